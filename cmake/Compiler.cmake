@@ -1,0 +1,18 @@
+# Language level, warnings and sanitizers for everything in the project.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
+# No fused multiply-add: quantizing on load gives the same bytes on every processor.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wstrict-prototypes -Wmissing-prototypes
+                    -Wformat=2 -Wno-missing-field-initializers -ffp-contract=off)
+if(NIBBLE_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(NIBBLE_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()

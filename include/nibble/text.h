@@ -1,0 +1,56 @@
+// Text to tokens and back, and a model's chat format. Needs no GPU.
+//
+// A nib_tokenizer never changes once open, so any number of threads may use one. A nib_decoder belongs to one thread
+// at a time.
+#ifndef NIBBLE_TEXT_H
+#define NIBBLE_TEXT_H
+
+#include "base.h"
+
+typedef struct nib_tokenizer nib_tokenizer;
+typedef struct nib_decoder nib_decoder;
+
+typedef uint32_t nib_token;
+
+// `path` is a GGUF file or a Hugging Face folder, in UTF-8.
+NIB_API nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_error *err);
+NIB_API void nib_tokenizer_close(nib_tokenizer *tokenizer);
+
+typedef enum nib_encode_flags {
+    NIB_ENCODE_ADD_SPECIAL = 1,   // add what the model expects around a plain text, such as a beginning token
+    NIB_ENCODE_PARSE_SPECIAL = 2, // turn the spellings of control tokens into those tokens: only for trusted text
+} nib_encode_flags;
+
+// Encodes `length` bytes of UTF-8. Free *tokens with nib_free.
+NIB_API nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
+                              nib_token **tokens, size_t *count, nib_error *err);
+
+typedef struct nib_message {
+    size_t struct_size;  // also the stride of an array of messages
+    const char *role;    // "system", "user" or "assistant"
+    const char *content; // UTF-8
+} nib_message;
+
+typedef enum nib_chat_flags {
+    NIB_CHAT_NO_REPLY = 1, // leave out the opening of the assistant's next turn
+} nib_chat_flags;
+
+// Encodes a conversation with the model's chat template. A message's text never becomes a control token.
+// NIB_UNSUPPORTED if the model has no template. Free *tokens with nib_free.
+NIB_API nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
+                                   uint32_t flags, nib_token **tokens, size_t *count, nib_error *err);
+
+// The tokens with which the model ends a reply. The array lives as long as the tokenizer.
+NIB_API const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer, size_t *count);
+
+// A decoder turns a stream of tokens into text, holding back a character until all its bytes have come. Control tokens
+// and ids outside the vocabulary give no text; bytes that form no character give U+FFFD. The tokenizer must outlive it.
+NIB_API nib_status nib_decoder_create(const nib_tokenizer *tokenizer, nib_decoder **decoder, nib_error *err);
+NIB_API void nib_decoder_destroy(nib_decoder *decoder);
+
+// Both return valid UTF-8, possibly empty, that ends in NUL and lasts until the next call. `length` may be NULL.
+// nib_decoder_flush gives what was held back, and readies the decoder for a new text.
+NIB_API const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *length);
+NIB_API const char *nib_decoder_flush(nib_decoder *decoder, size_t *length);
+
+#endif

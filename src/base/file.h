@@ -1,0 +1,30 @@
+// Reading files by 64-bit offset. Paths are UTF-8, and every message names the file.
+#ifndef NIB_BASE_FILE_H
+#define NIB_BASE_FILE_H
+
+#include "nibble/base.h"
+
+typedef struct nib_file nib_file;
+
+typedef enum nib_path_kind { NIB_PATH_MISSING, NIB_PATH_FILE, NIB_PATH_FOLDER } nib_path_kind;
+
+// Follows links. What exists or cannot be looked at, and is no folder, counts as a file: opening it gives the reason.
+nib_path_kind nib_path_kind_of(const char *path);
+
+// "folder/name", or NULL if out of memory.
+char *nib_path_join(const char *folder, const char *name);
+
+// Opens only regular files: a pipe or a device could block for ever.
+nib_status nib_file_open(const char *path, nib_file **file, nib_error *err);
+void nib_file_close(nib_file *file);
+
+const char *nib_file_path(const nib_file *file);
+uint64_t nib_file_size(const nib_file *file);
+
+// Reads all `size` bytes or fails. Several threads may read one file.
+nib_status nib_file_read(const nib_file *file, uint64_t offset, void *bytes, size_t size, nib_error *err);
+
+// A whole file of at most `limit` bytes, with a NUL after it.
+nib_status nib_file_load(const char *path, size_t limit, char **text, size_t *length, nib_error *err);
+
+#endif
