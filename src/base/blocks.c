@@ -97,14 +97,17 @@ static float clamp(float value, float low, float high) {
     return value > low ? NIB_MIN(value, high) : low;
 }
 
+// ggml's code rounds once or twice here, depending on whether the processor fuses a multiply and an add, and weights
+// from 16-bit floats often fall on the ties where that shows. This is the fused result, as in the gguf package.
+static int q4_0_code(float value, float inverse) {
+    return (int)clamp((float)((double)value * inverse + 8.5), 0, 15);
+}
+
 static void encode_q4_0(const float *values, uint8_t *block) {
     float scale = largest_magnitude(values) / -8, inverse = scale != 0 ? 1 / scale : 0;
     write_f16(block, scale);
-    for (int i = 0; i < 16; i++) {
-        int low = (int)clamp(values[i] * inverse + 8.5F, 0, 15);
-        int high = (int)clamp(values[i + 16] * inverse + 8.5F, 0, 15);
-        block[2 + i] = (uint8_t)(low | high << 4);
-    }
+    for (int i = 0; i < 16; i++)
+        block[2 + i] = (uint8_t)(q4_0_code(values[i], inverse) | q4_0_code(values[i + 16], inverse) << 4);
 }
 
 static void encode_q8_0(const float *values, uint8_t *block) {
