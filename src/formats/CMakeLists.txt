@@ -1,3 +1,4 @@
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_formats container.c gguf.c)
+    nibble_layer(nib_formats checkpoint.c container.c family.c gguf.c read_config.c read_gguf.c read_safetensors.c
+                 settings.c tensor.c)
 endif()

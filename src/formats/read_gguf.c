@@ -1,0 +1,165 @@
+// A model's settings and tensors from a GGUF file.
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/error.h"
+#include "formats/reader.h"
+
+// By ggml's number. nibble runs those that have a layout of the same name.
+static const char type_names[][8] = {
+    "F32",    "F16",   "Q4_0",  "Q4_1",   "",      "",      "Q5_0",    "Q5_1",   "Q8_0",    "Q8_1",
+    "Q2_K",   "Q3_K",  "Q4_K",  "Q5_K",   "Q6_K",  "Q8_K",  "IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S",
+    "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS", "I8",    "I16",   "I32",     "I64",    "F64",     "IQ1_M",
+    "BF16",   "",      "",      "",       "TQ1_0", "TQ2_0", "",        "",       "",        "MXFP4",
+};
+
+// The keys that start with the architecture's name.
+typedef struct keys {
+    const nib_gguf *gguf;
+    const char *architecture, *path;
+} keys;
+
+static const nib_gguf_value *get(const keys *from, const char *key) {
+    char full[128];
+    snprintf(full, sizeof full, "%s.%s", from->architecture, key);
+    return nib_gguf_get(from->gguf, full);
+}
+
+// NaN if the value is no number.
+static double number_or(const keys *from, const char *key, double fallback) {
+    const nib_gguf_value *value = get(from, key);
+    double number;
+    return !value ? fallback : nib_gguf_number(value, &number) ? number : NAN;
+}
+
+static nib_status take_count(const keys *from, const char *key, double fallback, uint32_t limit, uint32_t *count,
+                             nib_error *err) {
+    return nib_take_count(number_or(from, key, fallback), limit, key, from->path, count, err);
+}
+
+static nib_status take_positive(const keys *from, const char *key, double fallback, double *number, nib_error *err) {
+    return nib_take_positive(number_or(from, key, fallback), key, from->path, number, err);
+}
+
+// Refuses a key that is there with any value but the one that changes nothing.
+static nib_status refuse_unless(const keys *from, const char *key, double neutral, const char *feature,
+                                nib_error *err) {
+    double value = number_or(from, key, neutral);
+    if (value != neutral)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s uses %s (%s is %g), which nibble does not run", from->path, feature,
+                        key, value);
+    return NIB_OK;
+}
+
+static nib_status read_sizes(const keys *from, nib_settings *settings, nib_error *err) {
+    NIB_TRY(refuse_unless(from, "expert_count", 0, "a mixture of experts", err));
+    NIB_TRY(refuse_unless(from, "attention.sliding_window", 0, "a sliding window", err));
+    NIB_TRY(take_count(from, "block_count", NAN, NIB_MAX_LAYERS, &settings->layers, err));
+    NIB_TRY(take_count(from, "context_length", NAN, NIB_MAX_CONTEXT, &settings->trained_context, err));
+    NIB_TRY(take_count(from, "embedding_length", NAN, NIB_MAX_WIDTH, &settings->width, err));
+    NIB_TRY(take_count(from, "feed_forward_length", NAN, NIB_MAX_WIDTH, &settings->ffn_width, err));
+    NIB_TRY(take_count(from, "attention.head_count", NAN, NIB_MAX_HEADS, &settings->heads, err));
+    NIB_TRY(take_count(from, "attention.head_count_kv", settings->heads, NIB_MAX_HEADS, &settings->kv_heads, err));
+    if (get(from, "attention.key_length"))
+        NIB_TRY(take_count(from, "attention.key_length", NAN, NIB_MAX_WIDTH, &settings->head_size, err));
+    double epsilon, base;
+    NIB_TRY(take_positive(from, "attention.layer_norm_rms_epsilon", NAN, &epsilon, err));
+    NIB_TRY(take_positive(from, "rope.freq_base", 10000, &base, err));
+    settings->norm_epsilon = (float)epsilon;
+    NIB_TRY(nib_settings_complete(settings, base, from->path, err));
+    return refuse_unless(from, "attention.value_length", settings->head_size, "values of another size than keys", err);
+}
+
+static nib_status read_rope_scaling(const keys *from, nib_settings *settings, nib_error *err) {
+    const nib_gguf_value *kind = get(from, "rope.scaling.type");
+    bool is_linear = !kind || nib_gguf_equals(kind, "linear");
+    if (!is_linear && !nib_gguf_equals(kind, "none")) {
+        const char *name = nib_gguf_string(kind, NULL);
+        return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope scaling \"%.64s\"; nibble runs none and linear", from->path,
+                        name ? name : "?");
+    }
+    NIB_TRY(refuse_unless(from, "rope.dimension_count", settings->head_size, "rope on part of a head", err));
+    NIB_TRY(refuse_unless(from, "rope.scaling.attn_factor", 1, "rope that scales attention", err));
+    const char *key = get(from, "rope.scaling.factor") ? "rope.scaling.factor" : "rope.scale_linear";
+    if (!is_linear || number_or(from, key, 0) == 0)
+        return NIB_OK;
+    double factor;
+    NIB_TRY(take_positive(from, key, NAN, &factor, err));
+    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++)
+        settings->rope[pair] /= factor;
+    return NIB_OK;
+}
+
+// llama3 scaling leaves no key, only this tensor.
+static nib_status apply_rope_divisors(const nib_stored *stored, nib_settings *settings, nib_error *err) {
+    const char *path = nib_file_path(stored->file);
+    uint32_t pairs = settings->head_size / 2;
+    if (stored->layout != NIB_LAYOUT_F32 || stored->planes != 1 || stored->rows != 1 || stored->cols != pairs)
+        return nib_fail(err, NIB_BAD_FILE, "%s: tensor %s needs to be %" PRIu32 " F32 values", path, stored->name,
+                        pairs);
+    float divisors[NIB_MAX_HEAD_SIZE / 2];
+    NIB_TRY(nib_file_read(stored->file, stored->offset, divisors, pairs * sizeof *divisors, err));
+    for (uint32_t pair = 0; pair < pairs; pair++) {
+        double divisor;
+        NIB_TRY(nib_take_positive(divisors[pair], "a value of rope_freqs.weight", path, &divisor, err));
+        settings->rope[pair] /= divisor;
+    }
+    return NIB_OK;
+}
+
+static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_tensor *record, nib_error *err) {
+    const nib_file *file = nib_gguf_file(checkpoint->gguf);
+    const char *path = nib_file_path(file);
+    if (record->type >= NIB_COUNT(type_names) || !*type_names[record->type])
+        return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s has the unknown type %" PRIu32, path, record->name,
+                        record->type);
+    nib_layout layout;
+    NIB_TRY(nib_take_layout(type_names[record->type], record->name, path, &layout, err));
+    nib_stored stored = {
+        .name = record->name,
+        .layout = layout,
+        .planes = nib_sat_mul(record->dims[3], record->dims[2]),
+        .rows = record->dims[1],
+        .cols = record->dims[0],
+        .file = file,
+        .offset = record->offset,
+    };
+    if (strcmp(stored.name, "rope_freqs.weight") == 0) {
+        NIB_TRY(apply_rope_divisors(&stored, &checkpoint->settings, err));
+        stored.used = true;
+    }
+    // The key for the vocabulary's size is optional, and so is the tokenizer.
+    if (strcmp(stored.name, "token_embd.weight") == 0)
+        NIB_TRY(nib_take_count((double)stored.rows, NIB_MAX_VOCABULARY, "the vocabulary's size", path,
+                               &checkpoint->settings.vocabulary, err));
+    return nib_checkpoint_add(checkpoint, &stored, err);
+}
+
+nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
+    NIB_TRY(nib_gguf_open(path, &checkpoint->gguf, err));
+    const nib_gguf *gguf = checkpoint->gguf;
+    int64_t parts;
+    if (nib_gguf_integer(nib_gguf_get(gguf, "split.count"), &parts) && parts > 1)
+        return nib_fail(err, NIB_UNSUPPORTED,
+                        "%s is one of %" PRId64
+                        " parts of a split GGUF file: join them with `llama-gguf-split --merge`",
+                        path, parts);
+
+    keys from = {gguf, nib_gguf_string(nib_gguf_get(gguf, "general.architecture"), NULL), path};
+    if (!from.architecture)
+        return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
+    NIB_TRY(nib_family_find(NIB_CONTAINER_GGUF, from.architecture, path, &checkpoint->family, err));
+    NIB_TRY(read_sizes(&from, &checkpoint->settings, err));
+    NIB_TRY(read_rope_scaling(&from, &checkpoint->settings, err));
+
+    size_t count;
+    const nib_gguf_tensor *records = nib_gguf_tensors(gguf, &count);
+    for (size_t i = 0; i < count; i++)
+        NIB_TRY(read_tensor(checkpoint, &records[i], err));
+    if (checkpoint->settings.vocabulary == 0)
+        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor token_embd.weight", path);
+    return NIB_OK;
+}

@@ -1,0 +1,163 @@
+// The tensors of a Hugging Face folder: one safetensors file, or the shards that an index names.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "formats/reader.h"
+
+static bool size_at(const nib_json *array, size_t index, uint64_t *size) {
+    int64_t integer;
+    if (!nib_json_integer(nib_json_at(array, index), &integer) || integer < 0)
+        return false;
+    *size = (uint64_t)integer;
+    return true;
+}
+
+static bool read_shape(const nib_json *shape, nib_stored *stored) {
+    stored->planes = stored->rows = stored->cols = 1;
+    for (size_t i = 0; i < nib_json_count(shape); i++) {
+        stored->planes = nib_sat_mul(stored->planes, stored->rows);
+        stored->rows = stored->cols;
+        if (!size_at(shape, i, &stored->cols))
+            return false;
+    }
+    return nib_json_kind_of(shape) == NIB_JSON_ARRAY;
+}
+
+// Older writers saved rope's frequencies, which transformers works out afresh.
+static bool is_ignored(const char *name) {
+    const char *suffix = ".rotary_emb.inv_freq";
+    size_t length = strlen(name);
+    return strcmp(name, "__metadata__") == 0 ||
+           (length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0);
+}
+
+static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_file *file, uint64_t data_start,
+                              const nib_json_member *entry, nib_error *err) {
+    const char *path = nib_file_path(file), *type = nib_json_string(nib_json_get(entry->value, "dtype"), NULL);
+    const nib_json *offsets = nib_json_get(entry->value, "data_offsets");
+    nib_layout layout;
+    NIB_TRY(nib_take_layout(type ? type : "untyped", entry->key, path, &layout, err));
+    nib_stored stored = {.name = entry->key, .layout = layout, .file = file};
+    uint64_t begin, end;
+    if (!read_shape(nib_json_get(entry->value, "shape"), &stored) || !size_at(offsets, 0, &begin) ||
+        !size_at(offsets, 1, &end))
+        return nib_fail(err, NIB_BAD_FILE, "%s is damaged: tensor %s lacks a valid shape or data_offsets", path,
+                        stored.name);
+    stored.offset = nib_sat_add(data_start, begin);
+    NIB_TRY(nib_checkpoint_add(checkpoint, &stored, err));
+    if (begin + stored.size != end)
+        return nib_fail(err, NIB_BAD_FILE, "%s is damaged: the shape and the data_offsets of tensor %s disagree", path,
+                        stored.name);
+    return NIB_OK;
+}
+
+static nib_status read_header(const nib_file *file, nib_json **header, uint64_t *data_start, nib_error *err) {
+    uint8_t start[9];
+    NIB_TRY(nib_file_read(file, 0, start, sizeof start, err));
+    uint64_t length = 0;
+    for (int i = 0; i < 8; i++)
+        length |= (uint64_t)start[i] << 8 * i;
+    if (start[8] != '{')
+        return nib_fail(err, NIB_BAD_FILE, "%s is not a safetensors file", nib_file_path(file));
+    if (length > NIB_MAX_JSON_SIZE)
+        return nib_fail(err, NIB_BAD_FILE, "%s claims a header of %" PRIu64 " bytes, more than the limit of %d",
+                        nib_file_path(file), length, NIB_MAX_JSON_SIZE);
+    *data_start = 8 + length;
+    char *text = nib_alloc(length, 1);
+    nib_status status = text ? nib_file_read(file, 8, text, (size_t)length, err) : nib_out_of_memory(err);
+    if (status == NIB_OK) {
+        status = nib_json_parse(text, (size_t)length, "the header", header, err);
+        if (status != NIB_OK)
+            nib_error_prefix(err, "%s", nib_file_path(file));
+    }
+    free(text);
+    return status;
+}
+
+// Does nothing for a shard that is open already.
+static nib_status read_shard(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
+    for (size_t i = 0; i < checkpoint->shard_count; i++)
+        if (strcmp(nib_file_path(checkpoint->shards[i]), path) == 0)
+            return NIB_OK;
+    if (checkpoint->shard_count == NIB_MAX_SHARDS)
+        return nib_fail(err, NIB_BAD_FILE, "%s takes the model past the limit of %d shards", path, NIB_MAX_SHARDS);
+    NIB_TRY(nib_refuse_lookalike(path, err));
+    nib_file *file;
+    NIB_TRY(nib_file_open(path, &file, err));
+    checkpoint->shards[checkpoint->shard_count++] = file;
+
+    nib_json *header;
+    uint64_t data_start;
+    NIB_TRY(read_header(file, &header, &data_start, err));
+    nib_status status = NIB_OK;
+    for (nib_json_member entry = {0}; status == NIB_OK && nib_json_next(header, &entry);)
+        if (!is_ignored(entry.key))
+            status = read_tensor(checkpoint, file, data_start, &entry, err);
+    nib_json_free(header);
+    return status;
+}
+
+static nib_status read_named_shard(nib_checkpoint *checkpoint, const char *folder, const char *index_path,
+                                   const nib_json_member *entry, nib_error *err) {
+    const char *name = nib_json_string(entry->value, NULL);
+    if (!name || !*name || strpbrk(name, "/\\"))
+        return nib_fail(err, NIB_BAD_FILE, "%s does not name a file in its own folder for tensor %s", index_path,
+                        entry->key);
+    char *path = nib_path_join(folder, name);
+    nib_status status = path ? read_shard(checkpoint, path, err) : nib_out_of_memory(err);
+    free(path);
+    return status;
+}
+
+static nib_status read_index(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
+    nib_json *index;
+    NIB_TRY(nib_load_json(path, &index, err));
+    const nib_json *map = nib_json_get(index, "weight_map");
+    nib_status status = NIB_OK;
+    if (nib_json_kind_of(map) != NIB_JSON_OBJECT)
+        status = nib_fail(err, NIB_BAD_FILE, "%s has no weight_map", path);
+    for (nib_json_member entry = {0}; status == NIB_OK && nib_json_next(map, &entry);)
+        status = read_named_shard(checkpoint, folder, path, &entry, err);
+    nib_json_free(index);
+    return status;
+}
+
+static nib_status read_single(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
+    (void)folder;
+    return read_shard(checkpoint, path, err);
+}
+
+static nib_status refuse_pickles(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
+    (void)checkpoint, (void)path;
+    return nib_fail(err, NIB_UNSUPPORTED, "%s has its weights only as Python pickles; nibble reads safetensors",
+                    folder);
+}
+
+nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
+    // In the order in which transformers looks.
+    static const struct {
+        const char *name;
+        nib_status (*read)(nib_checkpoint *, const char *folder, const char *path, nib_error *);
+    } sources[] = {
+        {"model.safetensors", read_single},
+        {"model.safetensors.index.json", read_index},
+        {"pytorch_model.bin", refuse_pickles},
+        {"pytorch_model.bin.index.json", refuse_pickles},
+    };
+    for (size_t i = 0; i < NIB_COUNT(sources); i++) {
+        char *path = nib_path_join(folder, sources[i].name);
+        if (!path)
+            return nib_out_of_memory(err);
+        bool found = nib_path_kind_of(path) != NIB_PATH_MISSING;
+        nib_status status = found ? sources[i].read(checkpoint, folder, path, err) : NIB_OK;
+        free(path);
+        if (found)
+            return status;
+    }
+    return nib_fail(err, NIB_BAD_FILE, "%s has no weights: neither model.safetensors nor model.safetensors.index.json",
+                    folder);
+}

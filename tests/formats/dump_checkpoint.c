@@ -1,0 +1,103 @@
+// Shows the Python tests what src/formats makes of a model.
+//
+//   dump_checkpoint MODEL LAYOUT OUT   prints the settings and tensors as JSON, and writes each tensor to OUT in turn:
+//                                      in LAYOUT where nib_tensor_read allows that, else as stored
+//   dump_checkpoint --try MODEL...     opens and reads each, and prints a line with the status and the message
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "base/error.h"
+#include "base/layouts.h"
+#include "formats/checkpoint.h"
+
+// Reads in uneven pieces that start and end inside heads, each into a block of its exact size for ASan to guard.
+static nib_status copy_tensor(const nib_tensor *tensor, nib_layout layout, FILE *out, nib_error *err) {
+    const nib_layout_traits *traits = nib_layout_traits_of(layout);
+    size_t row_size = (size_t)NIB_DIV_UP(tensor->cols, traits->block_values) * traits->block_bytes;
+    for (uint32_t row = 0, count = 3; row < tensor->rows; row += count, count = count * 7 + 2) {
+        count = NIB_MIN(count, tensor->rows - row);
+        void *bytes = malloc(count * row_size);
+        nib_status status = bytes ? nib_tensor_read(tensor, row, count, layout, bytes, err) : nib_out_of_memory(err);
+        if (status == NIB_OK && out)
+            fwrite(bytes, row_size, count, out);
+        free(bytes);
+        NIB_TRY(status);
+    }
+    if (nib_tensor_read(tensor, tensor->rows, 0, layout, NULL, NULL) != NIB_OK ||
+        nib_tensor_read(tensor, 1, tensor->rows, layout, NULL, NULL) != NIB_BAD_ARGUMENT ||
+        nib_tensor_read(tensor, UINT32_MAX, 2, layout, NULL, NULL) != NIB_BAD_ARGUMENT)
+        abort();
+    return NIB_OK;
+}
+
+static nib_status dump_tensor(const nib_tensor *tensor, nib_role role, uint32_t layer, const char *kind,
+                              nib_layout layout, FILE *out, nib_error *err) {
+    if (!tensor)
+        return NIB_OK;
+    nib_status status = copy_tensor(tensor, layout, out, err);
+    if (status == NIB_BAD_ARGUMENT) {
+        layout = tensor->layout;
+        status = copy_tensor(tensor, layout, out, err);
+    }
+    if (out)
+        printf("{\"role\": %d, \"layer\": %u, \"kind\": \"%s\", \"rows\": %u, \"cols\": %u, \"layout\": \"%s\", "
+               "\"end\": %ld}\n",
+               role, layer, kind, tensor->rows, tensor->cols, nib_layout_traits_of(layout)->name, ftell(out));
+    return status;
+}
+
+static void dump_settings(const nib_settings *s) {
+    printf("{\"family\": \"%s\", \"layers\": %u, \"vocabulary\": %u, \"width\": %u, \"ffn\": %u, \"heads\": %u, "
+           "\"kv_heads\": %u, \"head_size\": %u, \"context\": %u, \"epsilon\": %.9g, \"rope\": [",
+           s->family, s->layers, s->vocabulary, s->width, s->ffn_width, s->heads, s->kv_heads, s->head_size,
+           s->trained_context, s->norm_epsilon);
+    for (uint32_t pair = 0; pair < s->head_size / 2; pair++)
+        printf("%s%.17g", pair ? ", " : "", s->rope[pair]);
+    puts("]}");
+}
+
+static nib_status dump_tensors(const nib_checkpoint *model, nib_layout layout, FILE *out, nib_error *err) {
+    for (uint32_t layer = 0; layer < nib_checkpoint_settings(model)->layers; layer++) {
+        for (nib_role role = layer ? NIB_ROLE_ATTENTION_NORM : NIB_ROLE_EMBEDDING; role < NIB_ROLE_COUNT; role++) {
+            NIB_TRY(dump_tensor(nib_checkpoint_weight(model, role, layer), role, layer, "weight", layout, out, err));
+            NIB_TRY(dump_tensor(nib_checkpoint_bias(model, role, layer), role, layer, "bias", layout, out, err));
+        }
+    }
+    return NIB_OK;
+}
+
+static nib_status dump(const char *path, nib_layout layout, FILE *out, nib_error *err) {
+    nib_checkpoint *model;
+    NIB_TRY(nib_checkpoint_open(path, &model, err));
+    if (out)
+        dump_settings(nib_checkpoint_settings(model));
+    nib_status status = dump_tensors(model, layout, out, err);
+    nib_checkpoint_close(model);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    if (argc >= 2 && strcmp(argv[1], "--try") == 0) {
+        for (int i = 2; i < argc; i++) {
+            nib_error err = {0};
+            nib_status status = dump(argv[i], NIB_LAYOUT_Q4_0, NULL, &err);
+            printf("%d %s\n", status, status == NIB_OK ? "" : err.message);
+        }
+        return 0;
+    }
+    if (argc != 4)
+        return 2;
+    nib_layout layout = NIB_LAYOUT_F32;
+    while (layout < NIB_LAYOUT_Q6_K && strcmp(nib_layout_traits_of(layout)->name, argv[2]) != 0)
+        layout++;
+    FILE *out = fopen(argv[3], "wb");
+    if (!out)
+        return 2;
+    nib_error err = {0};
+    nib_status status = dump(argv[1], layout, out, &err);
+    if (status != NIB_OK)
+        fprintf(stderr, "%s\n", err.message);
+    return fclose(out) != 0 || status != NIB_OK;
+}
