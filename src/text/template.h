@@ -1,0 +1,26 @@
+// Rendering a chat template: the part of Jinja that such templates use, set up as transformers sets it up.
+#ifndef NIB_TEXT_TEMPLATE_H
+#define NIB_TEXT_TEMPLATE_H
+
+#include "nibble/text.h"
+#include "text/chars.h"
+
+typedef enum nib_named_token { NIB_BOS, NIB_EOS, NIB_UNK, NIB_PAD, NIB_NAMED_TOKEN_COUNT } nib_named_token;
+
+// "bos_token" and so on: the variable in a template, and the key in tokenizer_config.json.
+const char *nib_name_of_token(nib_named_token token);
+
+// All its texts are valid UTF-8.
+typedef struct nib_template_input {
+    const nib_message *messages;
+    size_t message_count;
+    bool add_generation_prompt;
+    nib_chars named_tokens[NIB_NAMED_TOKEN_COUNT]; // an empty one stays undefined
+} nib_template_input;
+
+// Appends the result to `text`, and as many bytes to `marks`: 1 for each that came from a message's content, else 0.
+// Steps, depth, memory and output are bounded.
+nib_status nib_template_render(nib_chars source, const nib_template_input *input, nib_char_buffer *text,
+                               nib_char_buffer *marks, nib_error *err);
+
+#endif

@@ -1,0 +1,94 @@
+#include "text/unicode.h"
+
+#include <stdlib.h>
+#include <utf8proc.h>
+
+#include "base/alloc.h"
+
+enum { LONGEST_DECOMPOSITION = 18, POINT_BITS = 21, CLASS_SHIFT = 56 };
+
+typedef struct workspace {
+    utf8proc_int32_t *points;
+    size_t count, capacity;
+    uint64_t *keys;
+    size_t key_capacity;
+} workspace;
+
+static uint64_t combining_class(utf8proc_int32_t point) {
+    return (uint64_t)utf8proc_get_property(point)->combining_class;
+}
+
+static int compare_keys(const void *a, const void *b) {
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+// Orders each run of combining marks by class, stably. utf8proc's own ordering is quadratic in a run's length.
+static bool order_marks(workspace *w) {
+    for (size_t start = 0, run; start < w->count; start += run + 1) {
+        utf8proc_int32_t *marks = w->points + start;
+        for (run = 0; start + run < w->count && combining_class(marks[run]) != 0;)
+            run++;
+        if (run < 2)
+            continue;
+        if (!NIB_RESERVE(w->keys, w->key_capacity, run))
+            return false;
+        for (size_t i = 0; i < run; i++)
+            w->keys[i] = combining_class(marks[i]) << CLASS_SHIFT | (uint64_t)i << POINT_BITS | (uint64_t)marks[i];
+        qsort(w->keys, run, sizeof *w->keys, compare_keys);
+        for (size_t i = 0; i < run; i++)
+            marks[i] = (utf8proc_int32_t)(w->keys[i] & ((1U << POINT_BITS) - 1));
+    }
+    return true;
+}
+
+static bool normalize_part(workspace *w, nib_chars text, nib_normal_form form, nib_char_buffer *out) {
+    unsigned options = UTF8PROC_STABLE;
+    options |= form == NIB_NFC || form == NIB_NFKC ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE;
+    options |= form == NIB_NFKC || form == NIB_NFKD ? UTF8PROC_COMPAT : 0;
+    w->count = 0;
+    for (size_t at = 0; at < text.length;) {
+        if (!NIB_RESERVE(w->points, w->capacity, w->count + LONGEST_DECOMPOSITION))
+            return false;
+        utf8proc_ssize_t made = utf8proc_decompose_char((utf8proc_int32_t)nib_utf8_next(text.bytes, &at),
+                                                        w->points + w->count, LONGEST_DECOMPOSITION, options, NULL);
+        if (made < 0 || made > LONGEST_DECOMPOSITION)
+            return false;
+        w->count += (size_t)made;
+    }
+    if (!order_marks(w))
+        return false;
+    utf8proc_ssize_t count = utf8proc_normalize_utf32(w->points, (utf8proc_ssize_t)w->count, options);
+    for (utf8proc_ssize_t i = 0; i < count; i++)
+        if (!nib_append_point(out, (uint32_t)w->points[i]))
+            return false;
+    return count >= 0;
+}
+
+bool nib_unicode_normalize(nib_chars text, nib_normal_form form, nib_char_buffer *out) {
+    workspace w = {0};
+    bool ok = true;
+    // Nothing combines with what stands before an ASCII character, so only the last one of a run needs a look.
+    for (size_t at = 0; ok && at < text.length;) {
+        size_t start = at;
+        while (start + 1 < text.length && (uint8_t)(text.bytes[start] | text.bytes[start + 1]) < 0x80)
+            start++;
+        size_t end = start + 1;
+        while (end < text.length && (uint8_t)text.bytes[end] >= 0x80)
+            end++;
+        ok = nib_append(out, nib_chars_cut(text, at, start)) &&
+             normalize_part(&w, nib_chars_cut(text, start, end), form, out);
+        at = end;
+    }
+    free(w.points);
+    free(w.keys);
+    return ok;
+}
+
+uint32_t nib_unicode_upper(uint32_t point) {
+    return (uint32_t)utf8proc_toupper((utf8proc_int32_t)point);
+}
+
+uint32_t nib_unicode_lower(uint32_t point) {
+    return (uint32_t)utf8proc_tolower((utf8proc_int32_t)point);
+}
