@@ -29,6 +29,15 @@ if(NIBBLE_ENGINE)
     find_package(PkgConfig REQUIRED)
 endif()
 
+# Both libraries hold the kernels, so a program links one or the other.
+function(nibble_library name)
+    add_library(${name})
+    target_link_libraries(${name} PRIVATE ${ARGN} nib_vulkan nib_ops nib_base)
+    target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+    set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endfunction()
+nibble_library(nibble-kernels)
+
 foreach(folder src/base src/ops src/vulkan src/formats src/text src/engine apps examples bench)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt AND NOT folder IN_LIST NIBBLE_SKIP)
         add_subdirectory(${folder})

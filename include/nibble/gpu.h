@@ -1,0 +1,101 @@
+// A GPU, its memory, and the recorder that kernels write into. To use a device of your own, see vulkan.h.
+//
+// Threads   Any thread may use a nib_gpu. A nib_cmd belongs to one thread at a time.
+// Lifetime  Destroy everything that was made from a GPU before closing it, and only once the GPU has finished with it.
+#ifndef NIBBLE_GPU_H
+#define NIBBLE_GPU_H
+
+#include "base.h"
+
+typedef struct nib_gpu nib_gpu;
+typedef struct nib_buffer nib_buffer;
+typedef struct nib_cmd nib_cmd;
+
+typedef enum nib_backend { NIB_BACKEND_AUTO = 0, NIB_BACKEND_VULKAN = 1, NIB_BACKEND_WEBGPU = 2 } nib_backend;
+
+// What the fast variants use. Every kernel also runs with none of them.
+typedef enum nib_feature {
+    NIB_FEATURE_SUBGROUPS = 1,
+    NIB_FEATURE_INTEGER_DOT = 2, // with it, the engine rounds activations to int8
+    NIB_FEATURE_MATRIX = 4,      // cooperative matrices; with them, the engine rounds a prompt's operands to f16
+} nib_feature;
+
+typedef struct nib_gpu_options {
+    size_t struct_size;
+    nib_backend backend;
+    uint32_t device;            // devices are numbered from the best, 0, to the worst
+    uint32_t disabled_features; // nib_feature bits
+    // These lower the device's own limits, to test how a smaller one would behave.
+    uint32_t max_invocations;   // in a workgroup; at least 128
+    uint32_t max_shared_bytes;  // at least 16,384
+    uint32_t max_workgroups;    // along one axis of a dispatch; at least 16
+    uint64_t max_binding_bytes; // at least 65,536
+    uint64_t max_buffer_bytes;  // at least 65,536
+    uint64_t max_memory_bytes;  // all that nibble allocates on the device
+    nib_log_fn *log;
+    void *log_user;
+} nib_gpu_options;
+
+// Later releases may add members at the end.
+typedef struct nib_gpu_info {
+    const char *name, *driver;
+    nib_backend backend;
+    uint32_t device_count;     // how many there were to choose from
+    uint32_t features;         // nib_feature bits in use
+    uint32_t unbuilt_features; // left out of this build by an old shader compiler or old headers
+    uint32_t subgroup_size;    // 0 without NIB_FEATURE_SUBGROUPS
+    uint32_t span_alignment;   // a power of two from 16 to 256
+    uint32_t max_invocations, max_shared_bytes, max_workgroups;
+    uint64_t max_binding_bytes, max_buffer_bytes, memory_bytes;
+    bool is_software; // a driver that runs on the CPU
+} nib_gpu_info;
+
+// `options` may be NULL.
+NIB_API nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
+NIB_API void nib_gpu_close(nib_gpu *gpu);
+NIB_API const nib_gpu_info *nib_gpu_get_info(const nib_gpu *gpu);
+
+// A range of a buffer. Shaders work in 32-bit words, so the size must reach to the end of the data's last word.
+typedef struct nib_span {
+    uint64_t buffer; // the back end's own handle
+    uint64_t offset; // a multiple of span_alignment
+    uint64_t size;
+} nib_span;
+
+// Device memory, for programs that have none of their own. The size is rounded up to 16 bytes.
+NIB_API nib_status nib_buffer_create(nib_gpu *gpu, uint64_t size, nib_buffer **buffer, nib_error *err);
+NIB_API void nib_buffer_destroy(nib_buffer *buffer);
+NIB_API nib_span nib_buffer_span(const nib_buffer *buffer);
+
+// These allocate, submit and wait. They come after all that was submitted before.
+NIB_API nib_status nib_gpu_write(nib_gpu *gpu, nib_span to, const void *bytes, size_t size, nib_error *err);
+NIB_API nib_status nib_gpu_read(nib_gpu *gpu, nib_span from, void *bytes, size_t size, nib_error *err);
+
+// A nib_cmd holds the descriptors of the work recorded through it. It records into a command buffer of yours (see
+// vulkan.h), or else into its own, which nib_cmd_submit runs.
+NIB_API nib_status nib_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
+NIB_API void nib_cmd_destroy(nib_cmd *cmd);
+
+// Forgets all that was recorded and keeps the memory. Work in your command buffers must have finished.
+NIB_API nib_status nib_cmd_reset(nib_cmd *cmd, nib_error *err);
+
+// Makes the kernels and copies that follow wait for those before.
+NIB_API nib_status nib_cmd_barrier(nib_cmd *cmd, nib_error *err);
+
+// Copies from.size bytes, a multiple of 4.
+NIB_API nib_status nib_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
+
+// Starts the recorded work, after all that was submitted before. Once it has finished it can be submitted again.
+NIB_API nib_status nib_cmd_submit(nib_cmd *cmd, nib_error *err);
+
+// Sets *finished without blocking; nib_cmd_wait blocks.
+NIB_API nib_status nib_cmd_poll(nib_cmd *cmd, bool *finished, nib_error *err);
+NIB_API nib_status nib_cmd_wait(nib_cmd *cmd, nib_error *err);
+
+// Records a reading of the GPU's clock, taken when the work before it has finished. There is room for 4,096.
+NIB_API nib_status nib_cmd_mark(nib_cmd *cmd, nib_error *err);
+
+// The first `count` readings of finished work, in seconds since the first.
+NIB_API nib_status nib_cmd_read_marks(nib_cmd *cmd, double *seconds, uint32_t count, nib_error *err);
+
+#endif

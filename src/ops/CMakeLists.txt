@@ -1,0 +1,5 @@
+nibble_layer(nib_ops checks.c gpu.c kernels.c plan.c weight.c)
+
+if(NIBBLE_TESTS)
+    nibble_layer(nib_twins twins.c)
+endif()

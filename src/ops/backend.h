@@ -1,0 +1,88 @@
+// The seam, first part: what a back end provides for devices, memory, recording and the public kernels. Arguments have
+// been checked, and defaults filled in, before they cross it. model_ops.h is the second part.
+#ifndef NIB_OPS_BACKEND_H
+#define NIB_OPS_BACKEND_H
+
+#include <stdatomic.h>
+
+#include "nibble/kernels.h"
+#include "ops/plan.h"
+#include "ops/weight.h"
+
+typedef enum nib_memory {
+    NIB_MEMORY_DEVICE,
+    NIB_MEMORY_UPLOAD,   // the host writes it
+    NIB_MEMORY_READBACK, // the host reads it
+} nib_memory;
+
+// Each of these three is the first member of the back end's own struct.
+struct nib_gpu {
+    const struct nib_backend_ops *ops;
+    nib_gpu_options options;
+    nib_gpu_info info;
+    _Atomic uint64_t allocated; // bytes of device memory
+};
+
+struct nib_buffer {
+    nib_gpu *gpu;
+    nib_span span;
+    nib_memory memory;
+    void *host; // NULL for device memory
+};
+
+struct nib_cmd {
+    nib_gpu *gpu;
+    nib_plan plan; // of the kernel being recorded; kept for its memory
+};
+
+// Some of a weight's rows, to be prepared.
+typedef struct nib_prepare_job {
+    nib_weight_format format;
+    uint32_t rows;
+    nib_span data, scales, prepared;
+    // For gate and up, whose rows alternate in runs of 4: 1 takes the first runs, and 2 the second.
+    uint32_t interleave;
+} nib_prepare_job;
+
+typedef struct nib_backend_ops {
+    void (*close)(nib_gpu *gpu);
+
+    nib_status (*buffer_create)(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
+    void (*buffer_destroy)(nib_buffer *buffer);
+
+    nib_status (*cmd_create)(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
+    void (*cmd_destroy)(nib_cmd *cmd); // this and cmd_reset wait for work that cmd_submit started
+    nib_status (*cmd_reset)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_barrier)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_copy)(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
+    nib_status (*cmd_mark)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_read_marks)(nib_cmd *cmd, double *seconds, uint32_t count, nib_error *err);
+    nib_status (*cmd_submit)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_poll)(nib_cmd *cmd, bool block, bool *finished, nib_error *err);
+
+    // Builds the pipelines that the dispatches lack, in parallel. Recording does it too.
+    nib_status (*compile)(nib_gpu *gpu, const nib_dispatch *dispatches, size_t count, nib_error *err);
+    // Puts no barrier before the first or after the last.
+    nib_status (*cmd_record)(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
+
+    void (*quantize)(nib_plan *plan, const nib_quantize_params *params);
+    void (*prepare)(nib_plan *plan, const nib_prepare_job *job);
+    void (*linear)(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *params); // batch is 1
+    void (*matvec)(nib_plan *plan, const nib_matvec_params *params);
+} nib_backend_ops;
+
+nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
+
+// For back ends: reads and checks a caller's options, which may be NULL; lowers info's limits to them.
+nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *ours, nib_error *err);
+void nib_gpu_clamp_limits(nib_gpu *gpu);
+
+nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
+
+// The bytes that `count` values take.
+uint64_t nib_array_size(nib_type type, uint64_t count);
+
+// Records all of cmd->plan, or returns its failure, and clears it.
+nib_status nib_cmd_flush_plan(nib_cmd *cmd, nib_error *err);
+
+#endif

@@ -1,0 +1,41 @@
+// A plan: work as a list of dispatches with their costs. Ops append to it, and any stretch of it can be recorded.
+#ifndef NIB_OPS_PLAN_H
+#define NIB_OPS_PLAN_H
+
+#include "nibble/gpu.h"
+
+enum { NIB_MAX_BINDINGS = 8, NIB_MAX_PARAM_WORDS = 32 };
+
+typedef struct nib_dispatch {
+    struct nib_pipeline *pipeline; // the back end's
+    nib_span spans[NIB_MAX_BINDINGS];
+    uint32_t params[NIB_MAX_PARAM_WORDS];
+    uint32_t groups[3];
+    bool concurrent;          // needs no barrier after the dispatch before it
+    const char *stage;        // static; what a profile calls it
+    double bytes, operations; // the least memory traffic and arithmetic that it needs
+} nib_dispatch;
+
+// The first failure sticks, so that ops need not check each step.
+typedef struct nib_plan {
+    nib_gpu *gpu;
+    nib_dispatch *dispatches;
+    size_t count, capacity;
+    const char *stage; // given to what is appended
+    nib_error error;
+} nib_plan;
+
+void nib_plan_append(nib_plan *plan, const nib_dispatch *dispatch);
+void nib_plan_clear(nib_plan *plan);
+void nib_plan_free(nib_plan *plan);
+
+// Copies the plan's failure, if it has one, to `err`.
+nib_status nib_plan_status(const nib_plan *plan, nib_error *err);
+
+#define nib_plan_fail(plan, ...) ((plan)->error.status ? (void)0 : nib_error_set(&(plan)->error, __VA_ARGS__))
+
+static inline nib_span nib_subspan(nib_span span, uint64_t offset, uint64_t size) {
+    return (nib_span){span.buffer, span.offset + offset, size};
+}
+
+#endif

@@ -1,0 +1,24 @@
+// A plain CPU twin of each public kernel, in float64 where it sums. Spans are ignored: the data comes as pointers.
+#ifndef NIB_OPS_TWINS_H
+#define NIB_OPS_TWINS_H
+
+#include "nibble/kernels.h"
+
+// Where a Q8_1 block has its f16 scale and sum, and its codes.
+size_t nib_twin_header_at(nib_type type, size_t block);
+size_t nib_twin_codes_at(nib_type type, size_t block);
+
+void nib_twin_quantize(const float *x, size_t count, nib_type type, uint8_t *y);
+
+// Element `index` of an array of any nib_type.
+double nib_twin_element(nib_type type, const void *array, size_t index);
+
+// False if out of memory.
+bool nib_twin_linear(const nib_linear_params *params, const uint8_t *data, const void *scales, const void *x,
+                     double *y);
+
+// Writes y packed: [batch][channels][rows]. The parameters' defaults must have been filled in.
+void nib_twin_matvec(const nib_matvec_params *params, const uint16_t *a, const float *x, const float *const bias[2],
+                     double *y);
+
+#endif

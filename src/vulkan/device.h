@@ -1,0 +1,61 @@
+// The Vulkan back end's device, and the parts of the seam that are not kernels.
+#ifndef NIB_VULKAN_DEVICE_H
+#define NIB_VULKAN_DEVICE_H
+
+#include "base/system.h"
+#include "ops/backend.h"
+#include "vulkan/api.h"
+#include "vulkan/tuning.h"
+
+typedef struct nib_vk {
+    nib_gpu base;
+    nib_vk_api api;
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    VkDevice device;
+    VkQueue queue;
+    uint32_t queue_family, api_version;
+    bool adopted;
+    nib_mutex *queue_lock;
+
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceMemoryProperties memory;
+    char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
+    uint32_t timestamp_bits;
+    bool pins_subgroup_size; // pipelines ask for info.subgroup_size, in full subgroups
+    uint32_t matrix_size;    // cooperative matrices are this square
+    nib_vk_tuning tuning;
+
+    VkDescriptorSetLayout set_layout; // one layout serves every shader
+    VkPipelineLayout pipeline_layout;
+    nib_buffer *placeholder; // stands in for the inputs that a dispatch does not read
+    nib_mutex *pipeline_lock;
+    struct nib_pipeline *pipelines;
+} nib_vk;
+
+static inline nib_vk *nib_vk_of(nib_gpu *gpu) {
+    return (nib_vk *)gpu;
+}
+
+// features.c
+nib_status nib_vk_create_device(nib_vk *vk, nib_error *err);
+nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err);
+
+// memory.c
+uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed, nib_memory use);
+nib_status nib_vk_buffer_create(nib_gpu *gpu, uint64_t size, nib_memory use, nib_buffer **buffer, nib_error *err);
+void nib_vk_buffer_destroy(nib_buffer *buffer);
+
+// cmd.c
+nib_status nib_vk_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
+void nib_vk_cmd_destroy(nib_cmd *cmd);
+nib_status nib_vk_cmd_reset(nib_cmd *cmd, nib_error *err);
+nib_status nib_vk_cmd_barrier(nib_cmd *cmd, nib_error *err);
+nib_status nib_vk_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
+nib_status nib_vk_cmd_mark(nib_cmd *cmd, nib_error *err);
+nib_status nib_vk_cmd_read_marks(nib_cmd *cmd, double *seconds, uint32_t count, nib_error *err);
+nib_status nib_vk_cmd_submit(nib_cmd *cmd, nib_error *err);
+nib_status nib_vk_cmd_poll(nib_cmd *cmd, bool block, bool *finished, nib_error *err);
+nib_status nib_vk_cmd_record(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
+
+#endif

@@ -1,0 +1,264 @@
+// What a device can do. Our own device is created with all that is of use; then, as for an adopted one, the features
+// are read back from its VkDeviceCreateInfo, so nothing is used that is not enabled.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "vulkan/device.h"
+
+#ifdef VK_KHR_cooperative_matrix
+#define BUILT_FEATURES (NIB_SHADER_FEATURES)
+#else
+#define BUILT_FEATURES ((NIB_SHADER_FEATURES) & ~NIB_FEATURE_MATRIX)
+#endif
+
+typedef enum capability {
+    SIZE_CONTROL,
+    FULL_SUBGROUPS,
+    INTEGER_DOT,
+    STORAGE_16,
+    FLOAT_16,
+    MEMORY_MODEL,
+    MATRIX,
+    CAPABILITY_COUNT,
+} capability;
+
+typedef struct flag_place {
+    VkStructureType type;
+    size_t offset;
+} flag_place;
+
+#define PLACE(type, name, member) {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(VkPhysicalDevice##name, member)}
+
+// A flag can be enabled in its own struct, or in the struct of the version that took it into the core.
+static const struct {
+    const char *extension;
+    uint32_t core_version;
+    flag_place own, core;
+} capabilities[CAPABILITY_COUNT] = {
+    [SIZE_CONTROL] = {"VK_EXT_subgroup_size_control", VK_API_VERSION_1_3,
+                      PLACE(SUBGROUP_SIZE_CONTROL_FEATURES, SubgroupSizeControlFeatures, subgroupSizeControl),
+                      PLACE(VULKAN_1_3_FEATURES, Vulkan13Features, subgroupSizeControl)},
+    [FULL_SUBGROUPS] = {"VK_EXT_subgroup_size_control", VK_API_VERSION_1_3,
+                        PLACE(SUBGROUP_SIZE_CONTROL_FEATURES, SubgroupSizeControlFeatures, computeFullSubgroups),
+                        PLACE(VULKAN_1_3_FEATURES, Vulkan13Features, computeFullSubgroups)},
+    [INTEGER_DOT] = {"VK_KHR_shader_integer_dot_product", VK_API_VERSION_1_3,
+                     PLACE(SHADER_INTEGER_DOT_PRODUCT_FEATURES, ShaderIntegerDotProductFeatures,
+                           shaderIntegerDotProduct),
+                     PLACE(VULKAN_1_3_FEATURES, Vulkan13Features, shaderIntegerDotProduct)},
+    [STORAGE_16] = {"VK_KHR_16bit_storage", VK_API_VERSION_1_1,
+                    PLACE(16BIT_STORAGE_FEATURES, 16BitStorageFeatures, storageBuffer16BitAccess),
+                    PLACE(VULKAN_1_1_FEATURES, Vulkan11Features, storageBuffer16BitAccess)},
+    [FLOAT_16] = {"VK_KHR_shader_float16_int8", VK_API_VERSION_1_2,
+                  PLACE(SHADER_FLOAT16_INT8_FEATURES, ShaderFloat16Int8Features, shaderFloat16),
+                  PLACE(VULKAN_1_2_FEATURES, Vulkan12Features, shaderFloat16)},
+    [MEMORY_MODEL] = {"VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2,
+                      PLACE(VULKAN_MEMORY_MODEL_FEATURES, VulkanMemoryModelFeatures, vulkanMemoryModel),
+                      PLACE(VULKAN_1_2_FEATURES, Vulkan12Features, vulkanMemoryModel)},
+#ifdef VK_KHR_cooperative_matrix
+    [MATRIX] = {"VK_KHR_cooperative_matrix", UINT32_MAX,
+                PLACE(COOPERATIVE_MATRIX_FEATURES_KHR, CooperativeMatrixFeaturesKHR, cooperativeMatrix)},
+#endif
+};
+
+static bool flag_is_set(const VkDeviceCreateInfo *enabled, flag_place place) {
+    for (const VkBaseInStructure *link = enabled->pNext; link && place.offset; link = link->pNext)
+        if (link->sType == place.type)
+            return *(const VkBool32 *)((const char *)link + place.offset);
+    return false;
+}
+
+static bool is_listed(const char *const *names, uint32_t count, const char *name) {
+    for (uint32_t i = 0; i < count; i++)
+        if (strcmp(names[i], name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_enabled(const nib_vk *vk, const VkDeviceCreateInfo *enabled, capability which) {
+    if (!flag_is_set(enabled, capabilities[which].own) && !flag_is_set(enabled, capabilities[which].core))
+        return false;
+    return vk->api_version >= capabilities[which].core_version ||
+           is_listed(enabled->ppEnabledExtensionNames, enabled->enabledExtensionCount, capabilities[which].extension);
+}
+
+static nib_status offers(const nib_vk *vk, const char *const *names, size_t count, bool *offered, nib_error *err) {
+    uint32_t total = 0;
+    NIB_VK_TRY(vk->api.EnumerateDeviceExtensionProperties(vk->physical, NULL, &total, NULL), "list the extensions");
+    VkExtensionProperties *all = NIB_NEW(VkExtensionProperties, total);
+    if (!all)
+        return nib_out_of_memory(err);
+    VkResult result = vk->api.EnumerateDeviceExtensionProperties(vk->physical, NULL, &total, all);
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t j = 0; j < total && names[i] && result >= 0; j++)
+            offered[i] |= strcmp(all[j].extensionName, names[i]) == 0;
+    free(all);
+    return nib_vk_status(result, "list the extensions", err);
+}
+
+nib_status nib_vk_create_device(nib_vk *vk, nib_error *err) {
+    // A device that lists the portability subset must have it enabled.
+    const char *names[CAPABILITY_COUNT + 1] = {[CAPABILITY_COUNT] = "VK_KHR_portability_subset"};
+    bool offered[CAPABILITY_COUNT + 1] = {0};
+    for (size_t i = 0; i < CAPABILITY_COUNT; i++)
+        names[i] = capabilities[i].extension;
+    NIB_TRY(offers(vk, names, NIB_COUNT(names), offered, err));
+
+    // Each of these feature structs is a header and a few flags.
+    struct {
+        VkBaseOutStructure header;
+        VkBool32 flags[8];
+    } links[CAPABILITY_COUNT] = {0};
+    VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+    const char *extensions[NIB_COUNT(names)];
+    uint32_t extension_count = 0;
+    for (size_t i = 0; i < CAPABILITY_COUNT; i++) {
+        bool core = vk->api_version >= capabilities[i].core_version;
+        if (!names[i] || !(core || offered[i]) || (i > 0 && capabilities[i - 1].own.type == capabilities[i].own.type))
+            continue;
+        if (!core)
+            extensions[extension_count++] = names[i];
+        links[i].header = (VkBaseOutStructure){capabilities[i].own.type, features.pNext};
+        features.pNext = &links[i];
+    }
+    if (offered[CAPABILITY_COUNT])
+        extensions[extension_count++] = names[CAPABILITY_COUNT];
+    vk->api.GetPhysicalDeviceFeatures2(vk->physical, &features);
+    // Robust access slows every load, and the shaders keep within their spans.
+    features.features = (VkPhysicalDeviceFeatures){0};
+    links[MATRIX].flags[1] = VK_FALSE;
+
+    VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = vk->queue_family,
+                                     .queueCount = 1, .pQueuePriorities = &(float){0.5F}};
+    VkDeviceCreateInfo info = {
+        VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = &features,
+        .queueCreateInfoCount = 1,
+        .pQueueCreateInfos = &queue,
+        .enabledExtensionCount = extension_count,
+        .ppEnabledExtensionNames = extensions,
+    };
+    VkDevice device;
+    NIB_VK_TRY(vk->api.CreateDevice(vk->physical, &info, NULL, &device), "open the GPU");
+    vk->device = device;
+    NIB_TRY(nib_vk_load_device(&vk->api, device, err));
+    vk->api.GetDeviceQueue(device, vk->queue_family, 0, &vk->queue);
+    return nib_vk_describe(vk, &info, err);
+}
+
+static void query_properties(const nib_vk *vk, void *link) {
+    VkPhysicalDeviceProperties2 properties = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, link};
+    vk->api.GetPhysicalDeviceProperties2(vk->physical, &properties);
+}
+
+// The size that shaders will really get, or 0 if that cannot be known.
+static uint32_t choose_subgroup_size(nib_vk *vk, const VkDeviceCreateInfo *enabled) {
+    const VkSubgroupFeatureFlags needed = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
+                                          VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+    VkPhysicalDeviceSubgroupProperties subgroup = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+    query_properties(vk, &subgroup);
+    if (!(subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) ||
+        (subgroup.supportedOperations & needed) != needed || subgroup.subgroupSize < 4)
+        return 0;
+    VkPhysicalDeviceSubgroupSizeControlProperties control = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
+    bool can_control = is_enabled(vk, enabled, SIZE_CONTROL) && is_enabled(vk, enabled, FULL_SUBGROUPS);
+    if (can_control || vk->api_version >= VK_API_VERSION_1_3)
+        query_properties(vk, &control);
+    if (can_control && control.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) {
+        uint32_t size = NIB_MIN(NIB_MAX(32, control.minSubgroupSize), control.maxSubgroupSize);
+        vk->pins_subgroup_size = true;
+        vk->base.info.max_invocations =
+            (uint32_t)NIB_MIN(vk->base.info.max_invocations, (uint64_t)control.maxComputeWorkgroupSubgroups * size);
+        return size;
+    }
+    // Intel's compilers pick a width for each shader, whatever the device reports.
+    bool varies = control.minSubgroupSize != control.maxSubgroupSize || vk->properties.vendorID == NIB_VENDOR_INTEL;
+    return varies ? 0 : subgroup.subgroupSize;
+}
+
+// The side of the square f16 x f16 + f32 product that the device has: 16, else 8, else 0.
+static uint32_t choose_matrix_size(const nib_vk *vk) {
+    uint32_t best = 0;
+#ifdef VK_KHR_cooperative_matrix
+    VkCooperativeMatrixPropertiesKHR shapes[128];
+    uint32_t count = NIB_COUNT(shapes);
+    for (uint32_t i = 0; i < count; i++)
+        shapes[i] = (VkCooperativeMatrixPropertiesKHR){VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+    PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR list =
+        (PFN_vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR)vk->api.GetInstanceProcAddr(
+            vk->instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
+    if (!list || list(vk->physical, &count, shapes) < 0)
+        return 0;
+    for (const VkCooperativeMatrixPropertiesKHR *s = shapes; s < shapes + count; s++)
+        if (s->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && s->BType == s->AType &&
+            s->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && s->ResultType == s->CType &&
+            s->scope == VK_SCOPE_SUBGROUP_KHR && s->MSize == s->KSize && s->NSize == s->KSize &&
+            (s->KSize == 8 || s->KSize == 16))
+            best = NIB_MAX(best, s->KSize);
+#else
+    (void)vk;
+#endif
+    return best;
+}
+
+static nib_status read_limits(nib_vk *vk, nib_error *err) {
+    const VkPhysicalDeviceLimits *limits = &vk->properties.limits;
+    const uint32_t *groups = limits->maxComputeWorkGroupCount;
+    nib_gpu_info *info = &vk->base.info;
+    uint32_t type = nib_vk_pick_memory(&vk->memory, UINT32_MAX, NIB_MEMORY_DEVICE);
+    if (type == UINT32_MAX || limits->maxPerStageDescriptorStorageBuffers < NIB_MAX_BINDINGS)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s lacks device memory or %d storage bindings",
+                        vk->properties.deviceName, NIB_MAX_BINDINGS);
+    VkPhysicalDeviceMaintenance3Properties allocation = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+    VkPhysicalDeviceMaintenance4Properties buffer = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES,
+                                                     .maxBufferSize = UINT64_MAX};
+    query_properties(vk, &allocation);
+    if (vk->api_version >= VK_API_VERSION_1_3)
+        query_properties(vk, &buffer);
+    info->span_alignment = (uint32_t)NIB_MAX(limits->minStorageBufferOffsetAlignment, 16);
+    info->max_invocations = NIB_MIN(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+    info->max_shared_bytes = limits->maxComputeSharedMemorySize;
+    info->max_workgroups = NIB_MIN(groups[0], NIB_MIN(groups[1], groups[2]));
+    info->max_binding_bytes = limits->maxStorageBufferRange;
+    info->max_buffer_bytes = NIB_MIN(allocation.maxMemoryAllocationSize, buffer.maxBufferSize);
+    info->memory_bytes = vk->memory.memoryHeaps[vk->memory.memoryTypes[type].heapIndex].size;
+    return NIB_OK;
+}
+
+static void name_driver(nib_vk *vk) {
+    VkPhysicalDeviceDriverProperties driver = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    if (vk->api_version >= VK_API_VERSION_1_2) {
+        query_properties(vk, &driver);
+        snprintf(vk->driver, sizeof vk->driver, "%s %s", driver.driverName, driver.driverInfo);
+    } else {
+        snprintf(vk->driver, sizeof vk->driver, "version %#x", vk->properties.driverVersion);
+    }
+}
+
+nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err) {
+    nib_gpu_info *info = &vk->base.info;
+    NIB_TRY(read_limits(vk, err));
+    name_driver(vk);
+    info->name = vk->properties.deviceName;
+    info->driver = vk->driver;
+    info->backend = NIB_BACKEND_VULKAN;
+    info->is_software = vk->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+
+    uint32_t allowed = ~vk->base.options.disabled_features & BUILT_FEATURES;
+    info->unbuilt_features = (NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX) & ~BUILT_FEATURES;
+    if (allowed & NIB_FEATURE_SUBGROUPS)
+        info->subgroup_size = choose_subgroup_size(vk, enabled);
+    if (allowed & NIB_FEATURE_MATRIX && vk->pins_subgroup_size && is_enabled(vk, enabled, MATRIX) &&
+        is_enabled(vk, enabled, FLOAT_16) && is_enabled(vk, enabled, STORAGE_16) &&
+        is_enabled(vk, enabled, MEMORY_MODEL))
+        vk->matrix_size = choose_matrix_size(vk);
+    info->features = (info->subgroup_size ? NIB_FEATURE_SUBGROUPS : 0) | (vk->matrix_size ? NIB_FEATURE_MATRIX : 0) |
+                     (is_enabled(vk, enabled, INTEGER_DOT) ? allowed & NIB_FEATURE_INTEGER_DOT : 0);
+    nib_gpu_clamp_limits(&vk->base);
+    vk->tuning = nib_vk_tuning_for(vk->properties.vendorID, info);
+    return NIB_OK;
+}

@@ -1,0 +1,86 @@
+// Buffers, each with an allocation of its own: there are few, and they are large.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "vulkan/device.h"
+
+typedef struct vk_buffer {
+    nib_buffer base;
+    VkBuffer handle;
+    VkDeviceMemory memory;
+} vk_buffer;
+
+// 0 for a type that will not do.
+static uint64_t merit(const VkPhysicalDeviceMemoryProperties *memory, uint32_t type, nib_memory use) {
+    const VkMemoryPropertyFlags mappable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    VkMemoryPropertyFlags flags = memory->memoryTypes[type].propertyFlags;
+    uint64_t local = (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
+    uint64_t cached = (flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0;
+    if (flags & ~(mappable | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT))
+        return 0;
+    if (use != NIB_MEMORY_DEVICE)
+        return (flags & mappable) == mappable ? 1 + 2 * cached + !local : 0;
+    // The largest heap first: many GPUs also have a small window that the host can see.
+    uint64_t megabytes = memory->memoryHeaps[memory->memoryTypes[type].heapIndex].size >> 20;
+    return local ? 1 + 2 * megabytes + !(flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT) : 0;
+}
+
+// UINT32_MAX if no type will do.
+uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed, nib_memory use) {
+    uint32_t picked = UINT32_MAX;
+    uint64_t best = 0;
+    for (uint32_t type = 0; type < memory->memoryTypeCount; type++) {
+        if (allowed >> type & 1 && merit(memory, type, use) > best) {
+            best = merit(memory, type, use);
+            picked = type;
+        }
+    }
+    return picked;
+}
+
+static nib_status allocate(nib_vk *vk, vk_buffer *buffer, nib_error *err) {
+    VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = buffer->base.span.size,
+                               .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                                        VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkBuffer handle;
+    NIB_VK_TRY(vk->api.CreateBuffer(vk->device, &info, NULL, &handle), "create a buffer");
+    buffer->handle = handle;
+    buffer->base.span.buffer = (uint64_t)handle;
+
+    VkMemoryRequirements needs;
+    vk->api.GetBufferMemoryRequirements(vk->device, handle, &needs);
+    VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size,
+                                       nib_vk_pick_memory(&vk->memory, needs.memoryTypeBits, buffer->base.memory)};
+    if (allocation.memoryTypeIndex == UINT32_MAX)
+        return nib_fail(err, NIB_DRIVER_ERROR, "the driver offers no suitable memory for a buffer");
+    if (needs.size > vk->memory.memoryHeaps[vk->memory.memoryTypes[allocation.memoryTypeIndex].heapIndex].size)
+        return nib_vk_status(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate a buffer", err);
+    VkDeviceMemory memory;
+    NIB_VK_TRY(vk->api.AllocateMemory(vk->device, &allocation, NULL, &memory), "allocate a buffer");
+    buffer->memory = memory;
+    NIB_VK_TRY(vk->api.BindBufferMemory(vk->device, handle, memory, 0), "bind a buffer");
+    if (buffer->base.memory != NIB_MEMORY_DEVICE)
+        NIB_VK_TRY(vk->api.MapMemory(vk->device, memory, 0, VK_WHOLE_SIZE, 0, &buffer->base.host), "map a buffer");
+    return NIB_OK;
+}
+
+nib_status nib_vk_buffer_create(nib_gpu *gpu, uint64_t size, nib_memory use, nib_buffer **buffer, nib_error *err) {
+    vk_buffer *created = NIB_NEW(vk_buffer, 1);
+    if (!created)
+        return nib_out_of_memory(err);
+    created->base = (nib_buffer){gpu, {.size = size}, use};
+    nib_status status = allocate(nib_vk_of(gpu), created, err);
+    if (status)
+        nib_vk_buffer_destroy(&created->base);
+    else
+        *buffer = &created->base;
+    return status;
+}
+
+void nib_vk_buffer_destroy(nib_buffer *buffer) {
+    nib_vk *vk = nib_vk_of(buffer->gpu);
+    vk->api.DestroyBuffer(vk->device, ((vk_buffer *)buffer)->handle, NULL);
+    vk->api.FreeMemory(vk->device, ((vk_buffer *)buffer)->memory, NULL);
+    free(buffer);
+}

@@ -1,0 +1,74 @@
+// What every shader starts with: the extensions of its variant, its size, and how it declares what it is given.
+#extension GL_EXT_control_flow_attributes : require
+#ifdef SUBGROUPS
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+#endif
+#ifdef INTEGER_DOT
+#extension GL_EXT_integer_dot_product : require
+#endif
+#ifdef MATRIX
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#endif
+
+layout(local_size_x_id = 0) in;
+const uint THREADS = gl_WorkGroupSize.x;
+layout(constant_id = 1) const uint SUBGROUP = 1; // 1 in variants without subgroups
+
+// Nothing promises that a subgroup's lanes have neighbouring local indices, so threads are numbered by lane.
+#ifdef SUBGROUPS
+#define THREAD (gl_SubgroupID * SUBGROUP + gl_SubgroupInvocationID)
+#else
+#define THREAD gl_LocalInvocationID.x
+#endif
+
+// A long run of workgroups is folded into a grid within the device's limits. Return if GROUP >= p.groups.
+#define GROUP (gl_WorkGroupID.x + gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z))
+
+#define PARAMS(members) layout(push_constant) uniform Params { uint groups; members } p
+#define BUFFER(index, access, type, name) layout(binding = index) access buffer name##_block { type v[]; } name
+#define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); i++)
+
+uint div_up(uint a, uint b) {
+    return (a + b - 1) / b;
+}
+
+float sum_of(vec4 v) {
+    return (v.x + v.y) + (v.z + v.w);
+}
+
+float max_of(vec4 v) {
+    return max(max(v.x, v.y), max(v.z, v.w));
+}
+
+vec4 unpack_f16(uvec2 words) {
+    return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
+}
+
+uvec2 pack_f16(vec4 v) {
+    return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
+}
+
+vec2 unpack_bf16(uint word) {
+    return uintBitsToFloat(uvec2(word << 16, word & 0xFFFF0000u));
+}
+
+vec4 unpack_i8(uint word) {
+    return vec4(ivec4(word << 24, word << 16, word << 8, word) >> 24);
+}
+
+uint pack_i8(ivec4 v) {
+    return uint((v.x & 255) | (v.y & 255) << 8 | (v.z & 255) << 16 | v.w << 24);
+}
+
+// To nearest even, and to infinity past the range. packHalf2x16 leaves both to the driver.
+uint round_to_f16(float value) {
+    uint bits = floatBitsToUint(value), size = bits & 0x7FFFFFFFu;
+    uint subnormal = floatBitsToUint(abs(value) + 0.5) - 0x3F000000u;
+    uint normal = min((size - 0x38000000u + 0xFFF + (size >> 13 & 1)) >> 13, 0x7C00);
+    return (bits >> 16 & 0x8000) | (size > 0x7F800000u ? 0x7E00 : size < 0x38800000u ? subnormal : normal);
+}

@@ -1,0 +1,28 @@
+// What the shaders that multiply by a weight share: parameters, and the ways to read and finish.
+PARAMS(uint rows; uint cols; uint tokens; uint weight_skip; uint row_quads; uint x_skip; uint y_skip; uint y_stride;
+       uint first_row; float alpha; float epsilon; uint head_size; uint kv_heads;);
+
+#include "weights.glsl"
+#include "inputs.glsl"
+#include "outputs.glsl"
+
+// A row past the end reads as the last one, and its sums are dropped.
+uint row_at(uint row) {
+    return p.weight_skip / 16 + min(row, p.rows - 1) * p.row_quads;
+}
+
+#ifdef INTEGER_DOT
+const bool USES_BYTES = HAS_BYTES && INPUT_HAS_BYTES;
+
+// A block of weights, as `first` and `second` with block_scales, times one of activations with input_scales.
+float block_product(uvec4 first, uvec4 second, vec3 scales, uvec4 x_first, uvec4 x_second, vec2 x_scales, float sum) {
+    int low = dot_bytes(first, x_first, 0), high = dot_bytes(second, x_second, LAYOUT == Q6_K ? 0 : low);
+    float codes = scales.y * BYTE_UNIT * high;
+    if (LAYOUT == Q6_K)
+        codes += scales.x * BYTE_UNIT * low;
+    sum += codes * x_scales.x;
+    return HAS_OFFSET ? sum + scales.z * x_scales.y : sum;
+}
+#else
+const bool USES_BYTES = false;
+#endif

@@ -1,0 +1,26 @@
+// The numbers that suit a class of device. Any values give right results.
+#ifndef NIB_VULKAN_TUNING_H
+#define NIB_VULKAN_TUNING_H
+
+#include "nibble/gpu.h"
+
+enum { NIB_VENDOR_NVIDIA = 0x10DE, NIB_VENDOR_INTEL = 0x8086 };
+
+// See shaders/matvec.comp. All are powers of two.
+typedef struct nib_vk_matvec_tuning {
+    uint32_t lanes, rows, unroll;
+    uint32_t tile; // rows for a workgroup that writes no feed
+} nib_vk_matvec_tuning;
+
+typedef struct nib_vk_tuning {
+    uint32_t busy_threads;                       // about how many keep the whole device busy
+    uint32_t max_threads;                        // in a workgroup
+    nib_vk_matvec_tuning bytes, floats, several; // one token of int8; one of floats; more than one
+    uint32_t matvec_tokens;                      // more than this go to a tiled product
+    uint32_t attention_threads;
+    uint32_t unsplit_keys; // attention over more keys than this is split among workgroups
+} nib_vk_tuning;
+
+nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, const nib_gpu_info *info);
+
+#endif

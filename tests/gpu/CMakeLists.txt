@@ -1,0 +1,12 @@
+add_library(gpu_harness OBJECT harness.c)
+target_include_directories(gpu_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(gpu_harness PUBLIC nib_ops PkgConfig::CMOCKA)
+
+# tests/gpu/test_programs.py runs every program named gpu_* at each subgroup size, with validation.
+function(nibble_gpu_test name)
+    nibble_test_program(gpu_${name} SOURCES ${ARGN} LINK gpu_harness nib_twins nib_vulkan nib_ops nib_base_engine nib_base)
+endfunction()
+
+nibble_gpu_test(quantize test_quantize.c)
+nibble_gpu_test(linear test_linear.c)
+nibble_gpu_test(matvec test_matvec.c)

@@ -1,0 +1,265 @@
+// Preparing a weight and multiplying by it, in every layout, against float64.
+#include <stdio.h>
+
+#include "base/arith.h"
+#include "base/half.h"
+#include "base/layouts.h"
+#include "gpu/harness.h"
+#include "ops/backend.h"
+#include "ops/twins.h"
+
+typedef struct linear_case {
+    nib_layout layout;
+    uint32_t rows, cols, m;
+    nib_type x_type, y_type;
+    uint32_t group_size;
+    nib_type scale_type;
+    uint32_t batch;
+    float alpha;
+} linear_case;
+
+typedef struct weight {
+    nib_weight_shape shape;
+    uint8_t *data;
+    void *scales;
+    nib_span prepared;
+} weight;
+
+static void *encode(const float *values, size_t count, nib_type type) {
+    void *array = must_alloc((size_t)nib_array_size(type, count), 1);
+    if (type == NIB_TYPE_F32)
+        memcpy(array, values, 4 * count);
+    else if (type == NIB_TYPE_Q8_1 || type == NIB_TYPE_Q8_1_X4)
+        nib_twin_quantize(values, count, type, array);
+    else
+        for (size_t i = 0; i < count; i++)
+            ((uint16_t *)array)[i] = type == NIB_TYPE_F16 ? nib_to_f16(values[i]) : nib_to_bf16(values[i]);
+    return array;
+}
+
+static void *random_array(uint64_t *seed, size_t count, nib_type type) {
+    float *values = random_floats(seed, count);
+    void *array = encode(values, count, type);
+    free(values);
+    return array;
+}
+
+// Random bits, but for the f16 fields, which have to be finite.
+static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size) {
+    uint8_t *data = must_alloc(size, 1);
+    for (size_t i = 0; i < size; i++)
+        data[i] = (uint8_t)random_u64(seed);
+    size_t block = nib_layout_traits_of(layout)->block_bytes;
+    bool paired = layout == NIB_LAYOUT_Q4_1 || layout == NIB_LAYOUT_Q4_K;
+    for (size_t at = layout == NIB_LAYOUT_Q6_K ? 208 : 0; block && at < size; at += block) {
+        uint16_t halves[2] = {nib_to_f16(random_normal(seed) / 256), nib_to_f16(random_normal(seed) / 32)};
+        memcpy(data + at, halves, paired ? 4 : 2);
+    }
+    return data;
+}
+
+static weight prepare_random(harness *h, const linear_case *c, uint64_t *seed) {
+    weight w = {{sizeof w.shape, c->layout, c->rows, c->cols, c->group_size, c->scale_type}};
+    nib_weight_format format;
+    uint64_t size;
+    ASSERT_OK(nib_weight_format_of(&w.shape, &format, &err));
+    ASSERT_OK(nib_weight_size(&w.shape, &size, &err));
+    size_t data_size = (size_t)c->rows * format.raw_row_bytes, scale_size = (size_t)c->rows * format.raw_scale_bytes;
+    if (nib_layout_is_float(c->layout))
+        w.data = random_array(seed, (size_t)c->rows * c->cols, (nib_type)(c->layout - NIB_LAYOUT_F32));
+    else
+        w.data = random_codes(seed, c->layout, data_size);
+    w.scales = random_array(seed, scale_size / (c->scale_type == NIB_TYPE_F32 ? 4 : 2), c->scale_type);
+    w.prepared = harness_upload(h, NULL, (size_t)size);
+    nib_prepare_params params = {sizeof params, &w.shape, harness_upload(h, w.data, data_size),
+                                 harness_upload(h, w.scales, scale_size), w.prepared};
+    ASSERT_OK(nib_cmd_prepare_weight(h->cmd, &params, &err));
+    ASSERT_OK(nib_cmd_barrier(h->cmd, &err));
+    return w;
+}
+
+// Runs twice: the same call must give the same bits.
+static float *multiply(harness *h, nib_linear_params p, const void *x) {
+    size_t tokens = (size_t)p.m * NIB_MAX(p.batch, 1), count = tokens * p.shape->rows;
+    size_t size = (size_t)nib_array_size(p.y_type, count);
+    void *raw[2];
+    p.x = harness_upload(h, x, (size_t)nib_array_size(p.x_type, tokens * p.shape->cols));
+    for (size_t run = 0; run < 2; run++) {
+        p.y = harness_upload(h, NULL, size);
+        ASSERT_OK(nib_cmd_linear(h->cmd, &p, &err));
+        harness_run(h);
+        raw[run] = harness_download(h, p.y, size);
+    }
+    assert_true(memcmp(raw[0], raw[1], size) == 0);
+    float *y = must_alloc(count, sizeof *y);
+    for (size_t i = 0; i < count; i++)
+        y[i] = (float)nib_twin_element(p.y_type, raw[0], i);
+    free(raw[0]);
+    free(raw[1]);
+    return y;
+}
+
+// `values` may be NULL, for normal ones. Returns the error.
+static double run_case(harness *h, linear_case c, const float *values, bool against_unrounded) {
+    uint64_t seed = (uint64_t)c.layout << 48 | (uint64_t)c.cols << 24 | c.rows;
+    size_t tokens = (size_t)c.m * NIB_MAX(c.batch, 1), count = tokens * c.rows;
+    weight w = prepare_random(h, &c, &seed);
+    float *normal = random_floats(&seed, tokens * c.cols);
+    void *x = encode(values ? values : normal, tokens * c.cols, c.x_type);
+    nib_linear_params p = {sizeof p, &w.shape, w.prepared, .x_type = c.x_type, c.y_type, c.m, c.batch, c.alpha};
+    float *y = multiply(h, p, x);
+    double *expected = must_alloc(count, sizeof *expected);
+    p.x_type = against_unrounded ? NIB_TYPE_F32 : c.x_type;
+    assert_true(nib_twin_linear(&p, w.data, w.scales, against_unrounded ? normal : x, expected));
+    double error = relative_error(y, expected, count);
+    void *owned[] = {
+        harness_download(h, w.prepared, (size_t)w.prepared.size), w.data, w.scales, normal, x, y, expected};
+    for (size_t i = 0; i < NIB_COUNT(owned); i++)
+        free(owned[i]);
+    harness_release(h);
+    return error;
+}
+
+static void check(harness *h, linear_case c) {
+    double error = run_case(h, c, NULL, false), bound = c.y_type == NIB_TYPE_F16 ? 2e-3 : 1e-5;
+    if (!(error <= bound))
+        STOP("%s %u x %u in groups of %u, m %u, types %d %d %d: error %g", nib_layout_traits_of(c.layout)->name, c.rows,
+             c.cols, c.group_size, c.m, c.scale_type, c.x_type, c.y_type, error);
+}
+
+#define F32 NIB_TYPE_F32
+#define F16 NIB_TYPE_F16
+#define BF16 NIB_TYPE_BF16
+#define Q8_1 NIB_TYPE_Q8_1
+#define X4 NIB_TYPE_Q8_1_X4
+
+static void ggml_blocks_and_floats_match(void **state) {
+    for (nib_layout layout = NIB_LAYOUT_F32; layout <= NIB_LAYOUT_Q6_K; layout++) {
+        bool is_float = nib_layout_is_float(layout);
+        uint32_t cols = is_float ? 77 : 3 * nib_layout_traits_of(layout)->block_values;
+        check(*state, (linear_case){layout, 67, cols, 1, F32});
+        check(*state, (linear_case){layout, 37, is_float ? 96 : cols, 1, Q8_1});
+        check(*state, (linear_case){layout, 70, is_float ? 96 : cols, 67, layout % 2 ? X4 : F32});
+    }
+    check(*state, (linear_case){NIB_LAYOUT_Q4_0, 131, 1184, 3, X4, F16});
+    check(*state, (linear_case){NIB_LAYOUT_Q4_0, 9, 4096, 8, Q8_1});
+    check(*state, (linear_case){NIB_LAYOUT_Q6_K, 65, 512, 33, Q8_1});
+}
+
+static void executorch_matches(void **state) {
+    static const linear_case cases[] = {
+        {NIB_LAYOUT_EXECUTORCH, 33, 256, 1, F32, F32, 32, F32},
+        {NIB_LAYOUT_EXECUTORCH, 5, 768, 2, F16, F16, 128, F16},
+        {NIB_LAYOUT_EXECUTORCH, 64, 288, 1, Q8_1, F32, 96, F32},
+        {NIB_LAYOUT_EXECUTORCH, 7, 100, 1, F32, F32, 100, F32},
+        {NIB_LAYOUT_EXECUTORCH, 1, 4, 1, F32, F32, 4, F32},
+        {NIB_LAYOUT_EXECUTORCH, 19, 132, 1, F16, F32, 12, F16, .batch = 2},
+        {NIB_LAYOUT_EXECUTORCH, 19, 96, 1, X4, F32, 48, BF16},
+        {NIB_LAYOUT_EXECUTORCH, 71, 120, 23, F16, F16, 20, F32, .batch = 3},
+        {NIB_LAYOUT_EXECUTORCH, 130, 256, 40, F32, F32, 64, F32},
+    };
+    for (size_t i = 0; i < NIB_COUNT(cases); i++)
+        check(*state, cases[i]);
+}
+
+static void w4a16_matches(void **state) {
+    static const linear_case cases[] = {
+        {NIB_LAYOUT_W4A16, 33, 96, 1, F16, F16, 0, F16, .alpha = 0.25F},
+        {NIB_LAYOUT_W4A16, 17, 77, 1, F16, F32, 0, BF16, .alpha = -3},
+        {NIB_LAYOUT_W4A16, 3, 1, 3, F16, F16, 0, F32},
+        {NIB_LAYOUT_W4A16, 35, 333, 2, F32, F32, 128, F16},
+        {NIB_LAYOUT_W4A16, 21, 50, 1, F32, F32, 8, F16},
+        {NIB_LAYOUT_W4A16, 65, 161, 65, F16, F16, 0, BF16, .alpha = 0.5F},
+    };
+    for (size_t i = 0; i < NIB_COUNT(cases); i++)
+        check(*state, cases[i]);
+}
+
+static void empty_shapes_work(void **state) {
+    check(*state, (linear_case){NIB_LAYOUT_W4A16, 0, 64, 3, F16, F32, 0, F16});
+    check(*state, (linear_case){NIB_LAYOUT_W4A16, 5, 64, 0, F16, F32, 0, F16});
+    check(*state, (linear_case){NIB_LAYOUT_EXECUTORCH, 5, 0, 1, F32, F32, 32, F32});
+    check(*state, (linear_case){NIB_LAYOUT_Q4_0, 5, 0, 30, F32});
+}
+
+// Under clamped limits each of these is split.
+static void large_arrays_match(void **state) {
+    check(*state, (linear_case){NIB_LAYOUT_Q4_0, 3001, 96, 1, Q8_1});
+    check(*state, (linear_case){NIB_LAYOUT_W4A16, 1501, 161, 65, F16, F16, 0, BF16});
+    check(*state, (linear_case){NIB_LAYOUT_EXECUTORCH, 1030, 256, 90, F32, F32, 64, F32});
+    check(*state, (linear_case){NIB_LAYOUT_Q8_0, 70, 96, 1301, X4});
+    if (!((harness *)*state)->clamped)
+        check(*state, (linear_case){NIB_LAYOUT_Q4_0, 262144 + 3, 96, 1, Q8_1});
+}
+
+static void real_sizes_match(void **state) {
+    harness *h = *state;
+    if (h->clamped)
+        return;
+    uint32_t rows = h->info->is_software ? 40 : 4096;
+    check(h, (linear_case){NIB_LAYOUT_Q4_0, rows, 14336, 1, X4});
+    check(h, (linear_case){NIB_LAYOUT_Q4_K, rows, 4096, 7, Q8_1});
+    check(h, (linear_case){NIB_LAYOUT_W4A16, rows, 14336, 1, F16, F32, 0, F16});
+    check(h, (linear_case){NIB_LAYOUT_EXECUTORCH, rows, 4096, 33, F32, F32, 128, F32});
+}
+
+// A row of the identity picks out single weights, which must come back with every bit.
+static void preparing_changes_no_value(void **state) {
+    enum { COLS = 256 };
+    float *identity = must_alloc((size_t)COLS * COLS, sizeof *identity);
+    for (size_t i = 0; i < COLS; i++)
+        identity[i * COLS + i] = 1;
+    static const nib_layout layouts[] = {NIB_LAYOUT_BF16, NIB_LAYOUT_Q4_0, NIB_LAYOUT_Q8_0, NIB_LAYOUT_Q6_K,
+                                         NIB_LAYOUT_W4A16};
+    for (size_t i = 0; i < NIB_COUNT(layouts); i++)
+        assert_true(run_case(*state, (linear_case){layouts[i], 9, COLS, COLS, F32, F32, 0, F16}, identity, false) == 0);
+    free(identity);
+}
+
+static void int8_activations_stay_close_to_floats(void **state) {
+    assert_true(run_case(*state, (linear_case){NIB_LAYOUT_Q4_0, 200, 96, 1, Q8_1}, NULL, true) < 1e-2);
+}
+
+static void an_overflowed_q8_1_sum_does_no_harm(void **state) {
+    float x[96];
+    for (size_t i = 0; i < NIB_COUNT(x); i++)
+        x[i] = i < 32 ? 2048 : i < 64 ? -6e4F : 0;
+    assert_true(run_case(*state, (linear_case){NIB_LAYOUT_Q4_1, 37, 96, 1, Q8_1}, x, false) < 1e-5);
+}
+
+static void wrong_calls_are_refused(void **state) {
+    harness *h = *state;
+    uint64_t size;
+    nib_weight_shape shape = {sizeof shape, NIB_LAYOUT_Q4_0, 4, 48};
+    ASSERT_FAILS(nib_weight_size(&shape, &size, &err), NIB_BAD_ARGUMENT, "Q4_0 needs a multiple of 32");
+    shape = (nib_weight_shape){sizeof shape, NIB_LAYOUT_EXECUTORCH, 4, 48, 6};
+    ASSERT_FAILS(nib_weight_size(&shape, &size, &err), NIB_BAD_ARGUMENT, "group_size is 6");
+    shape.group_size = 32;
+    ASSERT_FAILS(nib_weight_size(&shape, &size, &err), NIB_BAD_ARGUMENT, "multiple of group_size 32");
+    shape.group_size = 16;
+    nib_linear_params p = {
+        sizeof p, &shape, harness_upload(h, NULL, 256), harness_upload(h, NULL, 192), harness_upload(h, NULL, 12),
+        .m = 1};
+    ASSERT_FAILS(nib_cmd_linear(h->cmd, &p, &err), NIB_BAD_ARGUMENT, "y has 12 bytes, needs 16");
+    p.x_type = Q8_1;
+    ASSERT_FAILS(nib_cmd_linear(h->cmd, &p, &err), NIB_BAD_ARGUMENT, "Q8_1 needs a multiple of 32");
+    p.shape = NULL;
+    ASSERT_FAILS(nib_cmd_linear(h->cmd, &p, &err), NIB_BAD_ARGUMENT, "nib_weight_shape is NULL");
+    harness_release(h);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(ggml_blocks_and_floats_match),
+        cmocka_unit_test(executorch_matches),
+        cmocka_unit_test(w4a16_matches),
+        cmocka_unit_test(empty_shapes_work),
+        cmocka_unit_test(large_arrays_match),
+        cmocka_unit_test(real_sizes_match),
+        cmocka_unit_test(preparing_changes_no_value),
+        cmocka_unit_test(int8_activations_stay_close_to_floats),
+        cmocka_unit_test(an_overflowed_q8_1_sum_does_no_harm),
+        cmocka_unit_test(wrong_calls_are_refused),
+    };
+    return harness_main(tests, NIB_COUNT(tests));
+}
