@@ -1,0 +1,106 @@
+"""A model hub on loopback that serves one model, records what it is asked, and fails on request."""
+
+import hashlib
+import json
+import re
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote, unquote, urlsplit
+
+REPO = "owner/model"
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    headers: dict
+
+    @property
+    def file(self):
+        return self.path.rsplit("/", 1)[1]
+
+
+def etag_of(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+class MockHub(ThreadingHTTPServer):
+    def __init__(self, files, tls=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.files = files
+        self.commit = "a" * 40
+        self.listed_commit = None  # what the API reports, if it differs
+        self.storage = None  # a MockHub to redirect large files to
+        self.token = None  # if set, it is required
+        self.headers = {}  # replace those that describe a file
+        self.faults = {}  # (method, file) to a list of functions, each of which answers one request
+        self.requests = []
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    def downloads(self):
+        return [r.file for r in self.requests if r.method == "GET" and "/api/" not in r.path]
+
+    def ranges(self, file):
+        return [r.headers.get("Range") for r in self.requests if (r.method, r.file) == ("GET", file)]
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *args):
+        pass
+
+    def reply(self, status, body=b"", headers=None, cut_after=None):
+        """A header whose value is None is left out."""
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+            if value is not None:
+                self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:cut_after])
+        self.close_connection = cut_after is not None
+
+    def send_file(self, cut_after=None):
+        headers = {"X-Repo-Commit": self.server.commit, "ETag": f'W/"{etag_of(self.content)}"'} | self.server.headers
+        if "Range" not in self.headers:
+            return self.reply(200, self.content, headers, cut_after)
+        start, size = int(re.fullmatch(r"bytes=(\d+)-", self.headers["Range"])[1]), len(self.content)
+        self.reply(
+            206, self.content[start:], headers | {"Content-Range": f"bytes {start}-{size - 1}/{size}"}, cut_after
+        )
+
+    def do_GET(self):
+        hub, path = self.server, unquote(urlsplit(self.path).path)
+        request = Request(self.command, path, dict(self.headers))
+        hub.requests.append(request)
+        match = re.fullmatch(f"/{REPO}/resolve/(?:main|{hub.commit})/(.*)", path)
+        self.content = hub.files.get(match[1]) if match else None
+        if faults := hub.faults.get((self.command, request.file)):
+            faults.pop(0)(self)
+        elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
+            self.reply(401, b"no")
+        elif path == f"/api/models/{REPO}":
+            listing = {"sha": hub.listed_commit or hub.commit, "siblings": [{"rfilename": f} for f in hub.files]}
+            self.reply(200, json.dumps(listing).encode())
+        elif self.content is None:
+            self.reply(404, b"no", {"X-Repo-Commit": hub.commit, "X-Error-Code": "EntryNotFound"} if match else {})
+        elif hub.storage and len(self.content) > 1000:
+            described = {"X-Linked-Etag": f'"{etag_of(self.content)}"', "X-Linked-Size": len(self.content)}
+            self.reply(
+                302, b"moved", described | {"X-Repo-Commit": hub.commit, "Location": hub.storage.url + quote(path)}
+            )
+        else:
+            self.send_file()
+
+    do_HEAD = do_GET
