@@ -74,9 +74,7 @@ static bool obtain_shards(job *j, nib_error *err) {
 // Files come before those that make a folder usable, so that a download that was cut never passes for a model.
 static bool obtain_folder(job *j, bool *found, nib_error *err) {
     static const char *const settings[] = {
-        "config.json",
-        "generation_config.json",
-        "tokenizer_config.json",
+        "config.json",         "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
         "chat_template.jinja",
     };
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {

@@ -385,4 +385,6 @@ def test_the_real_hub(build, tmp_path, real_model):
     client.env = dict(os.environ) | {"HF_HUB_CACHE": tmp_path}
     folder = client.resolve(REAL_MODEL, "--no-weights")
     names = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"]
-    assert contents(folder) == {name: (real_model / name).read_bytes() for name in names}
+    fetched = contents(folder)
+    assert "eos_token" in json.loads(fetched.pop("special_tokens_map.json"))
+    assert fetched == {name: (real_model / name).read_bytes() for name in names}
