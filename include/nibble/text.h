@@ -48,6 +48,7 @@ NIB_API const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer
 NIB_API nib_status nib_decoder_create(const nib_tokenizer *tokenizer, nib_decoder **decoder, nib_error *err);
 NIB_API void nib_decoder_destroy(nib_decoder *decoder);
 
+// Some models drop a space at the start of a text. To decode what continues a prompt, push the prompt's tokens first.
 // Both return valid UTF-8, possibly empty, that ends in NUL and lasts until the next call. `length` may be NULL.
 // nib_decoder_flush gives what was held back, and readies the decoder for a new text.
 NIB_API const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *length);

@@ -60,7 +60,7 @@ static nib_status read_vocabulary(nib_vocabulary *vocabulary, const nib_gguf *gg
                                              [TYPE_UNKNOWN] = NIB_TOKEN_ADDED | NIB_TOKEN_CONTROL,
                                              [TYPE_CONTROL] = NIB_TOKEN_ADDED | NIB_TOKEN_CONTROL,
                                              [TYPE_USER_DEFINED] = NIB_TOKEN_ADDED,
-                                             [TYPE_BYTE] = NIB_TOKEN_PIECE};
+                                             [TYPE_BYTE] = NIB_TOKEN_BYTE};
     const nib_gguf_value *tokens = nib_gguf_get(gguf, KEY("tokens")), *types = nib_gguf_get(gguf, KEY("token_type"));
     if (!nib_gguf_string_at(tokens, 0, NULL))
         return nib_fail(err, NIB_BAD_FILE, KEY("tokens") " needs to be a list of strings");

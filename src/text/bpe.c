@@ -162,9 +162,11 @@ static void merge_all(merger *m) {
 }
 
 static bool has_byte_tokens(const merger *m, nib_chars character) {
-    for (size_t i = 0; i < character.length; i++)
-        if (!is_allowed(m, m->bpe->of_byte[(uint8_t)character.bytes[i]]))
+    for (size_t i = 0; i < character.length; i++) {
+        unsigned flags = nib_flags_of(m->vocabulary, m->bpe->of_byte[(uint8_t)character.bytes[i]]);
+        if (!(flags & (NIB_TOKEN_PIECE | NIB_TOKEN_BYTE)) || flags & m->banned)
             return false;
+    }
     return true;
 }
 

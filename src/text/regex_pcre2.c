@@ -22,14 +22,34 @@ static pcre2_code *compile(nib_chars pattern, uint32_t options, int *problem) {
                          problem, &offset, NULL);
 }
 
+// The escapes that mean something else to PCRE2, whose \s takes in U+180E, and whose \w leaves out some marks.
+#define WORD "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}"
+#define LONE_WORD WORD "\\xB2\\xB3\\xB9\\xBC-\\xBE" // outside a class, Oniguruma counts these numbers too
+#define WORD_CLASS "[" LONE_WORD "]"
+
+static const struct {
+    char letter;
+    const char *alone, *in_class; // NULL where there is no equal
+} escapes[] = {
+    {'s', "\\p{White_Space}", "\\p{White_Space}"},
+    {'S', "\\P{White_Space}", "\\P{White_Space}"},
+    {'w', WORD_CLASS, WORD},
+    {'W', "[^" LONE_WORD "]"},
+    {'b', "(?:(?<=" WORD_CLASS ")(?!" WORD_CLASS ")|(?<!" WORD_CLASS ")(?=" WORD_CLASS "))"},
+    {'v', "\\x0B", "\\x0B"},
+};
+
 // Translates the escape at the start of `rest`, and returns its length, or 0 if PCRE2 has no equal.
-static size_t translate_escape(nib_chars rest, char *out, size_t size) {
+static size_t translate_escape(nib_chars rest, bool in_class, char *out, size_t size) {
     if (rest.length < 2)
         return 0;
     char letter = rest.bytes[1];
-    if (letter == 's' || letter == 'S') { // PCRE2's \s takes in U+180E as well
-        snprintf(out, size, "\\%c{White_Space}", letter == 's' ? 'p' : 'P');
-        return 2;
+    for (size_t i = 0; i < NIB_COUNT(escapes); i++) {
+        const char *equal = in_class ? escapes[i].in_class : escapes[i].alone;
+        if (letter == escapes[i].letter && equal) {
+            snprintf(out, size, "%s", equal);
+            return 2;
+        }
     }
     if (letter == 'u' && rest.length >= 6) {
         snprintf(out, size, "\\x{%.4s}", rest.bytes + 2);
@@ -46,7 +66,7 @@ static size_t translate_escape(nib_chars rest, char *out, size_t size) {
         pcre2_code_free(script);
         return (size_t)length;
     }
-    if (strchr("bBhHwWvVKQ", letter))
+    if (strchr("bBhHWVKQyY", letter))
         return 0;
     snprintf(out, size, "\\%c", letter);
     return 2;
@@ -56,10 +76,9 @@ static nib_status translate(nib_chars pattern, nib_char_buffer *out, nib_error *
     bool in_class = false;
     for (size_t at = 0, length; at < pattern.length; at += length) {
         nib_chars rest = nib_chars_cut(pattern, at, pattern.length), piece = nib_chars_cut(rest, 0, 1);
-        char escape[96], c = rest.bytes[0];
-        length = 1;
+        char escape[512], c = rest.bytes[0];
         if (c == '\\') {
-            length = translate_escape(rest, escape, sizeof escape);
+            length = translate_escape(rest, in_class, escape, sizeof escape);
             piece = nib_chars_of(length ? escape : "");
         } else if (in_class) {
             length = c != '[' && !nib_chars_at(rest, 0, nib_chars_of("&&"));

@@ -43,9 +43,15 @@ static bool order_marks(workspace *w) {
 }
 
 static bool normalize_part(workspace *w, nib_chars text, nib_normal_form form, nib_char_buffer *out) {
-    unsigned options = UTF8PROC_STABLE;
-    options |= form == NIB_NFC || form == NIB_NFKC ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE;
-    options |= form == NIB_NFKC || form == NIB_NFKD ? UTF8PROC_COMPAT : 0;
+    // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): the options are flags
+    static const utf8proc_option_t options_of_form[] = {
+        [NIB_NFC] = UTF8PROC_STABLE | UTF8PROC_COMPOSE,
+        [NIB_NFD] = UTF8PROC_DECOMPOSE,
+        [NIB_NFKC] = UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT,
+        [NIB_NFKD] = UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT,
+    };
+    // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
+    utf8proc_option_t options = options_of_form[form];
     w->count = 0;
     for (size_t at = 0; at < text.length;) {
         if (!NIB_RESERVE(w->points, w->capacity, w->count + LONGEST_DECOMPOSITION))

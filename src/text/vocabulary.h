@@ -17,6 +17,7 @@ typedef enum nib_token_flags {
     NIB_TOKEN_NORMALIZED = 16,  // an added token that is sought in the normalized text
     NIB_TOKEN_STRIP_LEFT = 32,  // an added token that swallows the white space before it
     NIB_TOKEN_STRIP_RIGHT = 64, // or after it
+    NIB_TOKEN_BYTE = 128,       // <0xHH>, which only the byte fallback gives
 } nib_token_flags;
 
 typedef struct nib_token_entry {
