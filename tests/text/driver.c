@@ -1,0 +1,159 @@
+// Lets the Python tests call the tokenizer: a JSON request on each line of stdin, and a JSON answer on each of stdout.
+// Texts travel in hexadecimal, so that they can be any bytes.
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "nibble/text.h"
+#include "text/template.h"
+
+static void *must(void *memory) {
+    if (!memory)
+        abort();
+    return memory;
+}
+
+static int hex_digit(char c) {
+    return c <= '9' ? c - '0' : c - 'a' + 10;
+}
+
+// In an allocation of exactly the size, with or without a NUL, so that the sanitizer sees any read past it.
+static char *from_hex(const json_t *hex, bool with_nul, size_t *length) {
+    size_t count = json_string_length(hex) / 2, size = count + (with_nul || count == 0);
+    const char *digits = json_string_value(hex);
+    unsigned char *bytes = must(calloc(size, 1));
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (unsigned char)(hex_digit(digits[2 * i]) * 16 + hex_digit(digits[2 * i + 1]));
+    if (length)
+        *length = count;
+    return (char *)bytes;
+}
+
+static json_t *to_hex(const char *bytes, size_t length) {
+    char *digits = must(malloc(2 * length + 1));
+    for (size_t i = 0; i < 2 * length; i++)
+        digits[i] = "0123456789abcdef"[(unsigned char)bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    json_t *hex = json_stringn(digits, 2 * length);
+    free(digits);
+    return hex;
+}
+
+static json_t *failure(const nib_error *err) {
+    return json_pack("{s:i,s:o}", "status", (int)err->status, "message", to_hex(err->message, strlen(err->message)));
+}
+
+static json_t *id_list(const nib_token *tokens, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(tokens[i]));
+    return list;
+}
+
+static json_t *open_model(nib_tokenizer **tokenizer, const json_t *path) {
+    nib_error err;
+    nib_tokenizer_close(*tokenizer);
+    if (nib_tokenizer_open(json_string_value(path), tokenizer, &err) != NIB_OK)
+        return failure(&err);
+    size_t count;
+    const nib_token *ends = nib_tokenizer_end_tokens(*tokenizer, &count);
+    return id_list(ends, count);
+}
+
+static json_t *encode(const nib_tokenizer *tokenizer, const json_t *hex, uint32_t flags) {
+    nib_error err;
+    nib_token *tokens;
+    size_t length, count;
+    char *text = from_hex(hex, false, &length);
+    nib_status status = nib_encode(tokenizer, text, length, flags, &tokens, &count, &err);
+    json_t *answer = status == NIB_OK ? id_list(tokens, count) : failure(&err);
+    nib_free(tokens);
+    free(text);
+    return answer;
+}
+
+static json_t *decode(const nib_tokenizer *tokenizer, const json_t *ids) {
+    nib_error err;
+    nib_decoder *decoder;
+    if (nib_decoder_create(tokenizer, &decoder, &err) != NIB_OK)
+        return failure(&err);
+    json_t *chunks = json_array();
+    for (size_t i = 0; i < json_array_size(ids); i++) {
+        const json_t *id = json_array_get(ids, i);
+        size_t length;
+        const char *text = json_is_null(id) ? nib_decoder_flush(decoder, &length)
+                                            : nib_decoder_push(decoder, (nib_token)json_integer_value(id), &length);
+        json_array_append_new(chunks, to_hex(text, length + 1));
+    }
+    nib_decoder_destroy(decoder);
+    return chunks;
+}
+
+static json_t *render(const json_t *hex, const nib_message *messages, size_t count, uint32_t flags) {
+    nib_error err;
+    size_t length;
+    char *source = from_hex(hex, false, &length);
+    nib_template_input input = {messages, count, !(flags & NIB_CHAT_NO_REPLY),
+                                .named_tokens = {[NIB_BOS] = nib_chars_of("<s>"), [NIB_EOS] = nib_chars_of("</s>")}};
+    nib_char_buffer text = {0}, marks = {0};
+    json_t *answer = nib_template_render((nib_chars){source, length}, &input, &text, &marks, &err) == NIB_OK
+                         ? json_pack("[o,o]", to_hex(text.bytes, text.length), to_hex(marks.bytes, marks.length))
+                         : failure(&err);
+    free(source);
+    free(text.bytes);
+    free(marks.bytes);
+    return answer;
+}
+
+static json_t *chat(const nib_tokenizer *tokenizer, const json_t *pairs, const json_t *source, uint32_t flags) {
+    size_t count = json_array_size(pairs), token_count;
+    nib_message *messages = must(calloc(count + 1, sizeof *messages));
+    for (size_t i = 0; i < count; i++) {
+        const json_t *pair = json_array_get(pairs, i);
+        messages[i] = (nib_message){sizeof *messages, from_hex(json_array_get(pair, 0), true, NULL),
+                                    from_hex(json_array_get(pair, 1), true, NULL)};
+    }
+    nib_error err;
+    nib_token *tokens = NULL;
+    json_t *answer;
+    if (source)
+        answer = render(source, messages, count, flags);
+    else if (nib_encode_chat(tokenizer, messages, count, flags, &tokens, &token_count, &err) == NIB_OK)
+        answer = id_list(tokens, token_count);
+    else
+        answer = failure(&err);
+    nib_free(tokens);
+    for (size_t i = 0; i < count; i++) {
+        free((void *)messages[i].role);
+        free((void *)messages[i].content);
+    }
+    free(messages);
+    return answer;
+}
+
+static json_t *serve(nib_tokenizer **tokenizer, const json_t *request) {
+    uint32_t flags = (uint32_t)json_integer_value(json_object_get(request, "flags"));
+    if (json_object_get(request, "open"))
+        return open_model(tokenizer, json_object_get(request, "open"));
+    if (json_object_get(request, "encode"))
+        return encode(*tokenizer, json_object_get(request, "encode"), flags);
+    if (json_object_get(request, "decode"))
+        return decode(*tokenizer, json_object_get(request, "decode"));
+    return chat(*tokenizer, json_object_get(request, "messages"), json_object_get(request, "template"), flags);
+}
+
+int main(void) {
+    nib_tokenizer *tokenizer = NULL;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, stdin) > 0;) {
+        json_t *request = must(json_loads(line, 0, NULL)), *answer = serve(&tokenizer, request);
+        json_dumpf(answer, stdout, JSON_COMPACT);
+        putchar('\n');
+        fflush(stdout);
+        json_decref(request);
+        json_decref(answer);
+    }
+    free(line);
+    nib_tokenizer_close(tokenizer);
+    return 0;
+}

@@ -1,0 +1,114 @@
+// What the Python tests cannot reach through their driver: wrong calls, growable structs, and threads.
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "nibble/text.h"
+#include "unit.h"
+
+enum { A, B, AB, END };
+
+static const char *const files[][2] = {
+    {"tokenizer.json",
+     "{\"model\": {\"type\": \"BPE\", \"vocab\": {\"a\": 0, \"b\": 1, \"ab\": 2}, \"merges\": [\"a b\"]},"
+     " \"pre_tokenizer\": {\"type\": \"ByteLevel\"},"
+     " \"added_tokens\": [{\"id\": 3, \"content\": \"</s>\", \"special\": true}]}"},
+    {"chat_template.jinja", "{% for message in messages %}{{ message.content }}</s>{% endfor %}"},
+};
+
+static int open_tokenizer(void **state) {
+    char folder[] = "text-calls-XXXXXX", paths[2][64];
+    assert_non_null(mkdtemp(folder));
+    for (size_t i = 0; i < 2; i++) {
+        snprintf(paths[i], sizeof paths[i], "%s/%s", folder, files[i][0]);
+        FILE *file = fopen(paths[i], "w");
+        if (!file)
+            STOP("cannot write %s", paths[i]);
+        fputs(files[i][1], file);
+        fclose(file);
+    }
+    nib_tokenizer *tokenizer;
+    ASSERT_OK(nib_tokenizer_open(folder, &tokenizer, &err));
+    *state = tokenizer;
+    return remove(paths[0]) || remove(paths[1]) || rmdir(folder);
+}
+
+static int close_tokenizer(void **state) {
+    nib_tokenizer_close(*state);
+    return 0;
+}
+
+static void wrong_calls_are_refused(void **state) {
+    nib_tokenizer *none;
+    nib_decoder *decoder;
+    nib_token *tokens;
+    size_t count;
+    ASSERT_FAILS(nib_tokenizer_open(NULL, &none, &err), NIB_BAD_ARGUMENT, "needs a path");
+    ASSERT_FAILS(nib_decoder_create(NULL, &decoder, &err), NIB_BAD_ARGUMENT, "needs a tokenizer");
+    ASSERT_FAILS(nib_encode(NULL, "a", 1, 0, &tokens, &count, &err), NIB_BAD_ARGUMENT, "tokenizer is NULL");
+    ASSERT_FAILS(nib_encode(*state, NULL, 1, 0, &tokens, &count, &err), NIB_BAD_ARGUMENT, "text is NULL");
+    ASSERT_FAILS(nib_encode(*state, "a", 1, 0, NULL, &count, &err), NIB_BAD_ARGUMENT, "needs a place");
+    ASSERT_FAILS(nib_encode(*state, "a", SIZE_MAX, 0, &tokens, &count, &err), NIB_BAD_ARGUMENT, "the limit is");
+    ASSERT_FAILS(nib_encode(*state, "a", 1, 8, &tokens, &count, &err), NIB_UNSUPPORTED, "flags 0x8");
+    nib_message unsized = {0, "user", "a"}, empty = {sizeof empty, "user"};
+    ASSERT_FAILS(nib_encode_chat(*state, &unsized, 1, 0, &tokens, &count, &err), NIB_BAD_ARGUMENT, "struct_size");
+    ASSERT_FAILS(nib_encode_chat(*state, &empty, 1, 0, &tokens, &count, &err), NIB_BAD_ARGUMENT, "content is NULL");
+    assert_int_equal(nib_encode_chat(*state, &empty, 1, 0, &tokens, &count, NULL), NIB_BAD_ARGUMENT);
+    assert_true(!none && !decoder && !tokens && count == 0);
+    nib_tokenizer_close(NULL);
+    nib_decoder_destroy(NULL);
+    ASSERT_OK(nib_encode(*state, NULL, 0, 0, &tokens, &count, &err));
+    assert_int_equal(count, 0);
+    nib_free(tokens);
+}
+
+static void messages_of_a_later_release_are_read(void **state) {
+    struct {
+        nib_message known;
+        const char *later;
+    } messages[] = {{{sizeof messages[0], "user", "aab"}}, {{sizeof messages[0], "assistant", "b"}}};
+    const nib_token expected[] = {A, AB, END, B, END};
+    nib_token *tokens;
+    size_t count;
+    ASSERT_OK(nib_encode_chat(*state, &messages[0].known, 2, 0, &tokens, &count, &err));
+    assert_int_equal(count, 5);
+    assert_memory_equal(tokens, expected, sizeof expected);
+    nib_free(tokens);
+    messages[1].later = "set";
+    ASSERT_FAILS(nib_encode_chat(*state, &messages[0].known, 2, 0, &tokens, &count, &err), NIB_UNSUPPORTED,
+                 "message 1: the nib_message sets members");
+}
+
+enum { TASKS = 400 };
+
+typedef struct shared {
+    const nib_tokenizer *tokenizer;
+    size_t counts[TASKS];
+} shared;
+
+static void encode_repeats(void *user, size_t index) {
+    shared *s = user;
+    char content[2 * TASKS + 1] = "";
+    for (size_t i = 0; i < 2 * index; i++)
+        content[i] = "ab"[i % 2];
+    nib_token *tokens;
+    nib_encode_chat(s->tokenizer, &(nib_message){sizeof(nib_message), "user", content}, 1, 0, &tokens,
+                    &s->counts[index], NULL);
+    nib_free(tokens);
+}
+
+static void threads_share_a_tokenizer(void **state) {
+    shared s = {*state};
+    nib_parallel_for(TASKS, 4, encode_repeats, &s);
+    for (size_t i = 0; i < TASKS; i++)
+        assert_int_equal(s.counts[i], i + 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(wrong_calls_are_refused),
+        cmocka_unit_test(messages_of_a_later_release_are_read),
+        cmocka_unit_test(threads_share_a_tokenizer),
+    };
+    return cmocka_run_group_tests(tests, open_tokenizer, close_tokenizer);
+}

@@ -1,0 +1,243 @@
+"""The template interpreter against jinja2, set up by transformers."""
+
+import random
+from pathlib import Path
+
+import pytest
+from jinja2 import TemplateError
+from text_driver import BAD_ARGUMENT, BAD_FILE, NO_REPLY, UNSUPPORTED, Refused
+from text_samples import conversations
+from transformers.utils.chat_template_utils import _compile_jinja_template as compile_template
+
+pytestmark = pytest.mark.filterwarnings("ignore:invalid escape sequence")
+
+TEMPLATES = {path.stem: path.read_text() for path in sorted((Path(__file__).parent / "templates").glob("*.jinja"))}
+MESSAGES = [
+    {"role": "system", "content": "  Be brief.\n"},
+    {"role": "user", "content": 'Héllo, "wörld" 😀\t\x1c'},
+    {"role": "assistant", "content": "<think>\nhm\n</think>\n\nHi"},
+    {"role": "user", "content": ""},
+]
+
+
+def expected(template, messages, flags=0):
+    variables = {"bos_token": "<s>", "eos_token": "</s>", "tools": None, "documents": None}
+    return compile_template(template).render(messages=messages, add_generation_prompt=not flags, **variables)
+
+
+def assert_same(driver, template, messages=MESSAGES, flags=0):
+    """Both give the same text, or both fail. Returns whether they gave a text."""
+    try:
+        text = expected(template, messages, flags)
+    except Exception:
+        with pytest.raises(Refused):
+            driver.render(template, messages, flags)
+        return False
+    assert driver.render(template, messages, flags)[0] == text, template
+    return True
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
+def test_templates(driver, name):
+    samples = conversations(name, 200, ["<think>", "</think>", "/brief", "<result>", "</result>"])
+    rendered = sum(assert_same(driver, TEMPLATES[name], chat, i % 2 * NO_REPLY) for i, chat in enumerate(samples))
+    assert rendered > 100
+
+
+EXPRESSIONS = r"""
+[1 + 2 * 3 - 4, -7 // 2, -7 % 3, 7 % -3, +3, - -3, true + 1, (1 + 2) * 3, 10 - 2 - 3]
+[1 < 2 < 3, 3 > 2 > 2, 1 <= 1, 'a' < 'ab', 'é' >= 'z', 1 == true, none == none, 'a' != 1, [1] == (1,), x == y]
+[not 1 == 2, not x is defined, 0 or '' or 'z', 1 and [], none or 0, 1 if 0 else 2 if 0 else 3, (1 if 0) is defined]
+['a' in 'cat', '' in '', 'x' not in ['x'], 'role' in messages[0], 'a' in x, 1 in range(3), not 'a' in 'b']
+['a' ~ 1 ~ none ~ true ~ x, 'a' + 'b' ~ 2 * 3, 'ab' * 3, 'a' * -1, [1] + [2], 'a' "b" 'c', 'a' + ' b '|trim + 'c']
+['\n\t\\\'\"', "\x41\u00e9\U0001F600\101\0", 'a\qb', '}}', '{% x %}', "it's"]
+[messages[-1], messages.0.role, messages[1:3], messages[::-1][0], messages[9] is defined, messages[0].x is defined]
+['héllo'[1], 'héllo'[-4], 'héllo'[1:-1], 'héllo'[::-2], 'abc'[5:], 'abc'[-9:2], 'abc'[2:0:-1]]
+['abc'[:], [1, 2, 3][::2], [1, 2, 3][-2:], (1, 2)[:0]]
+[{'a': 1, 'b': {'c': []}, 'a': 2}, {}, (), (1,), (1, 2,), [1, 2,], {'a': 1, 'b': 2} == {'b': 2, 'a': 1}]
+[messages[0].get('role'), messages[0].get('x'), messages[0].get('x', 5), messages[0].keys()|list]
+[messages[0].values()|list, messages[0]['role'], messages[0]['x'] is defined]
+[messages[0].items()|list, messages[0]|items|list, x|items|list, messages[0]|list, 'hé'|list, x|list, none.x is defined]
+[messages[1].content.strip(), ' a '.lstrip(), ' a '.rstrip(), 'éaèé'.strip('èé'), 'xax'|trim('x'), 5|trim, x|trim]
+['a,b,,c'.split(','), ' a  b\nc '.split(), 'a,b,c'.split(',', 1), ' a b c '.split(none, 1), ''.split(), ''.split(',')]
+['aaa'.replace('a', 'bb'), 'aaa'.replace('aa', ''), 'aaa'|replace('a', 'b', 2), '-'.join(['a', 'b'])]
+['a b'.split(maxsplit=0), 'a b'.split(sep=' ')]
+['abc'.startswith('ab'), 'abc'.endswith(('x', 'bc')), 'a'.startswith('ab'), 'a'.endswith('')]
+['hÉllo wörld'|upper, 'HÉ'|lower, 'hÉllo wÖrld'|capitalize, 'tool_call x'.title(), 'Ab'.lower(), 'Ab'.upper()]
+['héllo'|length, messages|length - 1, messages[0]|count, x|length, 5|string, none|string, messages|first, 'abc'|last]
+[x|default('d'), ''|default('d'), ''|default('d', true), none|d(1), x|default, ([]|first) is defined]
+[messages|selectattr('role', 'equalto', 'user')|list, messages|rejectattr('content')|list, none|select|list]
+[[0, 1, 2, 3]|select('odd')|list, [0, 1]|reject|list, [1, 5]|select('>', 2)|list, ['a']|select('in', ['a'])|list]
+[messages|map(attribute='role')|join(', '), messages|map(attribute='x', default=1)|list, [' a']|map('trim')|list]
+[[1, 2]|join, messages|join('/', attribute='role'), [[1]]|map(attribute='0')|list, 'hé'|reverse, [1, 2]|reverse|list]
+[1 if []|select else 0, range(3)|list, range(1, 8, 3)|list, range(3, 0, -1)|list, range(-1)|list]
+[messages|tojson, messages|tojson(indent=2), messages|tojson(true), {'a': [1, {}]}|tojson(separators=(',', ':'))]
+[x is undefined, none is none, 'a' is string, 1 is number, true is integer, true is boolean, 1 is true, false is false]
+[{} is mapping, 'a' is iterable, x is iterable, none is iterable, [] is sequence, 1 is not sequence, 1 is float]
+[4 is even, 9 is divisibleby 3, 9 is divisibleby(2), 1 is eq 1, 1 is in [1], strftime_now is defined]
+[bos_token, eos_token, unk_token is defined, tools, documents, add_generation_prompt, True, False, None]
+""".strip().split("\n")
+
+STATEMENTS = [
+    "{% for m in messages %}{{ [loop.index, loop.index0, loop.revindex, loop.revindex0, loop.first, loop.last,"
+    " loop.length, loop.previtem is defined, (loop.nextitem or {}).get('role')]|tojson }}{% endfor %}",
+    "{% for m in messages if m.role == 'user' %}{{ loop.index }}/{{ loop.length }}{% else %}none{% endfor %}",
+    "{% for m in [] %}a{% else %}b{% endfor %}{% for m in x %}a{% endfor %}{% for c in 'hé' %}{{ c }}.{% endfor %}",
+    "{% for i in range(9) %}{% if i == 1 %}{% continue %}{% elif i > 3 %}{% break %}{% endif %}{{ i }}{% endfor %}",
+    "{% for i in [1] %}{% break %}{% else %}else{% endfor %}",
+    "{% for a, b in messages[0].items() %}{{ a }}={{ b }}{% endfor %}{% set (c, d) = [1, 2] %}{{ d }}{{ a }}",
+    "{% set n = 1 %}{% for i in [1, 2] %}{{ n }}{% set n = n + i %}{{ n }}{% endfor %}{{ n }}",
+    "{% for i in [1, 2] %}{% for k in [3] %}{{ loop.index }}{% endfor %}{{ loop.index }}{% endfor %}",
+    "{% set ns = namespace(n=0) %}{% for i in [1, 2] %}{% set ns.n = ns.n + i %}{% endfor %}{{ ns.n }}{{ ns.x }}",
+    "{% if true %}{% set n = 1 %}{% endif %}{{ n }}{% set t %} a{{ n }} {% endset %}[{{ t|trim }}]",
+    "{% macro f(a, b=2) %}{{ a }}{{ b }}{{ i }}{{ g }}{% endmacro %}{% set g = 7 %}"
+    "{% for i in [5] %}{{ f(1) }}{{ f(b=3, a=i) }}{{ f() }}{% endfor %}",
+    "{% macro down(n) %}{{ n }}{{ down(n - 1) if n }}{% endmacro %}{{ down(5) }}",
+    "a{% generation %}b{{ 1 }}{% endgeneration %}c{{ {'a': {'b': 1}}.a.b }}",
+    "{% if false %}{{ 1.5|round }}{% endif %}a\r\nb\rc\n\n",
+    "{{ strftime_now('%Y')|length }}",
+    "",
+]
+
+
+def test_expressions(driver):
+    for expression in EXPRESSIONS:
+        assert assert_same(driver, "{{ " + expression + "|tojson }}"), expression
+
+
+def test_statements(driver):
+    for template in STATEMENTS:
+        assert assert_same(driver, template), template
+
+
+def test_date(driver):
+    template = "{{ strftime_now('%d %b %Y, %B %A %a %y-%m %H:%M') }}"
+    before, ours, after = expected(template, []), driver.render(template, [])[0], expected(template, [])
+    assert ours in (before, after)
+
+
+def test_white_space_control(driver):
+    rng = random.Random(6)
+
+    def tag(opening, inside, closing):
+        return opening + rng.choice(["", "", "-", "+"]) + inside + rng.choice(["", "", "-", "+"]) + closing
+
+    def gap():
+        return "".join(rng.choices([" ", " ", "\n", "\n", "\t", "a", "\r\n", "\xa0"], k=rng.randrange(4)))
+
+    rendered = 0
+    for _ in range(600):
+        parts = [
+            tag("{%", " if 1 ", "%}"),
+            tag("{{", " 'x' ", "}}"),
+            tag("{#", " c ", "#}"),
+            tag("{%", " endif ", "%}"),
+        ]
+        rendered += assert_same(driver, "".join(gap() + part for part in parts) + gap())
+    assert rendered > 300
+
+
+def test_marks_follow_the_message(driver):
+    message = [{"role": "user", "content": ' aé"b '}]
+    for expression, marked in [
+        ("'<' + m + '>'", ' aé"b '),
+        ("('<' ~ m ~ '>')[2:-2]", 'aé"b'),
+        ("(m ~ 'x')|trim|upper", 'AÉ"B '),
+        ("(m + 'x').split('é')|reverse|join('x')", '"b  a'),
+        ("m.replace('a', 'x')", ' é"b '),
+        ("'xyx'.replace('y', m.strip())", 'aé"b'),
+        ("messages|tojson(true)", ' a\\u00e9\\"b '),
+        ("(m|list)[2] * 2 + m[::-1]", 'éé b"éa '),
+        ("{m: 1}|first", ' aé"b '),
+        ("strftime_now(m)", ' aé"b '),
+        ("messages[0].role", ""),
+    ]:
+        template = "{% set m = messages[0].content %}{% set t %}{{ " + expression + " }}{% endset %}[{{ t }}]"
+        assert driver.render(template, message) == (expected(template, message), marked)
+
+
+def nested(times, start, step):
+    return f"{{% set n = namespace(v={start}) %}}{{% for i in range({times}) %}}{{% set n.v = {step} %}}{{% endfor %}}"
+
+
+REFUSED = [
+    ("a\n{% include 'x' %}", 'line 2: the tag "include"'),
+    ("{% raw %}{% endraw %}", 'the tag "raw"'),
+    ("{% break %}", 'the tag "break"'),
+    ("{{ 1|wordwrap }}", 'the filter "wordwrap"'),
+    ("{{ 1 is callable }}", 'the test "callable"'),
+    ("{{ 'a'.zfill(3) }}", 'the method "zfill"'),
+    ("{{ 'a'.startswith('a', 1) }}", 'argument 2 of "startswith"'),
+    ("{{ {}|tojson(sort_keys=true) }}", 'argument 1 of "tojson"'),
+    ("{{ 1.5 }}", "the number 1.5"),
+    ("{{ 1 / 2 }}", "the operator /"),
+    ("{{ 1 // 0 }}", "divides by zero"),
+    ("{{ messages }}", "found a list"),
+    ("\n\n{{ 'a' + x }}", 'line 3: "x" is undefined'),
+    ("{{ x.y }}", '"x" is undefined'),
+    ("{{ 'a' + 1 }}", "expected a string, found an integer"),
+    ("{% if 1 %}", "expected endif, found the end"),
+    ("{% if 1 %}{% endfor %}", "expected endif, found endfor"),
+    ("{% endif %}", "found endif"),
+    ("{{ 1 2 }}", "expected }}, found 2"),
+    ("{{ 1", "not closed"),
+    ("{{ 'a }}", "not closed"),
+    ("{# a", "not closed"),
+    ("{{ '\\ud800' }}", "no character"),
+    ("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "deep"),
+    ("{{ " + "-" * 5000 + "1 }}", "deep"),
+    ("{{ 1" + " + 1" * 5000 + " }}", "deep"),
+    ("{% if 1 %}" * 5000, "deep"),
+    ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "deep"),
+    (nested(5000, "[]", "[n.v]") + "{{ n.v|tojson }}", "deep"),
+    (nested(5000, "[]", "[n.v]") + "{{ n.v == n.v }}", "deep"),
+    (nested(90, "[]", "[n.v, n.v]") + "{{ n.v == n.v }}", "too many steps"),
+    (nested(90, "'a'", "n.v + n.v"), "a text of more than"),
+    (nested(90, "[1]", "n.v + n.v"), "too much memory"),
+    (nested(90, "2", "n.v * n.v"), "18 digits"),
+    ("{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}", "too many steps"),
+    ("{% for a in range(99999) %}" + "x" * 100 + "{% endfor %}", "a text of more than"),
+    ("{{ ('a' * 200000 + 'b') in 'a' * 900000 }}", "too many steps"),
+    ("{{ '' * 999999999999 }}", "too many steps"),
+    ("{{ range(999999999999) }}", "too much memory"),
+    ("x" * (2 << 20), "the limit is"),
+]
+
+
+def test_refusals(driver):
+    for template, words in REFUSED:
+        with pytest.raises(Refused) as refusal:
+            driver.render(template, MESSAGES)
+        assert words in str(refusal.value) and refusal.value.status == UNSUPPORTED, template[:100]
+    with pytest.raises(Refused, match="refuses this conversation: Take turns") as refusal:
+        driver.render("{{ raise_exception('Take ' + 'turns') }}", MESSAGES)
+    assert refusal.value.status == BAD_ARGUMENT
+    with pytest.raises(Refused, match="not valid UTF-8") as refusal:
+        driver.render(b"a\xe4\xbd", MESSAGES)
+    assert refusal.value.status == BAD_FILE
+
+
+def test_long_conversations_fit_the_budgets(driver):
+    many = [{"role": role, "content": "Some words."} for _ in range(2000) for role in ("user", "assistant")]
+    for template in TEMPLATES.values():
+        assert assert_same(driver, template, many)
+        assert assert_same(driver, template, [{"role": "user", "content": "word " * 400_000}])
+
+
+def test_damaged_templates(driver):
+    """Whatever still renders equals Jinja's text, where Jinja renders it too."""
+    rng = random.Random(7)
+    sources = [*TEMPLATES.values(), *STATEMENTS[:-2], *("{{ " + line + "|tojson }}" for line in EXPRESSIONS)]
+    compared = 0
+    for _ in range(3000):
+        source, other = rng.choice(sources), rng.choice(sources)
+        at, start = rng.randrange(len(source)), rng.randrange(len(other))
+        template = source[:at] + other[start : start + rng.randrange(4)] + source[at + rng.randrange(4) :]
+        try:
+            ours = driver.render(template, MESSAGES)[0]
+            theirs = expected(template, MESSAGES)
+        except (Refused, TemplateError, TypeError):
+            continue
+        assert ours == theirs, template
+        compared += 1
+    assert compared > 500
