@@ -7,6 +7,7 @@
 
 #include "nibble/kernels.h"
 #include "ops/plan.h"
+#include "ops/sort.h"
 #include "ops/weight.h"
 
 typedef enum nib_memory {
@@ -69,6 +70,12 @@ typedef struct nib_backend_ops {
     void (*prepare)(nib_plan *plan, const nib_prepare_job *job);
     void (*linear)(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *params); // batch is 1
     void (*matvec)(nib_plan *plan, const nib_matvec_params *params);
+
+    uint64_t (*sort_scratch)(const nib_gpu *gpu, const nib_sort_job *job);
+    void (*sort)(nib_plan *plan, const nib_sort_job *job); // the count is not 0
+    void (*histogram)(nib_plan *plan, const nib_key_rows *keys, nib_span counts);
+    uint64_t (*top_k_scratch)(const nib_gpu *gpu, const nib_top_k_job *job); // here and in top_k, k is not 0
+    void (*top_k)(nib_plan *plan, const nib_top_k_job *job);
 } nib_backend_ops;
 
 nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);

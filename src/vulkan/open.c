@@ -7,6 +7,7 @@
 #include "vulkan/device.h"
 #include "vulkan/kernels.h"
 #include "vulkan/pipeline.h"
+#include "vulkan/sort.h"
 
 #include "nibble/vulkan.h"
 
@@ -45,6 +46,11 @@ static const nib_backend_ops ops = {
     .prepare = nib_vk_prepare,
     .linear = nib_vk_linear,
     .matvec = nib_vk_strided_matvec,
+    .sort_scratch = nib_vk_sort_scratch,
+    .sort = nib_vk_sort,
+    .histogram = nib_vk_histogram,
+    .top_k_scratch = nib_vk_top_k_scratch,
+    .top_k = nib_vk_top_k,
 };
 
 static uint32_t list_families(const nib_vk *vk, VkPhysicalDevice physical, VkQueueFamilyProperties *families) {

@@ -1,0 +1,68 @@
+// Keys, for the shaders that sort, count and select them. A key is a uvec2, low word first; a 32-bit key's y is 0.
+// Binding 0 holds the keys, and binding 1 their count if that comes from the GPU.
+layout(constant_id = 2) const uint KEY_WORDS = 1;
+
+const uint RADIX = 256, NO_INDEX = ~0u;
+
+// The masks that turn keys into unsigned integers in the wanted order. Zeros change nothing.
+struct Order {
+    uint negative; // all ones for floats: a negative one has the bits below its sign inverted
+    uint low, high; // are then inverted in every key
+};
+
+// Rows are `count` apart. The count of keys to use is at `count_at` in binding 1, unless that is NO_INDEX.
+#define KEY_PARAMS(members) \
+    PARAMS(uint count; uint count_at; Order order; uint first_bit; uint bits; members); \
+    BUFFER(1, readonly, uint, gpu_count); \
+    uint keys_in_row() { \
+        return p.count_at == NO_INDEX ? p.count : min(gpu_count.v[p.count_at], p.count); \
+    } \
+    WORDS_IN(0, load_key, KEY_WORDS)
+
+// These declare a binding of items of one or two words, and the function that loads or stores one.
+#define WORDS_IN(index, function, words) \
+    BUFFER(index, readonly, uint, function##_narrow); \
+    BUFFER(index, readonly, uvec2, function##_wide); \
+    uvec2 function(uint at) { \
+        return words == 2 ? function##_wide.v[at] : uvec2(function##_narrow.v[at], 0); \
+    }
+
+#define WORDS_OUT(index, function, words) \
+    BUFFER(index, writeonly, uint, function##_narrow); \
+    BUFFER(index, writeonly, uvec2, function##_wide); \
+    void function(uint at, uvec2 item) { \
+        if (words == 2) \
+            function##_wide.v[at] = item; \
+        else \
+            function##_narrow.v[at] = item.x; \
+    }
+
+uvec2 invert_if_negative(uvec2 key, uint mask) {
+    mask &= uint(int(KEY_WORDS == 2 ? key.y : key.x) >> 31);
+    return KEY_WORDS == 2 ? key ^ uvec2(mask, mask >> 1) : uvec2(key.x ^ mask >> 1, 0);
+}
+
+uvec2 to_ordered(uvec2 key, Order order) {
+    return invert_if_negative(key, order.negative) ^ uvec2(order.low, KEY_WORDS == 2 ? order.high : 0);
+}
+
+uvec2 from_ordered(uvec2 key, Order order) {
+    return invert_if_negative(key ^ uvec2(order.low, order.high), order.negative);
+}
+
+// The 32 bits of a key from bit `first` up.
+uint word_from(uvec2 key, uint first) {
+    if (KEY_WORDS == 1)
+        return key.x >> first;
+    return first < 32 ? key.x >> first | key.y << 1 << 31 - first : key.y >> first - 32;
+}
+
+// `count` bits from bit `first` up, moved down to bit 0.
+uvec2 bit_range(uvec2 key, uint first, uint count) {
+    uint low = word_from(key, first) & ~0u >> 32 - min(count, 32);
+    return uvec2(low, KEY_WORDS == 2 && count > 32 ? key.y >> first & ~0u >> 64 - count : 0);
+}
+
+bool key_less(uvec2 a, uvec2 b) {
+    return KEY_WORDS == 2 && a.y != b.y ? a.y < b.y : a.x < b.x;
+}

@@ -1,0 +1,205 @@
+// sort_pass: moves keys and values into the order of one digit, keeping the order of equal digits.
+// Layout  Between passes keys are in their ordered form. A row is cut into tiles of THREADS * ITEMS keys.
+// Work    A workgroup takes a tile, and a team of neighbouring threads takes a stretch of that. Teams count their
+//         digits; a scan of the counts gives each team its places in the sorted tile; the keys go to those places in
+//         shared memory, and from there to the output in runs. Values follow by the same places.
+// Sync    A run goes after the row's smaller digits, known from the histogram, and after the same digit in earlier
+//         tiles, known from sort_look_back.glsl.
+// Bound   Memory: each key and value is read once and written once.
+#version 460
+#extension GL_KHR_memory_scope_semantics : require
+#include "common.glsl"
+#include "radix.glsl"
+
+layout(constant_id = 3) const uint VALUE_WORDS = 0;
+layout(constant_id = 4) const uint ITEMS = 8;
+layout(constant_id = 5) const uint LOOK_AHEAD = 1; // how many earlier tiles are asked at once
+layout(constant_id = 6) const bool TICKETS = true; // tiles are taken in the order in which workgroups really start
+
+// p.first_bit and p.bits are the digit. A row of one tile uses neither the histogram nor the states.
+KEY_PARAMS(uint first_row; uint tiles; uint pass; uint passes; Order restore; uint numbers_values; uint keeps_keys;
+           uint patience; uint stall_every;)
+WORDS_IN(2, load_value, VALUE_WORDS)
+WORDS_OUT(3, store_key, KEY_WORDS)
+WORDS_OUT(4, store_value, VALUE_WORDS)
+BUFFER(5, readonly, uint, histogram);
+BUFFER(6, , uint, tickets);
+BUFFER(7, coherent, uint, states);
+
+const uint TEAM = SUBGROUP > 1 ? SUBGROUP : 16, TEAMS = THREADS / TEAM;
+const uint OFFSETS = TEAM < 32 ? 0 : TEAMS * RADIX; // small teams leave no room: the first one's counters are reused
+const uint TILE = THREADS * ITEMS, PLANES = KEY_WORDS == 2 || VALUE_WORDS == 2 ? 2 : 1;
+const uint OWNED = (RADIX + THREADS - 1) / THREADS, OWNERS = RADIX / OWNED; // a thread owns some values of the digit
+
+// [team][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
+shared uint counters[OFFSETS == 0 ? TEAMS * RADIX : OFFSETS + RADIX];
+shared uint staged[PLANES * ITEMS < 3 ? 3 * THREADS : PLANES * TILE];
+shared uint ticket;
+
+uint digit_of(uvec2 key) {
+    return word_from(key, p.first_bit) & (1u << p.bits) - 1;
+}
+
+#define SCAN_SPACE staged
+#include "radix_scan.glsl"
+#include "sort_look_back.glsl"
+
+// Takes the team's next place for `digit`. Threads of a team that have the same digit get theirs in order.
+uint take_place(uint digit) {
+    uint counter = THREAD / TEAM * RADIX + digit;
+#ifdef SUBGROUPS
+    uvec4 ahead = gl_SubgroupLtMask;
+    UNROLLED(bit, 8) {
+        bool set = (digit & 1u << bit) != 0;
+        uvec4 votes = subgroupBallot(set);
+        ahead &= set ? votes : ~votes;
+    }
+    uint place = counters[counter];
+    UNROLLED(word, (SUBGROUP + 31) / 32)
+        place += bitCount(ahead[word]);
+    subgroupBarrier();
+    atomicAdd(counters[counter], 1);
+    subgroupBarrier();
+    return place;
+#else
+    // The counter's high half has a bit for each thread that is asking.
+    uint mine = 0x10000u << THREAD % TEAM;
+    atomicAdd(counters[counter], mine);
+    barrier();
+    uint seen = counters[counter];
+    barrier();
+    atomicAdd(counters[counter], 1 - mine);
+    return (seen & 0xFFFF) + bitCount((seen & mine - 1) >> 16);
+#endif
+}
+
+void stage(uint place, uvec2 item, uint words) {
+    staged[place] = item.x;
+    if (words == 2)
+        staged[TILE + place] = item.y;
+}
+
+uvec2 unstage(uint place, uint words) {
+    return uvec2(staged[place], words == 2 ? staged[TILE + place] : 0);
+}
+
+// Which of all the rows' tiles this workgroup takes. Clears the counters meanwhile.
+uint start_workgroup() {
+    if (THREAD == 0) {
+        late_tiles = 0;
+        if (TICKETS)
+            ticket = p.tiles > 1 ? atomicAdd(tickets.v[p.pass], 1) : GROUP;
+    }
+    UNROLLED(i, RADIX / TEAM)
+        counters[i * THREADS + THREAD] = 0;
+    barrier();
+    uint turn = TICKETS ? ticket : GROUP;
+    if (p.stall_every == 0)
+        return turn;
+    uint prompt = p.groups - div_up(p.groups, p.stall_every);
+    return turn < prompt ? turn + turn / (p.stall_every - 1) + 1 : (p.groups - 1 - turn) * p.stall_every;
+}
+
+// Turns the teams' counts into their first places, and publishes the tile's counts.
+void scan_counts(Tile tile, out Digit digits[OWNED]) {
+    uvec2 counts[OWNED], sum = uvec2(0); // in the tile, and in the row
+    if (THREAD < OWNERS) {
+        UNROLLED(j, OWNED) {
+            uint digit = THREAD * OWNED + j, count = 0;
+            uint in_row = p.tiles > 1 ? histogram.v[(tile.row * p.passes + p.pass) * RADIX + digit] : 0;
+            UNROLLED(team, TEAMS)
+                count += counters[team * RADIX + digit];
+            publish(tile, digit, OWN_COUNT, count);
+            counts[j] = uvec2(count, p.tiles > 1 ? in_row : count);
+            sum += counts[j];
+        }
+    }
+    uvec2 start = sum_before(sum, OWNERS);
+    if (THREAD < OWNERS) {
+        UNROLLED(j, OWNED) {
+            digits[j] = Digit(counts[j].x, tile.row_start + start.y - start.x, 0, tile.index);
+            uint place = start.x;
+            UNROLLED(team, TEAMS) {
+                uint counter = team * RADIX + THREAD * OWNED + j, count = counters[counter];
+                counters[counter] = place;
+                place += count;
+            }
+            start += counts[j];
+        }
+    }
+    barrier();
+}
+
+void main() {
+    if (GROUP >= p.groups)
+        return;
+    uint turn = start_workgroup(), row = turn / p.tiles, first = turn % p.tiles * TILE, count = keys_in_row();
+    if (first >= count)
+        return;
+    Tile tile = Tile(row, turn % p.tiles, (p.first_row + row) * p.count, first + TILE >= count);
+    uint size = min(count - first, TILE), mine = THREAD / TEAM * TEAM * ITEMS + THREAD % TEAM;
+    uint source = tile.row_start + first + mine;
+
+    // A short tile is filled with keys that sort last. Whole tiles of ordered keys have loops that check nothing.
+    uvec2 items[ITEMS];
+    if (size == TILE && p.order == Order(0, 0, 0)) {
+        UNROLLED(i, ITEMS)
+            items[i] = load_key(source + i * TEAM);
+    } else {
+        UNROLLED(i, ITEMS)
+            items[i] = load_key(min(source + i * TEAM, tile.row_start + count - 1));
+        UNROLLED(i, ITEMS)
+            items[i] = mine + i * TEAM < size ? to_ordered(items[i], p.order) : uvec2(~0u);
+    }
+    UNROLLED(i, ITEMS)
+        atomicAdd(counters[THREAD / TEAM * RADIX + digit_of(items[i])], 1);
+    barrier();
+    Digit digits[OWNED];
+    scan_counts(tile, digits);
+
+    uint places[ITEMS]; // low half: where item i went; high half: the digit of the i-th key that this thread stores
+    UNROLLED(i, ITEMS) {
+        places[i] = take_place(digit_of(items[i]));
+        stage(places[i], items[i], KEY_WORDS);
+    }
+    if (VALUE_WORDS > 0 && p.numbers_values != 0) {
+        UNROLLED(i, ITEMS)
+            items[i] = uvec2(first + mine + i * TEAM, 0);
+    } else if (VALUE_WORDS > 0) {
+        UNROLLED(i, ITEMS)
+            items[i] = load_value(min(source + i * TEAM, tile.row_start + count - 1));
+    }
+    if (OFFSETS == 0)
+        barrier();
+    find_offsets(tile, digits);
+
+    bool plain = size == TILE && p.restore == Order(0, 0, 0) && p.keeps_keys != 0;
+    if (plain) {
+        UNROLLED(i, ITEMS) {
+            uint place = i * THREADS + THREAD;
+            uvec2 key = unstage(place, KEY_WORDS);
+            places[i] |= digit_of(key) << 16;
+            store_key(counters[OFFSETS + digit_of(key)] + place, key);
+        }
+    } else {
+        UNROLLED(i, ITEMS) {
+            uint place = i * THREADS + THREAD;
+            uvec2 key = unstage(place, KEY_WORDS);
+            places[i] |= digit_of(key) << 16;
+            if (place < size && p.keeps_keys != 0)
+                store_key(counters[OFFSETS + digit_of(key)] + place, from_ordered(key, p.restore));
+        }
+    }
+    if (VALUE_WORDS == 0)
+        return;
+    barrier();
+    UNROLLED(i, ITEMS)
+        stage(places[i] & 0xFFFF, items[i], VALUE_WORDS);
+    barrier();
+    UNROLLED(i, ITEMS) {
+        uint place = i * THREADS + THREAD, target = counters[OFFSETS + (places[i] >> 16)] + place;
+        uvec2 value = unstage(place, VALUE_WORDS);
+        if (place < size)
+            store_value(target, value);
+    }
+}

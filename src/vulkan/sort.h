@@ -1,0 +1,37 @@
+// The Vulkan side of sorting, histograms and top-k.
+#ifndef NIB_VULKAN_SORT_H
+#define NIB_VULKAN_SORT_H
+
+#include "ops/sort.h"
+#include "vulkan/dispatch.h"
+
+uint64_t nib_vk_sort_scratch(const nib_gpu *gpu, const nib_sort_job *job);
+void nib_vk_sort(nib_plan *plan, const nib_sort_job *job);
+void nib_vk_histogram(nib_plan *plan, const nib_key_rows *keys, nib_span counts);
+uint64_t nib_vk_top_k_scratch(const nib_gpu *gpu, const nib_top_k_job *job);
+void nib_vk_top_k(nib_plan *plan, const nib_top_k_job *job);
+
+// sort_tuning.c: the numbers that suit a device. See the shaders for their meaning.
+
+// A sort with fewer than NIB_SORT_FEW_TILES tiles may get smaller ones, down to NIB_SORT_LEAST_TILE keys.
+enum { NIB_SORT_FEW_TILES = 512, NIB_SORT_LEAST_TILE = 512 };
+
+typedef struct nib_vk_pass_shape {
+    uint32_t threads, items, look_ahead, patience;
+    bool tickets;
+} nib_vk_pass_shape;
+
+// For a sort of `job`'s kind with very many keys, and for `job` itself.
+nib_vk_pass_shape nib_vk_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job);
+nib_vk_pass_shape nib_vk_pass_shape_for(const nib_gpu *gpu, const nib_sort_job *job);
+
+// For the shaders that read keys in a loop.
+typedef struct nib_vk_read_shape {
+    uint32_t threads, items;
+    uint32_t parts; // workgroups for each row
+} nib_vk_read_shape;
+
+nib_vk_read_shape nib_vk_histogram_shape(const nib_gpu *gpu, const nib_key_rows *keys);
+nib_vk_read_shape nib_vk_top_k_shape(const nib_gpu *gpu, const nib_key_rows *keys);
+
+#endif

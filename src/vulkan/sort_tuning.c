@@ -1,0 +1,45 @@
+// The workgroups that suit a class of device. Any values give right results.
+#include "base/arith.h"
+#include "vulkan/sort.h"
+
+static bool is_large_nvidia(const nib_gpu *gpu) {
+    const nib_gpu_info *info = &gpu->info;
+    return ((const nib_vk *)gpu)->properties.vendorID == NIB_VENDOR_NVIDIA && info->subgroup_size == 32 &&
+           info->max_invocations >= 1024 && info->max_shared_bytes >= 48 << 10;
+}
+
+nib_vk_pass_shape nib_vk_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job) {
+    const nib_gpu_info *info = &gpu->info;
+    uint32_t planes = NIB_MAX(job->keys.words, job->value_words);
+    if (is_large_nvidia(gpu))
+        return (nib_vk_pass_shape){256, planes == 2 ? 16 : 24, 4, 256, false};
+    // Not measured. A team's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
+    uint32_t team = info->subgroup_size ? info->subgroup_size : 16;
+    uint32_t teams = team < 32 ? 8 : info->max_shared_bytes < 32 << 10 ? 4 : 8;
+    uint32_t threads = nib_pow2_floor(NIB_MIN(teams * team, NIB_MIN(info->max_invocations, 256)));
+    uint32_t tile_bytes = team >= 32 && teams == 8 ? 16 << 10 : team >= 32 ? 8 << 10 : 7 << 10;
+    return (nib_vk_pass_shape){threads, tile_bytes / (4 * planes * threads), threads < 128 || info->is_software ? 1 : 4,
+                               info->is_software ? 8 : 256, true};
+}
+
+nib_vk_pass_shape nib_vk_pass_shape_for(const nib_gpu *gpu, const nib_sort_job *job) {
+    nib_vk_pass_shape shape = nib_vk_largest_pass_shape(gpu, job);
+    return shape;
+}
+
+// As many workgroups as keep the device busy, unless a thread's loop would get long enough for a driver to cut it.
+static nib_vk_read_shape read_shape(const nib_gpu *gpu, const nib_key_rows *keys, uint32_t threads, uint32_t items) {
+    enum { MOST_KEYS_A_THREAD = 2048 };
+    threads = nib_pow2_floor(NIB_MIN(NIB_MAX(threads, gpu->info.subgroup_size), gpu->info.max_invocations));
+    uint32_t busy = NIB_MAX(2 * ((const nib_vk *)gpu)->tuning.busy_threads / threads, 4) / keys->rows;
+    uint32_t parts = NIB_MAX(busy, NIB_DIV_UP(keys->count, threads * MOST_KEYS_A_THREAD));
+    return (nib_vk_read_shape){threads, items, NIB_MIN(parts, NIB_DIV_UP(keys->count, threads * items))};
+}
+
+nib_vk_read_shape nib_vk_histogram_shape(const nib_gpu *gpu, const nib_key_rows *keys) {
+    return read_shape(gpu, keys, is_large_nvidia(gpu) ? 1024 : gpu->info.is_software ? 32 : 256, 8 / keys->words);
+}
+
+nib_vk_read_shape nib_vk_top_k_shape(const nib_gpu *gpu, const nib_key_rows *keys) {
+    return read_shape(gpu, keys, gpu->info.is_software ? 32 : 256, 8 / keys->words);
+}
