@@ -85,6 +85,10 @@ NIB_API nib_status nib_cmd_barrier(nib_cmd *cmd, nib_error *err);
 // Copies from.size bytes, a multiple of 4.
 NIB_API nib_status nib_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
 
+// A yardstick for bandwidth: a shader that reads all of `from`, and copies as much as `to` holds, at least 16 bytes.
+// Both sizes are multiples of 16.
+NIB_API nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
+
 // Starts the recorded work, after all that was submitted before. Once it has finished it can be submitted again.
 NIB_API nib_status nib_cmd_submit(nib_cmd *cmd, nib_error *err);
 

@@ -66,6 +66,7 @@ typedef struct nib_backend_ops {
     // Puts no barrier before the first or after the last.
     nib_status (*cmd_record)(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
 
+    void (*stream)(nib_plan *plan, nib_span from, nib_span to);
     void (*quantize)(nib_plan *plan, const nib_quantize_params *params);
     void (*prepare)(nib_plan *plan, const nib_prepare_job *job);
     void (*linear)(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *params); // batch is 1

@@ -166,6 +166,18 @@ nib_status nib_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err
     return from.size ? cmd->gpu->ops->cmd_copy(cmd, from, to, err) : NIB_OK;
 }
 
+nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err) {
+    if ((from.size | to.size) % 16 != 0 || to.size == 0 || to.size > from.size)
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "stream: from has %" PRIu64 " bytes and to %" PRIu64
+                        "; both need a multiple of 16, and to no more than from",
+                        from.size, to.size);
+    nib_span_use uses[] = {{"from", &from, from.size}, {"to", &to, to.size, true}};
+    NIB_TRY(nib_check_spans(cmd->gpu, "stream", uses, NIB_COUNT(uses), err));
+    cmd->gpu->ops->stream(&cmd->plan, from, to);
+    return nib_cmd_flush_plan(cmd, err);
+}
+
 nib_status nib_cmd_submit(nib_cmd *cmd, nib_error *err) {
     return cmd->gpu->ops->cmd_submit(cmd, err);
 }

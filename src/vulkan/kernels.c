@@ -4,7 +4,17 @@
 #include "base/arith.h"
 #include "vulkan/product.h"
 
-extern const nib_vk_shader nib_shader_quantize, nib_shader_prepare, nib_shader_strided;
+extern const nib_vk_shader nib_shader_stream, nib_shader_quantize, nib_shader_prepare, nib_shader_strided;
+
+void nib_vk_stream(nib_plan *plan, nib_span from, nib_span to) {
+    uint32_t threads = nib_vk_threads(plan, 256);
+    nib_vk_dispatch(plan, &(nib_vk_call){.shader = &nib_shader_stream,
+                                         .threads = threads,
+                                         .groups = NIB_DIV_UP(from.size / 16, 4 * threads),
+                                         .params = {(uint32_t)(from.size / 16), (uint32_t)(to.size / 16)},
+                                         .spans = {from, to},
+                                         .bytes = (double)(from.size + to.size)});
+}
 
 void nib_vk_quantize(nib_plan *plan, const nib_quantize_params *p) {
     enum { RUN = 8192 }; // values whose blocks end on any span alignment

@@ -42,6 +42,7 @@ static const nib_backend_ops ops = {
     .cmd_poll = nib_vk_cmd_poll,
     .compile = nib_vk_compile,
     .cmd_record = nib_vk_cmd_record,
+    .stream = nib_vk_stream,
     .quantize = nib_vk_quantize,
     .prepare = nib_vk_prepare,
     .linear = nib_vk_linear,

@@ -173,7 +173,6 @@ void main() {
         if (OUTPUT == Y_ADD || EMIT == FEED_NONE)
             store_quad(token, row, value, extras);
     }
-    uint feed_blocks = div_up(p.y_stride, 32);
     if (EMIT != FEED_NONE)
-        emit(has_token && column < 32 * feed_blocks, feed_blocks, token, column, value, norm_weight);
+        emit(has_token && row - row % (8 * ROWS_PER_QUAD) < p.rows, div_up(p.y_stride, 32), token, column, value, norm_weight);
 }

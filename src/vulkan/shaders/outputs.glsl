@@ -1,5 +1,5 @@
 // What becomes of a product's sums. A thread finishes four neighbouring outputs of one token.
-#include "cache.glsl"
+#include "step.glsl"
 
 const uint Y_F32 = 0, Y_F16 = 1; // y = alpha * sum, with rows of any length
 const uint Y_ADD = 2;            // y += sum

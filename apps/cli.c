@@ -1,0 +1,141 @@
+#include "cli.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "hub.h"
+
+enum { MAX_STDIN_BYTES = 1 << 30 };
+
+// Messages quote arguments, which may hold anything.
+static void print_line(const char *message) {
+    fputs("nibble: ", stderr);
+    for (const unsigned char *c = (const unsigned char *)message; *c; c++)
+        fputc(*c < 0x20 || *c == 0x7F ? '?' : *c, stderr);
+    fputc('\n', stderr);
+}
+
+int cli_wrong_call(const char *format, ...) {
+    char message[512];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    print_line(message);
+    return EXIT_WRONG_CALL;
+}
+
+int cli_report(const nib_error *err) {
+    print_line(err->message);
+    return EXIT_FAILED;
+}
+
+nib_status cli_fail(nib_error *err, nib_status status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(err->message, sizeof err->message, format, args);
+    va_end(args);
+    return err->status = status;
+}
+
+nib_status cli_read_stdin(char **text, size_t *length, nib_error *err) {
+    *text = NULL;
+    *length = 0;
+    for (size_t capacity = 1 << 16; capacity <= MAX_STDIN_BYTES; capacity *= 2) {
+        char *grown = realloc(*text, capacity + 1);
+        if (!grown)
+            return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+        *text = grown;
+        *length += fread(grown + *length, 1, capacity - *length, stdin);
+        grown[*length] = '\0';
+        if (ferror(stdin))
+            return cli_fail(err, NIB_IO_ERROR, "could not read standard input: %s", strerror(errno));
+        if (feof(stdin))
+            return NIB_OK;
+    }
+    return cli_fail(err, NIB_UNSUPPORTED, "standard input holds 1 GiB or more");
+}
+
+nib_status cli_flush_stdout(nib_error *err) {
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail(err, NIB_IO_ERROR, "could not write to standard output: %s", strerror(errno));
+    return NIB_OK;
+}
+
+double cli_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+cli_option *cli_gpu_table(cli_gpu *s) {
+    nib_gpu_options *o = &s->options;
+    const cli_option table[COUNT(s->table)] = {
+        {"--backend", "vulkan|webgpu", CLI_CHOICE, &s->backend, "this build has only Vulkan"},
+        {"--device", "N", CLI_U32, &o->device, "as 'nibble devices' numbers them (0)"},
+        {"--no-subgroups", NULL, CLI_FLAG, &s->no_subgroups, "switch off the variants that use subgroups"},
+        {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so int8 activations"},
+        {"--no-matrix", NULL, CLI_FLAG, &s->no_matrix, "... cooperative matrices, and so f16 operands"},
+        {"--max-binding", "BYTES", CLI_U64, &o->max_binding_bytes, "lower one of the device's limits"},
+        {"--max-buffer", "BYTES", CLI_U64, &o->max_buffer_bytes, "..."},
+        {"--max-memory", "BYTES", CLI_U64, &o->max_memory_bytes, "..."},
+        {"--max-shared", "BYTES", CLI_U32, &o->max_shared_bytes, "..."},
+        {"--max-invocations", "N", CLI_U32, &o->max_invocations, "..."},
+        {"--max-workgroups", "N", CLI_U32, &o->max_workgroups, "..."},
+    };
+    return memcpy(s->table, table, sizeof table);
+}
+
+static void log_warning(void *user, nib_log_level level, const char *message) {
+    (void)user;
+    if (level == NIB_LOG_WARNING)
+        print_line(message);
+}
+
+nib_gpu_options cli_gpu_options(const cli_gpu *settings) {
+    nib_gpu_options options = settings->options;
+    options.struct_size = sizeof options;
+    options.backend = (nib_backend)settings->backend;
+    options.disabled_features = (settings->no_subgroups ? NIB_FEATURE_SUBGROUPS : 0) |
+                                (settings->no_integer_dot ? NIB_FEATURE_INTEGER_DOT : 0) |
+                                (settings->no_matrix ? NIB_FEATURE_MATRIX : 0);
+    options.log = log_warning;
+    return options;
+}
+
+nib_status cli_open_gpu(const cli_gpu *settings, nib_gpu **gpu, nib_error *err) {
+    nib_gpu_options options = cli_gpu_options(settings);
+    TRY(nib_gpu_open(&options, gpu, err));
+    const nib_gpu_info *info = nib_gpu_get_info(*gpu);
+    if (info->is_software)
+        fprintf(stderr, "%sRunning on the CPU through %s, which is slow.\n", options.device ? "" : "No GPU was found. ",
+                info->name);
+    return NIB_OK;
+}
+
+nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, nib_error *err) {
+    TRY(cli_open_gpu(settings, &session->gpu, err));
+    return hub_resolve(name, true, &session->path, err) ? NIB_OK : err->status;
+}
+
+nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err) {
+    nib_model_options options = {sizeof options, (nib_quant)quant};
+    return nib_model_open(session->gpu, session->path, &options, &session->model, err);
+}
+
+nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err) {
+    nib_context_options options = {sizeof options, .tokens = tokens, .batch = batch};
+    TRY(nib_context_create(session->model, &options, &session->context, err));
+    return nib_sequence_create(session->context, &session->sequence, err);
+}
+
+void cli_close(cli_session *session) {
+    nib_context_destroy(session->context);
+    nib_model_close(session->model);
+    nib_gpu_close(session->gpu);
+    free(session->path);
+}

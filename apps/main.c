@@ -1,0 +1,49 @@
+// The nibble command: picks one of the commands below.
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int count, char **args);
+    const char *summary;
+} commands[] = {
+    {"run", run_command, "stream a model's reply to a prompt"},
+    {"logits", logits_command, "write the logits that follow some token ids, as .npy"},
+    {"tokenize", tokenize_command, "turn the text on standard input into token ids"},
+    {"bench", bench_command, "measure a model, or the kernels"},
+    {"devices", devices_command, "list the GPUs, and the variants that each gets"},
+};
+
+static void print_usage(FILE *out) {
+    fputs("Usage: nibble COMMAND [ARGUMENTS]\n\n", out);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    fputs("\n'nibble COMMAND --help' lists a command's options.\n", out);
+}
+
+static int dispatch(int count, char **args) {
+    if (strcmp(args[0], "--help") == 0 || strcmp(args[0], "-h") == 0 || strcmp(args[0], "help") == 0) {
+        print_usage(stdout);
+        return 0;
+    }
+    if (strcmp(args[0], "--version") == 0) {
+        printf("nibble %s\n", nib_version());
+        return 0;
+    }
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(args[0], commands[i].name) == 0)
+            return commands[i].run(count, args);
+    return cli_wrong_call("no such command as '%s'; see 'nibble --help'", args[0]);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        print_usage(stderr);
+        return EXIT_WRONG_CALL;
+    }
+    nib_error err;
+    int status = dispatch(argc - 1, argv + 1);
+    return status == 0 && cli_flush_stdout(&err) ? cli_report(&err) : status;
+}

@@ -1,0 +1,127 @@
+// The engine: open a model on a GPU, give a sequence some tokens, and take the tokens that it generates.
+//
+//   nib_model     The weights. It never changes once open, so contexts on several threads may share it.
+//   nib_context   A KV cache and working memory. It and its sequences belong to one thread at a time.
+//   nib_sequence  A list of tokens in a context. The sequences of a context run together, in one batch.
+//
+// Nothing blocks unless it says so: call nib_context_poll and nib_sequence_take once a frame, or nib_sequence_next in
+// a loop. Destroy contexts before their model, and models before their GPU.
+#ifndef NIBBLE_NIBBLE_H
+#define NIBBLE_NIBBLE_H
+
+#include "gpu.h"
+#include "text.h"
+
+typedef struct nib_model nib_model;
+typedef struct nib_context nib_context;
+typedef struct nib_sequence nib_sequence;
+
+// What becomes of float matrices as they load. One whose rows are not whole blocks of 32 stays as it is.
+typedef enum nib_quant {
+    NIB_QUANT_AUTO = 0, // Q4 for a Hugging Face folder, NONE for a GGUF file
+    NIB_QUANT_Q4 = 1,   // Q4_0 in the layers; Q8_0 for the embedding and the output
+    NIB_QUANT_Q8 = 2,
+    NIB_QUANT_NONE = 3,
+} nib_quant;
+
+typedef struct nib_model_options {
+    size_t struct_size;
+    nib_quant quant;
+} nib_model_options;
+
+// Later releases may add members at the end.
+typedef struct nib_model_info {
+    const char *family;
+    uint32_t layers, width, vocabulary;
+    uint32_t trained_context; // in tokens
+    uint64_t weight_bytes;    // on the GPU
+    uint64_t cache_bytes_per_token;
+} nib_model_info;
+
+// `path` is a GGUF file or a Hugging Face folder; `options` may be NULL. Submits, and blocks until all is loaded.
+NIB_API nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_options *options, nib_model **model,
+                                  nib_error *err);
+NIB_API void nib_model_close(nib_model *model);
+NIB_API const nib_model_info *nib_model_get_info(const nib_model *model);
+
+typedef struct nib_context_options {
+    size_t struct_size;
+    uint32_t tokens;    // that the sequences hold between them; 0 means 4,096, or the trained context if that is less
+    uint32_t sequences; // 0 means 1
+    uint32_t batch;     // the most tokens in one step; 0 means 512. Less is used if the GPU's limits call for it
+    bool profile;       // time every dispatch, which slows it, for nib_context_stage
+} nib_context_options;
+
+// `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and
+// destroys its sequences.
+NIB_API nib_status nib_context_create(const nib_model *model, const nib_context_options *options, nib_context **context,
+                                      nib_error *err);
+NIB_API void nib_context_destroy(nib_context *context);
+
+// Collects finished steps and submits new ones. *busy, which may be NULL, says whether work remains. After a failure
+// the context can only be destroyed.
+NIB_API nib_status nib_context_poll(nib_context *context, bool *busy, nib_error *err);
+
+// The same, but first blocks until a step finishes, if one is running.
+NIB_API nib_status nib_context_wait(nib_context *context, bool *busy, nib_error *err);
+
+// Totals over finished steps. Later releases may add members at the end.
+typedef struct nib_stage {
+    const char *name;
+    uint64_t dispatches;
+    double seconds, bytes, operations;
+} nib_stage;
+
+// NULL past the last stage.
+NIB_API const nib_stage *nib_context_stage(const nib_context *context, size_t index);
+NIB_API void nib_context_clear_stages(nib_context *context);
+
+NIB_API nib_status nib_sequence_create(nib_context *context, nib_sequence **sequence, nib_error *err);
+NIB_API void nib_sequence_destroy(nib_sequence *sequence);
+
+// The tokens that were appended or taken. The array lasts as long as the sequence. `count` may not be NULL.
+NIB_API const nib_token *nib_sequence_tokens(const nib_sequence *sequence, size_t *count);
+
+// These two end any generation, and drop what it made that was not taken. Appending gives NIB_CONTEXT_FULL, and adds
+// nothing, if the tokens do not fit. Truncating keeps the first `length` tokens, and their place in the cache.
+NIB_API nib_status nib_sequence_append(nib_sequence *sequence, const nib_token *tokens, size_t count, nib_error *err);
+NIB_API void nib_sequence_truncate(nib_sequence *sequence, size_t length);
+
+// Applied in this order, as transformers does. Tokens that tie at a cut are all kept. Zeros give greedy decoding.
+typedef struct nib_generate_params {
+    size_t struct_size;
+    float repeat_penalty;   // divides the positive logits of recent tokens and multiplies the others; 0 means 1
+    uint32_t repeat_window; // how many tokens are recent; 0 means 64
+    float temperature;      // 0 takes the best token
+    uint32_t top_k;         // 0 keeps all
+    float top_p;            // 0 means 1, which keeps all
+    float min_p;            // the least probability kept, as a share of the largest
+    uint64_t seed;          // a draw depends on the seed and the token's position alone
+    const nib_token *stop_tokens;
+    uint32_t stop_count;
+    uint32_t max_tokens; // 0 means until the context is full
+} nib_generate_params;
+
+// Starts generating after the sequence's tokens, of which there must be one or more.
+NIB_API nib_status nib_sequence_generate(nib_sequence *sequence, const nib_generate_params *params, nib_error *err);
+
+typedef enum nib_outcome {
+    NIB_OUTCOME_IDLE = 0,    // nothing is being generated
+    NIB_OUTCOME_WAITING = 1, // poll again
+    NIB_OUTCOME_TOKEN = 2,   // *token is the next one, and is now part of the sequence
+    NIB_OUTCOME_STOP = 3,    // the same, but it is a stop token, and the last
+    NIB_OUTCOME_LIMIT = 4,   // max_tokens have been taken
+    NIB_OUTCOME_FULL = 5,    // the context has no room for another
+} nib_outcome;
+
+NIB_API nib_status nib_sequence_take(nib_sequence *sequence, nib_outcome *outcome, nib_token *token, nib_error *err);
+
+// The same, but runs the context and blocks, so that the outcome is never WAITING.
+NIB_API nib_status nib_sequence_next(nib_sequence *sequence, nib_outcome *outcome, nib_token *token, nib_error *err);
+
+// Writes f32 [count][vocabulary]: the logits that follow each of the tokens from `first` on. Ends any generation in
+// this sequence, and blocks.
+NIB_API nib_status nib_sequence_logits(nib_sequence *sequence, size_t first, size_t count, float *logits,
+                                       nib_error *err);
+
+#endif

@@ -1,0 +1,81 @@
+// A context, its sequences and its steps in flight.
+#ifndef NIB_ENGINE_CONTEXT_H
+#define NIB_ENGINE_CONTEXT_H
+
+#include "engine/model.h"
+
+enum { NIB_STEPS_IN_FLIGHT = 3, NIB_RECORDINGS = 4, NIB_MAX_STAGES = 16 };
+
+struct nib_sequence {
+    nib_context *context;
+    bool in_use;
+    // Positions, in order: the caller has `length` tokens, the host `known`, and the GPU is sampling `ahead` more.
+    nib_token *tokens;
+    uint32_t length, known, ahead;
+    uint32_t fed;  // positions whose keys and values are in the cache, or will be when the steps in flight end
+    uint32_t goal; // to be fed even if nothing is generated
+    uint32_t *pages, page_count;
+
+    uint64_t epoch; // changes when what is in flight is no longer wanted
+    nib_generate_params params;
+    nib_token *stop_tokens;
+    uint32_t to_sample; // tokens not yet submitted
+    nib_outcome ending; // what follows the last token
+    bool broken;        // the sampler met a NaN
+};
+
+// A step's shape, planned and recorded.
+typedef struct nib_recording {
+    nib_step_shape shape;
+    nib_plan plan;
+    nib_cmd *cmd;
+    uint64_t last_used; // 0 while it holds nothing
+} nib_recording;
+
+// Whom a step's output is for.
+typedef struct nib_claim {
+    nib_sequence *sequence;
+    uint64_t epoch;
+} nib_claim;
+
+// What one step in flight has to itself.
+typedef struct nib_slot {
+    nib_buffer *tables, *results;
+    nib_step_output *outputs; // these two point into `tables`
+    nib_step_row *rows;
+    nib_claim *claims;
+    nib_recording recordings[NIB_RECORDINGS], *running;
+} nib_slot;
+
+struct nib_context {
+    const nib_model *model;
+    nib_context_options options; // with the values in force
+    uint32_t max_outputs;
+    nib_step_memory memory;
+    nib_span tables;  // the outputs' table, and then the rows'
+    nib_span *caches; // one for each layer
+    nib_buffers buffers;
+
+    nib_sequence *sequences;
+    uint32_t *free_pages, free_page_count;
+
+    nib_slot slots[NIB_STEPS_IN_FLIGHT];
+    uint64_t submitted, finished; // steps; step n uses slot n % NIB_STEPS_IN_FLIGHT
+    nib_error failure;
+
+    nib_stage stages[NIB_MAX_STAGES];
+    size_t stage_count;
+};
+
+// steps.c: the slot to fill for the next step, which needs fewer than NIB_STEPS_IN_FLIGHT running; starting it; and
+// seeing whether the oldest has finished, in which case *slot is that, and otherwise NULL.
+nib_slot *nib_next_slot(nib_context *context);
+nib_status nib_step_submit(nib_context *context, nib_step_shape shape, nib_error *err);
+nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, nib_error *err);
+
+// sequence.c
+bool nib_sequence_reserve(nib_sequence *sequence, uint32_t length);
+void nib_sequence_cut(nib_sequence *sequence, uint32_t known);
+void nib_sequence_receive(nib_sequence *sequence, nib_token token);
+
+#endif

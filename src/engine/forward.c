@@ -1,0 +1,47 @@
+// The forward pass of the Llama family, written once for every back end and every batch.
+#include "engine/model.h"
+
+static nib_reader layer_input(const nib_layer *layer) {
+    return (nib_reader){&layer->qkv, layer->attention_norm};
+}
+
+static void forward_layer(const nib_model *model, const nib_layer *layer, nib_span cache, nib_step *step,
+                          nib_reader next) {
+    const nib_model_ops *ops = model->ops;
+    step->plan->stage = "qkv";
+    ops->qkv(step, &layer->qkv, model->rope, cache);
+    step->plan->stage = "attention";
+    ops->attend(step, cache, (nib_reader){&layer->attention_output});
+    step->plan->stage = "attention output";
+    ops->add_linear(step, &layer->attention_output, (nib_reader){&layer->gate, layer->ffn_norm});
+    step->plan->stage = "gate and up";
+    ops->glu(step, &layer->gate, &layer->up, (nib_reader){&layer->down});
+    step->plan->stage = "down";
+    ops->add_linear(step, &layer->down, next);
+}
+
+void nib_forward(const nib_model *model, const nib_span *caches, nib_step *step) {
+    const nib_model_ops *ops = model->ops;
+    nib_reader head = {model->output.rows ? &model->output : &model->embedding, model->output_norm};
+    bool all_rows_out = step->shape.outputs == step->shape.rows;
+    if (step->shape.rows) {
+        step->plan->stage = "embedding";
+        ops->embed(step, &model->embedding, layer_input(model->layers));
+        for (uint32_t i = 0; i < model->info.layers; i++) {
+            nib_reader next = all_rows_out ? head : (nib_reader){0};
+            if (i + 1 < model->info.layers)
+                next = layer_input(&model->layers[i + 1]);
+            forward_layer(model, &model->layers[i], caches[i], step, next);
+        }
+    }
+    if (step->shape.outputs) {
+        step->plan->stage = "logits";
+        if (!all_rows_out)
+            ops->pick(step, head);
+        ops->logits(step, head.matrix);
+    }
+    if (step->shape.sampling) {
+        step->plan->stage = "sampling";
+        ops->sample(step);
+    }
+}

@@ -1,0 +1,252 @@
+// Opening a model: choosing each matrix's type, joining and cutting matrices, and finding them all a place.
+#include "engine/model.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "engine/upload.h"
+#include "formats/container.h"
+
+// The model is laid out twice: first only to be measured, so that one too large is refused before anything is read.
+typedef struct loader {
+    nib_model *model;
+    const nib_checkpoint *checkpoint;
+    nib_quant quant;
+    bool measuring;
+    uint64_t matrix_bytes, vector_bytes;
+    nib_span vectors; // norms, biases and rope share a buffer
+    uint8_t *vector_image;
+    nib_upload *uploads;
+    size_t upload_count, upload_capacity;
+} loader;
+
+nib_status nib_buffers_add(nib_buffers *buffers, nib_gpu *gpu, uint64_t size, nib_span *span, nib_error *err) {
+    if (!nib_reserve((void *)&buffers->items, &buffers->capacity, buffers->count + 1, sizeof(nib_buffer *)))
+        return nib_out_of_memory(err);
+    NIB_TRY(nib_buffer_create(gpu, size, &buffers->items[buffers->count], err));
+    *span = buffers->items[buffers->count++]->span;
+    return NIB_OK;
+}
+
+void nib_buffers_free(nib_buffers *buffers) {
+    for (size_t i = 0; i < buffers->count; i++)
+        nib_buffer_destroy(buffers->items[i]);
+    free((void *)buffers->items);
+}
+
+// Returns where to write its words, or NULL while measuring.
+static void *place_vector(loader *l, uint32_t words, nib_span *span) {
+    uint64_t offset = l->vector_bytes;
+    l->vector_bytes += NIB_ROUND_UP(4 * (uint64_t)words, 256);
+    *span = nib_subspan(l->vectors, offset, 4 * (uint64_t)words);
+    return l->measuring ? NULL : l->vector_image + offset;
+}
+
+static nib_status load_norm(loader *l, nib_role role, uint32_t layer, nib_span *span, nib_error *err) {
+    const nib_tensor *tensor = nib_checkpoint_weight(l->checkpoint, role, layer);
+    void *values = place_vector(l, tensor->cols, span);
+    return values ? nib_tensor_read(tensor, 0, 1, NIB_LAYOUT_F32, values, err) : NIB_OK;
+}
+
+static void load_rope(loader *l, const nib_settings *settings) {
+    uint32_t *turns = place_vector(l, settings->head_size / 2, &l->model->rope);
+    for (uint32_t i = 0; turns && i < settings->head_size / 2; i++)
+        turns[i] = (uint32_t)llround(ldexp(fmod(settings->rope[i] / (2 * M_PI), 1), 32));
+}
+
+static nib_layout layout_for(const loader *l, nib_role role, uint32_t layer) {
+    const nib_tensor *tensor = nib_checkpoint_weight(l->checkpoint, role, layer);
+    if (!nib_layout_is_float(tensor->layout) || l->quant == NIB_QUANT_NONE || tensor->cols % 32 != 0)
+        return tensor->layout;
+    return l->quant == NIB_QUANT_Q8 || role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT ? NIB_LAYOUT_Q8_0
+                                                                                             : NIB_LAYOUT_Q4_0;
+}
+
+// Tensors with roles in a row that become one matrix: stacked, or two that alternate in runs of 4 rows.
+typedef struct joined {
+    nib_role first;
+    uint32_t count, layer;
+    bool alternates;
+} joined;
+
+static const nib_tensor *part_of(const loader *l, joined j, uint32_t part) {
+    return nib_checkpoint_weight(l->checkpoint, (nib_role)(j.first + part), j.layer);
+}
+
+static nib_status load_bias(loader *l, joined j, nib_matrix *matrix, nib_error *err) {
+    bool any = false;
+    for (uint32_t part = 0; part < j.count && j.first > NIB_ROLE_OUTPUT; part++)
+        any |= nib_checkpoint_bias(l->checkpoint, (nib_role)(j.first + part), j.layer) != NULL;
+    float *values = any ? place_vector(l, matrix->rows, &matrix->bias) : NULL;
+    for (uint32_t part = 0; values && part < j.count; part++) {
+        const nib_tensor *bias = nib_checkpoint_bias(l->checkpoint, (nib_role)(j.first + part), j.layer);
+        uint32_t rows = part_of(l, j, part)->rows, run = j.alternates ? 4 : rows;
+        for (uint32_t row = 0; bias && row < rows; row += run)
+            NIB_TRY(nib_tensor_read(bias, row, run, NIB_LAYOUT_F32, values + 2 * (size_t)row, err));
+        values += run;
+    }
+    return NIB_OK;
+}
+
+// Queues the rows that each tensor gives to a slab.
+static nib_status queue_uploads(loader *l, joined j, const nib_slab *slab, nib_error *err) {
+    for (uint32_t part = 0, part_start = 0; part < j.count; part++) {
+        const nib_tensor *tensor = part_of(l, j, part);
+        nib_upload upload = {
+            tensor, slab->first_row / 2, {slab->format, slab->rows / 2, .prepared = slab->span, part + 1}};
+        if (!j.alternates) {
+            uint32_t first = NIB_MAX(part_start, slab->first_row);
+            uint32_t end = NIB_MIN(part_start + tensor->rows, slab->first_row + slab->rows);
+            upload = (nib_upload){tensor, first - part_start, {slab->format, end > first ? end - first : 0}};
+            upload.job.prepared = nib_subspan(slab->span, (uint64_t)(first - slab->first_row) * slab->format.row_bytes,
+                                              (uint64_t)upload.job.rows * slab->format.row_bytes);
+            part_start += tensor->rows;
+        }
+        if (!NIB_RESERVE(l->uploads, l->upload_capacity, l->upload_count + 1))
+            return nib_out_of_memory(err);
+        l->uploads[l->upload_count++] = upload;
+    }
+    return NIB_OK;
+}
+
+// Adds rows of one type to a matrix, in as few slabs as the device's bindings allow.
+static nib_status add_slabs(loader *l, joined j, nib_layout layout, uint32_t rows, nib_matrix *matrix, nib_error *err) {
+    nib_gpu *gpu = l->model->gpu;
+    nib_slab slab = {.first_row = matrix->rows};
+    NIB_TRY(nib_weight_format_of(&(nib_weight_shape){.layout = layout, .cols = matrix->cols}, &slab.format, err));
+    uint64_t capacity = gpu->info.max_binding_bytes / slab.format.row_bytes / NIB_SLAB_ROWS * NIB_SLAB_ROWS;
+    if (capacity == 0)
+        return nib_fail(err, NIB_UNSUPPORTED, "%d rows of %s do not fit this GPU's largest binding, %" PRIu64 " bytes",
+                        NIB_SLAB_ROWS, part_of(l, j, 0)->name, gpu->info.max_binding_bytes);
+    matrix->rows += rows;
+    l->matrix_bytes += (uint64_t)rows * slab.format.row_bytes;
+    for (; slab.first_row < matrix->rows && !l->measuring; slab.first_row += slab.rows) {
+        slab.rows = (uint32_t)NIB_MIN(capacity, matrix->rows - slab.first_row);
+        nib_slab *slabs = realloc(matrix->slabs, (matrix->slab_count + 1) * sizeof *slabs);
+        if (!slabs)
+            return nib_out_of_memory(err);
+        matrix->slabs = slabs;
+        NIB_TRY(nib_buffers_add(&l->model->buffers, gpu, (uint64_t)slab.rows * slab.format.row_bytes, &slab.span, err));
+        slabs[matrix->slab_count++] = slab;
+        NIB_TRY(queue_uploads(l, j, &slab, err));
+    }
+    return NIB_OK;
+}
+
+static nib_status load_matrix(loader *l, joined j, nib_matrix *matrix, nib_error *err) {
+    *matrix = (nib_matrix){.cols = part_of(l, j, 0)->cols};
+    for (uint32_t part = 0; part < j.count;) {
+        nib_layout layout = layout_for(l, (nib_role)(j.first + part), j.layer);
+        uint32_t rows = 0;
+        for (; part < j.count && layout_for(l, (nib_role)(j.first + part), j.layer) == layout; part++)
+            rows += part_of(l, j, part)->rows;
+        NIB_TRY(add_slabs(l, j, layout, rows, matrix, err));
+    }
+    return load_bias(l, j, matrix, err);
+}
+
+static nib_status load_layer(loader *l, uint32_t index, nib_error *err) {
+    nib_layer *layer = &l->model->layers[index];
+    bool one_type = layout_for(l, NIB_ROLE_GATE, index) == layout_for(l, NIB_ROLE_UP, index);
+    NIB_TRY(load_norm(l, NIB_ROLE_ATTENTION_NORM, index, &layer->attention_norm, err));
+    NIB_TRY(load_matrix(l, (joined){NIB_ROLE_Q, 3, index}, &layer->qkv, err));
+    NIB_TRY(load_matrix(l, (joined){NIB_ROLE_ATTENTION_OUTPUT, 1, index}, &layer->attention_output, err));
+    NIB_TRY(load_norm(l, NIB_ROLE_FFN_NORM, index, &layer->ffn_norm, err));
+    NIB_TRY(load_matrix(l, (joined){NIB_ROLE_GATE, one_type ? 2 : 1, index, one_type}, &layer->gate, err));
+    if (!one_type)
+        NIB_TRY(load_matrix(l, (joined){NIB_ROLE_UP, 1, index}, &layer->up, err));
+    return load_matrix(l, (joined){NIB_ROLE_DOWN, 1, index}, &layer->down, err);
+}
+
+static nib_status lay_out(loader *l, nib_error *err) {
+    nib_model *model = l->model;
+    l->matrix_bytes = l->vector_bytes = 0;
+    load_rope(l, nib_checkpoint_settings(l->checkpoint));
+    NIB_TRY(load_matrix(l, (joined){NIB_ROLE_EMBEDDING, 1}, &model->embedding, err));
+    for (uint32_t i = 0; i < model->info.layers; i++)
+        NIB_TRY(load_layer(l, i, err));
+    if (nib_checkpoint_weight(l->checkpoint, NIB_ROLE_OUTPUT, 0))
+        NIB_TRY(load_matrix(l, (joined){NIB_ROLE_OUTPUT, 1}, &model->output, err));
+    return load_norm(l, NIB_ROLE_OUTPUT_NORM, 0, &model->output_norm, err);
+}
+
+static nib_status load(loader *l, nib_error *err) {
+    nib_model *model = l->model;
+    nib_gpu *gpu = model->gpu;
+    const nib_settings *s = nib_checkpoint_settings(l->checkpoint);
+    model->dims =
+        (nib_dimensions){s->width, s->ffn_width, s->heads, s->kv_heads, s->head_size, s->vocabulary, s->norm_epsilon};
+    model->layers = NIB_NEW(nib_layer, s->layers);
+    if (!model->layers)
+        return nib_out_of_memory(err);
+    model->info = (nib_model_info){s->family, s->layers, s->width, s->vocabulary, s->trained_context};
+    model->info.cache_bytes_per_token = (uint64_t)s->layers * s->kv_heads * s->head_size * 2 * sizeof(uint16_t);
+
+    l->measuring = true;
+    NIB_TRY(lay_out(l, err));
+    model->info.weight_bytes = l->matrix_bytes + l->vector_bytes;
+    if (model->info.weight_bytes > gpu->info.memory_bytes)
+        return nib_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %.1f MB, and %s has %.1f MB",
+                        (double)model->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);
+
+    l->measuring = false;
+    NIB_TRY(nib_buffers_add(&model->buffers, gpu, l->vector_bytes, &l->vectors, err));
+    l->vector_image = NIB_NEW(uint8_t, l->vector_bytes);
+    if (!l->vector_image)
+        return nib_out_of_memory(err);
+    NIB_TRY(lay_out(l, err));
+    NIB_TRY(nib_gpu_write(gpu, l->vectors, l->vector_image, (size_t)l->vector_bytes, err));
+    return nib_upload_all(gpu, l->uploads, l->upload_count, err);
+}
+
+nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_options *options, nib_model **model,
+                          nib_error *err) {
+    nib_model_options ours = {0};
+    nib_container container;
+    nib_checkpoint *checkpoint;
+    *model = NULL;
+    if (options)
+        NIB_TRY(NIB_READ_STRUCT(nib_model_options, &ours, options, err));
+    if ((uint32_t)ours.quant > NIB_QUANT_NONE)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours.quant);
+    NIB_TRY(nib_container_of(path, &container, err));
+    if (ours.quant == NIB_QUANT_AUTO)
+        ours.quant = container == NIB_CONTAINER_GGUF ? NIB_QUANT_NONE : NIB_QUANT_Q4;
+    NIB_TRY(nib_checkpoint_open(path, &checkpoint, err));
+
+    loader l = {NIB_NEW(nib_model, 1), checkpoint, ours.quant};
+    if (l.model)
+        *l.model = (nib_model){gpu, &nib_vulkan_model_ops};
+    nib_status status = l.model ? load(&l, err) : nib_out_of_memory(err);
+    free(l.vector_image);
+    free(l.uploads);
+    nib_checkpoint_close(checkpoint);
+    if (status)
+        nib_model_close(l.model);
+    else
+        *model = l.model;
+    return status;
+}
+
+void nib_model_close(nib_model *model) {
+    if (!model)
+        return;
+    for (nib_layer *layer = model->layers; layer && layer < model->layers + model->info.layers; layer++) {
+        nib_matrix *matrices[] = {&layer->qkv, &layer->attention_output, &layer->gate, &layer->up, &layer->down};
+        for (size_t i = 0; i < NIB_COUNT(matrices); i++)
+            free(matrices[i]->slabs);
+    }
+    free(model->embedding.slabs);
+    free(model->output.slabs);
+    free(model->layers);
+    nib_buffers_free(&model->buffers);
+    free(model);
+}
+
+const nib_model_info *nib_model_get_info(const nib_model *model) {
+    return &model->info;
+}

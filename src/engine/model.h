@@ -1,0 +1,38 @@
+// A model on the GPU.
+#ifndef NIB_ENGINE_MODEL_H
+#define NIB_ENGINE_MODEL_H
+
+#include "nibble/nibble.h"
+#include "ops/model_ops.h"
+
+typedef struct nib_layer {
+    nib_span attention_norm, ffn_norm; // f32 [width]
+    nib_matrix qkv, attention_output;
+    nib_matrix gate, up; // joined in `gate` if they are of one type
+    nib_matrix down;
+} nib_layer;
+
+// Buffers that are freed together.
+typedef struct nib_buffers {
+    nib_buffer **items;
+    size_t count, capacity;
+} nib_buffers;
+
+nib_status nib_buffers_add(nib_buffers *buffers, nib_gpu *gpu, uint64_t size, nib_span *span, nib_error *err);
+void nib_buffers_free(nib_buffers *buffers);
+
+struct nib_model {
+    nib_gpu *gpu;
+    const nib_model_ops *ops;
+    nib_model_info info;
+    nib_dimensions dims;
+    nib_matrix embedding, output; // `output` has no rows if it is the embedding
+    nib_span output_norm, rope;
+    nib_layer *layers;
+    nib_buffers buffers;
+};
+
+// Appends a whole step to step->plan. `caches` has one for each layer.
+void nib_forward(const nib_model *model, const nib_span *caches, nib_step *step);
+
+#endif

@@ -1,0 +1,35 @@
+// What the files behind nib_vulkan_model_ops share.
+#ifndef NIB_VULKAN_MODEL_OPS_H
+#define NIB_VULKAN_MODEL_OPS_H
+
+#include "ops/model_ops.h"
+#include "vulkan/product.h"
+
+// nib_step_memory's scratch spans.
+enum {
+    NIB_VK_FEED_A, // an op reads one feed and writes the other
+    NIB_VK_FEED_B,
+    NIB_VK_QUERIES, // f32 [rows][heads * head_size]
+    NIB_VK_HIDDEN,  // f32 rows on their way to a feed
+    NIB_VK_PARTS,
+    NIB_VK_SCORES,
+    NIB_VK_LIST,
+    NIB_VK_SAMPLER_STATE,
+};
+
+// The format in which `reader` wants `tokens` rows.
+nib_vk_feed nib_vk_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens);
+
+// Notes that the next dispatches write a feed, and returns where.
+nib_span nib_vk_begin_feed(nib_step *step, nib_vk_feed format, bool owes_norm);
+
+// Makes a feed of the step's rows in `source`, by a dispatch of its own.
+void nib_vk_stage(nib_step *step, nib_span source, nib_reader reader);
+
+uint64_t nib_vk_parts_size(nib_gpu *gpu, const nib_dimensions *dims);
+void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next);
+
+uint64_t nib_vk_sampler_state_size(uint32_t vocabulary);
+void nib_vk_sample(nib_step *step);
+
+#endif

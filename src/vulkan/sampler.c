@@ -1,0 +1,35 @@
+// Planning the sampler. See shaders/sample.comp.
+#include "base/arith.h"
+#include "vulkan/model_ops.h"
+
+extern const nib_vk_shader nib_shader_sample;
+
+enum { SCORE, COUNT, SPLIT, PICK };
+enum { SLICE = 1024, HEADER_WORDS = 3 * 256 + 8, RECORD_WORDS = 5 };
+
+uint64_t nib_vk_sampler_state_size(uint32_t vocabulary) {
+    return 4 * (HEADER_WORDS + (uint64_t)NIB_DIV_UP(vocabulary, SLICE) * RECORD_WORDS);
+}
+
+void nib_vk_sample(nib_step *step) {
+    const nib_step_memory *memory = step->memory;
+    uint32_t vocabulary = step->dims->vocabulary, slices = NIB_DIV_UP(vocabulary, SLICE);
+    uint32_t threads = nib_vk_threads(step->plan, NIB_MIN(nib_vk_of(step->plan->gpu)->tuning.max_threads, 256));
+    for (uint32_t pass = SCORE; pass <= PICK; pass++) {
+        if (step->shape.sampling == NIB_SAMPLE_GREEDY && (pass == COUNT || pass == SPLIT))
+            continue;
+        nib_vk_dispatch(
+            step->plan,
+            &(nib_vk_call){
+                .shader = &nib_shader_sample,
+                .threads = threads,
+                .groups = (uint64_t)step->shape.outputs * (pass == PICK ? 1 : slices),
+                .constants = {pass, SLICE},
+                .params = {vocabulary, slices, (uint32_t)(nib_vk_sampler_state_size(vocabulary) / 4),
+                           memory->history_stride},
+                .spans = {memory->logits, memory->outputs, memory->history, memory->scratch[NIB_VK_SCORES],
+                          memory->scratch[NIB_VK_LIST], memory->scratch[NIB_VK_SAMPLER_STATE], memory->results},
+                .bytes = pass == PICK ? 0 : 4.0 * step->shape.outputs * vocabulary,
+            });
+    }
+}
