@@ -28,6 +28,7 @@ def nibble(build):
             assert complaint.encode() not in done.stdout, done.stdout
         return done
 
+    run.path = build / "nibble"
     return run
 
 
@@ -40,3 +41,44 @@ def real_model():
 
     names = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
     return [Path(hf_hub_download(REAL_MODEL, name)) for name in names][0].parent
+
+
+@pytest.fixture(scope="session")
+def logits(nibble, tmp_path_factory):
+    """`nibble logits`, as an array."""
+    import numpy as np
+
+    def run(model, ids, *flags, env=None):
+        out = tmp_path_factory.getbasetemp() / "logits.npy"
+        nibble("logits", model, "--ids", ",".join(map(str, ids)), "-o", out, *flags, env=env)
+        return np.load(out)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def has_gpu(nibble):
+    return b"(software)" not in nibble("devices", "--device", 0).stdout
+
+
+@pytest.fixture
+def real_gpu(has_gpu):
+    if not has_gpu:
+        pytest.skip("needs a real GPU")
+
+
+@pytest.fixture(scope="session")
+def lavapipe(nibble):
+    """The environment in which lavapipe is the only driver, with subgroups of so many lanes."""
+
+    def with_lanes(lanes):
+        env = {"VK_LOADER_DRIVERS_SELECT": "*lvp*", "LP_NATIVE_VECTOR_WIDTH": str(32 * lanes)}
+        if "CI" not in os.environ and subprocess.run([nibble.path, "devices"], env=os.environ | env).returncode:
+            pytest.skip("needs lavapipe")
+        devices = nibble("devices", "--device", 0, env=env).stdout.decode()
+        if "CI" not in os.environ and "llvmpipe" not in devices:
+            pytest.skip("needs lavapipe, and a loader that can select it")
+        assert "llvmpipe" in devices and f"subgroups of {lanes}\n" in devices
+        return env
+
+    return with_lanes

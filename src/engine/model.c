@@ -194,6 +194,7 @@ static nib_status load(loader *l, nib_error *err) {
                         (double)model->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);
 
     l->measuring = false;
+    NIB_TRY(model->ops->set_up(gpu, err));
     NIB_TRY(nib_buffers_add(&model->buffers, gpu, l->vector_bytes, &l->vectors, err));
     l->vector_image = NIB_NEW(uint8_t, l->vector_bytes);
     if (!l->vector_image)

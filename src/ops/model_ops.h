@@ -91,6 +91,8 @@ typedef struct nib_step {
 } nib_step;
 
 typedef struct nib_model_ops {
+    // Called as a model opens. May submit and wait.
+    nib_status (*set_up)(nib_gpu *gpu, nib_error *err);
     // For steps of up to `rows` rows and `samples` sampled outputs.
     void (*scratch_sizes)(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes);
 

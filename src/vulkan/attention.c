@@ -1,27 +1,29 @@
 // Planning attention: how to share its rows, heads and keys among workgroups.
 #include <math.h>
+#include <string.h>
 
 #include "base/arith.h"
 #include "base/half.h"
 #include "vulkan/model_ops.h"
 
-extern const nib_vk_shader nib_shader_attend;
+extern const nib_vk_shader nib_shader_attend, nib_shader_attend_fragments;
 
+// shaders/attend.comp's constants and modes, and the parameter that both shaders have for the number of splits.
+enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT };
 enum { WHOLE, PART, MERGE };
-enum { MAX_HEADS = 4, KEYS_A_SPLIT = 128 };
+enum { SPLITS = 2, SOURCE = 0, RESULT = 4 };
 
-// Splitting makes no more workgroups than this.
-static uint32_t max_part_groups(nib_gpu *gpu) {
-    const nib_vk_tuning *tuning = &nib_vk_of(gpu)->tuning;
-    return NIB_MAX(tuning->busy_threads / 512, 16);
-}
+enum { MAX_HEADS = 4, KEYS_A_SPLIT = 128, TILE_ROWS = 16, TILES_A_GROUP = 4 };
 
 uint64_t nib_vk_parts_size(nib_gpu *gpu, const nib_dimensions *dims) {
-    return (uint64_t)max_part_groups(gpu) * MAX_HEADS * (dims->head_size + 4) * sizeof(float);
+    const nib_vk *vk = nib_vk_of(gpu);
+    uint64_t parts_a_group = vk->knows_fragments ? TILES_A_GROUP * TILE_ROWS : MAX_HEADS;
+    uint64_t size = vk->tuning.split_groups * parts_a_group * (dims->head_size + 4) * sizeof(float);
+    return NIB_MIN(size, gpu->info.max_binding_bytes);
 }
 
-// Sets the call's threads and heads to as many as were asked for and fit.
-static void fit(const nib_step *step, nib_vk_call *call, uint32_t threads, uint32_t heads) {
+// Makes the call one of attend.comp, with as many of the threads and heads asked for as fit.
+static void by_rows(const nib_step *step, nib_vk_call *call, uint32_t threads, uint32_t heads) {
     const nib_dimensions *dims = step->dims;
     uint32_t lanes = nib_pow2_ceil(dims->head_size / 8), shared = step->plan->gpu->info.max_shared_bytes;
     threads = nib_vk_threads(step->plan, NIB_MAX(threads, 2 * lanes * nib_pow2_ceil(heads)));
@@ -29,50 +31,71 @@ static void fit(const nib_step *step, nib_vk_call *call, uint32_t threads, uint3
     while (threads > 128 && threads * 32 * (heads + 1) > shared)
         threads /= 2;
     heads = NIB_MIN(heads, NIB_MIN(shared / (threads * 32) - 1, threads / (2 * lanes)));
+    call->shader = &nib_shader_attend;
     call->threads = threads;
-    call->constants[1] = dims->head_size;
-    call->constants[2] = lanes;
-    call->constants[3] = heads;
     call->groups = (uint64_t)step->shape.rows * dims->kv_heads * NIB_DIV_UP(dims->heads / dims->kv_heads, heads);
+    memcpy(call->constants, (uint32_t[]){WHOLE, dims->head_size, lanes, heads}, EMIT * sizeof(uint32_t));
+}
+
+// Tiles pay where rows share their keys, which those of different sequences, one each, do not.
+static bool by_tiles(const nib_step *step, nib_vk_call *call) {
+    const nib_dimensions *dims = step->dims;
+    if (!nib_vk_of(step->plan->gpu)->knows_fragments || nib_vk_is_matvec(step->plan, step->shape.rows) ||
+        (step->shape.sampling && step->shape.outputs == step->shape.rows) ||
+        (dims->head_size != 64 && dims->head_size != 128))
+        return false;
+    call->shader = &nib_shader_attend_fragments;
+    call->threads = 32 * TILES_A_GROUP;
+    call->groups = NIB_DIV_UP((uint64_t)NIB_DIV_UP(step->shape.rows, TILE_ROWS) * dims->heads, TILES_A_GROUP);
+    call->constants[0] = dims->head_size;
+    return true;
+}
+
+static uint32_t count_splits(const nib_step *step, uint64_t groups, uint32_t keys) {
+    const nib_vk_tuning *tuning = &nib_vk_of(step->plan->gpu)->tuning;
+    uint64_t one_split = (uint64_t)step->shape.rows * step->dims->heads * (step->dims->head_size + 4) * sizeof(float);
+    uint64_t splits = NIB_MIN(tuning->split_groups / groups, step->memory->scratch[NIB_VK_PARTS].size / one_split);
+    return keys > tuning->unsplit_keys ? (uint32_t)NIB_MIN(splits, keys / KEYS_A_SPLIT) : 1;
 }
 
 void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
     const nib_dimensions *dims = step->dims;
     const nib_step_memory *memory = step->memory;
     const nib_vk_tuning *tuning = &nib_vk_of(step->plan->gpu)->tuning;
-    uint32_t rows = step->shape.rows, keys = nib_pow2_ceil(step->shape.keys),
-             max_groups = max_part_groups(step->plan->gpu);
+    uint32_t rows = step->shape.rows, keys = nib_pow2_ceil(step->shape.keys);
     nib_vk_call call = {
-        .shader = &nib_shader_attend,
         .params = {dims->heads, dims->kv_heads, 1, memory->page_stride,
-                   nib_float_bits((float)(M_LOG2E / sqrt(dims->head_size)))},
+                   nib_float_bits((float)(M_LOG2E / sqrt(dims->head_size))), rows},
         .spans = {memory->scratch[NIB_VK_QUERIES], cache, memory->rows, memory->pages},
         .bytes = 4.0 * step->shape.keys * dims->kv_heads * dims->head_size,
         .operations = 4.0 * rows * step->shape.keys * dims->heads * dims->head_size,
     };
+    bool tiled = by_tiles(step, &call);
     // Few keys and few rows are bound by latency: a large workgroup for each head is then quickest.
-    if (keys <= tuning->unsplit_keys && (uint64_t)rows * dims->heads <= max_groups)
-        fit(step, &call, tuning->attention_threads * 2, 1);
-    else
-        fit(step, &call, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
+    if (!tiled && keys <= tuning->unsplit_keys && (uint64_t)rows * dims->heads <= tuning->split_groups)
+        by_rows(step, &call, tuning->head_threads, 1);
+    else if (!tiled)
+        by_rows(step, &call, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
 
-    uint32_t splits =
-        keys > tuning->unsplit_keys ? (uint32_t)NIB_MIN(max_groups / call.groups, keys / KEYS_A_SPLIT) : 1;
+    uint32_t splits = count_splits(step, call.groups, keys);
     if (splits > 1) {
-        call.constants[0] = PART;
-        call.params[2] = splits;
+        if (!tiled)
+            call.constants[MODE] = PART;
+        call.params[SPLITS] = splits;
         call.groups *= splits;
-        call.spans[4] = memory->scratch[NIB_VK_PARTS];
+        call.spans[RESULT] = memory->scratch[NIB_VK_PARTS];
         nib_vk_dispatch(step->plan, &call);
-        call.constants[0] = MERGE;
-        call.spans[0] = call.spans[4];
+        by_rows(step, &call, NIB_MIN(splits * dims->head_size / 8, tuning->head_threads), 1);
+        call.constants[MODE] = MERGE;
+        call.spans[SOURCE] = call.spans[RESULT];
         call.bytes = call.operations = 0;
-        fit(step, &call, tuning->attention_threads * 2, 1);
     }
-    // A block of the feed has to lie within a head.
-    nib_vk_feed feed = dims->head_size % 32 == 0 ? nib_vk_feed_for(step, next, rows) : NIB_VK_FEED_NONE;
-    call.constants[4] = feed;
-    call.spans[4] = feed ? nib_vk_begin_feed(step, feed, false) : memory->scratch[NIB_VK_HIDDEN];
+    // A head has to be whole blocks of the feed, or whole steps of an f16 one.
+    nib_vk_feed feed = nib_vk_feed_for(step, next, rows);
+    if (dims->head_size % (feed == NIB_VK_FEED_F16 ? 64 : 32) != 0)
+        feed = NIB_VK_FEED_NONE;
+    call.constants[EMIT] = feed;
+    call.spans[RESULT] = feed ? nib_vk_begin_feed(step, feed, false) : memory->scratch[NIB_VK_HIDDEN];
     nib_vk_dispatch(step->plan, &call);
     if (!feed)
         nib_vk_stage(step, memory->scratch[NIB_VK_HIDDEN], next);

@@ -22,8 +22,9 @@ typedef struct nib_vk {
     VkPhysicalDeviceMemoryProperties memory;
     char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
     uint32_t timestamp_bits;
-    bool pins_subgroup_size; // pipelines ask for info.subgroup_size, in full subgroups
-    uint32_t matrix_size;    // cooperative matrices are this square
+    bool pins_subgroup_size;     // pipelines ask for info.subgroup_size, in full subgroups
+    uint32_t matrix_size;        // cooperative matrices are this square
+    atomic_bool knows_fragments; // see shaders/fragments.glsl
     nib_vk_tuning tuning;
 
     VkDescriptorSetLayout set_layout; // one layout serves every shader

@@ -157,7 +157,8 @@ static void query_properties(const nib_vk *vk, void *link) {
 // The size that shaders will really get, or 0 if that cannot be known.
 static uint32_t choose_subgroup_size(nib_vk *vk, const VkDeviceCreateInfo *enabled) {
     const VkSubgroupFeatureFlags needed = VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT |
-                                          VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+                                          VK_SUBGROUP_FEATURE_BALLOT_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT |
+                                          VK_SUBGROUP_FEATURE_VOTE_BIT;
     VkPhysicalDeviceSubgroupProperties subgroup = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
     query_properties(vk, &subgroup);
     if (!(subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) ||
@@ -180,7 +181,8 @@ static uint32_t choose_subgroup_size(nib_vk *vk, const VkDeviceCreateInfo *enabl
     return varies ? 0 : subgroup.subgroupSize;
 }
 
-// The side of the square f16 x f16 + f32 product that the device has: 16, else 8, else 0.
+// The side of the square f16 x f16 + f32 product that the device has: 16, else 8, else 0. lavapipe offers 8 at any
+// subgroup size, but computes it only at 8.
 static uint32_t choose_matrix_size(const nib_vk *vk) {
     uint32_t best = 0;
 #ifdef VK_KHR_cooperative_matrix
@@ -197,7 +199,7 @@ static uint32_t choose_matrix_size(const nib_vk *vk) {
         if (s->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && s->BType == s->AType &&
             s->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && s->ResultType == s->CType &&
             s->scope == VK_SCOPE_SUBGROUP_KHR && s->MSize == s->KSize && s->NSize == s->KSize &&
-            (s->KSize == 8 || s->KSize == 16))
+            (s->KSize == 16 || (s->KSize == 8 && vk->base.info.subgroup_size == 8)))
             best = NIB_MAX(best, s->KSize);
 #else
     (void)vk;

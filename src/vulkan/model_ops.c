@@ -8,7 +8,7 @@ extern const nib_vk_shader nib_shader_embed, nib_shader_stage;
 
 static void scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes) {
     uint64_t queries = (uint64_t)dims->heads * dims->head_size, hidden = NIB_MAX(queries, dims->ffn_width);
-    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] = rows * NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) * 9 * 16;
+    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] = rows * (NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) + 1) * 9 * 16;
     sizes[NIB_VK_QUERIES] = rows * queries * 4;
     sizes[NIB_VK_HIDDEN] = rows * hidden * 4;
     sizes[NIB_VK_PARTS] = nib_vk_parts_size(gpu, dims);
@@ -18,9 +18,10 @@ static void scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t row
 }
 
 nib_vk_feed nib_vk_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens) {
-    (void)tokens;
     if (!reader.matrix)
         return NIB_VK_FEED_NONE;
+    if (!nib_vk_is_matvec(step->plan, tokens) && nib_vk_has_matrix_product(step->plan->gpu))
+        return NIB_VK_FEED_F16;
     bool bytes = step->plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT;
     for (size_t i = 0; i < reader.matrix->slab_count; i++)
         bytes &= !nib_layout_is_float(reader.matrix->slabs[i].format.layout);
@@ -102,7 +103,7 @@ static void multiply(nib_step *step, const nib_matrix *matrix, nib_vk_product pr
         product.rows = matrix->slabs[i].rows;
         // Slabs write apart, so none needs a barrier. Validation sees only whole bindings, and keeps those that read y.
         product.concurrent = i > 0 && product.output == NIB_VK_Y_QKV;
-        nib_vk_plan_product(step->plan, &product);
+        (product.input == NIB_VK_FEED_F16 ? nib_vk_plan_matrix_product : nib_vk_plan_product)(step->plan, &product);
     }
     if (!product.emit)
         nib_vk_stage(step, product.y.span, next);
@@ -151,6 +152,7 @@ static void logits(nib_step *step, const nib_matrix *output) {
 }
 
 const nib_model_ops nib_vulkan_model_ops = {
+    .set_up = nib_vk_probe_fragments,
     .scratch_sizes = scratch_sizes,
     .embed = embed,
     .qkv = qkv,

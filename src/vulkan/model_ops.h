@@ -26,6 +26,12 @@ nib_span nib_vk_begin_feed(nib_step *step, nib_vk_feed format, bool owes_norm);
 // Makes a feed of the step's rows in `source`, by a dispatch of its own.
 void nib_vk_stage(nib_step *step, nib_span source, nib_reader reader);
 
+// Cooperative matrices. Where the probe finds their elements in the lanes that shaders/fragments.glsl expects, shaders
+// build them in registers.
+nib_status nib_vk_probe_fragments(nib_gpu *gpu, nib_error *err);
+bool nib_vk_has_matrix_product(nib_gpu *gpu);
+void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *product);
+
 uint64_t nib_vk_parts_size(nib_gpu *gpu, const nib_dimensions *dims);
 void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next);
 

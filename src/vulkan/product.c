@@ -53,10 +53,10 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[EVEN] = blocks % (unroll * lanes) == 0;
 }
 
-void nib_vk_plan_product(nib_plan *plan, const nib_vk_product *p) {
+nib_vk_call nib_vk_product_call(const nib_vk_product *p) {
     const nib_weight_format *format = p->format;
     bool is_qkv = p->output == NIB_VK_Y_QKV, reads_y = p->output == NIB_VK_Y_ADD || p->output == NIB_VK_Y_GATED;
-    nib_vk_call call = {
+    return (nib_vk_call){
         .constants = {format->layout, format->group_size, format->scale_type, p->input, format->cols % 32 == 0,
                       p->output, p->bias.size != 0},
         .params = {p->rows, format->cols, p->tokens, p->weight.skip, format->row_bytes / 16, p->x.skip, p->y.skip,
@@ -71,6 +71,10 @@ void nib_vk_plan_product(nib_plan *plan, const nib_vk_product *p) {
         .bytes = (double)p->rows * format->row_bytes,
         .operations = 2.0 * p->rows * format->cols * p->tokens,
     };
+}
+
+void nib_vk_plan_product(nib_plan *plan, const nib_vk_product *p) {
+    nib_vk_call call = nib_vk_product_call(p);
     if (nib_vk_is_matvec(plan, p->tokens)) {
         shape_matvec(plan, p, &call);
     } else {

@@ -5,7 +5,7 @@
 #include "vulkan/dispatch.h"
 
 // These go on from nib_type. See shaders/feed.glsl.
-typedef enum nib_vk_feed { NIB_VK_FEED_NONE = 0, NIB_VK_FEED_I8 = 5, NIB_VK_FEED_F32 = 6 } nib_vk_feed;
+typedef enum nib_vk_feed { NIB_VK_FEED_NONE = 0, NIB_VK_FEED_I8 = 5, NIB_VK_FEED_F32, NIB_VK_FEED_F16 } nib_vk_feed;
 
 // These too. See shaders/outputs.glsl.
 enum { NIB_VK_Y_ADD = 2, NIB_VK_Y_GLU, NIB_VK_Y_GATED, NIB_VK_Y_QKV };
@@ -34,6 +34,10 @@ typedef struct nib_vk_product {
 // Only a product over so few tokens can emit a feed, or take one that owes its norm.
 bool nib_vk_is_matvec(const nib_plan *plan, uint32_t tokens);
 
+// All of a product's call but the shader and its work split.
+nib_vk_call nib_vk_product_call(const nib_vk_product *product);
+
+// For any input but the f16 feed, which is matrices.c's.
 void nib_vk_plan_product(nib_plan *plan, const nib_vk_product *product);
 
 #endif

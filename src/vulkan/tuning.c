@@ -9,7 +9,15 @@ static const nib_vk_tuning nvidia = {
     .several = {64, 4, 1, 16},
     .matvec_tokens = 8,
     .attention_threads = 256,
+    .head_threads = 512,
     .unsplit_keys = 512,
+    .split_groups = 256,
+    .fragments = {{256, 4, 4, 4, 1},
+                  {100, 4, 4, 4, 2},
+                  {100, 4, 2, 2, 4},
+                  {100, 2, 2, 2, 4},
+                  {200, 2, 1, 2, 4},
+                  {0, 2, 1, 1, 8}},
 };
 
 // Not measured: workgroups and register use that desktop and phone GPUs all take well.
@@ -21,7 +29,9 @@ static const nib_vk_tuning other = {
     .several = {32, 2, 1, 16},
     .matvec_tokens = 16,
     .attention_threads = 128,
+    .head_threads = 256,
     .unsplit_keys = 256,
+    .split_groups = 64,
 };
 
 // Measured on lavapipe, where a load costs far more than arithmetic, so threads share as little work as they can.
@@ -33,7 +43,9 @@ static const nib_vk_tuning software = {
     .several = {2, 4, 1, 32},
     .matvec_tokens = 16,
     .attention_threads = 32,
+    .head_threads = 32,
     .unsplit_keys = 256,
+    .split_groups = 64,
 };
 
 nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, const nib_gpu_info *info) {

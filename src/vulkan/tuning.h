@@ -12,13 +12,20 @@ typedef struct nib_vk_matvec_tuning {
     uint32_t tile; // rows for a workgroup that writes no feed
 } nib_vk_matvec_tuning;
 
+// See shaders/matmul_fragments.comp. The first of these that makes `groups` workgroups is used.
+typedef struct nib_vk_fragment_tuning {
+    uint32_t groups, row_tiles, token_tiles, row_teams, column_teams;
+} nib_vk_fragment_tuning;
+
 typedef struct nib_vk_tuning {
     uint32_t busy_threads;                       // about how many keep the whole device busy
     uint32_t max_threads;                        // in a workgroup
     nib_vk_matvec_tuning bytes, floats, several; // one token of int8; one of floats; more than one
     uint32_t matvec_tokens;                      // more than this go to a tiled product
-    uint32_t attention_threads;
-    uint32_t unsplit_keys; // attention over more keys than this is split among workgroups
+    uint32_t attention_threads, head_threads;    // for heads that share keys; for one head with few
+    uint32_t unsplit_keys;                       // attention over more keys than this is split among workgroups
+    uint32_t split_groups;                       // ... up to this many
+    nib_vk_fragment_tuning fragments[6];
 } nib_vk_tuning;
 
 nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, const nib_gpu_info *info);

@@ -11,6 +11,7 @@ their types; only K-quants differ. The gguf package is needed only for GGUF file
 import json
 import shutil
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -322,7 +323,8 @@ def _read_gguf(path, quant):
         values = _as_run(name, values, quant) if tensor.tensor_type.name in FLOAT_TYPES else values
         return name, pairs_to_halves(name, values, config.head_dim)
 
-    return config, (decode(*item) for item in tensors.items()), divisors
+    with ThreadPoolExecutor() as pool:
+        return config, pool.map(decode, tensors, tensors.values()), divisors
 
 
 def reference_model(path, quant=None, dtype=torch.float64, device="cpu"):

@@ -20,20 +20,49 @@ BUFFER(0, readonly, vec4, source);
 BUFFER(1, readonly, vec4, norm_weights);
 BUFFER(2, readonly, Output, outputs);
 
+uint first, quads;
+
+vec4 value_at(uint i) {
+    return i < quads ? source.v[first + i] : vec4(0);
+}
+
+vec4 weight_at(uint i) {
+    return HAS_NORM ? norm_weights.v[min(i, quads - 1)] : vec4(1);
+}
+
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint quads = p.cols / 4, blocks = div_up(p.cols, 32), first = (PICKS ? outputs.v[GROUP].row : GROUP) * quads;
-    float factor = 1;
-    if (HAS_NORM) {
-        float squares = 0;
-        for (uint i = THREAD; i < quads; i += THREADS)
-            squares += dot(source.v[first + i], source.v[first + i]);
-        factor = inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
+    quads = p.cols / 4;
+    first = (PICKS ? outputs.v[GROUP].row : GROUP) * quads;
+    float squares = 0, largest = 0, factor = 1;
+    if (HAS_NORM || EMIT == FEED_F16) {
+        for (uint start = THREAD; start < quads; start += 4 * THREADS) {
+            UNROLLED(u, 4) {
+                vec4 value = value_at(start + u * THREADS);
+                squares += dot(value, value);
+                largest = max(largest, max_of(abs(value * weight_at(start + u * THREADS))));
+            }
+        }
     }
+    if (HAS_NORM)
+        factor = inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
+    if (EMIT == FEED_F16) {
+        float divisor = max(reduce_over(THREADS, vec4(largest, 0, 0, 0), true).x * factor / 32768, 1e-30);
+        uint steps = div_up(p.cols, 64);
+        for (uint start = THREAD; start < 16 * steps; start += 4 * THREADS) {
+            vec4 values[4];
+            UNROLLED(u, 4)
+                values[u] = value_at(start + u * THREADS) * factor * weight_at(start + u * THREADS);
+            UNROLLED(u, 4)
+                if (start + u * THREADS < 16 * steps)
+                    emit_halves(steps, GROUP, 4 * (start + u * THREADS), values[u], divisor);
+        }
+        return;
+    }
+    uint blocks = div_up(p.cols, 32);
     for (uint start = 0; start < quads; start += THREADS) {
         uint i = start + THREAD;
-        vec4 value = i < quads ? source.v[first + i] * factor : vec4(0);
-        emit(i < 8 * blocks, blocks, GROUP, 4 * i, value, HAS_NORM && i < quads ? norm_weights.v[i] : vec4(1));
+        emit(i < 8 * blocks, blocks, GROUP, 4 * i, value_at(i) * factor, weight_at(i));
     }
 }

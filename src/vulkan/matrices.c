@@ -1,0 +1,75 @@
+// The engine's products on cooperative matrices.
+#include "base/arith.h"
+#include "base/error.h"
+#include "vulkan/model_ops.h"
+
+extern const nib_vk_shader nib_shader_matmul_matrix, nib_shader_matmul_fragments, nib_shader_fragment_probe;
+
+enum { FIRST_OWN_CONSTANT = 7, MATRIX_SHARED_BYTES = 26624, FRAGMENT_SHARED_BYTES = 32768, FRAGMENT_THREADS = 256 };
+
+static nib_status run_probe(nib_cmd *cmd, nib_span verdict, nib_error *err) {
+    nib_vk_dispatch(
+        &cmd->plan,
+        &(nib_vk_call){.shader = &nib_shader_fragment_probe, .threads = 32, .groups = 1, .spans = {verdict}});
+    NIB_TRY(nib_cmd_flush_plan(cmd, err));
+    NIB_TRY(nib_cmd_submit(cmd, err));
+    return nib_cmd_wait(cmd, err);
+}
+
+nib_status nib_vk_probe_fragments(nib_gpu *gpu, nib_error *err) {
+    nib_vk *vk = nib_vk_of(gpu);
+    if (vk->knows_fragments || !vk->tuning.fragments[0].row_tiles || vk->matrix_size != 16 ||
+        gpu->info.subgroup_size != 32 || gpu->info.max_shared_bytes < FRAGMENT_SHARED_BYTES ||
+        gpu->info.max_invocations < FRAGMENT_THREADS)
+        return NIB_OK;
+    nib_buffer *verdict;
+    nib_cmd *cmd;
+    NIB_TRY(nib_buffer_create_in(gpu, sizeof(uint32_t), NIB_MEMORY_READBACK, &verdict, err));
+    nib_status status = nib_cmd_create(gpu, &cmd, err);
+    if (!status)
+        status = run_probe(cmd, verdict->span, err);
+    if (!status)
+        vk->knows_fragments = *(const uint32_t *)verdict->host == 1;
+    if (!status && !vk->knows_fragments && gpu->options.log)
+        gpu->options.log(
+            gpu->options.log_user, NIB_LOG_WARNING,
+            "this driver keeps cooperative matrices in an order that nibble does not know: prompts will be slower");
+    nib_cmd_destroy(cmd);
+    nib_buffer_destroy(verdict);
+    return status;
+}
+
+bool nib_vk_has_matrix_product(nib_gpu *gpu) {
+    const nib_gpu_info *info = &gpu->info;
+    return info->features & NIB_FEATURE_MATRIX && info->max_shared_bytes >= MATRIX_SHARED_BYTES &&
+           info->max_invocations >= 4 * info->subgroup_size;
+}
+
+static uint64_t fragment_groups(const nib_vk_product *p, const nib_vk_fragment_tuning *t) {
+    return (uint64_t)NIB_DIV_UP(p->rows, 16 * t->row_tiles * t->row_teams) * NIB_DIV_UP(p->tokens, 16 * t->token_tiles);
+}
+
+void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *p) {
+    const nib_vk *vk = nib_vk_of(plan->gpu);
+    nib_vk_call call = nib_vk_product_call(p);
+    uint32_t *constants = call.constants + FIRST_OWN_CONSTANT;
+    if (vk->knows_fragments) {
+        // The largest tiles that fill the device, and that the tokens fill more than half of.
+        const nib_vk_fragment_tuning *t = vk->tuning.fragments;
+        while (t->groups && (fragment_groups(p, t) < t->groups || p->tokens <= 8 * t->token_tiles))
+            t++;
+        call.shader = &nib_shader_matmul_fragments;
+        call.threads = 32 * t->row_teams * t->column_teams;
+        call.groups = fragment_groups(p, t);
+        constants[0] = t->row_tiles;
+        constants[1] = t->token_tiles;
+        constants[2] = t->row_teams;
+        constants[3] = t->column_teams;
+    } else {
+        call.shader = &nib_shader_matmul_matrix;
+        call.threads = 4 * plan->gpu->info.subgroup_size;
+        call.groups = (uint64_t)NIB_DIV_UP(p->rows, 64) * NIB_DIV_UP(p->tokens, 64);
+        constants[0] = vk->matrix_size;
+    }
+    nib_vk_dispatch(plan, &call);
+}
