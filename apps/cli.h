@@ -95,6 +95,7 @@ void cli_close(cli_session *session);
 int run_command(int count, char **args);
 int logits_command(int count, char **args);
 int tokenize_command(int count, char **args);
+int sort_command(int count, char **args);
 int devices_command(int count, char **args);
 int bench_command(int count, char **args);
 

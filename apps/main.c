@@ -12,6 +12,7 @@ static const struct {
     {"run", run_command, "stream a model's reply to a prompt"},
     {"logits", logits_command, "write the logits that follow some token ids, as .npy"},
     {"tokenize", tokenize_command, "turn the text on standard input into token ids"},
+    {"sort", sort_command, "sort the numbers in a .npy file"},
     {"bench", bench_command, "measure a model, or the kernels"},
     {"devices", devices_command, "list the GPUs, and the variants that each gets"},
 };

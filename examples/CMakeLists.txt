@@ -9,7 +9,7 @@ target_link_libraries(generate PRIVATE nibble)
 # These call Vulkan themselves, so unlike the libraries they link its loader.
 find_package(Vulkan)
 if(Vulkan_FOUND)
-    foreach(name own_device)
+    foreach(name own_device sort_depths)
         add_executable(${name} ${name}.c)
         target_link_libraries(${name} PRIVATE nibble-kernels Vulkan::Vulkan)
     endforeach()
