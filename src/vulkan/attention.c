@@ -8,16 +8,16 @@
 
 extern const nib_vk_shader nib_shader_attend, nib_shader_attend_fragments;
 
-// shaders/attend.comp's constants and modes, and the parameter that both shaders have for the number of splits.
+// Both shaders' constants, modes, parameters and bindings.
 enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT };
 enum { WHOLE, PART, MERGE };
 enum { SPLITS = 2, SOURCE = 0, RESULT = 4 };
 
-enum { MAX_HEADS = 4, KEYS_A_SPLIT = 128, TILE_ROWS = 16, TILES_A_GROUP = 4 };
+enum { MAX_HEADS = 4, KEYS_A_SPLIT = 128, TILE_ROWS = 16, TILES_A_GROUP = 8 };
 
 uint64_t nib_vk_parts_size(nib_gpu *gpu, const nib_dimensions *dims) {
     const nib_vk *vk = nib_vk_of(gpu);
-    uint64_t parts_a_group = vk->knows_fragments ? TILES_A_GROUP * TILE_ROWS : MAX_HEADS;
+    uint64_t parts_a_group = vk->knows_fragments ? TILES_A_GROUP * TILE_ROWS / 2 : MAX_HEADS;
     uint64_t size = vk->tuning.split_groups * parts_a_group * (dims->head_size + 4) * sizeof(float);
     return NIB_MIN(size, gpu->info.max_binding_bytes);
 }
@@ -46,8 +46,9 @@ static bool by_tiles(const nib_step *step, nib_vk_call *call) {
         return false;
     call->shader = &nib_shader_attend_fragments;
     call->threads = 32 * TILES_A_GROUP;
-    call->groups = NIB_DIV_UP((uint64_t)NIB_DIV_UP(step->shape.rows, TILE_ROWS) * dims->heads, TILES_A_GROUP);
-    call->constants[0] = dims->head_size;
+    uint64_t tiles = (uint64_t)NIB_DIV_UP(step->shape.rows, TILE_ROWS) * (dims->heads / dims->kv_heads);
+    call->groups = dims->kv_heads * NIB_DIV_UP(tiles, TILES_A_GROUP);
+    call->constants[HEAD_SIZE] = dims->head_size;
     return true;
 }
 
@@ -77,10 +78,10 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
     else if (!tiled)
         by_rows(step, &call, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
 
-    uint32_t splits = count_splits(step, call.groups, keys);
+    uint32_t splits =
+        count_splits(step, tiled ? 2 * call.groups : call.groups, keys); // tiles take twice the registers;
     if (splits > 1) {
-        if (!tiled)
-            call.constants[MODE] = PART;
+        call.constants[MODE] = PART;
         call.params[SPLITS] = splits;
         call.groups *= splits;
         call.spans[RESULT] = memory->scratch[NIB_VK_PARTS];
@@ -90,9 +91,9 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
         call.spans[SOURCE] = call.spans[RESULT];
         call.bytes = call.operations = 0;
     }
-    // A head has to be whole blocks of the feed, or whole steps of an f16 one.
+    // Heads have to be whole blocks of a feed, and an f16 one can have no padding.
     nib_vk_feed feed = nib_vk_feed_for(step, next, rows);
-    if (dims->head_size % (feed == NIB_VK_FEED_F16 ? 64 : 32) != 0)
+    if (feed == NIB_VK_FEED_F16 ? dims->heads * dims->head_size % 128 != 0 : dims->head_size % 32 != 0)
         feed = NIB_VK_FEED_NONE;
     call.constants[EMIT] = feed;
     call.spans[RESULT] = feed ? nib_vk_begin_feed(step, feed, false) : memory->scratch[NIB_VK_HIDDEN];

@@ -5,7 +5,7 @@
 
 extern const nib_vk_shader nib_shader_matmul_matrix, nib_shader_matmul_fragments, nib_shader_fragment_probe;
 
-enum { FIRST_OWN_CONSTANT = 7, MATRIX_SHARED_BYTES = 26624, FRAGMENT_SHARED_BYTES = 32768, FRAGMENT_THREADS = 256 };
+enum { MATRIX_SHARED_BYTES = 26624, FRAGMENT_SHARED_BYTES = 34816, FRAGMENT_THREADS = 256 };
 
 static nib_status run_probe(nib_cmd *cmd, nib_span verdict, nib_error *err) {
     nib_vk_dispatch(
@@ -18,7 +18,7 @@ static nib_status run_probe(nib_cmd *cmd, nib_span verdict, nib_error *err) {
 
 nib_status nib_vk_probe_fragments(nib_gpu *gpu, nib_error *err) {
     nib_vk *vk = nib_vk_of(gpu);
-    if (vk->knows_fragments || !vk->tuning.fragments[0].row_tiles || vk->matrix_size != 16 ||
+    if (vk->knows_fragments || !vk->tuning.fragments[0].token_tiles || vk->matrix_size != 16 ||
         gpu->info.subgroup_size != 32 || gpu->info.max_shared_bytes < FRAGMENT_SHARED_BYTES ||
         gpu->info.max_invocations < FRAGMENT_THREADS)
         return NIB_OK;
@@ -46,13 +46,13 @@ bool nib_vk_has_matrix_product(nib_gpu *gpu) {
 }
 
 static uint64_t fragment_groups(const nib_vk_product *p, const nib_vk_fragment_tuning *t) {
-    return (uint64_t)NIB_DIV_UP(p->rows, 16 * t->row_tiles * t->row_teams) * NIB_DIV_UP(p->tokens, 16 * t->token_tiles);
+    return (uint64_t)NIB_DIV_UP(p->rows, 32 * t->row_teams) * NIB_DIV_UP(p->tokens, 16 * t->token_tiles);
 }
 
 void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *p) {
     const nib_vk *vk = nib_vk_of(plan->gpu);
     nib_vk_call call = nib_vk_product_call(p);
-    uint32_t *constants = call.constants + FIRST_OWN_CONSTANT;
+    uint32_t *constants = call.constants + NIB_VK_OWN_CONSTANTS;
     if (vk->knows_fragments) {
         // The largest tiles that fill the device, and that the tokens fill more than half of.
         const nib_vk_fragment_tuning *t = vk->tuning.fragments;
@@ -61,10 +61,10 @@ void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *p) {
         call.shader = &nib_shader_matmul_fragments;
         call.threads = 32 * t->row_teams * t->column_teams;
         call.groups = fragment_groups(p, t);
-        constants[0] = t->row_tiles;
-        constants[1] = t->token_tiles;
-        constants[2] = t->row_teams;
-        constants[3] = t->column_teams;
+        call.constants[NIB_VK_WHOLE_TILES] = p->rows % (32 * t->row_teams) == 0;
+        constants[0] = t->token_tiles;
+        constants[1] = t->row_teams;
+        constants[2] = t->column_teams;
     } else {
         call.shader = &nib_shader_matmul_matrix;
         call.threads = 4 * plan->gpu->info.subgroup_size;

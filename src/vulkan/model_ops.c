@@ -8,7 +8,10 @@ extern const nib_vk_shader nib_shader_embed, nib_shader_stage;
 
 static void scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes) {
     uint64_t queries = (uint64_t)dims->heads * dims->head_size, hidden = NIB_MAX(queries, dims->ffn_width);
-    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] = rows * (NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) + 1) * 9 * 16;
+    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] = rows * (NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) + 2) * 9 * 16;
+    if (nib_vk_of(gpu)->knows_fragments) // whole tiles of tokens are read
+        sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] =
+            sizes[NIB_VK_FEED_A] / rows * NIB_ROUND_UP(rows, NIB_MIN(nib_pow2_ceil(NIB_MAX(rows, 16)), 128));
     sizes[NIB_VK_QUERIES] = rows * queries * 4;
     sizes[NIB_VK_HIDDEN] = rows * hidden * 4;
     sizes[NIB_VK_PARTS] = nib_vk_parts_size(gpu, dims);
@@ -74,9 +77,9 @@ static void embed(nib_step *step, const nib_matrix *embedding, nib_reader next) 
                             .shader = &nib_shader_embed,
                             .threads = nib_vk_threads(step->plan, format->cols / 8),
                             .groups = step->shape.rows,
-                            .constants = {format->layout, format->group_size, format->scale_type},
-                            .params = {format->cols, format->row_bytes / 16, slab->first_row, slab->rows,
-                                       memory->history_stride, memory->page_stride},
+                            .constants = {format->layout, format->group_size, format->scale_type, format->cols,
+                                          format->row_bytes / 16},
+                            .params = {slab->first_row, slab->rows, memory->history_stride, memory->page_stride},
                             .spans = {slab->span, memory->rows, memory->history, memory->pages, memory->residual},
                         });
     }

@@ -6,7 +6,7 @@
 extern const nib_vk_shader nib_shader_matvec, nib_shader_matmul;
 
 // Where shaders/matvec.comp has its constants in nib_vk_call.
-enum { EMIT = 7, EMITS_NORM, OWES_NORM, LANES, ROWS, TOKENS, UNROLL, PASSES, EVEN };
+enum { EMIT = NIB_VK_OWN_CONSTANTS, EMITS_NORM, OWES_NORM, LANES, ROWS, TOKENS, UNROLL, PASSES, ALL_TOKENS };
 
 bool nib_vk_is_matvec(const nib_plan *plan, uint32_t tokens) {
     return tokens <= nib_vk_of(plan->gpu)->tuning.matvec_tokens;
@@ -50,18 +50,18 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[TOKENS] = tokens;
     call->constants[UNROLL] = unroll;
     call->constants[PASSES] = tile / (threads / lanes * rows);
-    call->constants[EVEN] = blocks % (unroll * lanes) == 0;
+    call->constants[ALL_TOKENS] = p->tokens <= tokens;
+    call->constants[NIB_VK_WHOLE_TILES] = p->rows % tile == 0;
 }
 
 nib_vk_call nib_vk_product_call(const nib_vk_product *p) {
     const nib_weight_format *format = p->format;
     bool is_qkv = p->output == NIB_VK_Y_QKV, reads_y = p->output == NIB_VK_Y_ADD || p->output == NIB_VK_Y_GATED;
     return (nib_vk_call){
-        .constants = {format->layout, format->group_size, format->scale_type, p->input, format->cols % 32 == 0,
-                      p->output, p->bias.size != 0},
-        .params = {p->rows, format->cols, p->tokens, p->weight.skip, format->row_bytes / 16, p->x.skip, p->y.skip,
-                   p->y_stride, p->first_row, nib_float_bits(p->alpha), nib_float_bits(p->epsilon), p->head_size,
-                   p->kv_heads},
+        .constants = {format->layout, format->group_size, format->scale_type, format->cols, format->row_bytes / 16,
+                      p->input, p->output, p->bias.size != 0, NIB_MAX(p->head_size, 1)},
+        .params = {p->rows, NIB_DIV_UP(format->cols, 32), p->tokens, p->weight.skip, p->x.skip, p->y.skip, p->y_stride,
+                   p->first_row, nib_float_bits(p->alpha), nib_float_bits(p->epsilon), p->kv_heads},
         .spans = {p->weight.span, p->x.span, p->y.span, reads_y ? p->y.span : p->step_rows,
                   is_qkv    ? p->cache
                   : p->emit ? p->feed

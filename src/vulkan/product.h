@@ -34,6 +34,9 @@ typedef struct nib_vk_product {
 // Only a product over so few tokens can emit a feed, or take one that owes its norm.
 bool nib_vk_is_matvec(const nib_plan *plan, uint32_t tokens);
 
+// Places in nib_vk_call's constants: see shaders/product.glsl.
+enum { NIB_VK_WHOLE_TILES = 9, NIB_VK_OWN_CONSTANTS };
+
 // All of a product's call but the shader and its work split.
 nib_vk_call nib_vk_product_call(const nib_vk_product *product);
 

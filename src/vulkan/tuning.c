@@ -4,7 +4,7 @@
 static const nib_vk_tuning nvidia = {
     .busy_threads = 128 << 10,
     .max_threads = 1024,
-    .bytes = {32, 1, 4, 8},
+    .bytes = {32, 1, 2, 8},
     .floats = {32, 8, 1, 16},
     .several = {64, 4, 1, 16},
     .matvec_tokens = 8,
@@ -12,12 +12,7 @@ static const nib_vk_tuning nvidia = {
     .head_threads = 512,
     .unsplit_keys = 512,
     .split_groups = 256,
-    .fragments = {{256, 4, 4, 4, 1},
-                  {100, 4, 4, 4, 2},
-                  {100, 4, 2, 2, 4},
-                  {100, 2, 2, 2, 4},
-                  {200, 2, 1, 2, 4},
-                  {0, 2, 1, 1, 8}},
+    .fragments = {{190, 8, 4, 1}, {190, 4, 4, 1}, {100, 4, 4, 2}, {100, 2, 2, 4}, {200, 1, 2, 4}, {0, 1, 1, 8}},
 };
 
 // Not measured: workgroups and register use that desktop and phone GPUs all take well.

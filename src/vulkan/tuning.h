@@ -14,7 +14,7 @@ typedef struct nib_vk_matvec_tuning {
 
 // See shaders/matmul_fragments.comp. The first of these that makes `groups` workgroups is used.
 typedef struct nib_vk_fragment_tuning {
-    uint32_t groups, row_tiles, token_tiles, row_teams, column_teams;
+    uint32_t groups, token_tiles, row_teams, column_teams;
 } nib_vk_fragment_tuning;
 
 typedef struct nib_vk_tuning {

@@ -131,7 +131,7 @@ void main() {
     }
     if (EMIT == FEED_F16) {
         if (live) // a mean of f16 values fits as it is
-            emit_halves(p.heads * HEAD_SIZE / 64, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
+            emit_halves(p.heads * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
     } else if (EMIT != FEED_NONE) {
         emit(live, p.heads * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1));
     } else if (live && MODE == PART) {

@@ -1,20 +1,24 @@
 // attend_fragments: attention for a prompt on the tensor cores, with an online softmax. No score is stored.
-// Layout  As attend.comp, whose MERGE finishes the parts if there are splits. Otherwise the result is an f16 feed.
-// Work    A subgroup takes 16 rows of one head, and 16 keys at a time, straight from the cache into registers.
-//         Neighbouring subgroups have the same keys, so most loads hit the first-level cache. If the rows are from
-//         several sequences, it goes through each sequence's keys with the other rows masked.
-// Sync    Shuffles only.
-// Bound   The first-level cache's bandwidth.
+// Layout  As attend.comp, whose MERGE finishes the parts if there are splits.
+// Work    Each of a workgroup's 8 subgroups takes 16 rows of one head, all with the same KV head. The keys and values
+//         pass through shared memory a page at a time; scores and sums stay in registers. If the rows are from several
+//         sequences, the workgroup goes through each sequence's keys with the other rows masked.
+// Sync    One barrier a page: the next is loaded while this one is multiplied.
+// Bound   Shared memory's bandwidth.
 #version 460
 #include "common.glsl"
 #include "feed.glsl"
 #include "step.glsl"
 #include "fragments.glsl"
 
-layout(constant_id = 2) const uint HEAD_SIZE = 64; // a multiple of 64
-const uint RUNS = HEAD_SIZE / 32;                  // of 8 dimensions, that a lane has of each query and key
+const uint WHOLE = 0, PART = 1;
+layout(constant_id = 2) const uint MODE = WHOLE;
+layout(constant_id = 3) const uint HEAD_SIZE = 64;
+layout(constant_id = 6) const uint EMIT = FEED_NONE;
+
+const uint PIECES = HEAD_SIZE / 16, RUNS = HEAD_SIZE / 8, TILES = THREADS / 32;
+const uint LINE = RUNS + 1, PAGE_LINES = 2 * PAGE_TOKENS, COPIES = PAGE_LINES * RUNS / THREADS; // padded against conflicts
 const float NO_SCORE = -1e30;
-const float SLACK = 8; // how far a score may pass the base, in powers of two, before the sums are rebased
 
 PARAMS(uint heads; uint kv_heads; uint splits; uint page_stride; float scale; uint row_count;);
 BUFFER(0, readonly, vec4, source);
@@ -24,129 +28,140 @@ BUFFER(3, readonly, uint, pages);
 BUFFER(4, writeonly, vec4, result);
 BUFFER(4, writeonly, uvec2, feed);
 
-// Vectors of two are for rows g and g + 8.
-MatrixA queries[2 * RUNS];
-Sums sums[2 * RUNS]; // column 8c + i of sums[4b + w] is dimension 64b + 8i + 2w + c
-vec2 base = vec2(NO_SCORE), weights = vec2(0);
-uvec4 keys[2 * RUNS], values[2 * RUNS];
-uint kv_head;
+shared uvec4 lines[2 * PAGE_LINES * LINE]; // two pages; at first, every subgroup's queries
 
-uint key_at(uint page, uint is_value, uint position) {
-    return cache_at(page, p.kv_heads, kv_head, is_value, position) * (HEAD_SIZE / 8);
+// Vectors of two are for rows g and g + 8. Scores are in powers of two.
+MatrixA queries[PIECES];
+Sums sums[PIECES];
+vec2 largest = vec2(NO_SCORE), weights = vec2(0);
+uvec4 coming[COPIES];
+uint kv_head, turn = 0;
+
+void load_queries(uint first_row, uint head) {
+    uint first_line = gl_SubgroupID * 16;
+    UNROLLED(u, RUNS / 2) {
+        uint i = 32 * u + gl_SubgroupInvocationID, row = min(first_row + i / RUNS, p.row_count - 1);
+        uint at = ((row * p.heads + head) * RUNS + i % RUNS) * 2;
+        lines[(first_line + i / RUNS) * LINE + i % RUNS] = uvec4(pack_f16(clamp(source.v[at] * p.scale, -65504, 65504)),
+                                                                 pack_f16(clamp(source.v[at + 1] * p.scale, -65504, 65504)));
+    }
+    barrier();
+    UNROLLED(i, PIECES)
+        coopMatLoad(queries[i], lines, first_line * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
+    barrier();
 }
 
 // What lies past the last key may not be a number, so the last key stands in for it.
-void load_keys(uint page, uint start, uint last) {
-    UNROLLED(i, 2 * RUNS)
-        keys[i] = cache.v[key_at(page, 0, min(start + LANE_G + i % 2 * 8, last)) + i / 2 * 4 + LANE_T];
-}
-
-void load_values(uint page, uint start, uint last) {
-    UNROLLED(i, 2 * RUNS)
-        values[i] = cache.v[key_at(page, 1, min(start + sum_column(i % 4), last)) + i / 4 * 8 + LANE_G];
-}
-
-Sums score_keys() {
-    Sums even = Sums(0), odd = Sums(0);
-    UNROLLED(r, RUNS) {
-        even = coopMatMulAdd(queries[2 * r], matrix_b(keys[2 * r].xy, keys[2 * r + 1].xy), even);
-        odd = coopMatMulAdd(queries[2 * r + 1], matrix_b(keys[2 * r].zw, keys[2 * r + 1].zw), odd);
-    }
-    return even + odd;
-}
-
-MatrixA soften(Sums raw, uint start, uvec2 ends) {
-    mat2x4 scores;
-    UNROLLED(i, 8)
-        scores[i / 4][i % 4] = start + sum_column(i % 4) < ends[i / 4] ? raw[sum_index(i / 4, i % 4)] : 2 * NO_SCORE;
-    vec2 largest = vec2(max_of(scores[0]), max_of(scores[1]));
-    if (subgroupAny(any(greaterThan(largest, base + SLACK)))) {
-        largest = max(largest, subgroupShuffleXor(largest, 1));
-        largest = max(max(largest, subgroupShuffleXor(largest, 2)), base);
-        vec2 shrink = exp2(base - largest);
-        base = largest;
-        weights *= shrink;
-        UNROLLED(i, 16 * RUNS)
-            sums[i / 8][i % 8] *= shrink[i / 2 % 2];
-    }
-    UNROLLED(h, 2) {
-        scores[h] = exp2(scores[h] - base[h]);
-        weights[h] += sum_of(scores[h]);
-    }
-    return matrix_a(pack_f16(scores[0]), pack_f16(scores[1]));
-}
-
-void add_values(MatrixA shares) {
-    UNROLLED(i, 2 * RUNS) {
-        uint b = i / 4 * 4, w = i % 4;
-        uvec2 even = uvec2(values[b][w], values[b + 2][w]), odd = uvec2(values[b + 1][w], values[b + 3][w]);
-        sums[i] = coopMatMulAdd(shares, matrix_b(even & 0xFFFF | odd << 16, even >> 16 | odd & 0xFFFF0000u), sums[i]);
+void load_page(uint page, uint start, uint last) {
+    UNROLLED(i, COPIES) {
+        uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % PAGE_TOKENS, last);
+        coming[i] = cache.v[cache_at(page, p.kv_heads, kv_head, line / PAGE_TOKENS, position) * RUNS + THREAD % RUNS];
     }
 }
 
 // Row g + 8h sees the keys before ends[h].
-void add_sequence(uint sequence, uvec2 ends, uint split) {
-    uint length = subgroupMax(max(ends.x, ends.y)), share = div_up(div_up(length, p.splits), 16) * 16;
-    uint last = min((split + 1) * share, length) - 1, pages_at = sequence * p.page_stride;
-    uint page = pages.v[pages_at + min(split * share, last) / PAGE_TOKENS];
-    uint next_page = pages.v[pages_at + min(split * share + 16, last) / PAGE_TOKENS];
-    load_keys(page, split * share, last);
-    [[dont_unroll]] for (uint start = split * share; start <= last; start += 16) {
-        load_values(page, start, last);
-        Sums scores = score_keys();
-        page = next_page;
-        load_keys(page, start + 16, last);
-        next_page = pages.v[pages_at + min(start + 32, last) / PAGE_TOKENS];
-        add_values(soften(scores, start, ends));
+void add_page(uint at, uint start, uvec2 ends) {
+    Sums raw[2] = {Sums(0), Sums(0)};
+    MatrixB b;
+    UNROLLED(i, 2 * PIECES) {
+        coopMatLoad(b, lines, at + i % 2 * 16 * LINE + i / 2 * 2, LINE, gl_CooperativeMatrixLayoutColumnMajor);
+        raw[i % 2] = coopMatMulAdd(queries[i / 2], b, raw[i % 2]);
+    }
+    mat4 scores; // columns 2k + h: row g + 8h, for the k-th 16 keys
+    ivec2 seen = ivec2(ends - start - sum_column(0));
+    UNROLLED(i, 16)
+        scores[i / 4][i % 4] = int(i / 8 * 16 + i / 2 % 2 * 8 + i % 2) < seen[i / 4 % 2] ? raw[i / 8][i % 8] : 2 * NO_SCORE;
+    vec2 base = max(largest, vec2(max_of(max(scores[0], scores[2])), max_of(max(scores[1], scores[3]))));
+    base = max(base, subgroupShuffleXor(base, 1));
+    base = max(base, subgroupShuffleXor(base, 2));
+    vec2 shrink = exp2(largest - base);
+    largest = base;
+    weights *= shrink;
+    UNROLLED(i, 8 * PIECES)
+        sums[i / 8][i % 8] *= shrink[i / 4 % 2];
+    UNROLLED(i, 4) {
+        scores[i] = exp2(scores[i] - base[i % 2]);
+        weights[i % 2] += sum_of(scores[i]);
+    }
+    UNROLLED(k, 2) {
+        MatrixA shares = matrix_a(pack_f16(scores[2 * k]), pack_f16(scores[2 * k + 1]));
+        UNROLLED(i, PIECES) {
+            coopMatLoad(b, lines, at + (PAGE_TOKENS + 16 * k) * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
+            sums[i] = coopMatMulAdd(shares, b, sums[i]);
+        }
     }
 }
 
-void store_row(uint h, uint row, uint head, uint split) {
-    uint steps = p.heads * HEAD_SIZE / 64, part_at = ((row * p.heads + head) * p.splits + split) * (HEAD_SIZE / 4 + 1);
-    UNROLLED(q, 2 * RUNS) {
-        vec4 v;
-        UNROLLED(i, 4)
-            v[i] = sums[q / 4 * 4 + q % 2 * 2 + i / 2][sum_index(h, i % 2 * 2 + q / 2 % 2)];
-        uint quad = q / 4 * 16 + 4 * LANE_T + q % 4;
-        if (p.splits > 1)
-            result.v[part_at + quad] = v;
-        else
-            feed.v[2 * half_feed_at(steps, row, 0) + head * HEAD_SIZE / 4 + quad] = pack_half_feed(clamp(v / weights[h], -65504, 65504));
+void add_sequence(Row last_row, uvec2 ends, uint split) {
+    uint share = div_up(div_up(last_row.position + 1, p.splits), PAGE_TOKENS) * PAGE_TOKENS;
+    uint last = min((split + 1) * share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
+    uint next_page = pages.v[pages_at + min(split * share + PAGE_TOKENS, last) / PAGE_TOKENS];
+    load_page(pages.v[pages_at + min(split * share, last) / PAGE_TOKENS], split * share, last);
+    [[dont_unroll]] for (uint start = split * share; start <= last; start += PAGE_TOKENS) {
+        turn = PAGE_LINES * LINE - turn;
+        UNROLLED(i, COPIES)
+            lines[turn + (i * THREADS + THREAD) / RUNS * LINE + THREAD % RUNS] = coming[i];
+        if (start + PAGE_TOKENS <= last) {
+            load_page(next_page, start + PAGE_TOKENS, last);
+            next_page = pages.v[pages_at + min(start + 2 * PAGE_TOKENS, last) / PAGE_TOKENS];
+        }
+        barrier();
+        add_page(turn, start, ends);
     }
-    if (LANE_T == 0 && p.splits > 1)
-        result.v[part_at + HEAD_SIZE / 4] = vec4(base[h], weights[h], 0, 0);
-    else if (LANE_T == 0 && head == 0)
-        result.v[half_feed_at(steps, row, steps)] = vec4(1);
+}
+
+// Neighbouring lanes swap pairs, so that each has four dimensions in a row.
+void store_rows(uvec2 own, uint head, uint split) {
+    weights += subgroupShuffleXor(weights, 1);
+    weights += subgroupShuffleXor(weights, 2);
+    bool odd = LANE_T % 2 == 1;
+    vec4 quads[2 * PIECES];
+    UNROLLED(i, 2 * PIECES) {
+        vec4 v = vec4(sums[i / 2][i % 2 * 4], sums[i / 2][i % 2 * 4 + 1], sums[i / 2][i % 2 * 4 + 2], sums[i / 2][i % 2 * 4 + 3]);
+        vec2 other = subgroupShuffleXor(odd ? v.xy : v.zw, 1);
+        quads[i] = (odd ? vec4(other, v.zw) : vec4(v.xy, other)) * (MODE == PART ? 1 : 1 / weights[i % 2]);
+    }
+    UNROLLED(h, 2) {
+        if (own[h] >= p.row_count)
+            continue;
+        uint cols = p.heads * HEAD_SIZE, at = own[h] * p.heads + head;
+        at = MODE == PART ? (at * p.splits + split) * (2 * RUNS + 1) : at * 2 * RUNS;
+        UNROLLED(i, PIECES) {
+            uint quad = 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
+            if (EMIT == FEED_F16)
+                feed.v[2 * half_feed_at(cols, own[h]) + head * 2 * RUNS + quad] = pack_half_feed(clamp(quads[2 * i + h], -65504, 65504));
+            else
+                result.v[at + quad] = quads[2 * i + h];
+        }
+        if (LANE_T == 0 && MODE == PART)
+            result.v[at + 2 * RUNS] = vec4(largest[h], weights[h], 0, 0);
+        if (LANE_T == 0 && head == 0 && EMIT == FEED_F16)
+            result.v[divisor_at(cols, own[h])] = vec4(1);
+    }
 }
 
 void main() {
-    uint sharing = p.heads / p.kv_heads, tiles = div_up(p.row_count, 16), index = GROUP * (THREADS / 32) + gl_SubgroupID;
-    uint tile = index / sharing % tiles, split = index / sharing / tiles % p.splits;
-    kv_head = index / sharing / tiles / p.splits;
-    if (kv_head >= p.kv_heads)
+    if (GROUP >= p.groups)
         return;
-    uint head = kv_head * sharing + index % sharing;
-    uvec2 own = 16 * tile + LANE_G + uvec2(0, 8), real = min(own, p.row_count - 1);
-    Row first = rows.v[real.x], second = rows.v[real.y];
-    UNROLLED(i, 2 * RUNS) {
-        uvec2 at = (real * p.heads + head) * (HEAD_SIZE / 4) + i / 2 * 8 + 2 * LANE_T + i % 2;
-        queries[i] = matrix_a(pack_f16(clamp(source.v[at.x] * p.scale, -65504, 65504)),
-                              pack_f16(clamp(source.v[at.y] * p.scale, -65504, 65504)));
+    // The last rows have the most keys, so they start first.
+    uint sharing = p.heads / p.kv_heads, split = GROUP / p.kv_heads % p.splits;
+    uint first_tile = (p.groups - 1 - GROUP) / p.kv_heads / p.splits * TILES, tile = first_tile + gl_SubgroupID;
+    kv_head = GROUP % p.kv_heads;
+    uint head = kv_head * sharing + tile % sharing;
+    uvec2 own = tile / sharing * 16 + LANE_G + uvec2(0, 8);
+    uvec2 ends = uvec2(rows.v[min(own.x, p.row_count - 1)].position, rows.v[min(own.y, p.row_count - 1)].position) + 1;
+    load_queries(tile / sharing * 16, head);
+    UNROLLED(i, PIECES)
         sums[i] = Sums(0);
-    }
 
-    const uint DONE = 0xFFFFFFFFu;
-    for (uvec2 left = uvec2(first.sequence, second.sequence);;) {
-        uint sequence = subgroupMin(min(left.x, left.y));
-        if (sequence == DONE)
-            break;
-        bvec2 in_it = equal(left, uvec2(sequence));
-        add_sequence(sequence, mix(uvec2(0), uvec2(first.position, second.position) + 1, in_it), split);
-        left = mix(left, uvec2(DONE), in_it);
+    // A sequence's rows stand together, in order.
+    uint first = first_tile / sharing * 16, end = min(((first_tile + TILES - 1) / sharing + 1) * 16, p.row_count);
+    while (first < end) {
+        uint last = end - 1;
+        while (rows.v[last].sequence != rows.v[first].sequence)
+            last--;
+        add_sequence(rows.v[last], mix(uvec2(0), ends, lessThanEqual(own - first, uvec2(last - first))), split);
+        first = last + 1;
     }
-    weights += subgroupShuffleXor(weights, 1);
-    weights += subgroupShuffleXor(weights, 2);
-    UNROLLED(h, 2)
-        if (own[h] < p.row_count)
-            store_row(h, own[h], head, split);
+    store_rows(own, head, split);
 }

@@ -6,7 +6,7 @@
 #include "common.glsl"
 #include "step.glsl"
 
-PARAMS(uint cols; uint row_quads; uint first_token; uint tokens; uint history_stride; uint page_stride;);
+PARAMS(uint first_token; uint tokens; uint history_stride; uint page_stride; uint zero;);
 #include "weights.glsl"
 BUFFER(1, readonly, Row, rows);
 BUFFER(2, , uint, history);
@@ -28,12 +28,12 @@ void main() {
     if (THREAD == 0 && row.position % PAGE_TOKENS == 0)
         pages.v[row.sequence * p.page_stride + row.position / PAGE_TOKENS] = row.page;
 
-    for (uint i = THREAD; 8 * i < p.cols; i += THREADS) {
-        Block b = load_block((token - p.first_token) * p.row_quads, i / 4);
+    for (uint i = THREAD; 8 * i < COLS; i += THREADS) {
+        Block b = load_block((token - p.first_token) * ROW_QUADS, i / 4);
         vec3 scales = block_scales(b);
         mat2x4 codes = block_values(b, i % 4);
         UNROLLED(h, 2)
-            if (8 * i + 4 * h < p.cols)
-                residual.v[GROUP * p.cols / 4 + 2 * i + h] = codes[h] * (i % 4 < 2 ? scales.x : scales.y) + scales.z;
+            if (8 * i + 4 * h < COLS)
+                residual.v[GROUP * COLS / 4 + 2 * i + h] = codes[h] * (i % 4 < 2 ? scales.x : scales.y) + scales.z;
     }
 }

@@ -3,10 +3,10 @@ BUFFER(4, writeonly, uint, feed_words);
 BUFFER(4, writeonly, uvec2, feed_pairs);
 BUFFER(4, writeonly, vec4, feed_quads);
 
-void emit_halves(uint steps, uint token, uint column, vec4 value, float divisor) {
-    feed_pairs.v[2 * half_feed_at(steps, token, 0) + column / 4] = pack_half_feed(value * (1 / divisor));
+void emit_halves(uint cols, uint token, uint column, vec4 value, float divisor) {
+    feed_pairs.v[2 * half_feed_at(cols, token) + column / 4] = pack_half_feed(value * (1 / divisor));
     if (column == 0)
-        feed_quads.v[half_feed_at(steps, token, steps)] = vec4(divisor);
+        feed_quads.v[divisor_at(cols, token)] = vec4(divisor);
 }
 
 // Eight neighbouring threads hold a block, four values each from `column` on. Those that are not `live` write nothing.

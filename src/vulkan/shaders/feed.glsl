@@ -4,14 +4,18 @@
 // (the int8 scale, the sum of the values, the sum of their squares before the norm's weight, 0). A norm's division
 // commutes with the product, so it is left to the reader, who sees every block's squares.
 //
-// The f16 feed, for cooperative matrices, is a plain row for each token, padded with zeros to whole steps of 64 values
+// The f16 feed, for cooperative matrices, is a plain row for each token, padded with zeros to a multiple of 128 values
 // and followed by the f32 that it was divided by to fit. Four values go in the order 0, 2, 1, 3, in which the weights'
 // nibbles come out quickest.
 const uint FEED_NONE = 0, FEED_I8 = 5, FEED_F32 = 6, FEED_F16 = 7;
 
-// Where a token's row starts, in uvec4. Step `steps` is the divisor.
-uint half_feed_at(uint steps, uint token, uint step) {
-    return (token * (steps + 1) + step) * 8;
+// Where a token's row starts, in uvec4.
+uint half_feed_at(uint cols, uint token) {
+    return token * (div_up(cols, 128) * 16 + 8);
+}
+
+uint divisor_at(uint cols, uint token) {
+    return half_feed_at(cols, token + 1) - 8;
 }
 
 uvec2 pack_half_feed(vec4 v) {

@@ -23,7 +23,7 @@ void main() {
         float expected = 0;
         UNROLLED(k, 4)
             expected += dot(terms(LANE_G + i / 4 * 8, 4 * k, 5), terms(sum_column(i % 4), 4 * k, 11));
-        right = right && sums[sum_index(i / 4, i % 4)] == expected;
+        right = right && sums[i] == expected;
     }
     right = subgroupAll(right);
     if (THREAD == 0)

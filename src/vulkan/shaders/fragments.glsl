@@ -1,9 +1,8 @@
 // Cooperative matrices built and read in registers. Vulkan does not say which lane holds which element, so these
 // shaders run only where fragment_probe.comp has seen this order, which is that of NVIDIA's tensor cores.
 //
-// Matrices are 16 by 16 and subgroups have 32 lanes. With g = lane / 4 and t = lane % 4, a lane holds four pairs:
-//   A and the sums  (row g, columns 2t and 2t+1), (row g+8, the same), and then both again 8 columns on
-//   B               (rows 2t and 2t+1, column g), (rows 2t+8 and 2t+9, column g), and then both again for column g+8
+// Matrices are 16 by 16 and subgroups have 32 lanes. With g = lane / 4 and t = lane % 4, a lane's eight elements are
+// places 2t, 2t+1, 2t+8 and 2t+9 of line g, and then the same of line g+8. Lines are B's columns, and the others' rows.
 // A sum does not care in which order its terms come, nor a row where it stands. So each lane loads whatever run of
 // memory suits it, as long as both operands agree.
 #define MatrixA coopmat<float16_t, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA>
@@ -17,7 +16,7 @@
 MatrixA matrix_a(uvec2 first, uvec2 second) {
     MatrixA m;
     UNROLLED(i, 8)
-        m[i] = unpackFloat2x16(i / 2 % 2 == 0 ? first[i / 4] : second[i / 4])[i % 2];
+        m[i] = unpackFloat2x16(i < 4 ? first[i / 2 % 2] : second[i / 2 % 2])[i % 2];
     return m;
 }
 
@@ -29,12 +28,7 @@ MatrixB matrix_b(uvec2 first, uvec2 second) {
     return m;
 }
 
-// The element of the sums in row g + 8 * half, and in the lane's c-th column.
-uint sum_index(uint half_index, uint c) {
-    return c / 2 * 4 + half_index * 2 + c % 2;
-}
-
-// Which column that is.
+// The place of the lane's c-th element of a line.
 uint sum_column(uint c) {
     return c / 2 * 8 + 2 * LANE_T + c % 2;
 }

@@ -2,8 +2,8 @@
 #include "feed.glsl"
 
 const uint X_F32 = 0, X_F16 = 1, X_Q8_1 = 3, X_Q8_1_X4 = 4;
-layout(constant_id = 5) const uint INPUT = X_F32;
-layout(constant_id = 6) const bool INPUT_ALIGNED = false; // a float array whose rows are whole blocks
+layout(constant_id = 7) const uint INPUT = X_F32;
+const bool INPUT_ALIGNED = COLS % 32 == 0;
 
 BUFFER(1, readonly, uvec4, x_quads);
 BUFFER(1, readonly, uvec2, x_pairs);
@@ -11,20 +11,23 @@ BUFFER(1, readonly, uint, x_words);
 
 const bool INPUT_HAS_BYTES = INPUT == X_Q8_1 || INPUT == X_Q8_1_X4 || INPUT == FEED_I8;
 
-// (scale, sum, squares). For a caller's Q8_1 only the scale: its f16 sum may have overflowed.
-vec3 input_header(uint token, uint block) {
-    uint blocks = div_up(p.cols, 32), index = token * blocks + block;
+// A feed's (scale, sum, squares), or the word with a Q8_1 block's f16 scale and sum.
+uvec4 input_header(uint token, uint block) {
+    uint index = token * BLOCKS + block;
     if (INPUT == FEED_I8 || INPUT == FEED_F32)
-        return uintBitsToFloat(x_quads.v[feed_at(INPUT, blocks, token, feed_planes(INPUT), block)].xyz);
-    uint at = p.x_skip / 4 + (INPUT == X_Q8_1 ? 9 * index : index / 4 * 36 + index % 4);
-    return vec3(unpackHalf2x16(x_words.v[at]).x, 0, 0);
+        return x_quads.v[feed_at(INPUT, BLOCKS, token, feed_planes(INPUT), block)];
+    return uvec4(x_words.v[p.x_skip / 4 + (INPUT == X_Q8_1 ? 9 * index : index / 4 * 36 + index % 4)]);
+}
+
+float header_scale(uvec4 header) {
+    return INPUT == FEED_I8 ? uintBitsToFloat(header.x) : unpackHalf2x16(header.x).x;
 }
 
 // 16 int8: the first or the second part of a block.
 uvec4 input_bytes(uint token, uint block, uint part) {
-    uint blocks = div_up(p.cols, 32), index = token * blocks + block;
+    uint index = token * BLOCKS + block;
     if (INPUT == FEED_I8)
-        return x_quads.v[feed_at(INPUT, blocks, token, part, block)];
+        return x_quads.v[feed_at(INPUT, BLOCKS, token, part, block)];
     if (INPUT == X_Q8_1_X4)
         return x_quads.v[p.x_skip / 16 + index / 4 * 9 + 1 + index % 4 * 2 + part];
     uint at = p.x_skip / 4 + 9 * index + 1 + 4 * part;
@@ -32,29 +35,29 @@ uvec4 input_bytes(uint token, uint block, uint part) {
 }
 
 float input_element(uint token, uint column) {
-    if (column >= p.cols)
+    if (column >= COLS)
         return 0;
-    uint at = token * p.cols + column + p.x_skip / (INPUT == X_F32 ? 4 : 2);
+    uint at = token * COLS + column + p.x_skip / (INPUT == X_F32 ? 4 : 2);
     return INPUT == X_F32 ? uintBitsToFloat(x_words.v[at]) : unpackHalf2x16(x_words.v[at / 2] >> at % 2 * 16).x;
 }
 
 // Values 8w to 8w+7 of a block; zeros past the row's end.
 mat2x4 input_values(uint token, uint block, uint w) {
-    uint blocks = div_up(p.cols, 32);
     mat2x4 values;
     if (INPUT_HAS_BYTES) {
         uvec4 bytes = input_bytes(token, block, w / 2);
-        return mat2x4(unpack_i8(bytes[w % 2 * 2]), unpack_i8(bytes[w % 2 * 2 + 1])) * input_header(token, block).x;
+        return mat2x4(unpack_i8(bytes[w % 2 * 2]), unpack_i8(bytes[w % 2 * 2 + 1])) *
+               header_scale(input_header(token, block));
     }
     if (INPUT == X_F16 && INPUT_ALIGNED) {
-        uvec4 v = x_quads.v[p.x_skip / 16 + (token * blocks + block) * 4 + w];
+        uvec4 v = x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * 4 + w];
         return mat2x4(unpack_f16(v.xy), unpack_f16(v.zw));
     }
     UNROLLED(h, 2) {
         if (INPUT == FEED_F32)
-            values[h] = uintBitsToFloat(x_quads.v[feed_at(INPUT, blocks, token, 2 * w + h, block)]);
+            values[h] = uintBitsToFloat(x_quads.v[feed_at(INPUT, BLOCKS, token, 2 * w + h, block)]);
         else if (INPUT_ALIGNED)
-            values[h] = uintBitsToFloat(x_quads.v[p.x_skip / 16 + (token * blocks + block) * 8 + 2 * w + h]);
+            values[h] = uintBitsToFloat(x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * 8 + 2 * w + h]);
         else
             UNROLLED(i, 4)
                 values[h][i] = input_element(token, 32 * block + 8 * w + 4 * h + i);
@@ -62,18 +65,27 @@ mat2x4 input_values(uint token, uint block, uint w) {
     return values;
 }
 
+struct ByteBlock {
+    uvec4 first, second, header;
+};
+
+ByteBlock load_byte_block(uint token, uint block) {
+    return ByteBlock(input_bytes(token, block, 0), input_bytes(token, block, 1), input_header(token, block));
+}
+
 #ifdef INTEGER_DOT
+// Not the saturating form, which NVIDIA's compiler spends five more instructions on.
 int dot_bytes(uvec4 a, uvec4 b, int sum) {
     UNROLLED(i, 4)
-        sum = dotPacked4x8AccSatEXT(int(a[i]), int(b[i]), sum);
+        sum += dotPacked4x8EXT(int(a[i]), int(b[i]));
     return sum;
 }
 
-// (scale, sum) of a block whose bytes are at hand.
-vec2 input_scales(uint token, uint block, uvec4 first, uvec4 second) {
-    vec2 header = input_header(token, block).xy;
-    if (INPUT != FEED_I8)
-        header.y = header.x * dot_bytes(first, uvec4(0x01010101), dot_bytes(second, uvec4(0x01010101), 0));
-    return header;
+// (scale, sum). A caller's f16 sum may have overflowed, so it is worked out again.
+vec2 input_scales(ByteBlock x) {
+    float scale = header_scale(x.header);
+    if (INPUT == FEED_I8)
+        return vec2(scale, uintBitsToFloat(x.header.y));
+    return vec2(scale, scale * dot_bytes(x.first, uvec4(0x01010101), dot_bytes(x.second, uvec4(0x01010101), 0)));
 }
 #endif

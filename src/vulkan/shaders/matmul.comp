@@ -46,10 +46,10 @@ void load_weights(Block b) {
 void load_token(uint token, uint block) {
 #ifdef INTEGER_DOT
     if (USES_BYTES) {
-        uvec4 first = input_bytes(token, block, 0), second = input_bytes(token, block, 1);
-        tile[slot_at(0, THREAD)] = first;
-        tile[slot_at(1, THREAD)] = second;
-        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(input_scales(token, block, first, second), 0, 0));
+        ByteBlock x = load_byte_block(token, block);
+        tile[slot_at(0, THREAD)] = x.first;
+        tile[slot_at(1, THREAD)] = x.second;
+        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(input_scales(x), 0, 0));
         return;
     }
 #endif
@@ -97,7 +97,7 @@ void main() {
     UNROLLED(i, 8)
         sums[i / 2][i % 2] = vec4(0);
 
-    for (uint block = 0; block < div_up(p.cols, 32); block++) {
+    for (uint block = 0; block < p.blocks; block++) {
         if (THREAD < TILE)
             load_weights(load_block(row_at(first_row + THREAD % 8 * 8 + THREAD / 8), block));
         else

@@ -9,7 +9,7 @@
 #include "product.glsl"
 #include "halves.glsl"
 
-layout(constant_id = 9) const uint SIDE = 16; // of a cooperative matrix
+layout(constant_id = 12) const uint SIDE = 16; // of a cooperative matrix
 const uint TILE = 64, PIECES = 32 / SIDE;
 const uint STRIDE = 72; // halves in a line of shared memory: 8 more than a step, to spread lines over the banks
 
@@ -22,14 +22,14 @@ void store_quad_at(uint line, uint column, uvec2 halves) {
 }
 
 void load_step(uint first_row, uint first_token, uint step) {
-    for (uint i = THREAD; i < 4 * TILE; i += THREADS) {
-        HalfBlock h = load_half_block(row_at(first_row + i / 4), 2 * step + i / 2 % 2, i % 2);
-        f16vec2 scales = half_block_scales(h);
-        UNROLLED(q, 4)
-            store_quad_at(i / 4, i % 4 * 16 + 4 * q, half_block_quad(h, scales, q));
+    for (uint i = THREAD; i < 2 * TILE; i += THREADS) {
+        Block b = load_block(row_at(first_row + i / 2), min(2 * step + i % 2, BLOCKS - 1));
+        f16vec2 scales = half_scales(b);
+        UNROLLED(q, 8)
+            store_quad_at(i / 2, i % 2 * 32 + 4 * q, half_quad(b, scales, q));
     }
     for (uint i = THREAD; i < 8 * TILE; i += THREADS) {
-        uvec4 halves = x_quads.v[half_feed_at(div_up(p.cols, 64), min(first_token + i / 8, p.tokens - 1), step) + i % 8];
+        uvec4 halves = x_quads.v[half_feed_at(COLS, min(first_token + i / 8, p.tokens - 1)) + 8 * step + i % 8];
         store_quad_at(TILE + i / 8, i % 8 * 8, halves.xy);
         store_quad_at(TILE + i / 8, i % 8 * 8 + 4, halves.zw);
     }
@@ -48,7 +48,7 @@ void main() {
     UNROLLED(i, PIECES * PIECES)
         sums[i] = coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>(0);
 
-    for (uint step = 0; step < div_up(p.cols, 64); step++) {
+    for (uint step = 0; step < div_up(p.blocks, 2); step++) {
         load_step(first_row, first_token, step);
         barrier();
         for (uint k = 0; k < 64; k += SIDE) {

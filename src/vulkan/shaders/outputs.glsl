@@ -6,8 +6,9 @@ const uint Y_ADD = 2;            // y += sum
 const uint Y_GLU = 3;            // y = silu(gate) * up, from a weight whose rows alternate in runs of 4
 const uint Y_GATED = 4;          // y = silu(y) * sum, for a gate and an up that could not be joined
 const uint Y_QKV = 5;            // rope; queries to y, keys and values to the cache
-layout(constant_id = 7) const uint OUTPUT = Y_F32;
-layout(constant_id = 8) const bool HAS_BIAS = false;
+layout(constant_id = 8) const uint OUTPUT = Y_F32;
+layout(constant_id = 9) const bool HAS_BIAS = false;
+layout(constant_id = 10) const uint HEAD_SIZE = 8;
 
 const uint ROWS_PER_QUAD = OUTPUT == Y_GLU ? 8 : 4;
 
@@ -42,7 +43,7 @@ Extras load_extras(uint token, uint row) {
     if (OUTPUT == Y_ADD || OUTPUT == Y_GATED)
         e.before = y_before.v[(token * p.y_stride + column) / 4];
     if (OUTPUT == Y_QKV) {
-        e.turns = rope.v[column % p.head_size / 4];
+        e.turns = rope.v[column % HEAD_SIZE / 4];
         e.position = step_rows.v[token].position;
         e.page = step_rows.v[token].page;
     }
@@ -70,7 +71,7 @@ void store_half(uint at, float value) {
 }
 
 void store_qkv(uint token, uint column, vec4 v, Extras e) {
-    uint kv_width = p.kv_heads * p.head_size;
+    uint kv_width = p.kv_heads * HEAD_SIZE;
     if (column < p.y_stride + kv_width) {
         // Whole turns overflow away, so the angle is as exact at position 100,000 as at 1.
         vec2 angle = vec2(ivec2(e.turns * e.position)) * (6.283185307179586 / 4294967296.0);
@@ -80,9 +81,9 @@ void store_qkv(uint token, uint column, vec4 v, Extras e) {
         y_quads.v[(token * p.y_stride + column) / 4] = v;
         return;
     }
-    uint head = (column - p.y_stride) / p.head_size, is_value = head >= p.kv_heads ? 1 : 0;
+    uint head = (column - p.y_stride) / HEAD_SIZE, is_value = head >= p.kv_heads ? 1 : 0;
     uint at = cache_at(e.page, p.kv_heads, head - is_value * p.kv_heads, is_value, e.position);
-    cache.v[(at * p.head_size + column % p.head_size) / 4] = pack_f16(clamp(v, -65504, 65504));
+    cache.v[(at * HEAD_SIZE + column % HEAD_SIZE) / 4] = pack_f16(clamp(v, -65504, 65504));
 }
 
 void store_quad(uint token, uint row, vec4 v, Extras e) {

@@ -1,6 +1,8 @@
 // What the shaders that multiply by a weight share: parameters, and the ways to read and finish.
-PARAMS(uint rows; uint cols; uint tokens; uint weight_skip; uint row_quads; uint x_skip; uint y_skip; uint y_stride;
-       uint first_row; float alpha; float epsilon; uint head_size; uint kv_heads;);
+PARAMS(uint rows; uint blocks; uint tokens; uint weight_skip; uint x_skip; uint y_skip; uint y_stride; uint first_row;
+       float alpha; float epsilon; uint kv_heads; uint zero;);
+
+layout(constant_id = 11) const bool WHOLE_TILES = false; // of rows
 
 #include "weights.glsl"
 #include "inputs.glsl"
@@ -8,7 +10,7 @@ PARAMS(uint rows; uint cols; uint tokens; uint weight_skip; uint row_quads; uint
 
 // A row past the end reads as the last one, and its sums are dropped.
 uint row_at(uint row) {
-    return p.weight_skip / 16 + min(row, p.rows - 1) * p.row_quads;
+    return p.weight_skip / 16 + (WHOLE_TILES ? row : min(row, p.rows - 1)) * ROW_QUADS;
 }
 
 #ifdef INTEGER_DOT

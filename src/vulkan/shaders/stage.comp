@@ -49,14 +49,14 @@ void main() {
         factor = inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
     if (EMIT == FEED_F16) {
         float divisor = max(reduce_over(THREADS, vec4(largest, 0, 0, 0), true).x * factor / 32768, 1e-30);
-        uint steps = div_up(p.cols, 64);
-        for (uint start = THREAD; start < 16 * steps; start += 4 * THREADS) {
+        uint padded = div_up(p.cols, 128) * 32;
+        for (uint start = THREAD; start < padded; start += 4 * THREADS) {
             vec4 values[4];
             UNROLLED(u, 4)
                 values[u] = value_at(start + u * THREADS) * factor * weight_at(start + u * THREADS);
             UNROLLED(u, 4)
-                if (start + u * THREADS < 16 * steps)
-                    emit_halves(steps, GROUP, 4 * (start + u * THREADS), values[u], divisor);
+                if (start + u * THREADS < padded)
+                    emit_halves(p.cols, GROUP, 4 * (start + u * THREADS), values[u], divisor);
         }
         return;
     }

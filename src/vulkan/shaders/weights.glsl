@@ -2,6 +2,10 @@
 // have many loads in flight. A weight is scale * code + offset.
 #include "layouts.glsl"
 
+layout(constant_id = 5) const uint COLS = 32;
+layout(constant_id = 6) const uint ROW_QUADS = 2; // a row's size, in uvec4
+const uint BLOCKS = (COLS + 31) / 32;
+
 BUFFER(0, readonly, uvec4, weight_quads);
 BUFFER(0, readonly, uvec2, weight_pairs);
 BUFFER(0, readonly, uint, weight_words);
@@ -34,16 +38,16 @@ Block load_block(uint row_at, uint index) {
     Block b = Block(uvec4(0), uvec4(0), uvec2(0), row_at, index);
     if (IS_FLOAT)
         return b;
-    uint blocks = div_up(p.cols, 32), tail = row_at + PLANES * blocks;
+    uint tail = row_at + PLANES * BLOCKS;
     b.codes = weight_quads.v[row_at + index];
     if (LAYOUT == Q8_0)
-        b.more = weight_quads.v[row_at + blocks + index];
+        b.more = weight_quads.v[row_at + BLOCKS + index];
     if (LAYOUT == Q4_K) {
         b.more = weight_quads.v[tail + index / 8];
     } else if (LAYOUT == Q6_K) {
         b.more.xy = weight_pairs.v[2 * tail + index];
-        b.scales.x = weight_words.v[4 * tail + 2 * blocks + index / 2];
-        b.scales.y = weight_words.v[4 * tail + 2 * blocks + blocks / 2 + index / 16];
+        b.scales.x = weight_words.v[4 * tail + 2 * BLOCKS + index / 2];
+        b.scales.y = weight_words.v[4 * tail + 2 * BLOCKS + BLOCKS / 2 + index / 16];
     } else if (!FINE_GROUPS) {
         b.scales = load_scales(tail, index / max(GROUP_SIZE / 32, 1));
     }
@@ -78,21 +82,22 @@ uvec2 block_bytes(Block b, uint w) {
     return uvec2(word << 4, word) & 0xF0F0F0F0u;
 }
 
-// Puts the nibble in the mantissa of a float whose unit it is: quicker than a shift and a conversion.
+// Puts the nibble in the mantissa of a float whose unit it is: quicker than a shift and a conversion. The mask and the
+// bias make one instruction only if the compiler does not know both, hence p.zero.
 float nibble_value(uint word, uint shift) {
     uint bias = (150 - shift) << 23 | 8 << shift;
-    precise float value = uintBitsToFloat((word & 15 << shift) ^ bias) - uintBitsToFloat(bias);
+    precise float value = uintBitsToFloat((word & 15 << shift) ^ (bias + p.zero)) - uintBitsToFloat(bias);
     return value;
 }
 
 // Codes 8w to 8w+7, four to a column.
 mat2x4 block_values(Block b, uint w) {
-    uint blocks = div_up(p.cols, 32), at = b.row_at + b.index;
+    uint at = b.row_at + b.index;
     if (LAYOUT == F32)
-        return mat2x4(uintBitsToFloat(weight_quads.v[at + 2 * w * blocks]),
-                      uintBitsToFloat(weight_quads.v[at + (2 * w + 1) * blocks]));
+        return mat2x4(uintBitsToFloat(weight_quads.v[at + 2 * w * BLOCKS]),
+                      uintBitsToFloat(weight_quads.v[at + (2 * w + 1) * BLOCKS]));
     if (IS_FLOAT) {
-        uvec4 v = weight_quads.v[at + w * blocks];
+        uvec4 v = weight_quads.v[at + w * BLOCKS];
         if (LAYOUT == F16)
             return mat2x4(unpack_f16(v.xy), unpack_f16(v.zw));
         return mat2x4(vec4(unpack_bf16(v.x), unpack_bf16(v.y)), vec4(unpack_bf16(v.z), unpack_bf16(v.w)));
@@ -107,8 +112,8 @@ mat2x4 block_values(Block b, uint w) {
         values[h] = vec4(nibble_value(low, 4 * h), nibble_value(low, 4 * h + 8), nibble_value(high, 4 * h),
                          nibble_value(high, 4 * h + 8));
         if (FINE_GROUPS) {
-            uint group = min(32 * b.index + 8 * w + 4 * h, p.cols - 1) / GROUP_SIZE;
-            vec2 scales = decode_scales(load_scales(b.row_at + blocks, group), group);
+            uint group = min(32 * b.index + 8 * w + 4 * h, COLS - 1) / GROUP_SIZE;
+            vec2 scales = decode_scales(load_scales(b.row_at + BLOCKS, group), group);
             values[h] = values[h] * scales.x + scales.y;
         }
     }
