@@ -1,6 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-# nibble_test_program(NAME SOURCES files... LINK layers...) builds build/tests/NAME.
+# nibble_test_program(NAME SOURCES files... LINK layers...) builds tests/NAME, for pytest to run.
 function(nibble_test_program name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
     add_executable(${name} ${arg_SOURCES})
@@ -9,14 +9,6 @@ function(nibble_test_program name)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-# The same, for a cmocka program that needs no GPU and that ctest runs as it is.
-function(nibble_test name)
-    nibble_test_program(${name} ${ARGN})
-    add_test(NAME ${name} COMMAND ${name})
-endfunction()
-
-foreach(folder base formats text hub gpu sort)
-    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt AND NOT tests/${folder} IN_LIST NIBBLE_SKIP)
-        add_subdirectory(${folder})
-    endif()
+foreach(folder base formats text hub gpu engine sort)
+    add_subdirectory(${folder})
 endforeach()

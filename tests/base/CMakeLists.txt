@@ -1,1 +1,1 @@
-nibble_test(test_base SOURCES test_base.c LINK nib_base)
+nibble_test_program(test_base SOURCES test_base.c LINK nib_base)

@@ -1,0 +1,42 @@
+# Installs the libraries, the headers, the command, and the files by which CMake and pkg-config find them.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(libraries nibble-kernels)
+set(headers base.h gpu.h kernels.h layout.h sort.h vulkan.h)
+if(NIBBLE_ENGINE)
+    list(APPEND libraries nibble)
+    list(APPEND headers nibble.h text.h)
+endif()
+list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/include/nibble/)
+install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/nibble)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# Each library has a file of its own, so that a program that wants only the kernels needs none of the engine's libraries.
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nibble)
+file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+foreach(library ${libraries})
+    install(TARGETS ${library} EXPORT ${library} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(EXPORT ${library} NAMESPACE nibble:: FILE ${library}-targets.cmake DESTINATION ${package_folder})
+    set(requires "")
+    set(libs "")
+    if(NOT BUILD_SHARED_LIBS)
+        set(libs "-pthread -ldl -lm")
+        if(library STREQUAL nibble)
+            set(requires "jansson libpcre2-8 libutf8proc")
+        endif()
+    endif()
+    configure_file(cmake/nibble.pc.in ${library}.pc @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/${library}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
+
+configure_file(cmake/nibble-config.cmake.in nibble-config.cmake @ONLY)
+write_basic_package_version_file(nibble-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/nibble-config.cmake ${PROJECT_BINARY_DIR}/nibble-config-version.cmake
+        DESTINATION ${package_folder})
+
+if(NIBBLE_APPS)
+    file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_property(TARGET nibble-command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}")
+    install(TARGETS nibble-command)
+endif()

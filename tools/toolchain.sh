@@ -1,0 +1,74 @@
+# shellcheck shell=bash
+# Sourced by ./dev, with $root set. `need SET` installs one set of tools if it is missing, and puts it on the PATH:
+#   build  the compilers, the libraries and the software driver
+#   check  what the tests compare with
+#   lint   formatters and linters
+# They come from conda-forge if there is a conda, and otherwise from apt and pip. The lists are in packages/.
+
+lists=${root:?}/tools/packages
+conda=
+if [[ ${NIBBLE_TOOLCHAIN:-} != system ]]; then
+    conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+fi
+toolchain=$root/.toolchain
+[[ $conda ]] || toolchain+=/system
+
+# A folder keeps a copy of the list that it was made from, written last, so a cut or outdated one is made again.
+make_folder() {
+    local folder=$1 list=$2
+    shift 2
+    cmp -s "$list" "$folder/made-from.txt" && return
+    say "Installing the tools in ${list#"$root"/} into ${folder#"$root"/}."
+    rm -rf "$folder"
+    "$@" "$folder" "$list" >&2 </dev/null || fail "could not install the tools in $list: see above"
+    cp "$list" "$folder/made-from.txt"
+}
+
+conda_create() {
+    "$conda" create --quiet --yes --override-channels --channel conda-forge --prefix "$1" --file "$2"
+}
+
+pip_create() {
+    python3 -m venv "$1" && "$1/bin/pip" install --quiet --requirement "$2"
+}
+
+apt_install() {
+    local package missing=() as_root=()
+    if ! command -v apt-get >/dev/null; then
+        say "Found neither conda nor apt. Going on, in case this system has its own versions of: $(xargs <"$1")"
+        return
+    fi
+    while read -r package; do
+        [[ $(dpkg --status "$package" 2>/dev/null) == *'install ok installed'* ]] || missing+=("$package")
+    done <"$1"
+    ((${#missing[@]})) || return 0
+    say "Installing from the distribution: ${missing[*]}"
+    ((EUID == 0)) || as_root=(sudo)
+    { "${as_root[@]}" apt-get update -qq &&
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"; } \
+        >&2 </dev/null || fail "could not install ${missing[*]}"
+}
+
+use_conda_build() {
+    local prefix=$toolchain/build
+    export PATH=$prefix/bin:$PATH CC=$prefix/bin/gcc CMAKE_PREFIX_PATH=$prefix
+    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig:$prefix/share/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}
+    # Added to the system's drivers. nibble ranks it below any real GPU.
+    export VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
+    export VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
+}
+
+need() {
+    local set=$1
+    if [[ $conda ]]; then
+        make_folder "$toolchain/$set" "$lists/conda-$set.txt" conda_create
+    else
+        [[ ! -f $lists/apt-$set.txt ]] || apt_install "$lists/apt-$set.txt"
+        [[ ! -f $lists/pip-$set.txt ]] || make_folder "$toolchain/$set" "$lists/pip-$set.txt" pip_create
+    fi
+    if [[ $set != build ]]; then
+        export PATH=$toolchain/$set/bin:$PATH
+    elif [[ $conda ]]; then
+        use_conda_build
+    fi
+}
