@@ -8,12 +8,12 @@
 
 extern const nib_vk_shader nib_shader_attend, nib_shader_attend_fragments;
 
-// Both shaders' constants, modes, parameters and bindings.
-enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT };
+// Both shaders' constants, modes and bindings.
+enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT, ALL_HEADS, KV_HEADS, SPLITS };
 enum { WHOLE, PART, MERGE };
-enum { SPLITS = 2, SOURCE = 0, RESULT = 4 };
+enum { SOURCE = 0, RESULT = 4 };
 
-enum { MAX_HEADS = 4, KEYS_A_SPLIT = 128, TILE_ROWS = 16, TILES_A_GROUP = 8 };
+enum { MAX_HEADS = 4, KEYS_A_SPLIT = 64, TILE_ROWS = 16, TILES_A_GROUP = 8 };
 
 uint64_t nib_vk_parts_size(nib_gpu *gpu, const nib_dimensions *dims) {
     const nib_vk *vk = nib_vk_of(gpu);
@@ -56,7 +56,8 @@ static uint32_t count_splits(const nib_step *step, uint64_t groups, uint32_t key
     const nib_vk_tuning *tuning = &nib_vk_of(step->plan->gpu)->tuning;
     uint64_t one_split = (uint64_t)step->shape.rows * step->dims->heads * (step->dims->head_size + 4) * sizeof(float);
     uint64_t splits = NIB_MIN(tuning->split_groups / groups, step->memory->scratch[NIB_VK_PARTS].size / one_split);
-    return keys > tuning->unsplit_keys ? (uint32_t)NIB_MIN(splits, keys / KEYS_A_SPLIT) : 1;
+    // A power of two, since each count is a pipeline of its own.
+    return keys > tuning->unsplit_keys ? nib_pow2_floor((uint32_t)NIB_MIN(splits, keys / KEYS_A_SPLIT)) : 1;
 }
 
 void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
@@ -65,8 +66,8 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
     const nib_vk_tuning *tuning = &nib_vk_of(step->plan->gpu)->tuning;
     uint32_t rows = step->shape.rows, keys = nib_pow2_ceil(step->shape.keys);
     nib_vk_call call = {
-        .params = {dims->heads, dims->kv_heads, 1, memory->page_stride,
-                   nib_float_bits((float)(M_LOG2E / sqrt(dims->head_size))), rows},
+        .constants = {[ALL_HEADS] = dims->heads, dims->kv_heads, 1},
+        .params = {memory->page_stride, nib_float_bits((float)(M_LOG2E / sqrt(dims->head_size))), rows},
         .spans = {memory->scratch[NIB_VK_QUERIES], cache, memory->rows, memory->pages},
         .bytes = 4.0 * step->shape.keys * dims->kv_heads * dims->head_size,
         .operations = 4.0 * rows * step->shape.keys * dims->heads * dims->head_size,
@@ -78,11 +79,10 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
     else if (!tiled)
         by_rows(step, &call, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
 
-    uint32_t splits =
-        count_splits(step, tiled ? 2 * call.groups : call.groups, keys); // tiles take twice the registers;
+    uint32_t splits = count_splits(step, tiled ? 2 * call.groups : call.groups, keys); // tiles take twice the registers
     if (splits > 1) {
         call.constants[MODE] = PART;
-        call.params[SPLITS] = splits;
+        call.constants[SPLITS] = splits;
         call.groups *= splits;
         call.spans[RESULT] = memory->scratch[NIB_VK_PARTS];
         nib_vk_dispatch(step->plan, &call);

@@ -241,6 +241,16 @@ static void name_driver(nib_vk *vk) {
     }
 }
 
+// 0 where the driver does not say.
+static uint32_t count_cores(const nib_vk *vk) {
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV cores = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+    bool offered = false;
+    if (!offers(vk, (const char *[]){VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME}, 1, &offered, NULL) && offered)
+        query_properties(vk, &cores);
+    return cores.shaderSMCount;
+}
+
 nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err) {
     nib_gpu_info *info = &vk->base.info;
     NIB_TRY(read_limits(vk, err));
@@ -261,6 +271,6 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     info->features = (info->subgroup_size ? NIB_FEATURE_SUBGROUPS : 0) | (vk->matrix_size ? NIB_FEATURE_MATRIX : 0) |
                      (is_enabled(vk, enabled, INTEGER_DOT) ? allowed & NIB_FEATURE_INTEGER_DOT : 0);
     nib_gpu_clamp_limits(&vk->base);
-    vk->tuning = nib_vk_tuning_for(vk->properties.vendorID, info);
+    vk->tuning = nib_vk_tuning_for(vk->properties.vendorID, count_cores(vk), info);
     return NIB_OK;
 }

@@ -49,15 +49,25 @@ static uint64_t fragment_groups(const nib_vk_product *p, const nib_vk_fragment_t
     return (uint64_t)NIB_DIV_UP(p->rows, 32 * t->row_teams) * NIB_DIV_UP(p->tokens, 16 * t->token_tiles);
 }
 
+static const nib_vk_fragment_tuning *quickest_tiles(const nib_vk_tuning *tuning, const nib_vk_product *p) {
+    const nib_vk_fragment_tuning *quickest = tuning->fragments;
+    uint64_t least = UINT64_MAX;
+    for (const nib_vk_fragment_tuning *t = quickest; t < tuning->fragments + NIB_COUNT(tuning->fragments); t++) {
+        uint64_t time = NIB_MAX(t->alone, t->shared * NIB_DIV_UP(fragment_groups(p, t), tuning->cores));
+        if (time < least) {
+            least = time;
+            quickest = t;
+        }
+    }
+    return quickest;
+}
+
 void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *p) {
     const nib_vk *vk = nib_vk_of(plan->gpu);
     nib_vk_call call = nib_vk_product_call(p);
     uint32_t *constants = call.constants + NIB_VK_OWN_CONSTANTS;
     if (vk->knows_fragments) {
-        // The largest tiles that fill the device, and that the tokens fill more than half of.
-        const nib_vk_fragment_tuning *t = vk->tuning.fragments;
-        while (t->groups && (fragment_groups(p, t) < t->groups || p->tokens <= 8 * t->token_tiles))
-            t++;
+        const nib_vk_fragment_tuning *t = quickest_tiles(&vk->tuning, p);
         call.shader = &nib_shader_matmul_fragments;
         call.threads = 32 * t->row_teams * t->column_teams;
         call.groups = fragment_groups(p, t);

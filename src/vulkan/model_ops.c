@@ -8,10 +8,9 @@ extern const nib_vk_shader nib_shader_embed, nib_shader_stage;
 
 static void scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes) {
     uint64_t queries = (uint64_t)dims->heads * dims->head_size, hidden = NIB_MAX(queries, dims->ffn_width);
-    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] = rows * (NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) + 2) * 9 * 16;
-    if (nib_vk_of(gpu)->knows_fragments) // whole tiles of tokens are read
-        sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] =
-            sizes[NIB_VK_FEED_A] / rows * NIB_ROUND_UP(rows, NIB_MIN(nib_pow2_ceil(NIB_MAX(rows, 16)), 128));
+    uint64_t feed_rows = rows + (nib_vk_of(gpu)->knows_fragments ? NIB_VK_MAX_TILE_TOKENS : 0); // whole tiles are read
+    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] =
+        feed_rows * (NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) + 2) * 9 * 16;
     sizes[NIB_VK_QUERIES] = rows * queries * 4;
     sizes[NIB_VK_HIDDEN] = rows * hidden * 4;
     sizes[NIB_VK_PARTS] = nib_vk_parts_size(gpu, dims);

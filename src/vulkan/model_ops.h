@@ -28,6 +28,7 @@ void nib_vk_stage(nib_step *step, nib_span source, nib_reader reader);
 
 // Cooperative matrices. Where the probe finds their elements in the lanes that shaders/fragments.glsl expects, shaders
 // build them in registers.
+enum { NIB_VK_MAX_TILE_TOKENS = 128 };
 nib_status nib_vk_probe_fragments(nib_gpu *gpu, nib_error *err);
 bool nib_vk_has_matrix_product(nib_gpu *gpu);
 void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *product);

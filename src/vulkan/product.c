@@ -6,38 +6,64 @@
 extern const nib_vk_shader nib_shader_matvec, nib_shader_matmul;
 
 // Where shaders/matvec.comp has its constants in nib_vk_call.
-enum { EMIT = NIB_VK_OWN_CONSTANTS, EMITS_NORM, OWES_NORM, LANES, ROWS, TOKENS, UNROLL, PASSES, ALL_TOKENS };
+enum { EMIT = NIB_VK_OWN_CONSTANTS, EMITS_NORM, OWES_NORM, LANES, ROWS, TOKENS, PASSES, ALL_TOKENS, SPLITS_INPUT };
+
+enum { MIN_THREADS = 128, MAX_TILE = 64 };
 
 bool nib_vk_is_matvec(const nib_plan *plan, uint32_t tokens) {
     return tokens <= nib_vk_of(plan->gpu)->tuning.matvec_tokens;
 }
 
+static bool has_bytes(const nib_plan *plan, const nib_weight_format *format) {
+    return plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT && !nib_layout_is_float(format->layout) &&
+           format->group_size % 32 == 0;
+}
+
 static bool uses_bytes(const nib_plan *plan, const nib_vk_product *p) {
-    return plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT && !nib_layout_is_float(p->format->layout) &&
+    return has_bytes(plan, p->format) &&
            (p->input == NIB_TYPE_Q8_1 || p->input == NIB_TYPE_Q8_1_X4 || p->input == NIB_VK_FEED_I8);
+}
+
+// A workgroup's rows, where no feed fixes them. If tiles of a modest size let the device hold every workgroup at once,
+// none starts late. Otherwise small ones end most evenly.
+static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t quad_rows) {
+    uint32_t threads = NIB_MAX(lanes, MIN_THREADS),
+             step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
+    uint32_t tile = NIB_ROUND_UP(NIB_DIV_UP(rows, NIB_MAX(want.resident / threads, 1)), step);
+    return tile <= MAX_TILE ? tile : NIB_MAX(want.tile, quad_rows);
+}
+
+// The fewest lanes that cover a row in the fewest rounds.
+static uint32_t count_lanes(const nib_plan *plan, uint32_t blocks, uint32_t most) {
+    uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1);
+    most = NIB_MIN(most, 16 * subgroup); // each subgroup of a team leaves its sums in shared memory
+    most = NIB_MIN(most, nib_vk_threads(plan, most));
+    if (NIB_MIN(blocks, most) <= subgroup || subgroup < 8)
+        return NIB_MIN(most, nib_pow2_ceil(blocks));
+    return NIB_ROUND_UP(NIB_DIV_UP(blocks, NIB_DIV_UP(blocks, most)), subgroup);
 }
 
 static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_call *call) {
     const nib_vk_tuning *tuning = &nib_vk_of(plan->gpu)->tuning;
     bool bytes = uses_bytes(plan, p);
     nib_vk_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : tuning->floats;
-    uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), blocks = NIB_DIV_UP(p->format->cols, 32);
-    uint32_t quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4;
+    uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4;
     uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? 8 : 4);
-    uint32_t tile = p->emit ? 8 * quad_rows : NIB_MAX(want.tile, quad_rows);
-    uint32_t lanes = NIB_MIN(want.lanes, nib_pow2_floor(blocks));
-    lanes = NIB_MIN(lanes, 8 * subgroup); // each subgroup of a team leaves its sums in shared memory
+    uint32_t lanes = count_lanes(plan, NIB_DIV_UP(p->format->cols, 32), want.lanes);
+    uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, quad_rows);
 
-    // As many threads as a tile can use, but no more than the device runs at once: later passes follow without a gap.
+    // As many teams as a tile can use, but no more than the device runs at once: later passes follow without a gap.
     uint32_t tiles = NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens);
-    uint32_t threads = NIB_MIN(tile / want.rows * lanes, tuning->max_threads);
-    threads = NIB_MIN(threads, NIB_MAX(nib_pow2_floor(tuning->busy_threads / tiles), 128));
-    threads = nib_vk_threads(plan, NIB_MAX(threads, NIB_MAX(lanes, tile / quad_rows * tokens)));
-    uint32_t rows = NIB_MIN(want.rows, NIB_MAX(tile * lanes / threads, 1));
-    tile = NIB_MAX(tile, threads / lanes * rows);
-    while (tokens > 1 && tile * tokens * NIB_DIV_UP(lanes, subgroup) * sizeof(float) > 8192)
+    uint32_t threads = NIB_MIN(NIB_MAX(want.resident / tiles, MIN_THREADS), nib_vk_threads(plan, tuning->max_threads));
+    uint32_t teams = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
+    while (teams * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens))
+        teams *= 2;
+    uint32_t rows = nib_pow2_floor(NIB_MIN(want.rows, tile / teams));
+    tile = NIB_ROUND_UP(tile, teams * rows);
+    threads = teams * lanes;
+    while (tokens > 1 &&
+           (tile / quad_rows * tokens > threads || tile * tokens * NIB_DIV_UP(lanes, subgroup) * sizeof(float) > 8192))
         tokens /= 2;
-    uint32_t unroll = NIB_MIN(want.unroll, nib_pow2_ceil(NIB_DIV_UP(blocks, lanes)));
 
     call->shader = &nib_shader_matvec;
     call->threads = threads;
@@ -48,9 +74,10 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[LANES] = lanes;
     call->constants[ROWS] = rows;
     call->constants[TOKENS] = tokens;
-    call->constants[UNROLL] = unroll;
-    call->constants[PASSES] = tile / (threads / lanes * rows);
+    call->constants[PASSES] = tile / (teams * rows);
     call->constants[ALL_TOKENS] = p->tokens <= tokens;
+    call->constants[SPLITS_INPUT] =
+        !bytes && tokens == 1 && has_bytes(plan, p->format) && 32 * lanes >= p->format->cols && !tuning->exp[0];
     call->constants[NIB_VK_WHOLE_TILES] = p->rows % tile == 0;
 }
 

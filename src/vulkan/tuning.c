@@ -1,27 +1,36 @@
 #include "vulkan/tuning.h"
 
+#include "base/arith.h"
+
 // Measured on an H100.
 static const nib_vk_tuning nvidia = {
+    .cores = 132,
     .busy_threads = 128 << 10,
     .max_threads = 1024,
-    .bytes = {32, 1, 2, 8},
-    .floats = {32, 8, 1, 16},
-    .several = {64, 4, 1, 16},
+    .bytes = {512, 2, 8, 128 << 10},
+    .floats = {512, 4, 16, 96 << 10},
+    .several = {128, 4, 16, 64 << 10},
     .matvec_tokens = 8,
     .attention_threads = 256,
     .head_threads = 512,
     .unsplit_keys = 512,
     .split_groups = 256,
-    .fragments = {{190, 8, 4, 1}, {190, 4, 4, 1}, {100, 4, 4, 2}, {100, 2, 2, 4}, {200, 1, 2, 4}, {0, 1, 1, 8}},
+    .fragments = {{8, 4, 1, 800, 560},
+                  {6, 4, 1, 550, 385},
+                  {4, 4, 1, 480, 300},
+                  {4, 4, 2, 350, 350},
+                  {2, 2, 4, 170, 148},
+                  {1, 2, 4, 140, 87},
+                  {1, 1, 8, 90, 55}},
 };
 
 // Not measured: workgroups and register use that desktop and phone GPUs all take well.
 static const nib_vk_tuning other = {
     .busy_threads = 32 << 10,
     .max_threads = 256,
-    .bytes = {32, 2, 2, 16},
-    .floats = {32, 4, 1, 16},
-    .several = {32, 2, 1, 16},
+    .bytes = {128, 4, 16, 32 << 10},
+    .floats = {128, 4, 32, 16 << 10},
+    .several = {32, 2, 16, 16 << 10},
     .matvec_tokens = 16,
     .attention_threads = 128,
     .head_threads = 256,
@@ -33,9 +42,9 @@ static const nib_vk_tuning other = {
 static const nib_vk_tuning software = {
     .busy_threads = 64,
     .max_threads = 32,
-    .bytes = {2, 4, 1, 32},
-    .floats = {2, 4, 1, 32},
-    .several = {2, 4, 1, 32},
+    .bytes = {2, 4, 32, 64},
+    .floats = {2, 4, 32, 64},
+    .several = {2, 4, 32, 64},
     .matvec_tokens = 16,
     .attention_threads = 32,
     .head_threads = 32,
@@ -43,6 +52,14 @@ static const nib_vk_tuning software = {
     .split_groups = 64,
 };
 
-nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, const nib_gpu_info *info) {
-    return info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
+nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info) {
+    nib_vk_tuning t = info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
+    if (!cores || !t.cores)
+        return t;
+    uint32_t *by_cores[] = {&t.busy_threads, &t.bytes.resident, &t.floats.resident, &t.several.resident,
+                            &t.split_groups};
+    for (size_t i = 0; i < NIB_COUNT(by_cores); i++)
+        *by_cores[i] = (uint32_t)NIB_DIV_UP((uint64_t)*by_cores[i] * cores, t.cores);
+    t.cores = cores;
+    return t;
 }

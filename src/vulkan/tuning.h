@@ -6,18 +6,21 @@
 
 enum { NIB_VENDOR_NVIDIA = 0x10DE, NIB_VENDOR_INTEL = 0x8086 };
 
-// See shaders/matvec.comp. All are powers of two.
+// See shaders/matvec.comp.
 typedef struct nib_vk_matvec_tuning {
-    uint32_t lanes, rows, unroll;
-    uint32_t tile; // rows for a workgroup that writes no feed
+    uint32_t lanes, rows; // the most; powers of two
+    uint32_t tile;        // rows for a workgroup of a large matrix; a power of two
+    uint32_t resident;    // threads that the device runs at once, given their registers
 } nib_vk_matvec_tuning;
 
-// See shaders/matmul_fragments.comp. The first of these that makes `groups` workgroups is used.
+// See shaders/matmul_fragments.comp. Of these, the one whose busiest core would end first is used.
 typedef struct nib_vk_fragment_tuning {
-    uint32_t groups, token_tiles, row_teams, column_teams;
+    uint32_t token_tiles, row_teams, column_teams;
+    uint32_t alone, shared; // a workgroup's time with a core to itself, and its share of one that is busy
 } nib_vk_fragment_tuning;
 
 typedef struct nib_vk_tuning {
+    uint32_t cores;
     uint32_t busy_threads;                       // about how many keep the whole device busy
     uint32_t max_threads;                        // in a workgroup
     nib_vk_matvec_tuning bytes, floats, several; // one token of int8; one of floats; more than one
@@ -25,9 +28,11 @@ typedef struct nib_vk_tuning {
     uint32_t attention_threads, head_threads;    // for heads that share keys; for one head with few
     uint32_t unsplit_keys;                       // attention over more keys than this is split among workgroups
     uint32_t split_groups;                       // ... up to this many
-    nib_vk_fragment_tuning fragments[6];
+    nib_vk_fragment_tuning fragments[7];
+    uint32_t exp[4];
 } nib_vk_tuning;
 
-nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, const nib_gpu_info *info);
+// `cores` is 0 where the driver does not say.
+nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info);
 
 #endif

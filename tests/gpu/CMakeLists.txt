@@ -1,6 +1,6 @@
 add_library(gpu_harness OBJECT harness.c)
 target_include_directories(gpu_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(gpu_harness PUBLIC nib_ops PkgConfig::CMOCKA)
+target_link_libraries(gpu_harness PUBLIC nib_vulkan nib_ops PkgConfig::CMOCKA)
 
 # tests/gpu/test_programs.py runs every program named gpu_* at each subgroup size, with validation.
 function(nibble_gpu_test name)

@@ -3,16 +3,26 @@
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "vulkan/device.h"
 
 enum { GUARD = 256 };
 
 // cmocka gives a group's set-up no argument.
 static nib_gpu_options group_options;
+static uint32_t group_vendor;
+
+void harness_tune_as(nib_gpu *gpu, uint32_t vendor) {
+    nib_gpu_info hardware = gpu->info;
+    hardware.is_software = false;
+    if (vendor)
+        nib_vk_of(gpu)->tuning = nib_vk_tuning_for(vendor, 0, &hardware);
+}
 
 static int open_gpu(void **state) {
     harness *h = must_alloc(1, sizeof *h);
     *state = h;
     ASSERT_OK(nib_gpu_open(&group_options, &h->gpu, &err));
+    harness_tune_as(h->gpu, group_vendor);
     ASSERT_OK(nib_cmd_create(h->gpu, &h->cmd, &err));
     h->info = nib_gpu_get_info(h->gpu);
     h->clamped = group_options.max_binding_bytes != 0;
@@ -34,10 +44,13 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         const char *name;
         uint32_t disabled;
         bool clamped;
+        uint32_t vendor;
     } runs[] = {
         {"every feature"},
-        {"subgroups alone, clamped", NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX, true},
-        {"integer dot alone", NIB_FEATURE_SUBGROUPS},
+        {"subgroups alone, clamped, tuned for Intel", NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX, true,
+         NIB_VENDOR_INTEL},
+        {"integer dot alone, tuned for Intel", NIB_FEATURE_SUBGROUPS, false, NIB_VENDOR_INTEL},
+        {"subgroups and integer dot, tuned for NVIDIA", NIB_FEATURE_MATRIX, false, NIB_VENDOR_NVIDIA},
         {"baseline, clamped", UINT32_MAX, true},
     };
     const char *device = getenv("NIBBLE_TEST_DEVICE");
@@ -47,6 +60,7 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
             continue;
         group_options = (nib_gpu_options){sizeof group_options, .disabled_features = runs[i].disabled,
                                           .device = device ? (uint32_t)strtoul(device, NULL, 10) : 0};
+        group_vendor = runs[i].vendor;
         if (runs[i].clamped) {
             group_options.max_invocations = 128;
             group_options.max_shared_bytes = 16384;

@@ -15,9 +15,13 @@ typedef struct harness {
     size_t buffer_count;
 } harness;
 
-// Runs the tests with every feature, with each fast variant switched off in turn, and under clamped limits. Returns
+// Runs the tests with every feature, with each fast variant switched off in turn, under clamped limits and
+// with other devices' tuning. Returns
 // main's status. NIBBLE_TEST_DEVICE picks a device; NIBBLE_TEST_QUICK=1 leaves out the runs without subgroups.
 int harness_main(const struct CMUnitTest *tests, size_t count);
+
+// Gives the GPU the tuning of a vendor's hardware. 0 leaves its own.
+void harness_tune_as(nib_gpu *gpu, uint32_t vendor);
 
 // A span of `size` bytes, at an offset, with all-ones words (NaN) around it. NULL `bytes` fills it with those too.
 nib_span harness_upload(harness *h, const void *bytes, size_t size);

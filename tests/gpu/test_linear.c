@@ -227,6 +227,38 @@ static void an_overflowed_q8_1_sum_does_no_harm(void **state) {
     assert_true(run_case(*state, (linear_case){NIB_LAYOUT_Q4_1, 37, 96, 1, Q8_1}, x, false) < 1e-5);
 }
 
+// One token of floats may be split into integers, which has to follow each block's own size.
+static void activations_of_any_size_match(void **state) {
+    static const float sizes[] = {1e-30F, 1, 0.99999994F, 1e30F};
+    linear_case c = {NIB_LAYOUT_EXECUTORCH, 37, 64, 1, F32, F32, 32, F32};
+    uint64_t seed = 1;
+    float x[64];
+    for (size_t s = 0; s < NIB_COUNT(sizes); s++) {
+        for (size_t i = 0; i < NIB_COUNT(x); i++)
+            x[i] = sizes[s] * (i < 2 ? 1 - 2 * (float)i : i < 32 ? random_normal(&seed) / 1000 : 0);
+        assert_true(run_case(*state, c, x, false) < 1e-6);
+    }
+}
+
+static void a_nan_is_not_lost(void **state) {
+    linear_case c = {NIB_LAYOUT_Q4_0, 5, 64};
+    uint64_t seed = 1;
+    float x[64] = {1, 2, [40] = NAN};
+    weight w = prepare_random(*state, &c, &seed);
+    float *y = multiply(*state, (nib_linear_params){sizeof(nib_linear_params), &w.shape, w.prepared, .m = 1}, x);
+    for (size_t i = 0; i < c.rows; i++)
+        assert_true(isnan(y[i]));
+    free(y);
+    free(w.data);
+    free(w.scales);
+    harness_release(*state);
+}
+
+static void narrow_matrices_match(void **state) {
+    for (uint32_t m = 2; m <= 8; m *= 2)
+        check(*state, (linear_case){NIB_LAYOUT_Q4_0, 300, 32, m, Q8_1});
+}
+
 static void wrong_calls_are_refused(void **state) {
     harness *h = *state;
     uint64_t size;
@@ -259,6 +291,9 @@ int main(void) {
         cmocka_unit_test(preparing_changes_no_value),
         cmocka_unit_test(int8_activations_stay_close_to_floats),
         cmocka_unit_test(an_overflowed_q8_1_sum_does_no_harm),
+        cmocka_unit_test(activations_of_any_size_match),
+        cmocka_unit_test(a_nan_is_not_lost),
+        cmocka_unit_test(narrow_matrices_match),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     return harness_main(tests, NIB_COUNT(tests));

@@ -17,13 +17,17 @@ layout(constant_id = 3) const uint HEAD_SIZE = 8;
 layout(constant_id = 4) const uint LANES = 1; // HEAD_SIZE / 8, rounded up to a power of two
 layout(constant_id = 5) const uint HEADS = 1; // at most 4
 layout(constant_id = 6) const uint EMIT = FEED_NONE;
+layout(constant_id = 7) const uint ALL_HEADS = 1;
+layout(constant_id = 8) const uint KV_HEADS = 1;
+layout(constant_id = 9) const uint SPLITS = 1;
 
 const uint TEAMS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS;
+const bool LOADS_EARLY = MODE == PART; // twice the registers, which pay over many keys
 const float NO_SCORE = -1e30;
 #include "reduce.glsl"
 #include "emit.glsl"
 
-PARAMS(uint heads; uint kv_heads; uint splits; uint page_stride; float scale;);
+PARAMS(uint page_stride; float scale;);
 BUFFER(0, readonly, vec4, source); // queries, or parts
 BUFFER(1, readonly, uvec4, cache);
 BUFFER(2, readonly, Row, rows);
@@ -50,44 +54,64 @@ void rebase(uint h, float score) {
     sums[h] *= shrink;
 }
 
+uvec4 coming_keys[4], coming_values[4];
+
+// The team's four keys from `first` on. Past the end, the last stands in.
+void load_keys(uint page, uint kv_head, uint first, uint end) {
+    UNROLLED(u, 4) {
+        uint at = cache_at(page, KV_HEADS, kv_head, 0, min(first + u, end - 1)) * (HEAD_SIZE / 8) + run;
+        coming_keys[u] = cache.v[at];
+        coming_values[u] = cache.v[at + PAGE_TOKENS * HEAD_SIZE / 8];
+    }
+}
+
+void add_four_keys(mat2x4 queries[HEADS], uvec4 keys[4], uvec4 values[4], bvec4 real) {
+    UNROLLED(h, HEADS) {
+        vec4 scores;
+        UNROLLED(u, 4)
+            scores[u] = dot(unpack_run(keys[u])[0], queries[h][0]) + dot(unpack_run(keys[u])[1], queries[h][1]);
+        scores = mix(vec4(2 * NO_SCORE), reduce_over(LANES, scores, false), real);
+        rebase(h, max(largest[h], max_of(scores)));
+        vec4 shares = exp2(scores - largest[h]);
+        weights[h] += sum_of(shares);
+        UNROLLED(u, 4)
+            sums[h] += unpack_run(values[u]) * shares[u];
+    }
+}
+
+// Loads cross the loop's edge, for the reason that matvec.comp gives.
 void add_keys(uint row_index, uint kv_head, uint first_head, uint split) {
-    Row row = rows.v[row_index];
-    uint share = div_up(div_up(row.position + 1, p.splits), PAGE_TOKENS) * PAGE_TOKENS;
-    uint end = min((split + 1) * share, row.position + 1), pages_at = row.sequence * p.page_stride;
-    uint page = pages.v[pages_at + min(split * share + 4 * team, end - 1) / PAGE_TOKENS];
     mat2x4 queries[HEADS];
     UNROLLED(h, HEADS) {
-        uint at = (row_index * p.heads + min(first_head + h, p.heads - 1)) * QUADS + 2 * run;
+        uint at = (row_index * ALL_HEADS + min(first_head + h, ALL_HEADS - 1)) * QUADS + 2 * run;
         queries[h] = mat2x4(source.v[at], source.v[at + 1]) * (THREAD % LANES == run ? p.scale : 0);
     }
-    for (uint start = split * share; start < end; start += 4 * TEAMS) {
-        uvec4 positions = start + 4 * team + uvec4(0, 1, 2, 3), keys[4], values[4];
-        UNROLLED(u, 4) {
-            uint at = cache_at(page, p.kv_heads, kv_head, 0, min(positions[u], end - 1)) * (HEAD_SIZE / 8) + run;
-            keys[u] = cache.v[at];
-            values[u] = cache.v[at + PAGE_TOKENS * HEAD_SIZE / 8];
-        }
-        page = pages.v[pages_at + min(positions.x + 4 * TEAMS, end - 1) / PAGE_TOKENS];
-        UNROLLED(h, HEADS) {
-            vec4 scores;
-            UNROLLED(u, 4)
-                scores[u] = dot(unpack_run(keys[u])[0], queries[h][0]) + dot(unpack_run(keys[u])[1], queries[h][1]);
-            scores = mix(vec4(2 * NO_SCORE), reduce_over(LANES, scores, false), lessThan(positions, uvec4(end)));
-            rebase(h, max(largest[h], max_of(scores)));
-            vec4 shares = exp2(scores - largest[h]);
-            weights[h] += sum_of(shares);
-            UNROLLED(u, 4)
-                sums[h] += unpack_run(values[u]) * shares[u];
-        }
+    Row row = rows.v[row_index];
+    uint share = div_up(div_up(row.position + 1, SPLITS), PAGE_TOKENS) * PAGE_TOKENS, start = split * share;
+    uint end = min(start + share, row.position + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * team;
+    load_keys(pages.v[pages_at + min(first, end - 1) / PAGE_TOKENS], kv_head, first, end);
+    uint page = pages.v[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
+    [[dont_unroll]] for (;;) {
+        uvec4 keys[4] = coming_keys, values[4] = coming_values;
+        start += 4 * TEAMS;
+        if (LOADS_EARLY && start < end)
+            load_keys(page, kv_head, first + 4 * TEAMS, end);
+        add_four_keys(queries, keys, values, lessThan(first + uvec4(0, 1, 2, 3), uvec4(end)));
+        if (start >= end)
+            break;
+        first += 4 * TEAMS;
+        if (!LOADS_EARLY)
+            load_keys(page, kv_head, first, end);
+        page = pages.v[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
     }
 }
 
 void add_parts(uint row, uint head) {
-    for (uint split = team; split < p.splits; split += TEAMS) {
-        uint at = ((row * p.heads + head) * p.splits + split) * (QUADS + 1);
+    UNROLLED(i, (SPLITS + TEAMS - 1) / TEAMS) {
+        uint split = i * TEAMS + team, at = ((row * ALL_HEADS + head) * SPLITS + min(split, SPLITS - 1)) * (QUADS + 1);
         vec2 totals = source.v[at + QUADS].xy;
         rebase(0, max(largest[0], totals.x));
-        float share = exp2(totals.x - largest[0]);
+        float share = split < SPLITS ? exp2(totals.x - largest[0]) : 0;
         weights[0] += totals.y * share;
         sums[0] += mat2x4(source.v[at + 2 * run], source.v[at + 2 * run + 1]) * share;
     }
@@ -96,9 +120,9 @@ void add_parts(uint row, uint head) {
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint sharing = p.heads / p.kv_heads, tiles = div_up(sharing, HEADS), splits = MODE == PART ? p.splits : 1;
-    uint kv_head = GROUP / tiles % p.kv_heads, first_head = kv_head * sharing + GROUP % tiles * HEADS;
-    uint split = GROUP / tiles / p.kv_heads % splits, row = GROUP / tiles / p.kv_heads / splits;
+    uint sharing = ALL_HEADS / KV_HEADS, tiles = div_up(sharing, HEADS), splits = MODE == PART ? SPLITS : 1;
+    uint kv_head = GROUP / tiles % KV_HEADS, first_head = kv_head * sharing + GROUP % tiles * HEADS;
+    uint split = GROUP / tiles / KV_HEADS % splits, row = GROUP / tiles / KV_HEADS / splits;
     team = THREAD / LANES;
     run = min(THREAD % LANES, HEAD_SIZE / 8 - 1);
     UNROLLED(h, HEADS)
@@ -131,15 +155,15 @@ void main() {
     }
     if (EMIT == FEED_F16) {
         if (live) // a mean of f16 values fits as it is
-            emit_halves(p.heads * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
+            emit_halves(ALL_HEADS * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
     } else if (EMIT != FEED_NONE) {
-        emit(live, p.heads * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1));
+        emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1));
     } else if (live && MODE == PART) {
-        uint at = ((row * p.heads + head) * splits + split) * (QUADS + 1);
+        uint at = ((row * ALL_HEADS + head) * splits + split) * (QUADS + 1);
         result.v[at + quad] = sum;
         if (quad == 0)
             result.v[at + QUADS] = vec4(overall[h], weight, 0, 0);
     } else if (live) {
-        result.v[(row * p.heads + head) * QUADS + quad] = sum / weight;
+        result.v[(row * ALL_HEADS + head) * QUADS + quad] = sum / weight;
     }
 }

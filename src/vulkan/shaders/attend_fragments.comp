@@ -15,12 +15,15 @@ const uint WHOLE = 0, PART = 1;
 layout(constant_id = 2) const uint MODE = WHOLE;
 layout(constant_id = 3) const uint HEAD_SIZE = 64;
 layout(constant_id = 6) const uint EMIT = FEED_NONE;
+layout(constant_id = 7) const uint ALL_HEADS = 1;
+layout(constant_id = 8) const uint KV_HEADS = 1;
+layout(constant_id = 9) const uint SPLITS = 1;
 
 const uint PIECES = HEAD_SIZE / 16, RUNS = HEAD_SIZE / 8, TILES = THREADS / 32;
 const uint LINE = RUNS + 1, PAGE_LINES = 2 * PAGE_TOKENS, COPIES = PAGE_LINES * RUNS / THREADS; // padded against conflicts
 const float NO_SCORE = -1e30;
 
-PARAMS(uint heads; uint kv_heads; uint splits; uint page_stride; float scale; uint row_count;);
+PARAMS(uint page_stride; float scale; uint row_count;);
 BUFFER(0, readonly, vec4, source);
 BUFFER(1, readonly, uvec4, cache);
 BUFFER(2, readonly, Row, rows);
@@ -41,7 +44,7 @@ void load_queries(uint first_row, uint head) {
     uint first_line = gl_SubgroupID * 16;
     UNROLLED(u, RUNS / 2) {
         uint i = 32 * u + gl_SubgroupInvocationID, row = min(first_row + i / RUNS, p.row_count - 1);
-        uint at = ((row * p.heads + head) * RUNS + i % RUNS) * 2;
+        uint at = ((row * ALL_HEADS + head) * RUNS + i % RUNS) * 2;
         lines[(first_line + i / RUNS) * LINE + i % RUNS] = uvec4(pack_f16(clamp(source.v[at] * p.scale, -65504, 65504)),
                                                                  pack_f16(clamp(source.v[at + 1] * p.scale, -65504, 65504)));
     }
@@ -55,7 +58,7 @@ void load_queries(uint first_row, uint head) {
 void load_page(uint page, uint start, uint last) {
     UNROLLED(i, COPIES) {
         uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % PAGE_TOKENS, last);
-        coming[i] = cache.v[cache_at(page, p.kv_heads, kv_head, line / PAGE_TOKENS, position) * RUNS + THREAD % RUNS];
+        coming[i] = cache.v[cache_at(page, KV_HEADS, kv_head, line / PAGE_TOKENS, position) * RUNS + THREAD % RUNS];
     }
 }
 
@@ -93,7 +96,7 @@ void add_page(uint at, uint start, uvec2 ends) {
 }
 
 void add_sequence(Row last_row, uvec2 ends, uint split) {
-    uint share = div_up(div_up(last_row.position + 1, p.splits), PAGE_TOKENS) * PAGE_TOKENS;
+    uint share = div_up(div_up(last_row.position + 1, SPLITS), PAGE_TOKENS) * PAGE_TOKENS;
     uint last = min((split + 1) * share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
     uint next_page = pages.v[pages_at + min(split * share + PAGE_TOKENS, last) / PAGE_TOKENS];
     load_page(pages.v[pages_at + min(split * share, last) / PAGE_TOKENS], split * share, last);
@@ -124,8 +127,8 @@ void store_rows(uvec2 own, uint head, uint split) {
     UNROLLED(h, 2) {
         if (own[h] >= p.row_count)
             continue;
-        uint cols = p.heads * HEAD_SIZE, at = own[h] * p.heads + head;
-        at = MODE == PART ? (at * p.splits + split) * (2 * RUNS + 1) : at * 2 * RUNS;
+        uint cols = ALL_HEADS * HEAD_SIZE, at = own[h] * ALL_HEADS + head;
+        at = MODE == PART ? (at * SPLITS + split) * (2 * RUNS + 1) : at * 2 * RUNS;
         UNROLLED(i, PIECES) {
             uint quad = 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
             if (EMIT == FEED_F16)
@@ -144,9 +147,9 @@ void main() {
     if (GROUP >= p.groups)
         return;
     // The last rows have the most keys, so they start first.
-    uint sharing = p.heads / p.kv_heads, split = GROUP / p.kv_heads % p.splits;
-    uint first_tile = (p.groups - 1 - GROUP) / p.kv_heads / p.splits * TILES, tile = first_tile + gl_SubgroupID;
-    kv_head = GROUP % p.kv_heads;
+    uint sharing = ALL_HEADS / KV_HEADS, split = GROUP / KV_HEADS % SPLITS;
+    uint first_tile = (p.groups - 1 - GROUP) / KV_HEADS / SPLITS * TILES, tile = first_tile + gl_SubgroupID;
+    kv_head = GROUP % KV_HEADS;
     uint head = kv_head * sharing + tile % sharing;
     uvec2 own = tile / sharing * 16 + LANE_G + uvec2(0, 8);
     uvec2 ends = uvec2(rows.v[min(own.x, p.row_count - 1)].position, rows.v[min(own.y, p.row_count - 1)].position) + 1;

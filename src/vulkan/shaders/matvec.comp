@@ -1,8 +1,8 @@
 // matvec: a weight times the activations of a few tokens.
 // Layout  layouts.glsl for the weight, inputs.glsl and outputs.glsl for the rest.
 // Work    A workgroup owns TILE rows for TOKENS tokens. A team of LANES threads takes ROWS rows at a time, PASSES times;
-//         lane i takes blocks i, i + LANES, ..., UNROLL of them in a round. A tile of 32 outputs is a block of the
-//         next product's feed, so the workgroup can write that too.
+//         lane i takes blocks i, i + LANES, ..., one in each round. A team as wide as a row loads its input only once.
+//         A tile of 32 outputs is a block of the next product's feed, so the workgroup can write that too.
 // Sync    Shuffles inside a subgroup, then one barrier, after which the first threads finish four outputs each.
 // Bound   Memory: each weight is read once.
 #version 460
@@ -12,14 +12,15 @@
 layout(constant_id = 12) const uint EMIT = FEED_NONE;
 layout(constant_id = 13) const bool EMITS_NORM = false; // the feed is for a product behind a norm
 layout(constant_id = 14) const bool OWES_NORM = false;  // the input has not been divided by its root mean square
-layout(constant_id = 15) const uint LANES = 1;
+layout(constant_id = 15) const uint LANES = 1;          // a power of two, or whole subgroups
 layout(constant_id = 16) const uint ROWS = 1;
 layout(constant_id = 17) const uint TOKENS = 1;
-layout(constant_id = 18) const uint UNROLL = 1;
-layout(constant_id = 19) const uint PASSES = 1;
-layout(constant_id = 20) const bool ALL_TOKENS = false; // there are no more than TOKENS
+layout(constant_id = 18) const uint PASSES = 1;
+layout(constant_id = 19) const bool ALL_TOKENS = false; // there are no more than TOKENS
+layout(constant_id = 20) const bool SPLITS_INPUT = false; // one token of floats, into three of int8
 
-const bool EVEN = BLOCKS % (UNROLL * LANES) == 0;
+const uint ROUNDS = BLOCKS > LANES ? (BLOCKS + LANES - 1) / LANES : 1;
+const bool EVEN = BLOCKS == ROUNDS * LANES;
 const uint TEAMS = THREADS / LANES, TILE = TEAMS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS;
 const uint WIDTH = LANES < SUBGROUP ? LANES : SUBGROUP, PARTS = LANES / WIDTH;
 const uint LONGEST_RUN = EMIT == FEED_NONE ? 1 : 8;
@@ -31,94 +32,122 @@ BUFFER(6, readonly, vec4, norm_weights);
 shared float tile_sums[PARTS * TOKENS * TILE];
 shared float tile_squares[PARTS * TOKENS];
 
-// Compilers save registers by moving each load down to its use, which leaves one in flight at a time. They cannot do
-// that across a loop's edge, so a round's loads end the round before it, and the loop's bound is no constant.
-const bool PRELOADS_INPUT = TOKENS * UNROLL <= 4 && USES_BYTES;
-Block loaded[UNROLL * ROWS];
-ByteBlock loaded_input[UNROLL * TOKENS];
+const bool HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1);
+Block weights[ROWS];
+ByteBlock input_bytes_of[SPLITS_INPUT ? 3 : TOKENS];
+vec2 input_scales_of[SPLITS_INPUT ? 3 : TOKENS];
+mat2x4 input_floats[4];
+float input_sum, input_squares[TOKENS];
 
 float sums[SUMS], squares[TOKENS];
-uint first_token;
+uint first_row, first_token;
 
-uint token_at(uint t) {
-    return TOKENS == 1 ? first_token : min(first_token + t, p.tokens - 1);
+uint block_in(uint round) {
+    return round % ROUNDS * LANES + THREAD % LANES;
 }
 
-void load_round(uint first_row, uint start) {
-    UNROLLED(u, UNROLL) {
-        uint block = start + u * LANES + THREAD % LANES;
-        block = EVEN ? block : min(block, BLOCKS - 1);
-        UNROLLED(r, ROWS)
-            loaded[u * ROWS + r] = load_block(row_at(first_row + r), block);
-        if (PRELOADS_INPUT)
-            UNROLLED(t, TOKENS)
-                loaded_input[u * TOKENS + t] = load_byte_block(token_at(t), block);
+uint loaded_block_in(uint round) {
+    return EVEN ? block_in(round) : min(block_in(round), BLOCKS - 1);
+}
+
+uint team_row_in(uint pass) {
+    return (pass * TEAMS + THREAD / LANES) * ROWS;
+}
+
+void load_weights(uint round) {
+    UNROLLED(r, ROWS)
+        weights[r] = load_block(row_at(first_row + team_row_in(round / ROUNDS) + r), loaded_block_in(round));
+}
+
+// Writes the block's floats as integers of 23 bits in base 256. Three dot products then take half the instructions that
+// floats would, and each value moves by at most 2^-22 of the block's largest.
+void split_input() {
+    uvec4 sizes = uvec4(22 << 23);
+    UNROLLED(q, 8)
+        sizes = max(sizes, floatBitsToUint(input_floats[q / 2][q % 2]) & 0x7FFFFFFF);
+    uint exponent = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) >> 23;
+    float unit = uintBitsToFloat(exponent == 255 ? 0x7FC00000 : (exponent - 21) << 23);
+    UNROLLED(q, 8) {
+        // The sum leaves the integer in a float's low bits. The lower digits are biased so that they can be signed.
+        vec4 fixed_point = input_floats[q / 2][q % 2] * uintBitsToFloat((275 - exponent) << 23) + 12582912.0;
+        ivec4 digits = floatBitsToInt(fixed_point) - (0x4B400000 - 0x8080);
+        UNROLLED(d, 3) {
+            uint word = pack_i8(digits >> 8 * d) ^ (d < 2 ? 0x80808080u : 0);
+            if (q < 4)
+                input_bytes_of[d].first[q % 4] = word;
+            else
+                input_bytes_of[d].second[q % 4] = word;
+        }
     }
+    UNROLLED(d, 3)
+        input_scales_of[d] = vec2(unit * (1 << 8 * d), d == 0 ? input_sum : 0);
 }
 
+void load_input(uint round, uint t) {
+    uint token = TOKENS == 1 ? first_token : min(first_token + t, p.tokens - 1), block = loaded_block_in(round);
+    if (OWES_NORM)
+        input_squares[t] = uintBitsToFloat(input_header(token, block).z);
 #ifdef INTEGER_DOT
-void add_bytes(uint u, uint block) {
-    UNROLLED(t, TOKENS) {
-        ByteBlock x = PRELOADS_INPUT ? loaded_input[u * TOKENS + t] : load_byte_block(token_at(t), block);
-        vec2 x_scales = input_scales(x);
-        UNROLLED(r, ROWS) {
-            Block b = loaded[u * ROWS + r];
-            sums[t * ROWS + r] = block_product(uvec4(block_bytes(b, 0), block_bytes(b, 1)),
-                                               uvec4(block_bytes(b, 2), block_bytes(b, 3)), block_scales(b), x.first,
-                                               x.second, x_scales, sums[t * ROWS + r]);
-        }
-        if (OWES_NORM)
-            squares[t] += uintBitsToFloat(x.header.z);
+    if (USES_BYTES) {
+        input_bytes_of[t] = load_byte_block(token, block);
+        input_scales_of[t] = input_scales(input_bytes_of[t]);
+        return;
     }
-}
 #endif
+    input_sum = 0;
+    UNROLLED(w, 4) {
+        input_floats[w] = input_values(token, block, w);
+        input_sum += sum_of(input_floats[w][0] + input_floats[w][1]);
+    }
+    if (SPLITS_INPUT)
+        split_input();
+}
 
-void add_floats(uint u, uint block) {
+void load_held_input(uint round) {
+    if (HOLDS_INPUT)
+        UNROLLED(t, TOKENS)
+            load_input(round, t);
+}
+
+float add_block(Block b, uint t, float sum) {
+    vec3 scales = block_scales(b);
+#ifdef INTEGER_DOT
+    if (USES_BYTES || SPLITS_INPUT) {
+        uvec4 first = uvec4(block_bytes(b, 0), block_bytes(b, 1)), second = uvec4(block_bytes(b, 2), block_bytes(b, 3));
+        UNROLLED(d, SPLITS_INPUT ? 3 : 1) {
+            ByteBlock x = input_bytes_of[t + d];
+            sum = block_product(first, second, scales, x.first, x.second, input_scales_of[t + d], sum);
+        }
+        return sum;
+    }
+#endif
+    vec2 halves = vec2(0);
+    UNROLLED(w, 4) {
+        mat2x4 codes = block_values(b, w);
+        UNROLLED(i, 8)
+            halves[w / 2] += codes[i / 4][i % 4] * input_floats[w][i / 4][i % 4];
+    }
+    return sum + dot(scales.xy, halves) + (HAS_OFFSET ? scales.z * input_sum : 0);
+}
+
+void add_round(uint round) {
+    if (!EVEN && block_in(round) >= BLOCKS)
+        return;
     UNROLLED(t, TOKENS) {
-        vec2 parts[ROWS];
-        vec4 x_sum = vec4(0);
+        if (!HOLDS_INPUT)
+            load_input(round, t);
         UNROLLED(r, ROWS)
-            parts[r] = vec2(0);
-        UNROLLED(w, 4) {
-            mat2x4 x = input_values(token_at(t), block, w);
-            x_sum += x[0] + x[1];
-            UNROLLED(r, ROWS) {
-                mat2x4 codes = block_values(loaded[u * ROWS + r], w);
-                UNROLLED(i, 8)
-                    parts[r][w / 2] += codes[i / 4][i % 4] * x[i / 4][i % 4];
-            }
-        }
-        UNROLLED(r, ROWS) {
-            vec3 scales = block_scales(loaded[u * ROWS + r]);
-            sums[t * ROWS + r] += dot(scales.xy, parts[r]) + (HAS_OFFSET ? scales.z * sum_of(x_sum) : 0);
-        }
+            sums[t * ROWS + r] = add_block(weights[r], t, sums[t * ROWS + r]);
         if (OWES_NORM)
-            squares[t] += uintBitsToFloat(input_header(token_at(t), block).z);
+            squares[t] += input_squares[t];
     }
 }
 
-// The first round is loaded already. Loads that of the next pass, unless this is the last.
-void multiply(uint first_row, bool last_pass) {
+void clear_sums() {
     UNROLLED(i, SUMS)
         sums[i] = 0;
     UNROLLED(t, TOKENS)
         squares[t] = 0;
-    [[dont_unroll]] for (uint start = 0; start < p.blocks;) {
-        UNROLLED(u, UNROLL) {
-            uint block = start + u * LANES + THREAD % LANES;
-            if (EVEN || block < BLOCKS) {
-#ifdef INTEGER_DOT
-                if (USES_BYTES)
-                    add_bytes(u, block);
-#endif
-                if (!USES_BYTES)
-                    add_floats(u, block);
-            }
-        }
-        start += UNROLL * LANES;
-        if (start < p.blocks || !last_pass)
-            load_round(start < p.blocks ? first_row : first_row + TEAMS * ROWS, start < p.blocks ? start : 0);
-    }
 }
 
 // At each step a lane hands half of its sums to its partner, so n sums take about n shuffles, not n for each step.
@@ -152,10 +181,31 @@ void share_squares() {
     }
 }
 
+// Compilers save registers by moving each load down to its use, which leaves one in flight at a time. They cannot do
+// that across a loop's edge, so a round's loads end the round before it, and the loop's bound is no constant.
+void multiply() {
+    clear_sums();
+    [[dont_unroll]] for (uint round = 0;;) {
+        add_round(round);
+        if (++round == PASSES * ROUNDS + p.zero)
+            break;
+        load_weights(round);
+        if (ROUNDS > 1)
+            load_held_input(round);
+        if (PASSES > 1 && round % ROUNDS == 0) {
+            share_sums(team_row_in(round / ROUNDS - 1));
+            clear_sums();
+        }
+    }
+    share_sums(team_row_in(PASSES - 1));
+    if (OWES_NORM)
+        share_squares();
+}
+
 vec4 quad_sums(uint t, uint tile_row) {
     vec4 total = vec4(0);
     float mean_square = 0;
-    for (uint part = 0; part < PARTS; part++) {
+    UNROLLED(part, PARTS) {
         UNROLLED(i, 4)
             total[i] += tile_sums[(part * TOKENS + t) * TILE + tile_row + i];
         if (OWES_NORM)
@@ -167,10 +217,13 @@ vec4 quad_sums(uint t, uint tile_row) {
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint token_tiles = ALL_TOKENS ? 1 : div_up(p.tokens, TOKENS), first_row = GROUP / token_tiles * TILE;
+    uint token_tiles = ALL_TOKENS ? 1 : div_up(p.tokens, TOKENS);
+    first_row = GROUP / token_tiles * TILE;
     first_token = GROUP % token_tiles * TOKENS;
-    if (BLOCKS > 0)
-        load_round(first_row + THREAD / LANES * ROWS, 0);
+    if (BLOCKS > 0) {
+        load_weights(0);
+        load_held_input(0);
+    }
 
     uint t = THREAD / QUADS, token = first_token + t, tile_row = THREAD % QUADS * ROWS_PER_QUAD;
     uint row = first_row + tile_row, column = output_column(row);
@@ -183,13 +236,7 @@ void main() {
             norm_weight = norm_weights.v[column / 4];
     }
 
-    [[dont_unroll]] for (uint pass = 0; pass < PASSES; pass++) {
-        uint team_row = (pass * TEAMS + THREAD / LANES) * ROWS;
-        multiply(first_row + team_row, pass + 1 == PASSES);
-        share_sums(team_row);
-    }
-    if (OWES_NORM)
-        share_squares();
+    multiply();
     barrier();
     if (LONGEST_RUN <= SUBGROUP && THREAD - THREAD % SUBGROUP >= QUADS * TOKENS)
         return;
