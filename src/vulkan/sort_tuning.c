@@ -12,7 +12,7 @@ nib_vk_pass_shape nib_vk_largest_pass_shape(const nib_gpu *gpu, const nib_sort_j
     const nib_gpu_info *info = &gpu->info;
     uint32_t planes = NIB_MAX(job->keys.words, job->value_words);
     if (is_large_nvidia(gpu))
-        return (nib_vk_pass_shape){256, planes == 2 ? 16 : 24, 4, 256, false};
+        return (nib_vk_pass_shape){256, job->keys.words == 2 || job->value_words == 2 ? 16 : 32, 8, 256, false};
     // Not measured. A team's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
     uint32_t team = info->subgroup_size ? info->subgroup_size : 16;
     uint32_t teams = team < 32 ? 8 : info->max_shared_bytes < 32 << 10 ? 4 : 8;
@@ -24,6 +24,10 @@ nib_vk_pass_shape nib_vk_largest_pass_shape(const nib_gpu *gpu, const nib_sort_j
 
 nib_vk_pass_shape nib_vk_pass_shape_for(const nib_gpu *gpu, const nib_sort_job *job) {
     nib_vk_pass_shape shape = nib_vk_largest_pass_shape(gpu, job);
+    uint64_t keys = (uint64_t)job->keys.rows * job->keys.count;
+    // A software driver takes longer to compile a large tile's shader than to sort a few keys.
+    if (gpu->info.is_software && keys <= 64 * NIB_SORT_LEAST_TILE)
+        shape.items = NIB_DIV_UP(NIB_SORT_LEAST_TILE, shape.threads);
     return shape;
 }
 

@@ -25,8 +25,15 @@ uvec2 sum_before(uvec2 v, uint count) {
     if (THREAD % RUN == RUN - 1)
         set_scanned(RUN_SUMS + THREAD / RUN, sum + v);
     barrier();
+#ifdef SUBGROUPS
+    UNROLLED(i, (count / RUN + RUN - 1) / RUN) {
+        uint run = i * RUN + gl_SubgroupInvocationID;
+        sum += subgroupAdd(run < gl_SubgroupID ? scanned(run) : uvec2(0));
+    }
+#else
     if (THREAD < count)
         UNROLLED(run, (count - 1) / RUN)
             sum += run < THREAD / RUN ? scanned(RUN_SUMS + run) : uvec2(0);
+#endif
     return sum;
 }

@@ -21,8 +21,6 @@ struct Digit {
     uint left;   // how many have not
 };
 
-shared uint late_tiles; // the largest `left` of a thread that has stopped waiting
-
 uint state_at(Tile tile, uint index, uint digit) {
     return (tile.row * (p.tiles - 1) + index) * RADIX + digit;
 }
@@ -32,19 +30,38 @@ void publish(Tile tile, uint digit, uint kind, uint count) {
         atomicStore(states.v[state_at(tile, tile.index, digit)], (2 * p.pass + kind) << 30 | count, gl_ScopeDevice, 0, 0);
 }
 
+// The states of the last tiles among the first `left`, backwards. The row's first tile may repeat.
+void ask(Tile tile, uint digit, uint left, out uint seen[LOOK_AHEAD]) {
+    int first = int(state_at(tile, 0, digit)), last = int(state_at(tile, left - 1, digit));
+    UNROLLED(i, LOOK_AHEAD)
+        seen[i] = atomicLoad(states.v[max(last - int(i * RADIX), first)], gl_ScopeDevice, 0, 0);
+}
+
+// The loads are a turn of the loop ahead of their use, or a compiler would have them wait for each other.
 void look_back(Tile tile, uint digit, inout Digit d, uint patience) {
-    while (d.left > 0 && patience > 0) {
-        uint seen[LOOK_AHEAD], left_before = d.left;
-        UNROLLED(i, LOOK_AHEAD)
-            seen[i] = atomicLoad(states.v[state_at(tile, max(d.left, i + 1) - (i + 1), digit)], gl_ScopeDevice, 0, 0);
+    if (d.left == 0)
+        return;
+    uint seen[LOOK_AHEAD];
+    ask(tile, digit, d.left, seen);
+    [[dont_unroll]] for (;;) {
+        uint taken = 0, last = 0;
         bool going = true;
         UNROLLED(i, LOOK_AHEAD) {
-            uint kind = (seen[i] ^ p.pass << 31) >> 30;
-            going = going && kind != NOTHING_YET && d.left > 0;
-            d.before += going ? seen[i] & COUNT_MASK : 0;
-            d.left = !going ? d.left : kind == RUNNING_COUNT ? 0 : d.left - 1;
+            uint state = seen[i] ^ p.pass << 31;
+            going = going && state >= OWN_COUNT << 30;
+            if (going) {
+                d.before += state;
+                last = state;
+                taken = i + 1;
+            }
+            going = going && state < RUNNING_COUNT << 30;
         }
-        patience -= uint(d.left == left_before);
+        d.before &= COUNT_MASK;
+        d.left = last >= RUNNING_COUNT << 30 ? 0 : d.left - taken;
+        patience -= uint(taken == 0);
+        if (d.left == 0 || patience == 0)
+            return;
+        ask(tile, digit, d.left, seen);
     }
 }
 
@@ -52,7 +69,7 @@ void look_back(Tile tile, uint digit, inout Digit d, uint patience) {
 void count_late_tile(Tile tile, uint index) {
     barrier();
     if (THREAD == 0)
-        late_tiles = 0;
+        counters[LATE_TILES] = 0;
     for (uint digit = THREAD; digit < RADIX; digit += THREADS)
         counters[OFFSETS + digit] = 0;
     barrier();
@@ -78,12 +95,12 @@ void find_offsets(Tile tile, Digit digits[OWNED]) {
                 if (digits[j].left == 0)
                     publish(tile, digit, RUNNING_COUNT, digits[j].before + digits[j].count);
                 else
-                    atomicMax(late_tiles, digits[j].left);
+                    atomicMax(counters[LATE_TILES], digits[j].left);
                 counters[OFFSETS + digit] = digits[j].offset + digits[j].before;
             }
         }
         barrier();
-        late = late_tiles;
+        late = counters[LATE_TILES];
         if (late == 0)
             return;
         count_late_tile(tile, late - 1);

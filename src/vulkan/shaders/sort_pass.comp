@@ -18,7 +18,7 @@ layout(constant_id = 6) const bool TICKETS = true; // tiles are taken in the ord
 
 // p.first_bit and p.bits are the digit. A row of one tile uses neither the histogram nor the states.
 KEY_PARAMS(uint first_row; uint tiles; uint pass; uint passes; Order restore; uint numbers_values; uint keeps_keys;
-           uint patience; uint stall_every;)
+           uint patience; uint stall_every; uint low_scale; uint high_scale; uint minus_one;)
 WORDS_IN(2, load_value, VALUE_WORDS)
 WORDS_OUT(3, store_key, KEY_WORDS)
 WORDS_OUT(4, store_value, VALUE_WORDS)
@@ -31,14 +31,31 @@ const uint OFFSETS = TEAM < 32 ? 0 : TEAMS * RADIX; // small teams leave no room
 const uint TILE = THREADS * ITEMS, PLANES = KEY_WORDS == 2 || VALUE_WORDS == 2 ? 2 : 1;
 const uint OWNED = (RADIX + THREADS - 1) / THREADS, OWNERS = RADIX / OWNED; // a thread owns some values of the digit
 
-// [team][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
-shared uint counters[OFFSETS == 0 ? TEAMS * RADIX : OFFSETS + RADIX];
-shared uint staged[PLANES * ITEMS < 3 ? 3 * THREADS : PLANES * TILE];
-shared uint ticket;
+const uint TICKET = OFFSETS == 0 ? TEAMS * RADIX : OFFSETS + RADIX, LATE_TILES = TICKET + 1;
 
-uint digit_of(uvec2 key) {
-    return word_from(key, p.first_bit) & (1u << p.bits) - 1;
+// [team][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
+shared uint counters[TICKET + 4];
+shared uint staged[PLANES * ITEMS < 3 ? 3 * THREADS : PLANES * TILE];
+
+uint digit_by_shift(uvec2 key) {
+    if (KEY_WORDS == 1)
+        return key.x >> p.first_bit & (1u << p.bits) - 1;
+    uint word = p.first_bit < 32 ? key.x : key.y, straddle = p.first_bit < 32 ? 2u << 31 - p.first_bit : 0;
+    return (word >> p.first_bit % 32) + key.y * straddle & (1u << p.bits) - 1;
 }
+
+// The scales are the powers of two that bring the digit to the top of a word.
+uint digit_by_product(uvec2 key) {
+    uint top = key.x * p.low_scale, carried, unused;
+    if (KEY_WORDS == 2) {
+        umulExtended(key.x, p.high_scale, carried, unused);
+        top += key.y * p.high_scale + carried;
+    }
+    return top >> 32 - p.bits;
+}
+#define digit_of digit_by_shift
+#define digit_rank digit_by_product
+#define digit_store digit_by_product
 
 #define SCAN_SPACE staged
 #include "radix_scan.glsl"
@@ -52,7 +69,9 @@ uint take_place(uint digit) {
     UNROLLED(bit, 8) {
         bool set = (digit & 1u << bit) != 0;
         uvec4 votes = subgroupBallot(set);
-        ahead &= set ? votes : ~votes;
+        if (!set)
+            votes = votes * p.minus_one - 1;
+        ahead &= votes;
     }
     uint place = counters[counter];
     UNROLLED(word, (SUBGROUP + 31) / 32)
@@ -74,26 +93,26 @@ uint take_place(uint digit) {
 }
 
 void stage(uint place, uvec2 item, uint words) {
-    staged[place] = item.x;
+    staged[words * place] = item.x;
     if (words == 2)
-        staged[TILE + place] = item.y;
+        staged[2 * place + 1] = item.y;
 }
 
 uvec2 unstage(uint place, uint words) {
-    return uvec2(staged[place], words == 2 ? staged[TILE + place] : 0);
+    return uvec2(staged[words * place], words == 2 ? staged[2 * place + 1] : 0);
 }
 
 // Which of all the rows' tiles this workgroup takes. Clears the counters meanwhile.
 uint start_workgroup() {
     if (THREAD == 0) {
-        late_tiles = 0;
+        counters[LATE_TILES] = 0;
         if (TICKETS)
-            ticket = p.tiles > 1 ? atomicAdd(tickets.v[p.pass], 1) : GROUP;
+            counters[TICKET] = p.tiles > 1 ? atomicAdd(tickets.v[p.pass], 1) : GROUP;
     }
     UNROLLED(i, RADIX / TEAM)
         counters[i * THREADS + THREAD] = 0;
     barrier();
-    uint turn = TICKETS ? ticket : GROUP;
+    uint turn = TICKETS ? counters[TICKET] : GROUP;
     if (p.stall_every == 0)
         return turn;
     uint prompt = p.groups - div_up(p.groups, p.stall_every);
@@ -109,7 +128,7 @@ void scan_counts(Tile tile, out Digit digits[OWNED]) {
             uint in_row = p.tiles > 1 ? histogram.v[(tile.row * p.passes + p.pass) * RADIX + digit] : 0;
             UNROLLED(team, TEAMS)
                 count += counters[team * RADIX + digit];
-            publish(tile, digit, OWN_COUNT, count);
+            publish(tile, digit, tile.index == 0 ? RUNNING_COUNT : OWN_COUNT, count);
             counts[j] = uvec2(count, p.tiles > 1 ? in_row : count);
             sum += counts[j];
         }
@@ -130,6 +149,18 @@ void scan_counts(Tile tile, out Digit digits[OWNED]) {
     barrier();
 }
 
+// A thread's items are TEAM apart, from `mine` on. Those past the tile's end repeat its last.
+void load_values(Tile tile, uint mine, uint size, out uvec2 values[ITEMS]) {
+    uint first = tile.index * TILE, start = tile.row_start + first;
+    if (p.numbers_values != 0) {
+        UNROLLED(i, ITEMS)
+            values[i] = uvec2(first + mine + i * TEAM, 0);
+    } else {
+        UNROLLED(i, ITEMS)
+            values[i] = load_value(min(start + mine + i * TEAM, start + size - 1));
+    }
+}
+
 void main() {
     if (GROUP >= p.groups)
         return;
@@ -138,68 +169,56 @@ void main() {
         return;
     Tile tile = Tile(row, turn % p.tiles, (p.first_row + row) * p.count, first + TILE >= count);
     uint size = min(count - first, TILE), mine = THREAD / TEAM * TEAM * ITEMS + THREAD % TEAM;
-    uint source = tile.row_start + first + mine;
 
-    // A short tile is filled with keys that sort last. Whole tiles of ordered keys have loops that check nothing.
-    uvec2 items[ITEMS];
-    if (size == TILE && p.order == Order(0, 0, 0)) {
+    // A short tile is filled with keys that sort last.
+    uvec2 keys[ITEMS], values[ITEMS];
+    UNROLLED(i, ITEMS)
+        keys[i] = load_key(min(tile.row_start + first + mine + i * TEAM, tile.row_start + count - 1));
+    if (size < TILE || p.order != Order(0, 0, 0)) {
         UNROLLED(i, ITEMS)
-            items[i] = load_key(source + i * TEAM);
-    } else {
-        UNROLLED(i, ITEMS)
-            items[i] = load_key(min(source + i * TEAM, tile.row_start + count - 1));
-        UNROLLED(i, ITEMS)
-            items[i] = mine + i * TEAM < size ? to_ordered(items[i], p.order) : uvec2(~0u);
+            keys[i] = mine + i * TEAM < size ? to_ordered(keys[i], p.order) : uvec2(~0u);
     }
     UNROLLED(i, ITEMS)
-        atomicAdd(counters[THREAD / TEAM * RADIX + digit_of(items[i])], 1);
+        atomicAdd(counters[THREAD / TEAM * RADIX + digit_of(keys[i])], 1);
     barrier();
     Digit digits[OWNED];
     scan_counts(tile, digits);
 
     uint places[ITEMS]; // low half: where item i went; high half: the digit of the i-th key that this thread stores
     UNROLLED(i, ITEMS) {
-        places[i] = take_place(digit_of(items[i]));
-        stage(places[i], items[i], KEY_WORDS);
+        places[i] = take_place(digit_rank(keys[i]));
+        stage(places[i], keys[i], KEY_WORDS);
     }
-    if (VALUE_WORDS > 0 && p.numbers_values != 0) {
-        UNROLLED(i, ITEMS)
-            items[i] = uvec2(first + mine + i * TEAM, 0);
-    } else if (VALUE_WORDS > 0) {
-        UNROLLED(i, ITEMS)
-            items[i] = load_value(min(source + i * TEAM, tile.row_start + count - 1));
-    }
+    if (VALUE_WORDS > 0)
+        load_values(tile, mine, size, values);
     if (OFFSETS == 0)
         barrier();
     find_offsets(tile, digits);
 
-    bool plain = size == TILE && p.restore == Order(0, 0, 0) && p.keeps_keys != 0;
-    if (plain) {
+    // In a short tile a thread stores its last item again, which costs less than a branch for each.
+    uint last = THREAD + (max(size - 1, THREAD) - THREAD) / THREADS * THREADS;
+    if (VALUE_WORDS == 1 && p.keeps_keys == 0) {
+        UNROLLED(i, ITEMS)
+            places[i] |= digit_store(unstage(min(i * THREADS + THREAD, last), KEY_WORDS)) << 16;
+    } else
+    if (THREAD < size) {
         UNROLLED(i, ITEMS) {
-            uint place = i * THREADS + THREAD;
+            uint place = min(i * THREADS + THREAD, last);
             uvec2 key = unstage(place, KEY_WORDS);
-            places[i] |= digit_of(key) << 16;
-            store_key(counters[OFFSETS + digit_of(key)] + place, key);
-        }
-    } else {
-        UNROLLED(i, ITEMS) {
-            uint place = i * THREADS + THREAD;
-            uvec2 key = unstage(place, KEY_WORDS);
-            places[i] |= digit_of(key) << 16;
-            if (place < size && p.keeps_keys != 0)
-                store_key(counters[OFFSETS + digit_of(key)] + place, from_ordered(key, p.restore));
+            places[i] |= digit_store(key) << 16;
+            store_key(counters[OFFSETS + digit_store(key)] + place, from_ordered(key, p.restore));
         }
     }
     if (VALUE_WORDS == 0)
         return;
     barrier();
     UNROLLED(i, ITEMS)
-        stage(places[i] & 0xFFFF, items[i], VALUE_WORDS);
+        stage(places[i] & 0xFFFF, values[i], VALUE_WORDS);
     barrier();
-    UNROLLED(i, ITEMS) {
-        uint place = i * THREADS + THREAD, target = counters[OFFSETS + (places[i] >> 16)] + place;
-        uvec2 value = unstage(place, VALUE_WORDS);
-        if (place < size)
-            store_value(target, value);
+    if (THREAD < size) {
+        UNROLLED(i, ITEMS) {
+            uint place = min(i * THREADS + THREAD, last);
+            store_value(counters[OFFSETS + (places[i] >> 16)] + place, unstage(place, VALUE_WORDS));
+        }
     }
 }

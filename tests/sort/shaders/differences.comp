@@ -1,0 +1,17 @@
+// differences: counts the words in which two arrays differ, so that a test need not read them back.
+// Work    A thread compares four words.
+#version 460
+#include "../../../src/vulkan/shaders/common.glsl"
+
+PARAMS(uint quads;);
+BUFFER(0, readonly, uvec4, got);
+BUFFER(1, readonly, uvec4, expected);
+BUFFER(2, , uint, total);
+
+void main() {
+    uint at = GROUP * THREADS + THREAD;
+    if (GROUP < p.groups && at < p.quads && got.v[at] != expected.v[at]) {
+        uvec4 differs = uvec4(notEqual(got.v[at], expected.v[at]));
+        atomicAdd(total.v[0], differs.x + differs.y + differs.z + differs.w);
+    }
+}
