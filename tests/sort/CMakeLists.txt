@@ -1,4 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 
-nibble_gpu_test(sort_large test_large.c reference.c)
-nibble_shader(gpu_sort_large differences BASELINE)
+# Not named gpu_*, since it has nothing to run on a software driver. test_devices.py runs it.
+nibble_test_program(sort_large SOURCES test_large.c reference.c LINK gpu_harness nib_vulkan nib_ops nib_base)
+nibble_shader(sort_large differences BASELINE)
