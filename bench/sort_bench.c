@@ -6,6 +6,7 @@
 // restores the keys before each run, and a time includes the barrier after the call.
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "sort/reference.h"
 
@@ -48,6 +49,7 @@ typedef struct rig {
     nib_cmd *cmd;
     nib_error err;
     uint64_t count;
+    double idle_since;
     nib_buffer *source, *keys, *values, *small, *scratch;
 } rig;
 
@@ -93,6 +95,22 @@ static int compare(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
+static double now(void) {
+    struct timespec time;
+    timespec_get(&time, TIME_UTC);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+// A GPU slows its clock while it idles, so the work repeats for a third as long as it idled, up to a second.
+static void run_warm(rig *r) {
+    double start = now(), warming = (start - r->idle_since) / 3;
+    do {
+        check(r, nib_cmd_submit(r->cmd, &r->err));
+        check(r, nib_cmd_wait(r->cmd, &r->err));
+        r->idle_since = now();
+    } while (r->idle_since - start < (warming < 1 ? warming : 1));
+}
+
 // The median microseconds of `k` on `source`; with no kind, of a shader that only reads it.
 static double time_runs(rig *r, const kind *k, nib_span source) {
     uint32_t runs = r->count > 1 << 23 ? 7 : MOST_RUNS;
@@ -106,8 +124,7 @@ static double time_runs(rig *r, const kind *k, nib_span source) {
         check(r, nib_cmd_barrier(r->cmd, &r->err));
         check(r, nib_cmd_mark(r->cmd, &r->err));
     }
-    check(r, nib_cmd_submit(r->cmd, &r->err));
-    check(r, nib_cmd_wait(r->cmd, &r->err));
+    run_warm(r);
     double marks[2 * MOST_RUNS], times[MOST_RUNS];
     check(r, nib_cmd_read_marks(r->cmd, marks, 2 * runs, &r->err));
     for (size_t run = 0; run < runs; run++)

@@ -1,7 +1,7 @@
 """Times nibble's sort beside CUB's in one run, prints the tables, and writes the figures as JSON.
 
-    nvcc -O3 -arch=native bench/sort_cub.cu -o build/sort_cub
-    python bench/sort_compare.py build/sort_bench build/sort_cub -o bench/results/sort.json
+nvcc -O3 -arch=native bench/sort_cub.cu -o build/sort_cub
+python bench/sort_compare.py build/sort_bench build/sort_cub -o bench/results/sort.json
 """
 
 import argparse

@@ -6,6 +6,7 @@
 // Prints a JSON object for each kind and count. As in sort_bench.c, a copy restores the keys before each sort. CUB is
 // timed in three ways, and its best is the one compared.
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -76,7 +77,7 @@ template <class Prepare, class Work> double median_time(cudaStream_t stream, int
     return 1000.0 * times[runs / 2];
 }
 
-template <class Key> void measure(cudaStream_t stream, const char *kind, bool pairs, int count) {
+template <class Key> void measure(cudaStream_t stream, const char *kind, bool pairs, int count, double warming) {
     const int RUNS = 31, CHAIN = 8;
     device_array<Key> source(count), keys(count), other_keys(count);
     device_array<uint32_t> values(count), other_values(count);
@@ -100,6 +101,11 @@ template <class Key> void measure(cudaStream_t stream, const char *kind, bool pa
     auto sort = [&] { sort_with(scratch.items); };
     auto launcher = [&](const graph &g) { return [&] { check(cudaGraphLaunch(g.launchable, stream)); }; };
 
+    // A GPU slows its clock while it idles.
+    auto start = std::chrono::steady_clock::now();
+    while (std::chrono::steady_clock::now() - start < std::chrono::duration<double>(warming))
+        median_time(stream, RUNS, restore, sort);
+
     double launched = median_time(stream, RUNS, restore, sort);
     graph one(stream, 1, sort), copies(stream, CHAIN, restore), both(stream, CHAIN, [&] { restore(), sort(); });
     double as_graph = median_time(stream, RUNS, restore, launcher(one));
@@ -121,9 +127,9 @@ int main(int argc, char **argv) {
     check(cudaStreamCreate(&stream));
     for (int i = 1; i < argc; i++) {
         int count = 1 << std::clamp(atoi(argv[i]), 0, 29);
-        measure<uint32_t>(stream, "u32", false, count);
-        measure<uint32_t>(stream, "u32 pairs", true, count);
-        measure<uint64_t>(stream, "u64", false, count);
+        measure<uint32_t>(stream, "u32", false, count, i == 1 ? 1 : 0.1);
+        measure<uint32_t>(stream, "u32 pairs", true, count, 0.1);
+        measure<uint64_t>(stream, "u64", false, count, 0.1);
     }
     return 0;
 }

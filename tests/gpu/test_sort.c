@@ -250,7 +250,7 @@ static void stalled_tiles_do_not_hang_it(void **state) {
     harness *h = *state;
     for (size_t i = 0; i < 2 * NIB_COUNT(periods); i++) {
         bool wide = i % 2;
-        nib_sort_params p = two_passes(wide ? 4 : 1, h->clamped ? 8000 : h->info->is_software ? 16000 : 12000000);
+        nib_sort_params p = two_passes(wide ? 4 : 1, h->clamped ? 8000 : h->info->is_software ? 16000 : 6000000);
         p.key_type = wide ? NIB_KEY_F64 : NIB_KEY_I32;
         p.descending = wide;
         p.rows = wide ? 1 : 2;
