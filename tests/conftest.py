@@ -1,5 +1,6 @@
 """What the Python tests share: the built programs and the real model."""
 
+import functools
 import os
 import subprocess
 from pathlib import Path
@@ -8,6 +9,15 @@ import pytest
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
+# Every program that a test starts runs under the validation layer, where there is one. gpu/test_programs.py sees that
+# there is.
+os.environ |= {
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_VALIDATE_SYNC": "1",
+    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+    "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'driver_leaks.txt'}':print_suppressions=0",
+}
+
 
 @pytest.fixture(scope="session")
 def build():
@@ -15,19 +25,25 @@ def build():
 
 
 @pytest.fixture(scope="session")
-def nibble(build):
-    """Runs the command, and checks its exit status and that the sanitizers and validation had nothing to say."""
+def program(build):
+    """Runs a built program, and checks its exit status and that the sanitizers and validation had nothing to say."""
 
-    def run(*args, stdin=b"", status=0, env=None):
-        command = [build / "nibble", *map(str, args)]
+    def run(name, *args, stdin=b"", status=0, env=None):
+        command = [build / name, *map(str, args)]
         done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}), timeout=900)
         done.stderr = done.stderr.decode()
-        assert done.returncode == status, done.stderr
+        assert done.returncode == status, done.stdout[-2000:].decode(errors="replace") + done.stderr
         for complaint in ("Sanitizer", "runtime error", "Validation"):
             assert complaint not in done.stderr, done.stderr
             assert complaint.encode() not in done.stdout, done.stdout
         return done
 
+    return run
+
+
+@pytest.fixture(scope="session")
+def nibble(build, program):
+    run = functools.partial(program, "nibble")
     run.path = build / "nibble"
     return run
 

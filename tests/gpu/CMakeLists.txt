@@ -2,7 +2,7 @@ add_library(gpu_harness OBJECT harness.c)
 target_include_directories(gpu_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(gpu_harness PUBLIC nib_vulkan nib_ops PkgConfig::CMOCKA)
 
-# tests/gpu/test_programs.py runs every program named gpu_* at each subgroup size, with validation.
+# test_programs.py has the list of those that run at each subgroup size.
 function(nibble_gpu_test name)
     nibble_test_program(gpu_${name} SOURCES ${ARGN} LINK gpu_harness nib_twins nib_vulkan nib_ops nib_base_engine nib_base)
 endfunction()
@@ -11,3 +11,6 @@ nibble_gpu_test(quantize test_quantize.c)
 nibble_gpu_test(linear test_linear.c)
 nibble_gpu_test(matvec test_matvec.c)
 nibble_gpu_test(sort test_sort.c ../sort/reference.c)
+nibble_gpu_test(device test_device.c)
+nibble_gpu_test(hazard hazard.c)
+nibble_gpu_test(quantize_driver quantize_driver.c)

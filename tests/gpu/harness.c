@@ -47,16 +47,15 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         uint32_t vendor;
     } runs[] = {
         {"every feature"},
-        {"subgroups alone, clamped, tuned for Intel", NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX, true,
-         NIB_VENDOR_INTEL},
-        {"integer dot alone, tuned for Intel", NIB_FEATURE_SUBGROUPS, false, NIB_VENDOR_INTEL},
-        {"subgroups and integer dot, tuned for NVIDIA", NIB_FEATURE_MATRIX, false, NIB_VENDOR_NVIDIA},
-        {"baseline, clamped", UINT32_MAX, true},
+        {"subgroups alone", NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX, true, NIB_VENDOR_INTEL},
+        {"integer dot alone", NIB_FEATURE_SUBGROUPS, false, NIB_VENDOR_INTEL},
+        {"no matrix", NIB_FEATURE_MATRIX, false, NIB_VENDOR_NVIDIA},
+        {"baseline", UINT32_MAX, true},
     };
-    const char *device = getenv("NIBBLE_TEST_DEVICE");
+    const char *device = getenv("NIBBLE_TEST_DEVICE"), *only = getenv("NIBBLE_TEST_RUN");
     int failed = 0;
     for (size_t i = 0; i < NIB_COUNT(runs); i++) {
-        if (runs[i].disabled & NIB_FEATURE_SUBGROUPS && getenv("NIBBLE_TEST_QUICK"))
+        if (only && strcmp(only, runs[i].name) != 0)
             continue;
         group_options = (nib_gpu_options){sizeof group_options, .disabled_features = runs[i].disabled,
                                           .device = device ? (uint32_t)strtoul(device, NULL, 10) : 0};

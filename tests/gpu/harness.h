@@ -15,9 +15,8 @@ typedef struct harness {
     size_t buffer_count;
 } harness;
 
-// Runs the tests with every feature, with each fast variant switched off in turn, under clamped limits and
-// with other devices' tuning. Returns
-// main's status. NIBBLE_TEST_DEVICE picks a device; NIBBLE_TEST_QUICK=1 leaves out the runs without subgroups.
+// Runs the tests with every feature, and then with fewer, under clamped limits or with another device's tuning. Returns
+// main's status. NIBBLE_TEST_DEVICE picks a device, and NIBBLE_TEST_RUN one of the runs, by name.
 int harness_main(const struct CMUnitTest *tests, size_t count);
 
 // Gives the GPU the tuning of a vendor's hardware. 0 leaves its own.

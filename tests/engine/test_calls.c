@@ -1,0 +1,191 @@
+// engine_calls MODEL LOGITS: the engine's public calls. LOGITS is f64 [TOKENS][vocabulary], for sequence 0's prompt.
+#include <stdio.h>
+
+#include "base/arith.h"
+#include "gpu/harness.h"
+#include "nibble/nibble.h"
+
+enum { TOKENS = 70, SEQUENCES = 3 };
+
+static const char *model_path, *logits_path;
+
+typedef struct engine {
+    nib_model *model;
+    nib_context *context;
+    nib_sequence *sequences[SEQUENCES];
+    uint32_t vocabulary;
+    bool rounds_to_int8;
+} engine;
+
+static engine start(const harness *h, uint32_t tokens, uint32_t batch) {
+    engine e = {.rounds_to_int8 = h->info->features & NIB_FEATURE_INTEGER_DOT};
+    ASSERT_OK(nib_model_open(h->gpu, model_path, NULL, &e.model, &err));
+    nib_context_options options = {sizeof options, tokens, SEQUENCES, batch};
+    ASSERT_OK(nib_context_create(e.model, &options, &e.context, &err));
+    for (size_t i = 0; i < SEQUENCES; i++)
+        ASSERT_OK(nib_sequence_create(e.context, &e.sequences[i], &err));
+    e.vocabulary = nib_model_get_info(e.model)->vocabulary;
+    return e;
+}
+
+static void shut_down(engine e) {
+    nib_context_destroy(e.context);
+    nib_model_close(e.model);
+}
+
+static void prompt(engine e, uint32_t which, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        ASSERT_OK(nib_sequence_append(e.sequences[which], &(nib_token){(7 * i + 3 + which) % e.vocabulary}, 1, &err));
+}
+
+static size_t length_of(const nib_sequence *s) {
+    size_t length;
+    nib_sequence_tokens(s, &length);
+    return length;
+}
+
+static void generate(nib_sequence *s, nib_generate_params params) {
+    params.struct_size = sizeof params;
+    ASSERT_OK(nib_sequence_generate(s, &params, &err));
+}
+
+static nib_outcome finish(nib_sequence *s) {
+    nib_outcome outcome = NIB_OUTCOME_TOKEN;
+    for (nib_token token; outcome == NIB_OUTCOME_TOKEN;)
+        ASSERT_OK(nib_sequence_next(s, &outcome, &token, &err));
+    return outcome;
+}
+
+static float *all_logits(engine e, nib_sequence *s) {
+    float *logits = must_alloc(length_of(s) * e.vocabulary, sizeof *logits);
+    ASSERT_OK(nib_sequence_logits(s, 0, length_of(s), logits, &err));
+    return logits;
+}
+
+// Each token from `first` on is the best, or nearly, when the sequence is run again alone and from its start.
+static void assert_greedy(engine e, nib_sequence *s, size_t first) {
+    size_t length;
+    const nib_token *tokens = nib_sequence_tokens(s, &length);
+    float *logits = all_logits(e, s);
+    for (size_t i = first; i < length; i++) {
+        const float *row = logits + (i - 1) * e.vocabulary;
+        for (size_t other = 0; other < e.vocabulary; other++)
+            assert_true(row[other] <= row[tokens[i]] + (e.rounds_to_int8 ? 0.5F : 0.1F));
+    }
+    free(logits);
+}
+
+static void logits_match(void **state) {
+    engine e = start(*state, 128, 23); // three prompts' steps, and one of decoding
+    size_t count = (size_t)TOKENS * e.vocabulary;
+    double *expected = must_alloc(count, sizeof *expected);
+    FILE *file = fopen(logits_path, "rb");
+    if (!file || fread(expected, sizeof *expected, count, file) != count)
+        STOP("could not read %s", logits_path);
+    fclose(file);
+    prompt(e, 0, TOKENS);
+    float *logits = all_logits(e, e.sequences[0]);
+    assert_true(relative_error(logits, expected, count) <= (e.rounds_to_int8 ? 5e-2 : 1e-2));
+    free(logits);
+    free(expected);
+    shut_down(e);
+}
+
+// Their pages interleave, and one's prompt shares steps with the others' decoding.
+static void sequences_run_together(void **state) {
+    static const uint32_t prompts[SEQUENCES] = {1, 30, 50};
+    engine e = start(*state, 224, 23);
+    for (uint32_t i = 0; i < SEQUENCES; i++) {
+        prompt(e, i, prompts[i]);
+        generate(e.sequences[i], (nib_generate_params){.max_tokens = 40});
+    }
+    for (bool busy = true; busy;)
+        ASSERT_OK(nib_context_wait(e.context, &busy, &err));
+    for (uint32_t i = 0; i < SEQUENCES; i++) {
+        assert_int_equal(finish(e.sequences[i]), NIB_OUTCOME_LIMIT);
+        assert_int_equal(length_of(e.sequences[i]), prompts[i] + 40);
+        assert_greedy(e, e.sequences[i], prompts[i]);
+    }
+    shut_down(e);
+}
+
+static void a_seed_fixes_the_text_and_a_stop_ends_it(void **state) {
+    engine e = start(*state, 128, 23);
+    nib_sequence *s = e.sequences[0];
+    size_t length;
+    const nib_token *tokens = nib_sequence_tokens(s, &length);
+    nib_token first[31];
+    prompt(e, 0, 1);
+    for (uint64_t run = 0; run < 3; run++) {
+        nib_sequence_truncate(s, 1);
+        generate(s, (nib_generate_params){.temperature = 1, .seed = run / 2 << 40, .max_tokens = 30});
+        assert_int_equal(finish(s), NIB_OUTCOME_LIMIT);
+        if (run == 0)
+            memcpy(first, tokens, sizeof first);
+        assert_int_equal(memcmp(first, tokens, sizeof first) == 0, run < 2);
+    }
+
+    size_t stop_at = 1;
+    while (first[stop_at] != first[12])
+        stop_at++;
+    nib_sequence_truncate(s, 1);
+    generate(s, (nib_generate_params){.temperature = 1, .stop_tokens = &first[12], .stop_count = 1});
+    assert_int_equal(finish(s), NIB_OUTCOME_STOP);
+    assert_int_equal(length_of(s), stop_at + 1);
+    assert_int_equal(finish(s), NIB_OUTCOME_IDLE);
+    // The steps that ran past the stop have left no trace.
+    prompt(e, 0, 2);
+    generate(s, (nib_generate_params){.max_tokens = 8});
+    finish(s);
+    assert_greedy(e, s, stop_at + 3);
+    shut_down(e);
+}
+
+static void work_in_flight_can_be_dropped(void **state) {
+    engine e = start(*state, 96, 23);
+    prompt(e, 0, 40);
+    generate(e.sequences[0], (nib_generate_params){.temperature = 2});
+    ASSERT_OK(nib_context_wait(e.context, NULL, &err));
+    nib_sequence_destroy(e.sequences[0]);
+    ASSERT_OK(nib_sequence_create(e.context, &e.sequences[0], &err));
+    prompt(e, 1, 33);
+    generate(e.sequences[1], (nib_generate_params){.max_tokens = 10});
+    assert_int_equal(finish(e.sequences[1]), NIB_OUTCOME_LIMIT);
+    assert_int_equal(length_of(e.sequences[0]), 0);
+    assert_greedy(e, e.sequences[1], 33);
+    generate(e.sequences[1], (nib_generate_params){0});
+    ASSERT_OK(nib_context_poll(e.context, NULL, &err));
+    shut_down(e);
+}
+
+static void limits_are_reported(void **state) {
+    engine e = start(*state, 35, 23);
+    nib_sequence *s = e.sequences[0], *extra;
+    nib_generate_params params = {sizeof params, .top_p = NAN};
+    ASSERT_FAILS(nib_sequence_create(e.context, &extra, &err), NIB_CONTEXT_FULL, "3 sequences");
+    ASSERT_FAILS(nib_sequence_generate(s, &params, &err), NIB_BAD_ARGUMENT, "top_p");
+    params.top_p = 0;
+    ASSERT_FAILS(nib_sequence_generate(s, &params, &err), NIB_BAD_ARGUMENT, "no token");
+    ASSERT_FAILS(nib_sequence_append(s, &e.vocabulary, 1, &err), NIB_BAD_ARGUMENT, "vocabulary");
+    prompt(e, 0, 23);
+    ASSERT_FAILS(nib_sequence_append(s, (nib_token[13]){0}, 13, &err), NIB_CONTEXT_FULL, "36 tokens");
+    ASSERT_FAILS(nib_sequence_logits(s, 23, 1, &(float){0}, &err), NIB_BAD_ARGUMENT, "sequence of 23");
+    generate(s, params);
+    assert_int_equal(finish(s), NIB_OUTCOME_FULL);
+    assert_int_equal(length_of(s), 35);
+    shut_down(e);
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(logits_match),
+        cmocka_unit_test(sequences_run_together),
+        cmocka_unit_test(a_seed_fixes_the_text_and_a_stop_ends_it),
+        cmocka_unit_test(work_in_flight_can_be_dropped),
+        cmocka_unit_test(limits_are_reported),
+    };
+    assert_int_equal(argc, 3);
+    model_path = argv[1];
+    logits_path = argv[2];
+    return harness_main(tests, NIB_COUNT(tests));
+}

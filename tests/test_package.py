@@ -1,0 +1,64 @@
+"""Building the examples against an installed nibble, as a user would."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+PRODUCT = b"16 32 48 64\n"
+CONSUMER = f"""
+cmake_minimum_required(VERSION 3.21)
+project(consumer C)
+find_package(nibble 0.1 REQUIRED)
+find_package(Vulkan REQUIRED)
+add_executable(own_device {EXAMPLES}/own_device.c)
+target_link_libraries(own_device nibble::nibble-kernels Vulkan::Vulkan)
+add_executable(generate {EXAMPLES}/generate.c)
+target_link_libraries(generate nibble::nibble)
+"""
+
+
+def output_of(*command, env=None):
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(build, tmp_path_factory):
+    if "CI" not in os.environ and not (shutil.which("cmake") and (build / "cmake_install.cmake").exists()):
+        pytest.skip("needs CMake and the folder that it built in")
+    prefix = tmp_path_factory.mktemp("prefix")
+    output_of("cmake", "--install", build, "--prefix", prefix)
+    return prefix
+
+
+@pytest.fixture
+def sanitizers(prefix, build):
+    return "-fsanitize=address,undefined" * ("NIBBLE_SANITIZE:BOOL=ON" in (build / "CMakeCache.txt").read_text())
+
+
+def test_the_example_uses_its_own_device(program):
+    assert program("examples/own_device").stdout == PRODUCT
+
+
+def test_cmake_finds_it(program, prefix, sanitizers, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(CONSUMER)
+    options = ["-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={sanitizers}"]
+    output_of("cmake", "-S", tmp_path, "-B", tmp_path / "build", *options)
+    output_of("cmake", "--build", tmp_path / "build")
+    assert program(tmp_path / "build/own_device").stdout == PRODUCT
+    assert "missing.gguf" in program(tmp_path / "build/generate", "missing.gguf", "Hi", status=1).stderr
+
+
+def test_pkg_config_finds_it(program, prefix, sanitizers, tmp_path):
+    folders = [str(next(prefix.rglob("pkgconfig"))), os.environ.get("PKG_CONFIG_PATH", "")]
+    flags = output_of("pkg-config", "--cflags", "--libs", "nibble", env={"PKG_CONFIG_PATH": ":".join(folders)})
+    compiler = os.environ.get("CC", "cc")
+    output_of(compiler, EXAMPLES / "generate.c", "-o", tmp_path / "generate", *shlex.split(flags + sanitizers))
+    assert "missing.gguf" in program(tmp_path / "generate", "missing.gguf", "Hi", status=1).stderr
+    assert b"Usage: nibble" in program(prefix / "bin/nibble", "--help").stdout
