@@ -143,6 +143,7 @@ static void plan_passes(nib_plan *plan, const nib_sort_job *job, const sort_plac
         key_order order = first ? order_of(&keys) : (key_order){0}, restore = last ? order_of(&keys) : (key_order){0};
         uint32_t done = pass * NIB_DIGIT_BITS, bits = NIB_MIN(keys.bits - done, NIB_DIGIT_BITS);
         uint32_t end_bit = keys.first_bit + done + bits, scale = 1U << (64 - end_bit) % 32;
+        bool keeps_keys = !(job->argsort && last);
         // Argsort's first pass reads no values, so they can start from the side that ends in the caller's.
         uint32_t from = pass % 2, values_from = (job->argsort ? passes + pass : pass) % 2;
         nib_vk_dispatch(
@@ -150,10 +151,10 @@ static void plan_passes(nib_plan *plan, const nib_sort_job *job, const sort_plac
                       .shader = &nib_shader_sort_pass,
                       .threads = shape.threads,
                       .groups = (uint64_t)rows * tiles,
-                      .constants = {keys.words, job->value_words, shape.items, shape.look_ahead, shape.tickets},
+                      .constants = {keys.words, job->value_words, shape.items, shape.look_ahead, shape.tickets, keeps_keys},
                       .params = {KEY_PARAMS(&keys, order, keys.first_bit + done, bits), first_row, tiles, pass, passes,
                                  restore.negative, restore.low, restore.high, job->argsort && first,
-                                 !(job->argsort && last), shape.patience, job->stall_every, end_bit <= 32 ? scale : 0, end_bit <= 32 ? 0 : scale, UINT32_MAX},
+                                 shape.patience, job->stall_every, end_bit <= 32 ? scale : 0, end_bit <= 32 ? 0 : scale, UINT32_MAX},
                       .spans = {first ? keys.span : places->keys[from], keys.gpu_count, places->values[values_from],
                                 places->keys[!from], or_else(job->value_words, places->values[!values_from], tickets),
                                 histogram, tickets, states},

@@ -12,7 +12,7 @@ nib_vk_pass_shape nib_vk_largest_pass_shape(const nib_gpu *gpu, const nib_sort_j
     const nib_gpu_info *info = &gpu->info;
     uint32_t planes = NIB_MAX(job->keys.words, job->value_words);
     if (is_large_nvidia(gpu))
-        return (nib_vk_pass_shape){256, job->keys.words == 2 || job->value_words == 2 ? 16 : 32, 8, 256, false};
+        return (nib_vk_pass_shape){256, job->keys.words == 2 || job->value_words == 2 ? 19 : 37, 8, 256, false};
     // Not measured. A team's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
     uint32_t team = info->subgroup_size ? info->subgroup_size : 16;
     uint32_t teams = team < 32 ? 8 : info->max_shared_bytes < 32 << 10 ? 4 : 8;

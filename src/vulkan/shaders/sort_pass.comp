@@ -15,10 +15,11 @@ layout(constant_id = 3) const uint VALUE_WORDS = 0;
 layout(constant_id = 4) const uint ITEMS = 8;
 layout(constant_id = 5) const uint LOOK_AHEAD = 1; // how many earlier tiles are asked at once
 layout(constant_id = 6) const bool TICKETS = true; // tiles are taken in the order in which workgroups really start
+layout(constant_id = 7) const bool KEEPS_KEYS = true; // argsort's last pass stores none
 
 // p.first_bit and p.bits are the digit. A row of one tile uses neither the histogram nor the states.
-KEY_PARAMS(uint first_row; uint tiles; uint pass; uint passes; Order restore; uint numbers_values; uint keeps_keys;
-           uint patience; uint stall_every; uint low_scale; uint high_scale; uint minus_one;)
+KEY_PARAMS(uint first_row; uint tiles; uint pass; uint passes; Order restore; uint numbers_values; uint patience;
+           uint stall_every; uint low_scale; uint high_scale; uint minus_one;)
 WORDS_IN(2, load_value, VALUE_WORDS)
 WORDS_OUT(3, store_key, KEY_WORDS)
 WORDS_OUT(4, store_value, VALUE_WORDS)
@@ -37,15 +38,16 @@ const uint TICKET = OFFSETS == 0 ? TEAMS * RADIX : OFFSETS + RADIX, LATE_TILES =
 shared uint counters[TICKET + 4];
 shared uint staged[PLANES * ITEMS < 3 ? 3 * THREADS : PLANES * TILE];
 
-uint digit_by_shift(uvec2 key) {
+uint digit_of(uvec2 key) {
     if (KEY_WORDS == 1)
         return key.x >> p.first_bit & (1u << p.bits) - 1;
     uint word = p.first_bit < 32 ? key.x : key.y, straddle = p.first_bit < 32 ? 2u << 31 - p.first_bit : 0;
     return (word >> p.first_bit % 32) + key.y * straddle & (1u << p.bits) - 1;
 }
 
-// The scales are the powers of two that bring the digit to the top of a word.
-uint digit_by_product(uvec2 key) {
+// The same in a way that a compiler cannot recognize, or it would keep a register for each key's digit. The scales are
+// the powers of two that bring the digit to the top of a word.
+uint digit_again(uvec2 key) {
     uint top = key.x * p.low_scale, carried, unused;
     if (KEY_WORDS == 2) {
         umulExtended(key.x, p.high_scale, carried, unused);
@@ -53,9 +55,6 @@ uint digit_by_product(uvec2 key) {
     }
     return top >> 32 - p.bits;
 }
-#define digit_of digit_by_shift
-#define digit_rank digit_by_product
-#define digit_store digit_by_product
 
 #define SCAN_SPACE staged
 #include "radix_scan.glsl"
@@ -69,7 +68,7 @@ uint take_place(uint digit) {
     UNROLLED(bit, 8) {
         bool set = (digit & 1u << bit) != 0;
         uvec4 votes = subgroupBallot(set);
-        if (!set)
+        if (!set) // ~votes, on the multiplier: the logic unit has all it can do here
             votes = votes * p.minus_one - 1;
         ahead &= votes;
     }
@@ -186,7 +185,7 @@ void main() {
 
     uint places[ITEMS]; // low half: where item i went; high half: the digit of the i-th key that this thread stores
     UNROLLED(i, ITEMS) {
-        places[i] = take_place(digit_rank(keys[i]));
+        places[i] = take_place(digit_again(keys[i]));
         stage(places[i], keys[i], KEY_WORDS);
     }
     if (VALUE_WORDS > 0)
@@ -197,16 +196,13 @@ void main() {
 
     // In a short tile a thread stores its last item again, which costs less than a branch for each.
     uint last = THREAD + (max(size - 1, THREAD) - THREAD) / THREADS * THREADS;
-    if (VALUE_WORDS == 1 && p.keeps_keys == 0) {
-        UNROLLED(i, ITEMS)
-            places[i] |= digit_store(unstage(min(i * THREADS + THREAD, last), KEY_WORDS)) << 16;
-    } else
     if (THREAD < size) {
         UNROLLED(i, ITEMS) {
             uint place = min(i * THREADS + THREAD, last);
             uvec2 key = unstage(place, KEY_WORDS);
-            places[i] |= digit_store(key) << 16;
-            store_key(counters[OFFSETS + digit_store(key)] + place, from_ordered(key, p.restore));
+            places[i] |= digit_again(key) << 16;
+            if (KEEPS_KEYS)
+                store_key(counters[OFFSETS + digit_again(key)] + place, from_ordered(key, p.restore));
         }
     }
     if (VALUE_WORDS == 0)
