@@ -15,6 +15,7 @@ os.environ |= {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+    "VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING": "1",
     "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'driver_leaks.txt'}':print_suppressions=0",
 }
 

@@ -50,7 +50,7 @@ typedef struct nib_prepare_params {
 
 NIB_API nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params, nib_error *err);
 
-// y = alpha * x * transpose(weight), summed in f32. Activations are never rounded: for int8, pass Q8_1.
+// y = alpha * x * transpose(weight), summed in f32. Float activations keep f32's accuracy: for int8, pass Q8_1.
 typedef struct nib_linear_params {
     size_t struct_size;
     const nib_weight_shape *shape;

@@ -78,7 +78,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[PASSES] = tile / (teams * rows);
     call->constants[ALL_TOKENS] = p->tokens <= tokens;
     call->constants[SPLITS_INPUT] =
-        !bytes && tokens == 1 && has_bytes(plan, p->format) && 32 * lanes >= p->format->cols && !tuning->exp[0];
+        !bytes && tokens == 1 && has_bytes(plan, p->format) && 32 * lanes >= p->format->cols;
     call->constants[NIB_VK_WHOLE_TILES] = p->rows % tile == 0;
 }
 

@@ -29,7 +29,6 @@ typedef struct nib_vk_tuning {
     uint32_t unsplit_keys;                       // attention over more keys than this is split among workgroups
     uint32_t split_groups;                       // ... up to this many
     nib_vk_fragment_tuning fragments[7];
-    uint32_t exp[4];
 } nib_vk_tuning;
 
 // `cores` is 0 where the driver does not say.

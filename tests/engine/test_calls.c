@@ -1,4 +1,5 @@
-// engine_calls MODEL LOGITS: the engine's public calls. LOGITS is f64 [TOKENS][vocabulary], for sequence 0's prompt.
+// engine_calls MODEL LOGITS TESTS: the engine's public calls. LOGITS is f64 [TOKENS][vocabulary], for sequence 0's
+// prompt.
 #include <stdio.h>
 
 #include "base/arith.h"
@@ -93,8 +94,8 @@ static void logits_match(void **state) {
 
 // Their pages interleave, and one's prompt shares steps with the others' decoding.
 static void sequences_run_together(void **state) {
-    static const uint32_t prompts[SEQUENCES] = {1, 30, 50};
-    engine e = start(*state, 224, 23);
+    static const uint32_t prompts[SEQUENCES] = {1, 24, 47};
+    engine e = start(*state, 192, 23);
     for (uint32_t i = 0; i < SEQUENCES; i++) {
         prompt(e, i, prompts[i]);
         generate(e.sequences[i], (nib_generate_params){.max_tokens = 40});
@@ -184,7 +185,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(work_in_flight_can_be_dropped),
         cmocka_unit_test(limits_are_reported),
     };
-    assert_int_equal(argc, 3);
+    assert_int_equal(argc, 4);
+    cmocka_set_test_filter(argv[3]);
     model_path = argv[1];
     logits_path = argv[2];
     return harness_main(tests, NIB_COUNT(tests));

@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from formats.tiny_models import LINEAR_ROPE, LLAMA3_ROPE, Tiny, reference_logits, reference_model, write_folder, write_gguf
+from formats.tiny_models import (
+    LINEAR_ROPE,
+    LLAMA3_ROPE,
+    Tiny,
+    reference_logits,
+    reference_model,
+    write_folder,
+    write_gguf,
+)
 
 FLOAT_BOUND, INT8_BOUND = 1e-2, 5e-2
 CLAMPED = ["--max-binding", 65536, "--max-shared", 16384, "--max-invocations", 128, "--max-workgroups", 16]
@@ -67,6 +75,7 @@ def test_models_match(check, model, name, feed):
 
 VARIANTS = {
     "no matrix": ["--no-matrix"],
+    "matrices without fragments": ["--max-shared", 32768],
     "no integer dot": ["--no-integer-dot"],
     "subgroups alone": ["--no-matrix", "--no-integer-dot"],
     "integer dot alone": ["--no-subgroups"],
@@ -90,7 +99,9 @@ def test_other_subgroup_sizes_match(check, model, lavapipe, lanes):
     check(model("long"), 300, "--batch", 3, "--no-integer-dot", env=lavapipe(lanes))
 
 
-@pytest.mark.parametrize("flags", [["--batch", 500], ["--batch", 19], ["--batch", 2], ["--batch", 7, *BASELINE]], ids=str)
+@pytest.mark.parametrize(
+    "flags", [["--batch", 500], ["--batch", 19], ["--batch", 2], ["--batch", 7, *BASELINE]], ids=str
+)
 def test_attention_over_many_keys_matches(check, model, flags):
     check(model("long"), 1100, "--no-integer-dot", *flags)
 
@@ -127,11 +138,15 @@ def test_values_outside_f16_match(check, tmp_path, gains):
 
 
 def test_a_vocabulary_of_262144_matches_under_small_limits(check, tmp_path):
-    path = write_gguf(tmp_path / "model", Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=262144), "Q8_0")
+    path = write_gguf(
+        tmp_path / "model", Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=262144), "Q8_0"
+    )
     check(path, 3, "--max-binding", 2 << 20, "--max-buffer", 2 << 20, "--max-workgroups", 16)
 
 
-@pytest.mark.parametrize("types", [{"default": "Q4_0"}, {"default": "Q4_K", "attn_v": "Q6_K", "ffn_down": "Q6_K"}], ids=str)
+@pytest.mark.parametrize(
+    "types", [{"default": "Q4_0"}, {"default": "Q4_K", "attn_v": "Q6_K", "ffn_down": "Q6_K"}], ids=str
+)
 def test_real_sizes_match(logits, real_gpu, tmp_path, types):
     """One layer of Llama 3.1 8B, at a batch size for each choice of tiles."""
     tiny = Tiny(layers=1, width=4096, ffn=14336, heads=32, kv_heads=8, vocabulary=2000, context=2048)
@@ -140,5 +155,5 @@ def test_real_sizes_match(logits, real_gpu, tmp_path, types):
     expected = reference_logits(reference_model(path), ids)
     for batch in (512, 200, 100, 48, 24, 9):
         assert relative_error(logits(path, ids, "--batch", batch, "--no-integer-dot"), expected) <= FLOAT_BOUND, batch
-    for flags in (["--batch", 8], ["--batch", 3], ["--step"], ["--no-matrix"]):
+    for flags in (["--batch", 8], ["--batch", 3], ["--step"], ["--no-matrix"], ["--max-shared", 32768]):
         assert relative_error(logits(path, ids, *flags), expected) <= INT8_BOUND, flags

@@ -51,16 +51,23 @@ def test_a_few_tokens_match(check, flags):
     check(21, *flags)
 
 
-def test_prose_matches_in_int8(check):
-    check(1024, "--no-matrix")
+def test_prose_matches(check):
+    check(1024)
 
 
 @pytest.mark.parametrize(
     "flags",
-    [[], ["--step"], ["--batch", 8], ["--step", "--no-integer-dot"], CLAMPED, ["--no-subgroups", "--no-integer-dot"]],
-    ids=["prompt", "step", "eights", "float step", "clamped", "baseline"],
+    [
+        ["--no-matrix"],
+        ["--step"],
+        ["--batch", 8],
+        ["--step", "--no-integer-dot"],
+        CLAMPED,
+        ["--no-subgroups", "--no-integer-dot"],
+    ],
+    ids=["int8 prompt", "step", "eights", "float step", "clamped", "baseline"],
 )
-def test_prose_matches(real_gpu, check, flags):
+def test_prose_matches_however_it_is_fed(real_gpu, check, flags):
     check(1024, *flags)
 
 

@@ -11,9 +11,12 @@ enum { GUARD = 256 };
 static nib_gpu_options group_options;
 static uint32_t group_vendor;
 
-void harness_tune_as(nib_gpu *gpu, uint32_t vendor) {
+// Uses even a software driver's matrices, and a vendor's tuning unless that is 0.
+static void treat_as_hardware(nib_gpu *gpu, uint32_t vendor) {
     nib_gpu_info hardware = gpu->info;
     hardware.is_software = false;
+    if (nib_vk_of(gpu)->matrix_size)
+        gpu->info.features |= NIB_FEATURE_MATRIX;
     if (vendor)
         nib_vk_of(gpu)->tuning = nib_vk_tuning_for(vendor, 0, &hardware);
 }
@@ -22,7 +25,7 @@ static int open_gpu(void **state) {
     harness *h = must_alloc(1, sizeof *h);
     *state = h;
     ASSERT_OK(nib_gpu_open(&group_options, &h->gpu, &err));
-    harness_tune_as(h->gpu, group_vendor);
+    treat_as_hardware(h->gpu, group_vendor);
     ASSERT_OK(nib_cmd_create(h->gpu, &h->cmd, &err));
     h->info = nib_gpu_get_info(h->gpu);
     h->clamped = group_options.max_binding_bytes != 0;

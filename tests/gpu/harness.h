@@ -19,9 +19,6 @@ typedef struct harness {
 // main's status. NIBBLE_TEST_DEVICE picks a device, and NIBBLE_TEST_RUN one of the runs, by name.
 int harness_main(const struct CMUnitTest *tests, size_t count);
 
-// Gives the GPU the tuning of a vendor's hardware. 0 leaves its own.
-void harness_tune_as(nib_gpu *gpu, uint32_t vendor);
-
 // A span of `size` bytes, at an offset, with all-ones words (NaN) around it. NULL `bytes` fills it with those too.
 nib_span harness_upload(harness *h, const void *bytes, size_t size);
 

@@ -65,6 +65,29 @@ mat2x4 input_values(uint token, uint block, uint w) {
     return values;
 }
 
+// A whole block of a caller's aligned floats. Neighbouring lanes that read their blocks in the same order would
+// all hit the same banks of the cache: each reads in an order of its own, and swaps the pieces back.
+void input_block(uint token, uint block, out mat2x4 values[4]) {
+    const uint PIECES = INPUT == X_F32 ? 8 : 4;
+    uvec4 pieces[8];
+    uint order = block * PIECES / 8 % PIECES;
+    UNROLLED(i, PIECES)
+        pieces[i] = x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * PIECES + (i ^ order)];
+    UNROLLED(bit, 3) {
+        UNROLLED(i, PIECES) {
+            uint other = i ^ 1u << bit;
+            if (i < other && other < PIECES) {
+                uvec4 first = pieces[i];
+                pieces[i] = mix(first, pieces[other], bvec4(order >> bit & 1));
+                pieces[other] = mix(pieces[other], first, bvec4(order >> bit & 1));
+            }
+        }
+    }
+    UNROLLED(w, 4)
+        values[w] = INPUT == X_F32 ? mat2x4(uintBitsToFloat(pieces[2 * w]), uintBitsToFloat(pieces[2 * w + 1]))
+                                   : mat2x4(unpack_f16(pieces[w].xy), unpack_f16(pieces[w].zw));
+}
+
 struct ByteBlock {
     uvec4 first, second, header;
 };

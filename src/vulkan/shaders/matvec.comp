@@ -95,10 +95,13 @@ void load_input(uint round, uint t) {
     }
 #endif
     input_sum = 0;
-    UNROLLED(w, 4) {
-        input_floats[w] = input_values(token, block, w);
+    if (TOKENS == 1 && ROUNDS == 1 && INPUT <= X_F16 && INPUT_ALIGNED)
+        input_block(token, block, input_floats);
+    else
+        UNROLLED(w, 4)
+            input_floats[w] = input_values(token, block, w);
+    UNROLLED(w, 4)
         input_sum += sum_of(input_floats[w][0] + input_floats[w][1]);
-    }
     if (SPLITS_INPUT)
         split_input();
 }
