@@ -19,6 +19,7 @@ enum { NIB_SORT_FEW_TILES = 512, NIB_SORT_LEAST_TILE = 512 };
 typedef struct nib_vk_pass_shape {
     uint32_t threads, items, look_ahead, patience;
     bool tickets;
+    uint32_t rounds;
 } nib_vk_pass_shape;
 
 // For a sort of `job`'s kind with very many keys, and for `job` itself.

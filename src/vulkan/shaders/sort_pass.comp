@@ -5,7 +5,8 @@
 //         shared memory, and from there to the output in runs. Values follow by the same places.
 // Sync    A run goes after the row's smaller digits, known from the histogram, and after the same digit in earlier
 //         tiles, known from sort_look_back.glsl.
-// Bound   Memory: each key and value is read once and written once.
+// Bound   Memory: each key and value is read once and written once. Each end of a run is a partial write, so the
+//         larger the tile, the faster.
 #version 460
 #extension GL_KHR_memory_scope_semantics : require
 #include "common.glsl"
@@ -16,6 +17,7 @@ layout(constant_id = 4) const uint ITEMS = 8;
 layout(constant_id = 5) const uint LOOK_AHEAD = 1; // how many earlier tiles are asked at once
 layout(constant_id = 6) const bool TICKETS = true; // tiles are taken in the order in which workgroups really start
 layout(constant_id = 7) const bool KEEPS_KEYS = true; // argsort's last pass stores none
+layout(constant_id = 8) const uint ROUNDS = 1; // keys without values may go through shared memory a part at a time
 
 // p.first_bit and p.bits are the digit. A row of one tile uses neither the histogram nor the states.
 KEY_PARAMS(uint first_row; uint tiles; uint pass; uint passes; Order restore; uint numbers_values; uint patience;
@@ -30,13 +32,14 @@ BUFFER(7, coherent, uint, states);
 const uint TEAM = SUBGROUP > 1 ? SUBGROUP : 16, TEAMS = THREADS / TEAM;
 const uint OFFSETS = TEAM < 32 ? 0 : TEAMS * RADIX; // small teams leave no room: the first one's counters are reused
 const uint TILE = THREADS * ITEMS, PLANES = KEY_WORDS == 2 || VALUE_WORDS == 2 ? 2 : 1;
+const uint ROUND_ITEMS = (ITEMS + ROUNDS - 1) / ROUNDS, ROUND = THREADS * ROUND_ITEMS;
 const uint OWNED = (RADIX + THREADS - 1) / THREADS, OWNERS = RADIX / OWNED; // a thread owns some values of the digit
 
 const uint TICKET = OFFSETS == 0 ? TEAMS * RADIX : OFFSETS + RADIX, LATE_TILES = TICKET + 1;
 
 // [team][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
 shared uint counters[TICKET + 4];
-shared uint staged[PLANES * ITEMS < 3 ? 3 * THREADS : PLANES * TILE];
+shared uint staged[PLANES * ROUND_ITEMS < 3 ? 3 * THREADS : PLANES * ROUND];
 
 uint digit_of(uvec2 key) {
     if (KEY_WORDS == 1)
@@ -160,6 +163,44 @@ void load_values(Tile tile, uint mine, uint size, out uvec2 values[ITEMS]) {
     }
 }
 
+void stage_round(uint r, uvec2 keys[ITEMS], uint places[ITEMS]) {
+    barrier();
+    UNROLLED(i, ITEMS) {
+        uint place = (places[i] & 0xFFFF) - r * ROUND;
+        if (place < ROUND)
+            stage(place, keys[i], KEY_WORDS);
+    }
+    barrier();
+}
+
+void store_round(uint r, uint last, inout uint places[ITEMS]) {
+    UNROLLED(j, ROUND_ITEMS) {
+        uint i = r * ROUND_ITEMS + j;
+        if (i < ITEMS) {
+            uint place = min(i * THREADS + THREAD, last);
+            uvec2 key = unstage(place - r * ROUND, KEY_WORDS);
+            uint digit = digit_again(key);
+            if (VALUE_WORDS > 0)
+                places[i] |= digit << 16;
+            if (KEEPS_KEYS)
+                store_key(counters[OFFSETS + digit] + place, from_ordered(key, p.restore));
+        }
+    }
+}
+
+void store_values(uint size, uint last, uvec2 values[ITEMS], uint places[ITEMS]) {
+    barrier();
+    UNROLLED(i, ITEMS)
+        stage(places[i] & 0xFFFF, values[i], VALUE_WORDS);
+    barrier();
+    if (THREAD < size) {
+        UNROLLED(i, ITEMS) {
+            uint place = min(i * THREADS + THREAD, last);
+            store_value(counters[OFFSETS + (places[i] >> 16)] + place, unstage(place, VALUE_WORDS));
+        }
+    }
+}
+
 void main() {
     if (GROUP >= p.groups)
         return;
@@ -186,35 +227,24 @@ void main() {
     uint places[ITEMS]; // low half: where item i went; high half: the digit of the i-th key that this thread stores
     UNROLLED(i, ITEMS) {
         places[i] = take_place(digit_again(keys[i]));
-        stage(places[i], keys[i], KEY_WORDS);
+        if (ROUNDS == 1 || places[i] < ROUND)
+            stage(places[i], keys[i], KEY_WORDS);
     }
-    if (VALUE_WORDS > 0)
-        load_values(tile, mine, size, values);
     if (OFFSETS == 0)
         barrier();
     find_offsets(tile, digits);
+    // No earlier, or the look-back's loads would queue behind these.
+    if (VALUE_WORDS > 0)
+        load_values(tile, mine, size, values);
 
     // In a short tile a thread stores its last item again, which costs less than a branch for each.
     uint last = THREAD + (max(size - 1, THREAD) - THREAD) / THREADS * THREADS;
-    if (THREAD < size) {
-        UNROLLED(i, ITEMS) {
-            uint place = min(i * THREADS + THREAD, last);
-            uvec2 key = unstage(place, KEY_WORDS);
-            places[i] |= digit_again(key) << 16;
-            if (KEEPS_KEYS)
-                store_key(counters[OFFSETS + digit_again(key)] + place, from_ordered(key, p.restore));
-        }
+    UNROLLED(r, ROUNDS) {
+        if (r > 0)
+            stage_round(r, keys, places);
+        if (r * ROUND + THREAD < size)
+            store_round(r, last, places);
     }
-    if (VALUE_WORDS == 0)
-        return;
-    barrier();
-    UNROLLED(i, ITEMS)
-        stage(places[i] & 0xFFFF, values[i], VALUE_WORDS);
-    barrier();
-    if (THREAD < size) {
-        UNROLLED(i, ITEMS) {
-            uint place = min(i * THREADS + THREAD, last);
-            store_value(counters[OFFSETS + (places[i] >> 16)] + place, unstage(place, VALUE_WORDS));
-        }
-    }
+    if (VALUE_WORDS > 0)
+        store_values(size, last, values, places);
 }
