@@ -10,6 +10,7 @@ typedef struct bench_settings {
     const char *model_name;
     cli_list prompts, decodes, depths, sequences;
     uint32_t repeats, batch, quant;
+    float warm_up; // seconds
     bool json, profile;
     nib_generate_params sampling;
     cli_gpu gpu;
@@ -19,7 +20,7 @@ typedef struct bench_settings {
 double bench_median(double *values, size_t count);
 
 // How many bytes a second a shader can read.
-nib_status bench_bandwidth(nib_gpu *gpu, double *read, nib_error *err);
+nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error *err);
 
 // Each adds its figures to `report`, and prints them as they come unless the settings ask for JSON.
 nib_status bench_kernels(const bench_settings *settings, json_t *report, nib_error *err);

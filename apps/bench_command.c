@@ -38,8 +38,8 @@ static int measure(bench_settings settings) {
 }
 
 int bench_command(int count, char **args) {
-    bench_settings s = {.repeats = 5,
-                        .sampling = {sizeof s.sampling, .temperature = 0.8F, .top_k = 40, .top_p = 0.95F}};
+    bench_settings s = {
+        .repeats = 5, .warm_up = 1, .sampling = {sizeof s.sampling, .temperature = 0.8F, .top_k = 40, .top_p = 0.95F}};
     const cli_option options[] = {
         {"[MODEL]", NULL, CLI_TEXT, &s.model_name, "without one, each kernel is timed beside the device's bandwidth"},
         {"-p", "N,...", CLI_LIST, &s.prompts, "prompt tokens; 0 for none (512)"},
@@ -47,6 +47,7 @@ int bench_command(int count, char **args) {
         {"-d", "N,...", CLI_LIST, &s.depths, "tokens already in the context (0)"},
         {"--sequences", "N,...", CLI_LIST, &s.sequences, "sequences that generate together (1)"},
         {"-r", "N", CLI_U32, &s.repeats, "timed runs of each test, after warming up (5)"},
+        {"--warm-up", "SECONDS", CLI_FLOAT, &s.warm_up, "untimed work before each test; 0 times compiling too (1)"},
         {"--batch", "N", CLI_U32, &s.batch, "the most tokens in a step (512)"},
         {"--temp", "T", CLI_FLOAT, &s.sampling.temperature, "sampling is part of the time (0.8)"},
         {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},

@@ -10,6 +10,7 @@ enum { POOL_BUFFERS = 8, PATTERN_BYTES = 1 << 20, ROUNDS = 9 };
 
 typedef struct rig {
     nib_gpu *gpu;
+    float warm_up;
     nib_cmd *cmd;
     nib_buffer *pool[POOL_BUFFERS], *x, *y;
     uint32_t rows, cols, calls; // of the matrices; calls in a round
@@ -137,10 +138,12 @@ static nib_status time_kernel(rig *r, const kernel *k, double *seconds, double *
         TRY(nib_cmd_barrier(r->cmd, err));
     }
     TRY(nib_cmd_mark(r->cmd, err));
-    double times[ROUNDS], marks[2];
+    double times[ROUNDS], marks[2], start = cli_seconds();
     for (size_t round = 0; round < ROUNDS; round++) {
-        TRY(nib_cmd_submit(r->cmd, err));
-        TRY(nib_cmd_wait(r->cmd, err));
+        do {
+            TRY(nib_cmd_submit(r->cmd, err));
+            TRY(nib_cmd_wait(r->cmd, err));
+        } while (cli_seconds() - start < r->warm_up);
         TRY(nib_cmd_read_marks(r->cmd, marks, 2, err));
         times[round] = marks[1] / r->calls;
     }
@@ -170,8 +173,8 @@ static nib_status time_kernels(rig *r, size_t count, double *limits, json_t *res
     return NIB_OK;
 }
 
-nib_status bench_bandwidth(nib_gpu *gpu, double *read, nib_error *err) {
-    rig r = {gpu};
+nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error *err) {
+    rig r = {gpu, warm_up};
     double limits[2] = {0};
     nib_status status = time_kernels(&r, 1, limits, NULL, false, err);
     close_rig(&r);
@@ -180,7 +183,7 @@ nib_status bench_bandwidth(nib_gpu *gpu, double *read, nib_error *err) {
 }
 
 nib_status bench_kernels(const bench_settings *settings, json_t *report, nib_error *err) {
-    rig r = {0};
+    rig r = {.warm_up = settings->warm_up};
     double limits[2] = {0};
     TRY(cli_open_gpu(&settings->gpu, &r.gpu, err));
     json_t *results = json_array();

@@ -5,8 +5,6 @@
 
 #include "bench.h"
 
-static const double WARM_UP_SECONDS = 0.3;
-
 // A prompt and one token after it, or one token and many after it.
 typedef struct trial {
     uint32_t prompt, decode, depth, sequences;
@@ -72,9 +70,10 @@ static nib_status run_once(runner *r, trial t, double *seconds, nib_error *err) 
 
 // Builds the pipelines and raises the GPU's clocks.
 static nib_status warm_up(runner *r, trial t, nib_error *err) {
-    double seconds;
-    TRY(run_once(r, t, &seconds, err));
-    for (double start = cli_seconds(); seconds < WARM_UP_SECONDS && cli_seconds() - start < WARM_UP_SECONDS;)
+    double seconds = 0;
+    if (r->settings->warm_up > 0)
+        TRY(run_once(r, t, &seconds, err));
+    for (double start = cli_seconds(); cli_seconds() - start < r->settings->warm_up;)
         TRY(run_once(r, t, &seconds, err));
     return NIB_OK;
 }
@@ -82,7 +81,7 @@ static nib_status warm_up(runner *r, trial t, nib_error *err) {
 static nib_status profile(runner *r, trial t, json_t *result, nib_error *err) {
     double seconds;
     TRY(prepare(r, t, true, err));
-    TRY(run_once(r, t, &seconds, err));
+    TRY(warm_up(r, t, err));
     nib_context_clear_stages(r->session.context);
     TRY(run_once(r, t, &seconds, err));
     json_t *stages = json_array();
@@ -138,14 +137,16 @@ static nib_status run_trials(runner *r, json_t *report, nib_error *err) {
     const char *device = nib_gpu_get_info(r->session.gpu)->name;
     json_object_set_new(report, "device", json_string(device));
     if (s->profile) {
-        TRY(bench_bandwidth(r->session.gpu, &r->bandwidth, err));
+        TRY(bench_bandwidth(r->session.gpu, s->warm_up, &r->bandwidth, err));
         json_object_set_new(report, "read_bytes_per_second", json_real(r->bandwidth));
     }
     double start = cli_seconds();
     TRY(cli_load_model(&r->session, s->quant, err));
-    double load = cli_seconds() - start, bytes = (double)nib_model_get_info(r->session.model)->weight_bytes;
+    const nib_model_info *info = nib_model_get_info(r->session.model);
+    double load = cli_seconds() - start, bytes = (double)info->weight_bytes;
     json_object_set_new(report, "load_seconds", json_real(load));
     json_object_set_new(report, "weight_bytes", json_integer((json_int_t)bytes));
+    json_object_set_new(report, "cache_bytes_per_token", json_integer((json_int_t)info->cache_bytes_per_token));
     json_t *results = json_array();
     json_object_set_new(report, "results", results);
     if (!s->json)

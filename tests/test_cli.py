@@ -107,7 +107,7 @@ def test_wrong_calls(fails, words, args):
 
 
 def test_bench_reports_a_model(nibble, model):
-    done = nibble("bench", model, "-p", 1, "-n", 3, "-d", 1, "-r", 2, "--profile", "--json")
+    done = nibble("bench", model, "-p", 1, "-n", 3, "-d", 1, "-r", 2, "--warm-up", 0.01, "--profile", "--json")
     prompt, decode = json.loads(done.stdout)["results"]
     assert (prompt["test"], prompt["tokens"], decode["test"], decode["tokens"]) == ("prompt", 1, "decode", 3)
     assert decode["tokens_per_second"] > 0
@@ -115,6 +115,6 @@ def test_bench_reports_a_model(nibble, model):
 
 
 def test_bench_reports_the_kernels(nibble):
-    results = json.loads(nibble("bench", "--json").stdout)["results"]
+    results = json.loads(nibble("bench", "--warm-up", 0, "--json").stdout)["results"]
     assert {"read", "quantize Q8_1", "strided mat-vec"} <= {result["kernel"] for result in results}
     assert all(result["seconds"] > 0 for result in results)

@@ -3,7 +3,6 @@
 import re
 from pydoc_data.topics import topics
 
-import numpy as np
 import pytest
 import torch
 from formats.tiny_models import reference_logits, reference_model
@@ -33,7 +32,7 @@ def check(logits, real_model, ids, expected, record_property):
         ours = torch.tensor(logits(real_model, ids[:count], *flags)).double().log_softmax(1)
         theirs = torch.tensor(expected[:count]).double().log_softmax(1)
         divergence = (theirs.exp() * (theirs - ours)).sum(1).mean().item()
-        perplexities = [np.exp(-x[range(count), ids[1 : count + 1]].mean().item()) for x in (ours, theirs)]
+        perplexities = [(-x[range(count), ids[1 : count + 1]].mean()).exp().item() for x in (ours, theirs)]
         record_property("accuracy", {"divergence": divergence, "perplexities": perplexities})
         assert divergence < 0.01
         if count >= 1024:

@@ -1,0 +1,185 @@
+"""Measures nibble beside llama.cpp's llama-bench on one GPU, in one run, and writes the figures as JSON.
+
+    python bench/compare.py --nibble build/nibble --llama-bench PATH --models FOLDER -o bench/results/models.json
+
+The models are random, 15 GB in all, and are written to FOLDER if they are not there. GPU memory is read with
+nvidia-smi, and the logits are checked against transformers on CUDA.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from synth_gguf import write_model
+
+Figures = dict[str, Any]
+
+MODELS = {
+    "8B Q4_0": ("8b", "q4_0"),
+    "8B Q4_K_M": ("8b", "q4_k_m"),
+    "7B Q4_0": ("7b", "q4_0"),
+    "1B Q4_0": ("1b", "q4_0"),
+}
+MAIN = "8B Q4_0"
+DEPTH = 8192
+ROWS = "1,2,3,4,5,8,9,16,17,32,33,64,65,96,128,129,192,256,257,384,512"
+LONG_PROMPTS = [8192, 32768]
+
+
+def run(*command: object, env: dict[str, str] | None = None) -> str:
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=os.environ | (env or {}))
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+@dataclass
+class Bench:
+    nibble: Path
+    llama_bench: Path
+    folder: Path
+
+    def path(self, model: str) -> Path:
+        return self.folder / ("-".join(MODELS[model]) + ".gguf")
+
+    def ours(self, model: str, *flags: object, env: dict[str, str] | None = None) -> Any:
+        return json.loads(run(self.nibble, "bench", self.path(model), "--json", *flags, env=env))
+
+    def peer(self, model: str, *flags: object, env: dict[str, str] | None = None) -> Any:
+        return json.loads(run(self.llama_bench, "-m", self.path(model), "-fa", 1, "-o", "json", *flags, env=env))
+
+    def side_by_side(self, model: str, flags: list[object], warm_up: float) -> list[Figures]:
+        theirs, ours = self.peer(model, *flags), self.ours(model, *flags, "--warm-up", warm_up)["results"]
+        rows = []
+        for peer, own in zip(theirs, ours, strict=True):
+            if (peer["n_prompt"] + peer["n_gen"], peer["n_depth"]) != (own["tokens"], own["depth"]):
+                sys.exit("the two programs ran their tests in different orders")
+            row = {"model": model, "test": own["test"], "tokens": own["tokens"], "depth": own["depth"]}
+            # The median spares the peer its first run, for which the clocks may still be rising.
+            rows.append(row | {"nibble": own["tokens_per_second"], "peer": statistics.median(peer["samples_ts"])})
+        return rows
+
+
+def versions(b: Bench) -> Figures:
+    peer = b.peer("1B Q4_0", "-p", 0, "-n", 1, "-r", 1)[0]
+    devices = run(b.nibble, "devices", "--device", 0).splitlines()
+    ours = {"device": devices[0][3:], "driver": devices[1].split(None, 1)[1]}
+    return ours | {f"peer_{key}": peer[key] for key in ("build_commit", "gpu_info", "backends")}
+
+
+def speeds(b: Bench) -> list[Figures]:
+    depths = {model: f"0,{DEPTH}" if model == MAIN else "0" for model in MODELS}
+    return [row for model in MODELS for row in b.side_by_side(model, ["-p", 512, "-n", 128, "-d", depths[model]], 0.5)]
+
+
+def rows(b: Bench) -> list[Figures]:
+    return b.side_by_side(MAIN, ["-p", ROWS, "-n", 0], 0.1)
+
+
+def eight_sequences(b: Bench) -> Figures:
+    flags = ["-p", 0, "-n", 32, "--sequences", "1,8", "--warm-up", 0.3]
+    return {model: b.ours(model, *flags)["results"] for model in (MAIN, "8B Q4_K_M")}
+
+
+def profiles(b: Bench) -> Figures:
+    """The logits of a random model are flat, and a low temperature makes them peaked."""
+    flags = ["-n", 32, "-r", 2, "--warm-up", 0.3, "--profile", "--top-k", 0]
+    return {
+        "flat": b.ours(MAIN, *flags, "-p", 512),
+        "peaked": b.ours(MAIN, *flags, "-p", 0, "--temp", 0.05),
+        "untuned": b.ours("7B Q4_0", *flags, "-p", 0),
+    }
+
+
+def start_up(b: Bench) -> Figures:
+    """Seconds to start, make one token and exit: first with an empty shader cache, then twice with a full one."""
+    figures = {}
+    for name, measure, flags in [("peer", b.peer, ["--no-warmup"]), ("nibble", b.ours, ["--warm-up", "0"])]:
+        with tempfile.TemporaryDirectory() as cache:
+            env = {"__GL_SHADER_DISK_CACHE_PATH": cache, "MESA_SHADER_CACHE_DIR": cache}
+            seconds = []
+            for _ in range(3):
+                start = time.monotonic()
+                measure(MAIN, "-p", 0, "-n", 1, "-r", 1, *flags, env=env)
+                seconds.append(time.monotonic() - start)
+        figures[name] = {"cold": seconds[0], "warm": statistics.mean(seconds[1:])}
+    return figures
+
+
+def long_prompts(b: Bench) -> list[Figures]:
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
+    figures = []
+    for tokens in LONG_PROMPTS:
+        before = int(run(*query))
+        with subprocess.Popen([*query, "--loop-ms=200"], stdout=subprocess.PIPE, text=True) as watcher:
+            try:
+                report = b.ours(MAIN, "-p", tokens, "-n", 0, "-r", 1, "--warm-up", 1e-9)
+            finally:
+                watcher.terminate()
+            peak = max(map(int, watcher.communicate()[0].split()))
+        seconds = tokens / report["results"][0]["tokens_per_second"]
+        figures.append({"tokens": tokens, "seconds": seconds, "gpu_bytes": (peak - before) << 20})
+        figures[-1] |= {key: report[key] for key in ("weight_bytes", "cache_bytes_per_token")}
+    return figures
+
+
+def kernels(b: Bench) -> Any:
+    return json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.2))["results"]
+
+
+def logit_errors(b: Bench) -> Figures:
+    """The timed code's distance from a float32 pass over the same weights."""
+    sys.path.append(str(Path(__file__).parent.parent / "tests"))
+    import torch
+    from formats.tiny_models import reference_logits, reference_model
+
+    ids = np.random.default_rng(0).integers(0, 1000, 512).tolist()
+    expected = reference_logits(reference_model(b.path(MAIN), dtype=torch.float32, device="cuda"), ids)
+    out, errors = b.folder / "logits.npy", {}
+    for name, count, flags in [("prompt", 512, []), ("decode", 128, ["--step"])]:
+        run(b.nibble, "logits", b.path(MAIN), "--ids", ",".join(map(str, ids[:count])), "-o", out, *flags)
+        errors[name] = float(np.linalg.norm(np.load(out) - expected[:count]) / np.linalg.norm(expected[:count]))
+    return errors
+
+
+PARTS: list[Callable[[Bench], Any]] = [
+    versions, speeds, kernels, start_up, eight_sequences, profiles, rows, long_prompts, logit_errors,
+]  # fmt: skip
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("--nibble", "--llama-bench", "--models", "-o"):
+        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--only", nargs="+", choices=[part.__name__ for part in PARTS], help="keep the file's others")
+    args = parser.parse_args()
+    bench = Bench(args.nibble, args.llama_bench, args.models)
+    args.models.mkdir(parents=True, exist_ok=True)
+    with ProcessPoolExecutor() as pool:
+        missing = [model for model in MODELS if not bench.path(model).exists()]
+        for job in [pool.submit(write_model, *MODELS[model], bench.path(model)) for model in missing]:
+            job.result()
+
+    figures = json.loads(args.o.read_text()) if args.only and args.o.exists() else {}
+    for part in PARTS:
+        if not args.only or part.__name__ in args.only:
+            print(time.strftime("%X"), part.__name__, file=sys.stderr)
+            figures[part.__name__] = part(bench)
+            partial = args.o.with_suffix(".partial")
+            partial.write_text(json.dumps(figures) + "\n")
+            partial.replace(args.o)
+
+
+if __name__ == "__main__":
+    main()
