@@ -14,7 +14,7 @@ void nib_vk_top_k(nib_plan *plan, const nib_top_k_job *job);
 // sort_tuning.c: the numbers that suit a device. See the shaders for their meaning.
 
 // A sort with fewer than NIB_SORT_FEW_TILES tiles may get smaller ones, down to NIB_SORT_LEAST_TILE keys.
-enum { NIB_SORT_FEW_TILES = 512, NIB_SORT_LEAST_TILE = 512 };
+enum { NIB_SORT_FEW_TILES = 512, NIB_SORT_LEAST_TILE = 256 };
 
 typedef struct nib_vk_pass_shape {
     uint32_t threads, items, look_ahead, patience;

@@ -48,7 +48,7 @@ nib_vk_pass_shape nib_vk_pass_shape_for(const nib_gpu *gpu, const nib_sort_job *
     const nib_key_rows *keys = &job->keys;
     nib_vk_pass_shape shape = nib_vk_largest_pass_shape(gpu, job);
     // A software driver takes longer to compile a large tile's shader than to sort a few keys.
-    if (gpu->info.is_software && (uint64_t)keys->rows * keys->count <= 64 * NIB_SORT_LEAST_TILE)
+    if (gpu->info.is_software && (uint64_t)keys->rows * keys->count <= 128 * NIB_SORT_LEAST_TILE)
         shape.items = NIB_DIV_UP(NIB_SORT_LEAST_TILE, shape.threads);
     // A smaller tile wins if it holds a whole row, or if it gives idle cores some work.
     for (size_t i = 0; i < NIB_COUNT(smaller) && is_large_nvidia(gpu); i++) {

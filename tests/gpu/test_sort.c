@@ -196,7 +196,7 @@ static void random_calls(void **state) {
         uint32_t width = 8 * (uint32_t)key_size(p.key_type), most = h->info->is_software || h->clamped ? 2700 : 60000;
         p.first_bit = random_below(&seed, width);
         p.end_bit = p.first_bit + 1 + random_below(&seed, width - p.first_bit);
-        p.count = random_below(&seed, i % 4 ? most : 140);
+        p.count = random_below(&seed, most > 2700 && i % 25 == 1 ? 2000000 : i % 4 ? most : 140);
         uint32_t gpu_count = random_below(&seed, (uint32_t)p.count + 1);
         check_sort(h, (sort_case){p, random_below(&seed, KEY_PATTERN_COUNT), i % 3 ? NULL : &gpu_count});
     }

@@ -26,8 +26,9 @@ uint state_at(Tile tile, uint index, uint digit) {
 }
 
 void publish(Tile tile, uint digit, uint kind, uint count) {
+    uint state = (2 * p.pass + kind) << 30 | count;
     if (!tile.is_last)
-        atomicStore(states.v[state_at(tile, tile.index, digit)], (2 * p.pass + kind) << 30 | count, gl_ScopeDevice, 0, 0);
+        atomicStore(states.v[state_at(tile, tile.index, digit)], state, gl_ScopeDevice, 0, 0);
 }
 
 // The states of the last tiles among the first `left`, backwards. The row's first tile may repeat.
