@@ -13,7 +13,7 @@ static bool is_large_nvidia(const nib_gpu *gpu) {
 static nib_vk_pass_shape nvidia_pass_shape(const nib_sort_job *job) {
     nib_vk_pass_shape shape = {.threads = 256, .items = 19, .look_ahead = 8, .patience = 256, .rounds = 1};
     if (job->keys.words == 1 && job->value_words < 2) {
-        shape.items = job->value_words ? 37 : 37;
+        shape.items = 37;
     } else if (job->value_words == 0) {
         shape.items = 31;
         shape.rounds = 2;
