@@ -93,13 +93,13 @@ static nib_status stream_reply(run *r, nib_error *err) {
         const char *text = nib_decoder_push(r->decoder, token, &length);
         TRY(print_text(text, length, err));
     }
+    if (outcome == NIB_OUTCOME_FULL && count == 0)
+        return cli_fail(err, NIB_CONTEXT_FULL, "the prompt's %zu tokens leave no room for a reply in a context of %u",
+                        r->token_count, context_tokens(r));
     const char *rest = nib_decoder_flush(r->decoder, &length);
     TRY(print_text(rest, length, err));
     TRY(print_text("\n", 1, err));
 
-    if (outcome == NIB_OUTCOME_FULL && count == 0)
-        return cli_fail(err, NIB_CONTEXT_FULL, "the prompt's %zu tokens leave no room for a reply in a context of %u",
-                        r->token_count, context_tokens(r));
     if (outcome == NIB_OUTCOME_FULL)
         fprintf(stderr, "The reply was cut short: the context of %u tokens is full (see --ctx).\n", context_tokens(r));
     count += outcome == NIB_OUTCOME_STOP;

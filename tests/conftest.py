@@ -20,9 +20,18 @@ os.environ |= {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "program" in item.fixturenames:
+            item.add_marker("runs_programs")
+        if {"lavapipe", "real_gpu"} & set(item.fixturenames):
+            item.add_marker("long")
+
+
 @pytest.fixture(scope="session")
 def build():
-    return Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build")).resolve()
+    return Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
 
 
 @pytest.fixture(scope="session")
@@ -90,9 +99,8 @@ def lavapipe(nibble):
 
     def with_lanes(lanes):
         env = {"VK_LOADER_DRIVERS_SELECT": "*lvp*", "LP_NATIVE_VECTOR_WIDTH": str(32 * lanes)}
-        if "CI" not in os.environ and subprocess.run([nibble.path, "devices"], env=os.environ | env).returncode:
-            pytest.skip("needs lavapipe")
-        devices = nibble("devices", "--device", 0, env=env).stdout.decode()
+        found = subprocess.run([nibble.path, "devices", "--device", "0"], env=os.environ | env, capture_output=True)
+        devices = found.stdout.decode()
         if "CI" not in os.environ and "llvmpipe" not in devices:
             pytest.skip("needs lavapipe, and a loader that can select it")
         assert "llvmpipe" in devices and f"subgroups of {lanes}\n" in devices

@@ -5,7 +5,12 @@
 
 extern const nib_vk_shader nib_shader_matmul_matrix, nib_shader_matmul_fragments, nib_shader_fragment_probe;
 
-enum { MATRIX_SHARED_BYTES = 26624, FRAGMENT_SHARED_BYTES = 34816, FRAGMENT_THREADS = 256 };
+enum {
+    MATRIX_SHARED_BYTES = 26624,
+    FRAGMENT_SHARED_BYTES = 34816,
+    FRAGMENT_THREADS = 256,
+    FRAGMENT_BINDING_BYTES = 64 << 20
+};
 
 static nib_status run_probe(nib_cmd *cmd, nib_span verdict, nib_error *err) {
     nib_vk_dispatch(
@@ -20,7 +25,7 @@ nib_status nib_vk_probe_fragments(nib_gpu *gpu, nib_error *err) {
     nib_vk *vk = nib_vk_of(gpu);
     if (vk->knows_fragments || !vk->tuning.fragments[0].token_tiles || vk->matrix_size != 16 ||
         gpu->info.subgroup_size != 32 || gpu->info.max_shared_bytes < FRAGMENT_SHARED_BYTES ||
-        gpu->info.max_invocations < FRAGMENT_THREADS)
+        gpu->info.max_invocations < FRAGMENT_THREADS || gpu->info.max_binding_bytes < FRAGMENT_BINDING_BYTES)
         return NIB_OK;
     nib_buffer *verdict;
     nib_cmd *cmd;

@@ -13,7 +13,7 @@ PROSE = re.sub(r"(?<!\n)\n(?!\n)", " ", topics["objects"] + topics["execmodel"])
 CLAMPED = ["--max-binding", 16 << 20, "--max-buffer", 16 << 20, "--max-shared", 16384, "--max-invocations", 128]
 QUESTION = "What is the capital of France?"
 
-pytestmark = pytest.mark.xdist_group("real model")
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
