@@ -50,8 +50,8 @@ nib_status cli_read_stdin(char **text, size_t *length, nib_error *err) {
         if (!grown)
             return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
         *text = grown;
+        memset(grown + *length, 0, capacity + 1 - *length);
         *length += fread(grown + *length, 1, capacity - *length, stdin);
-        grown[*length] = '\0';
         if (ferror(stdin))
             return cli_fail(err, NIB_IO_ERROR, "could not read standard input: %s", strerror(errno));
         if (feof(stdin))

@@ -3,6 +3,7 @@
 Needs only numpy. The file has no tokenizer, so drive it with token ids; llama-bench loads it.
 The mix of tensor types follows what llama-quantize gives a file of that name.
 """
+
 import argparse
 import struct
 from collections.abc import Iterator

@@ -42,7 +42,8 @@ static inline void app_create_device(app *a) {
     vkGetPhysicalDeviceQueueFamilyProperties(a->physical_device, &count, families);
     while (family + 1 < count && !(families[family].queueFlags & VK_QUEUE_COMPUTE_BIT))
         family++;
-    a->queue_info = (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, family, 1, &priority};
+    a->queue_info =
+        (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, family, 1, &priority};
     a->create_info = (VkDeviceCreateInfo){VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, NULL, 0, 1, &a->queue_info};
     app_check(vkCreateDevice(a->physical_device, &a->create_info, NULL, &a->device));
     vkGetDeviceQueue(a->device, family, 0, &a->queue);
@@ -50,7 +51,8 @@ static inline void app_create_device(app *a) {
 
 static inline void app_create_buffer(app *a, VkDeviceSize size) {
     const VkMemoryPropertyFlags wanted = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-    VkBufferCreateInfo buffer = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, NULL, 0, size, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT};
+    VkBufferCreateInfo buffer = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, NULL, 0, size,
+                                 VK_BUFFER_USAGE_STORAGE_BUFFER_BIT};
     app_check(vkCreateBuffer(a->device, &buffer, NULL, &a->buffer));
     VkMemoryRequirements needs;
     VkPhysicalDeviceMemoryProperties memory;
@@ -68,18 +70,22 @@ static inline void app_create_buffer(app *a, VkDeviceSize size) {
 static inline void app_start(app *a, VkDeviceSize buffer_size) {
     app_create_device(a);
     app_create_buffer(a, buffer_size);
-    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL, 0, a->queue_info.queueFamilyIndex};
+    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL, 0,
+                                    a->queue_info.queueFamilyIndex};
     app_check(vkCreateCommandPool(a->device, &pool, NULL, &a->pool));
     VkCommandBufferAllocateInfo commands = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL, a->pool,
                                             VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
     app_check(vkAllocateCommandBuffers(a->device, &commands, &a->commands));
-    app_check(vkBeginCommandBuffer(a->commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
+    app_check(
+        vkBeginCommandBuffer(a->commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
 }
 
 // Runs the command buffer, and waits until the host can read what its shaders wrote.
 static inline void app_submit(app *a) {
-    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
-    vkCmdPipelineBarrier(a->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0, NULL);
+    VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_SHADER_WRITE_BIT,
+                               VK_ACCESS_HOST_READ_BIT};
+    vkCmdPipelineBarrier(a->commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier,
+                         0, NULL, 0, NULL);
     app_check(vkEndCommandBuffer(a->commands));
     VkSubmitInfo submit = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &a->commands};
     app_check(vkQueueSubmit(a->queue, 1, &submit, VK_NULL_HANDLE));

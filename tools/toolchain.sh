@@ -32,8 +32,14 @@ pip_create() {
     python3 -m venv "$1" && "$1/bin/pip" install --quiet --requirement "$2"
 }
 
+apt_get() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >&2 </dev/null || fail "apt-get $1 failed"
+}
+
 apt_install() {
-    local package missing=() as_root=()
+    local package missing=()
     if ! command -v apt-get >/dev/null; then
         say "Found neither conda nor apt. Going on, in case this system has its own versions of: $(xargs <"$1")"
         return
@@ -43,10 +49,8 @@ apt_install() {
     done <"$1"
     ((${#missing[@]})) || return 0
     say "Installing from the distribution: ${missing[*]}"
-    ((EUID == 0)) || as_root=(sudo)
-    { "${as_root[@]}" apt-get update -qq &&
-        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"; } \
-        >&2 </dev/null || fail "could not install ${missing[*]}"
+    apt_get update
+    apt_get install --no-install-recommends "${missing[@]}"
 }
 
 use_conda_build() {
@@ -56,6 +60,20 @@ use_conda_build() {
     # Added to the system's drivers. nibble ranks it below any real GPU.
     export VK_ADD_DRIVER_FILES=$prefix/share/vulkan/icd.d${VK_ADD_DRIVER_FILES:+:$VK_ADD_DRIVER_FILES}
     export VK_ADD_LAYER_PATH=$prefix/share/vulkan/explicit_layer.d${VK_ADD_LAYER_PATH:+:$VK_ADD_LAYER_PATH}
+}
+
+unpack_deb() {
+    # Lists of its own are fresh, and need no root.
+    local options=(-qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/lists" -o APT::Sandbox::User=root)
+    mkdir -p "$1/lists/partial" && apt-get "${options[@]}" update &&
+        (cd "$1" && xargs apt-get "${options[@]}" download <"$2" && dpkg --extract ./*.deb . && rm -r ./*.deb lists)
+}
+
+# A second software driver, which Debian has only inside Chromium. It is unpacked, not installed.
+find_swiftshader() {
+    [[ ! ${NIBBLE_SWIFTSHADER:-} ]] && grep -qx ID=debian /etc/os-release || return 0
+    make_folder "$toolchain/swiftshader" "$lists/deb-swiftshader.txt" unpack_deb
+    export NIBBLE_SWIFTSHADER=$toolchain/swiftshader/usr/lib/chromium/vk_swiftshader_icd.json
 }
 
 need() {

@@ -21,7 +21,8 @@ static void add_sample(nib_sequence *s, nib_slot *slot, nib_step_shape *shape) {
     slot->outputs[shape->outputs++] = (nib_step_output){
         shape->rows - 1, s->fed - 1, index_of(s), p->repeat_window,  p->repeat_penalty,        p->temperature,
         p->top_p,        p->min_p,   p->top_k,    (uint32_t)p->seed, (uint32_t)(p->seed >> 32)};
-    shape->sampling = NIB_MAX(shape->sampling, p->temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY);
+    if (shape->sampling != NIB_SAMPLE_RANDOM)
+        shape->sampling = p->temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY;
     s->ahead++;
     s->to_sample--;
 }

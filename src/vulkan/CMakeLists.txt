@@ -5,7 +5,7 @@ nibble_layer(nib_vulkan api.c cmd.c dispatch.c features.c kernels.c memory.c ope
 target_include_directories(nib_vulkan SYSTEM PUBLIC ${VULKAN_HEADERS})
 list(TRANSFORM NIBBLE_SHADER_FEATURES PREPEND NIB_FEATURE_ OUTPUT_VARIABLE built)
 list(JOIN built "|" built)
-set_source_files_properties(features.c PROPERTIES COMPILE_DEFINITIONS "NIB_SHADER_FEATURES=${built}")
+set_source_files_properties(features.c PROPERTIES COMPILE_DEFINITIONS "NIB_SHADER_FEATURES=(${built})")
 
 nibble_shader(nib_vulkan stream BASELINE)
 nibble_shader(nib_vulkan quantize BASELINE SUBGROUPS)

@@ -49,14 +49,14 @@ void nib_vk_buffer_destroy(nib_buffer *buffer);
 
 // cmd.c
 nib_status nib_vk_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
-void nib_vk_cmd_destroy(nib_cmd *cmd);
-nib_status nib_vk_cmd_reset(nib_cmd *cmd, nib_error *err);
-nib_status nib_vk_cmd_barrier(nib_cmd *cmd, nib_error *err);
-nib_status nib_vk_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
-nib_status nib_vk_cmd_mark(nib_cmd *cmd, nib_error *err);
-nib_status nib_vk_cmd_read_marks(nib_cmd *cmd, double *seconds, uint32_t count, nib_error *err);
-nib_status nib_vk_cmd_submit(nib_cmd *cmd, nib_error *err);
-nib_status nib_vk_cmd_poll(nib_cmd *cmd, bool block, bool *finished, nib_error *err);
-nib_status nib_vk_cmd_record(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
+void nib_vk_cmd_destroy(nib_cmd *base);
+nib_status nib_vk_cmd_reset(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_barrier(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_copy(nib_cmd *base, nib_span from, nib_span to, nib_error *err);
+nib_status nib_vk_cmd_mark(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_read_marks(nib_cmd *base, double *seconds, uint32_t count, nib_error *err);
+nib_status nib_vk_cmd_submit(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_poll(nib_cmd *base, bool block, bool *finished, nib_error *err);
+nib_status nib_vk_cmd_record(nib_cmd *base, const nib_dispatch *dispatches, size_t count, nib_error *err);
 
 #endif

@@ -10,9 +10,9 @@
 #include "vulkan/device.h"
 
 #ifdef VK_KHR_cooperative_matrix
-#define BUILT_FEATURES (NIB_SHADER_FEATURES)
+#define BUILT_FEATURES NIB_SHADER_FEATURES
 #else
-#define BUILT_FEATURES ((NIB_SHADER_FEATURES) & ~NIB_FEATURE_MATRIX)
+#define BUILT_FEATURES (NIB_SHADER_FEATURES & ~NIB_FEATURE_MATRIX)
 #endif
 
 typedef enum capability {

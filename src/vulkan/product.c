@@ -27,8 +27,8 @@ static bool uses_bytes(const nib_plan *plan, const nib_vk_product *p) {
 // A workgroup's rows, where no feed fixes them. If tiles of a modest size let the device hold every workgroup at once,
 // none starts late. Otherwise small ones end most evenly.
 static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t quad_rows) {
-    uint32_t threads = NIB_MAX(lanes, MIN_THREADS),
-             step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
+    uint32_t threads = NIB_MAX(lanes, MIN_THREADS);
+    uint32_t step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
     uint32_t tile = NIB_ROUND_UP(NIB_DIV_UP(rows, NIB_MAX(want.resident / threads, 1)), step);
     return tile <= MAX_TILE ? tile : NIB_MAX(want.tile, quad_rows);
 }
@@ -50,6 +50,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4;
     uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? 8 : 4);
     uint32_t lanes = count_lanes(plan, NIB_DIV_UP(p->format->cols, 32), want.lanes);
+    lanes = NIB_MAX(lanes, 1);
     uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, quad_rows);
 
     // As many teams as a tile can use, but no more than the device runs at once: later passes follow without a gap.

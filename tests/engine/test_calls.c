@@ -1,4 +1,4 @@
-// engine_calls MODEL LOGITS TESTS: the engine's public calls. LOGITS is f64 [TOKENS][vocabulary], for sequence 0's
+// engine_calls MODEL LOGITS: the engine's public calls. LOGITS is f64 [TOKENS][vocabulary], for sequence 0's
 // prompt.
 #include <stdio.h>
 
@@ -58,8 +58,11 @@ static nib_outcome finish(nib_sequence *s) {
 }
 
 static float *all_logits(engine e, nib_sequence *s) {
-    float *logits = must_alloc(length_of(s) * e.vocabulary, sizeof *logits);
-    ASSERT_OK(nib_sequence_logits(s, 0, length_of(s), logits, &err));
+    size_t length = length_of(s);
+    if (length == 0 || e.vocabulary == 0)
+        STOP("%s", "there are no logits");
+    float *logits = malloc(length * e.vocabulary * sizeof *logits);
+    ASSERT_OK(nib_sequence_logits(s, 0, length, logits, &err));
     return logits;
 }
 
@@ -185,8 +188,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(work_in_flight_can_be_dropped),
         cmocka_unit_test(limits_are_reported),
     };
-    assert_int_equal(argc, 4);
-    cmocka_set_test_filter(argv[3]);
+    assert_int_equal(argc, 3);
     model_path = argv[1];
     logits_path = argv[2];
     return harness_main(tests, NIB_COUNT(tests));

@@ -9,7 +9,8 @@ def calls(program, tmp_path):
     def run(tiny, types, tests, harness_run):
         path, expected = write_gguf(tmp_path / "model", tiny, types), tmp_path / "logits"
         reference_logits(reference_model(path), [(7 * i + 3) % tiny.vocabulary for i in range(70)]).tofile(expected)
-        done = program("tests/engine_calls", path, expected, tests, env={"NIBBLE_TEST_RUN": harness_run})
+        env = {"NIBBLE_TEST_RUN": harness_run, "NIBBLE_TEST_NAME": tests}
+        done = program("tests/engine_calls", path, expected, env=env)
         assert "OK ]" in done.stdout.decode()
 
     return run

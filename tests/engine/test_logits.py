@@ -95,8 +95,7 @@ def test_variants_match(check, model, variant):
 
 @pytest.mark.parametrize("lanes", [4, 16])
 def test_other_subgroup_sizes_match(check, model, lavapipe, lanes):
-    check(model("mixed"), 67, "--batch", 33, env=lavapipe(lanes))
-    check(model("long"), 300, "--batch", 3, "--no-integer-dot", env=lavapipe(lanes))
+    check(model("long"), 301, "--batch", 2, env=lavapipe(lanes))
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,8 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         {"baseline", UINT32_MAX, true},
     };
     const char *device = getenv("NIBBLE_TEST_DEVICE"), *only = getenv("NIBBLE_TEST_RUN");
+    if (getenv("NIBBLE_TEST_NAME"))
+        cmocka_set_test_filter(getenv("NIBBLE_TEST_NAME"));
     int failed = 0;
     for (size_t i = 0; i < NIB_COUNT(runs); i++) {
         if (only && strcmp(only, runs[i].name) != 0)
@@ -80,7 +82,8 @@ nib_span harness_upload(harness *h, const void *bytes, size_t size) {
     memset(image, 0xFF, whole);
     if (bytes)
         memcpy(image + GUARD, bytes, size);
-    assert_true(h->buffer_count < NIB_COUNT(h->buffers));
+    if (h->buffer_count >= NIB_COUNT(h->buffers))
+        STOP("%s", "too many buffers");
     ASSERT_OK(nib_buffer_create(h->gpu, whole, &h->buffers[h->buffer_count], &err));
     nib_span span = nib_buffer_span(h->buffers[h->buffer_count++]);
     ASSERT_OK(nib_gpu_write(h->gpu, span, image, whole, &err));

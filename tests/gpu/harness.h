@@ -16,7 +16,7 @@ typedef struct harness {
 } harness;
 
 // Runs the tests with every feature, and then with fewer, under clamped limits or with another device's tuning. Returns
-// main's status. NIBBLE_TEST_DEVICE picks a device, and NIBBLE_TEST_RUN one of the runs, by name.
+// main's status. NIBBLE_TEST_DEVICE picks a device, NIBBLE_TEST_RUN one run, and NIBBLE_TEST_NAME one test.
 int harness_main(const struct CMUnitTest *tests, size_t count);
 
 // A span of `size` bytes, at an offset, with all-ones words (NaN) around it. NULL `bytes` fills it with those too.

@@ -254,9 +254,18 @@ static void a_nan_is_not_lost(void **state) {
     harness_release(*state);
 }
 
-static void narrow_matrices_match(void **state) {
-    for (uint32_t m = 2; m <= 8; m *= 2)
-        check(*state, (linear_case){NIB_LAYOUT_Q4_0, 300, 32, m, Q8_1});
+// What depends on the subgroup's size and on tuning: teams narrower than a subgroup, wider, and than a row.
+static void work_splits_match(void **state) {
+    static const linear_case cases[] = {
+        {NIB_LAYOUT_Q4_0, 300, 32, 7, Q8_1},
+        {NIB_LAYOUT_Q4_0, 131, 1184, 1, X4, F16},
+        {NIB_LAYOUT_Q4_K, 9, 5120, 2, Q8_1},
+        {NIB_LAYOUT_EXECUTORCH, 33, 64, 1, F32, F32, 32, F32},
+        {NIB_LAYOUT_W4A16, 35, 333, 1, F16, F32, 128, F16},
+        {NIB_LAYOUT_W4A16, 5, 0, 1, F32, F32, 32, F32},
+    };
+    for (size_t i = 0; i < NIB_COUNT(cases); i++)
+        check(*state, cases[i]);
 }
 
 static void wrong_calls_are_refused(void **state) {
@@ -293,7 +302,7 @@ int main(void) {
         cmocka_unit_test(an_overflowed_q8_1_sum_does_no_harm),
         cmocka_unit_test(activations_of_any_size_match),
         cmocka_unit_test(a_nan_is_not_lost),
-        cmocka_unit_test(narrow_matrices_match),
+        cmocka_unit_test(work_splits_match),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     return harness_main(tests, NIB_COUNT(tests));

@@ -10,25 +10,33 @@ RUNS_WITH_SUBGROUPS = ["every feature", "subgroups alone"]
 RUNS = [*RUNS_WITH_SUBGROUPS, "integer dot alone", "no matrix", "baseline"]
 
 
-def assert_passed(done):
-    assert "PASSED" in done.stderr + done.stdout.decode()
+@pytest.fixture
+def check(program):
+    def run(kernel, harness_run, thorough, env=None):
+        env = (env or {}) | {"NIBBLE_TEST_RUN": harness_run}
+        # Compiling for every layout takes lavapipe minutes at each size, and the layouts do not depend on it.
+        if kernel == "linear" and not thorough and "NIBBLE_TEST_THOROUGH" not in os.environ:
+            env["NIBBLE_TEST_NAME"] = "work_splits_match"
+        assert b"OK ]" in program(f"tests/gpu_{kernel}", env=env).stdout
+
+    return run
 
 
 @pytest.mark.parametrize("run", RUNS)
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_on_the_best_device(program, kernel, run):
-    assert_passed(program(f"tests/gpu_{kernel}", env={"NIBBLE_TEST_RUN": run}))
+def test_on_the_best_device(check, has_gpu, kernel, run):
+    check(kernel, run, has_gpu or run in ("every feature", "baseline"))
 
 
 @pytest.mark.parametrize("lanes", [4, 16])
 @pytest.mark.parametrize("run", RUNS_WITH_SUBGROUPS)
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_at_other_subgroup_sizes(program, lavapipe, kernel, run, lanes):
-    assert_passed(program(f"tests/gpu_{kernel}", env=lavapipe(lanes) | {"NIBBLE_TEST_RUN": run}))
+def test_at_other_subgroup_sizes(check, lavapipe, kernel, run, lanes):
+    check(kernel, run, False, lavapipe(lanes))
 
 
 def test_devices(program):
-    assert_passed(program("tests/gpu_device"))
+    assert b"OK ]" in program("tests/gpu_device").stdout
 
 
 def test_validation_catches_a_missing_barrier(build, program):

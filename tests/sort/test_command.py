@@ -1,7 +1,6 @@
 """`nibble sort` against numpy, and the example that sorts depths."""
 
 import os
-import subprocess
 
 import numpy as np
 import pytest
@@ -160,11 +159,9 @@ def test_other_failures_leave_the_output_untouched(nibble, tmp_path):
     assert "No such file" in nibble("sort", path, "-o", tmp_path / "missing" / "out.npy", status=1).stderr
 
 
-def test_the_example_orders_depths_from_far_to_near(build):
+def test_the_example_orders_depths_from_far_to_near(program):
     depths = np.arange(7919) * 1000 % 7919 / 8 - 100
     order = np.argsort(-depths)
-    done = subprocess.run([build / "examples" / "sort_depths"], capture_output=True, text=True, timeout=300)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.splitlines() == [
+    assert program("examples/sort_depths").stdout.decode().splitlines() == [
         f"place {i}: splat {order[i]} at depth {depths[order[i]]:g}" for i in (0, 3959, 7918)
     ]
