@@ -16,7 +16,11 @@ double bench_median(double *values, size_t count) {
 static int measure(bench_settings settings) {
     static uint32_t defaults[] = {512, 128, 0, 1};
     cli_list *lists[] = {&settings.prompts, &settings.decodes, &settings.depths, &settings.sequences};
+    if (settings.sampling.top_p == 0) // as in `nibble run`
+        settings.sampling.temperature = 0;
     for (size_t i = 0; i < COUNT(lists); i++) {
+        if (!settings.model_name && (lists[i]->count || settings.profile))
+            return cli_wrong_call("-p, -n, -d, --sequences and --profile need a MODEL");
         if (lists[i]->count == 0)
             *lists[i] = (cli_list){&defaults[i], 1};
     }

@@ -19,7 +19,9 @@ typedef struct logits_job {
 } logits_job;
 
 static nib_status write_logits(logits_job *job, nib_error *err) {
-    size_t count = job->ids.count, piece = count < PIECE_TOKENS ? count : PIECE_TOKENS;
+    size_t count = job->ids.count, batch = job->batch ? job->batch : PIECE_TOKENS;
+    size_t piece = (PIECE_TOKENS + batch - 1) / batch * batch; // of whole batches
+    piece = count < piece ? count : piece;
     TRY(cli_find_model(&job->session, &job->gpu, job->model_name, err));
     TRY(cli_load_model(&job->session, job->quant, err));
     TRY(cli_start_sequence(&job->session, (uint32_t)count, job->step ? 1 : job->batch, err));

@@ -36,7 +36,10 @@ install(FILES ${PROJECT_BINARY_DIR}/nibble-config.cmake ${PROJECT_BINARY_DIR}/ni
         DESTINATION ${package_folder})
 
 if(NIBBLE_APPS)
-    file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-    set_property(TARGET nibble-command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}")
+    # Only where it is needed: CMake makes room for it with empty entries, which mean the current folder.
+    if(BUILD_SHARED_LIBS)
+        file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+        set_property(TARGET nibble-command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${to_libraries}")
+    endif()
     install(TARGETS nibble-command)
 endif()

@@ -79,9 +79,10 @@ def test_no_network(fails, tmp_path):
         fails("127.0.0.1", "run", "some/model", "Hi", env=env | {"HF_HUB_OFFLINE": "0", "no_proxy": "*"})
 
 
-def test_too_little_memory(fails, model):
+def test_too_little_memory(fails, nibble, model):
     fails("too little GPU memory: the weights need", "run", model, "Hi", "--max-memory", 500_000)
-    fails("too little GPU memory: a context", "run", model, "Hi", "--max-memory", 50_000_000, "--ctx", 1_000_000)
+    done = nibble("run", model, "Hi", "--max-memory", 50_000_000, "--ctx", 1_000_000, status=1)
+    assert "trained on 128 tokens" in done.stderr and "too little GPU memory: a context" in done.stderr
 
 
 def test_logits_leave_no_half_written_file(fails, model, tmp_path):
@@ -99,6 +100,7 @@ def test_logits_leave_no_half_written_file(fails, model, tmp_path):
         ("--top-p", ["run", "m", "Hi", "--top-p", 2]),
         ("-n", ["run", "m", "Hi", "-n", -1]),
         ("--quant", ["run", "m", "Hi", "--quant", "q3"]),
+        ("MODEL", ["bench", "-p", 5]),
         ("--ids", ["logits", "m", "--ids", "1,,2", "-o", "x"]),
     ],
 )

@@ -46,6 +46,12 @@ def test_the_example_uses_its_own_device(program):
     assert program("examples/own_device").stdout == PRODUCT
 
 
+def test_no_library_is_loaded_from_the_current_folder(nibble, tmp_path, monkeypatch):
+    (tmp_path / "libjansson.so.4").write_text("not a library")
+    monkeypatch.chdir(tmp_path)
+    assert nibble("--version").stdout.startswith(b"nibble ")
+
+
 def test_cmake_finds_it(program, prefix, sanitizers, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(CONSUMER)
     options = ["-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_C_FLAGS={sanitizers}"]

@@ -1,7 +1,8 @@
 // What every part of nibble shares: errors, logging, and the rules for parameter structs.
 //
 // Structs   A struct that starts with `struct_size` can gain members at its end in later releases. Set struct_size to
-//           sizeof the struct and start from zeros: zero always picks the default.
+//           sizeof the struct and start from zeros: zero picks the default, where a member has one. A count of 0 is no
+//           work.
 // Errors    A function that can fail returns a status and, if `err` is not NULL, writes a sentence that names the
 //           cause. The libraries never print, exit or abort, and keep no global state.
 // Cleanup   Every close, destroy and free function accepts NULL.
@@ -43,6 +44,7 @@ typedef struct nib_error {
     char message[508];
 } nib_error;
 
+// Later releases may add levels.
 typedef enum nib_log_level { NIB_LOG_WARNING = 1, NIB_LOG_INFO = 2 } nib_log_level;
 
 typedef void nib_log_fn(void *user, nib_log_level level, const char *message);

@@ -50,7 +50,8 @@ typedef struct nib_prepare_params {
 
 NIB_API nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params, nib_error *err);
 
-// y = alpha * x * transpose(weight), summed in f32. Float activations keep f32's accuracy: for int8, pass Q8_1.
+// y = alpha * x * transpose(weight), summed in f32. For int8 activations, pass Q8_1. A float one is taken to within
+// 2^-22 of the largest in its block of 32, or better.
 typedef struct nib_linear_params {
     size_t struct_size;
     const nib_weight_shape *shape;
@@ -72,7 +73,8 @@ NIB_API nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params,
 //          a[a_offset + b * a_batch_stride + c / broadcast * a_channel_stride + r * a_row_stride + k] *
 //          x[x_offset + b * x_batch_stride + c * x_channel_stride + k]
 //
-// Offsets and strides count elements and need no alignment. A stride of 0 repeats an input.
+// Offsets and strides count elements and need no alignment. An a_row_stride of 0 means cols; a channel or batch stride
+// of 0 repeats an input.
 typedef struct nib_matvec_params {
     size_t struct_size;
     nib_span a;       // f16

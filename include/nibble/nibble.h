@@ -4,8 +4,9 @@
 //   nib_context   A KV cache and working memory. It and its sequences belong to one thread at a time.
 //   nib_sequence  A list of tokens in a context. The sequences of a context run together, in one batch.
 //
-// Nothing blocks unless it says so: call nib_context_poll and nib_sequence_take once a frame, or nib_sequence_next in
-// a loop. Destroy contexts before their model, and models before their GPU.
+// Nothing waits for the GPU unless it says so: call nib_context_poll and nib_sequence_take once a frame, or
+// nib_sequence_next in a loop. The first step of each size compiles its pipelines, in the call that submits it.
+// Destroy contexts before their model, and models before their GPU.
 #ifndef NIBBLE_NIBBLE_H
 #define NIBBLE_NIBBLE_H
 
@@ -105,6 +106,7 @@ typedef struct nib_generate_params {
 // Starts generating after the sequence's tokens, of which there must be one or more.
 NIB_API nib_status nib_sequence_generate(nib_sequence *sequence, const nib_generate_params *params, nib_error *err);
 
+// Later releases may add values. Any that you do not know ends the generation, with no token.
 typedef enum nib_outcome {
     NIB_OUTCOME_IDLE = 0,    // nothing is being generated
     NIB_OUTCOME_WAITING = 1, // poll again

@@ -2,6 +2,7 @@
 #include "engine/context.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -112,6 +113,12 @@ static nib_status read_options(const nib_model *model, const nib_context_options
     if (ours->tokens == 0)
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
     ours->sequences = NIB_MAX(ours->sequences, 1);
+    if (ours->tokens / ours->sequences > model->info.trained_context) {
+        char message[128];
+        snprintf(message, sizeof message, "the model was trained on %u tokens, and may go astray in a context of %u",
+                 model->info.trained_context, ours->tokens);
+        nib_gpu_warn(model->gpu, message);
+    }
     ours->batch = NIB_MIN(ours->batch ? NIB_MIN(ours->batch, MAX_BATCH) : DEFAULT_BATCH, ours->tokens);
     return NIB_OK;
 }

@@ -73,6 +73,9 @@ nib_slot *nib_next_slot(nib_context *context);
 nib_status nib_step_submit(nib_context *context, nib_step_shape shape, nib_error *err);
 nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, nib_error *err);
 
+// schedule.c: copies the failure that ended the context, if there was one.
+nib_status nib_context_failure(const nib_context *context, nib_error *err);
+
 // sequence.c
 bool nib_sequence_reserve(nib_sequence *sequence, uint32_t length);
 void nib_sequence_cut(nib_sequence *sequence, uint32_t known);

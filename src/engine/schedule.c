@@ -86,7 +86,7 @@ static nib_status advance(nib_context *context, bool block, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status failure_of(const nib_context *context, nib_error *err) {
+nib_status nib_context_failure(const nib_context *context, nib_error *err) {
     if (context->failure.status && err)
         *err = context->failure;
     return context->failure.status;
@@ -97,7 +97,7 @@ static nib_status run(nib_context *context, bool block, bool *busy, nib_error *e
         advance(context, block, &context->failure);
     if (busy)
         *busy = !context->failure.status && context->finished < context->submitted;
-    return failure_of(context, err);
+    return nib_context_failure(context, err);
 }
 
 nib_status nib_context_poll(nib_context *context, bool *busy, nib_error *err) {
@@ -150,5 +150,5 @@ nib_status nib_sequence_logits(nib_sequence *s, size_t first, size_t count, floa
     nib_sequence_cut(s, s->length);
     if (!context->failure.status && count)
         compute_logits(s, (uint32_t)first, (uint32_t)(first + count), logits, &context->failure);
-    return failure_of(context, err);
+    return nib_context_failure(context, err);
 }

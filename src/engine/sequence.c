@@ -160,7 +160,7 @@ nib_status nib_sequence_take(nib_sequence *s, nib_outcome *outcome, nib_token *t
             return NIB_OK;
     } else if (s->to_sample || s->ahead) {
         *outcome = NIB_OUTCOME_WAITING;
-        return NIB_OK;
+        return nib_context_failure(s->context, err);
     }
     *outcome = s->ending;
     s->ending = NIB_OUTCOME_IDLE;

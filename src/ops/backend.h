@@ -85,6 +85,9 @@ nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_er
 nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *ours, nib_error *err);
 void nib_gpu_clamp_limits(nib_gpu *gpu);
 
+// To the caller's log, if there is one.
+void nib_gpu_warn(const nib_gpu *gpu, const char *message);
+
 nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
 
 // The bytes that `count` values take.

@@ -30,6 +30,11 @@ nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *
 
 #define LOWER(limit, option) ((limit) = (option) != 0 && (option) < (limit) ? (option) : (limit))
 
+void nib_gpu_warn(const nib_gpu *gpu, const char *message) {
+    if (gpu->options.log)
+        gpu->options.log(gpu->options.log_user, NIB_LOG_WARNING, message);
+}
+
 void nib_gpu_clamp_limits(nib_gpu *gpu) {
     nib_gpu_info *info = &gpu->info;
     LOWER(info->max_invocations, gpu->options.max_invocations);

@@ -104,6 +104,7 @@ nib_status nib_cmd_matvec(nib_cmd *cmd, const nib_matvec_params *params, nib_err
     p.channels = NIB_MAX(p.channels, 1);
     p.batch = NIB_MAX(p.batch, 1);
     p.broadcast = NIB_MAX(p.broadcast, 1);
+    p.a_row_stride = p.a_row_stride ? p.a_row_stride : p.cols;
     uint64_t outputs = (uint64_t)p.channels * p.rows, y_stride = p.y_batch_stride ? p.y_batch_stride : outputs;
     if (y_stride < outputs)
         return nib_fail(err, NIB_BAD_ARGUMENT, "matvec: y_batch_stride is %u, needs at least %" PRIu64,
@@ -119,7 +120,10 @@ nib_status nib_cmd_matvec(nib_cmd *cmd, const nib_matvec_params *params, nib_err
                            {"bias[1]", &p.bias[1], p.bias[1].buffer ? y_bytes : 0},
                            {"y", &p.y, y_bytes, true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "matvec", uses, NIB_COUNT(uses), err));
-    p.y_batch_stride = (uint32_t)y_stride; // if this loses bits, y is past any binding's limit
+    if (y_stride > UINT32_MAX)
+        return nib_fail(err, NIB_UNSUPPORTED, "matvec: channels * rows is %" PRIu64 ", needs to be under 2^32",
+                        outputs);
+    p.y_batch_stride = (uint32_t)y_stride;
     cmd->gpu->ops->matvec(&cmd->plan, &p);
     return nib_cmd_flush_plan(cmd, err);
 }

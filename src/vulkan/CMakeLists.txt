@@ -1,7 +1,8 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Shaders.cmake)
 find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
 
-nibble_layer(nib_vulkan api.c cmd.c dispatch.c features.c kernels.c memory.c open.c pipeline.c product.c tuning.c)
+nibble_layer(nib_vulkan api.c cmd.c dispatch.c features.c kernels.c memory.c open.c pipeline.c product.c strided.c
+             tuning.c)
 target_include_directories(nib_vulkan SYSTEM PUBLIC ${VULKAN_HEADERS})
 list(TRANSFORM NIBBLE_SHADER_FEATURES PREPEND NIB_FEATURE_ OUTPUT_VARIABLE built)
 list(JOIN built "|" built)

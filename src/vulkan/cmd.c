@@ -73,7 +73,10 @@ static nib_status begin(vk_cmd *cmd, nib_error *err) {
     NIB_VK_TRY(device_of(cmd)->api.BeginCommandBuffer(cmd->own, &info), "begin a command buffer");
     cmd->target = cmd->own;
     cmd->state = RECORDING;
-    barrier(cmd, WORK, WRITES, WORK, READS | WRITES);
+    if (device_of(cmd)->adopted) // its queue may draw as well
+        barrier(cmd, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_WRITE_BIT, WORK, READS | WRITES);
+    else
+        barrier(cmd, WORK, WRITES, WORK, READS | WRITES);
     return NIB_OK;
 }
 

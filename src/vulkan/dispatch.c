@@ -63,7 +63,7 @@ uint32_t nib_vk_threads(const nib_plan *plan, uint32_t wanted) {
 }
 
 nib_vk_window nib_vk_window_of(const nib_plan *plan, nib_span span, uint64_t offset, uint64_t size) {
-    uint32_t skip = (uint32_t)(offset % plan->gpu->info.span_alignment);
+    uint32_t skip = (uint32_t)((span.offset + offset) % plan->gpu->info.span_alignment);
     return (nib_vk_window){nib_subspan(span, offset - skip, size ? NIB_ROUND_UP(skip + size, 4) : 0), skip};
 }
 

@@ -22,6 +22,7 @@ typedef enum capability {
     STORAGE_16,
     FLOAT_16,
     MEMORY_MODEL,
+    DEVICE_SCOPE,
     MATRIX,
     CAPABILITY_COUNT,
 } capability;
@@ -58,6 +59,9 @@ static const struct {
     [MEMORY_MODEL] = {"VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2,
                       PLACE(VULKAN_MEMORY_MODEL_FEATURES, VulkanMemoryModelFeatures, vulkanMemoryModel),
                       PLACE(VULKAN_1_2_FEATURES, Vulkan12Features, vulkanMemoryModel)},
+    [DEVICE_SCOPE] = {"VK_KHR_vulkan_memory_model", VK_API_VERSION_1_2,
+                      PLACE(VULKAN_MEMORY_MODEL_FEATURES, VulkanMemoryModelFeatures, vulkanMemoryModelDeviceScope),
+                      PLACE(VULKAN_1_2_FEATURES, Vulkan12Features, vulkanMemoryModelDeviceScope)},
 #ifdef VK_KHR_cooperative_matrix
     [MATRIX] = {"VK_KHR_cooperative_matrix", UINT32_MAX,
                 PLACE(COOPERATIVE_MATRIX_FEATURES_KHR, CooperativeMatrixFeaturesKHR, cooperativeMatrix)},
@@ -130,6 +134,9 @@ nib_status nib_vk_create_device(nib_vk *vk, nib_error *err) {
     // Robust access slows every load, and the shaders keep within their spans.
     features.features = (VkPhysicalDeviceFeatures){0};
     links[MATRIX].flags[1] = VK_FALSE;
+    // The memory model without its device scope forbids the shaders' atomics.
+    if (!links[MEMORY_MODEL].flags[1])
+        memset(links[MEMORY_MODEL].flags, 0, sizeof links[MEMORY_MODEL].flags);
 
     VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = vk->queue_family,
                                      .queueCount = 1, .pQueuePriorities = &(float){0.5F}};
@@ -241,6 +248,16 @@ static void name_driver(nib_vk *vk) {
     }
 }
 
+// Every Vulkan 1.3 device has the feature, but a GPU that emulates it does better with floats.
+static bool has_quick_dot(const nib_vk *vk, const VkDeviceCreateInfo *enabled) {
+    VkPhysicalDeviceShaderIntegerDotProductProperties dot = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
+    if (!is_enabled(vk, enabled, INTEGER_DOT))
+        return false;
+    query_properties(vk, &dot);
+    return dot.integerDotProduct4x8BitPackedSignedAccelerated || vk->base.info.is_software;
+}
+
 // 0 where the driver does not say.
 static uint32_t count_cores(const nib_vk *vk) {
     VkPhysicalDeviceShaderSMBuiltinsPropertiesNV cores = {
@@ -254,6 +271,9 @@ static uint32_t count_cores(const nib_vk *vk) {
 nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err) {
     nib_gpu_info *info = &vk->base.info;
     NIB_TRY(read_limits(vk, err));
+    if (is_enabled(vk, enabled, MEMORY_MODEL) && !is_enabled(vk, enabled, DEVICE_SCOPE))
+        nib_gpu_warn(&vk->base, "this device has vulkanMemoryModel without vulkanMemoryModelDeviceScope, which "
+                                "nibble's atomics need");
     name_driver(vk);
     info->name = vk->properties.deviceName;
     info->driver = vk->driver;
@@ -271,7 +291,7 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     // A software driver emulates its matrices, more slowly than the other variants run.
     bool has_matrix = vk->matrix_size && !info->is_software;
     info->features = (info->subgroup_size ? NIB_FEATURE_SUBGROUPS : 0) | (has_matrix ? NIB_FEATURE_MATRIX : 0) |
-                     (is_enabled(vk, enabled, INTEGER_DOT) ? allowed & NIB_FEATURE_INTEGER_DOT : 0);
+                     (has_quick_dot(vk, enabled) ? allowed & NIB_FEATURE_INTEGER_DOT : 0);
     nib_gpu_clamp_limits(&vk->base);
     vk->tuning = nib_vk_tuning_for(vk->properties.vendorID, count_cores(vk), info);
     return NIB_OK;

@@ -4,7 +4,7 @@
 #include "base/arith.h"
 #include "vulkan/product.h"
 
-extern const nib_vk_shader nib_shader_stream, nib_shader_quantize, nib_shader_prepare, nib_shader_strided;
+extern const nib_vk_shader nib_shader_stream, nib_shader_quantize, nib_shader_prepare;
 
 void nib_vk_stream(nib_plan *plan, nib_span from, nib_span to) {
     uint32_t threads = nib_vk_threads(plan, 256);
@@ -98,27 +98,4 @@ void nib_vk_linear(nib_plan *plan, const nib_weight_format *format, const nib_li
             nib_vk_plan_product(plan, &product);
         }
     }
-}
-
-void nib_vk_strided_matvec(nib_plan *plan, const nib_matvec_params *p) {
-    bool aligned = (p->a_offset | p->a_row_stride | p->a_channel_stride | p->a_batch_stride) % 8 == 0 &&
-                   (p->x_offset | p->x_channel_stride | p->x_batch_stride) % 4 == 0;
-    uint64_t matrices = (uint64_t)p->channels * p->batch, teams = NIB_DIV_UP(p->rows, 4) * matrices;
-    uint32_t threads = nib_vk_threads(plan, 128);
-    // A row gets more than 32 lanes only where the rows are too few to fill the device.
-    uint32_t lanes = (uint32_t)NIB_MAX(2 * (uint64_t)nib_vk_of(plan->gpu)->tuning.busy_threads / teams, 32);
-    lanes = nib_pow2_floor(NIB_MIN(NIB_MIN(lanes, threads), p->cols / 8));
-    nib_vk_dispatch(plan, &(nib_vk_call){
-                              .shader = &nib_shader_strided,
-                              .threads = threads,
-                              .groups = NIB_DIV_UP(teams, threads / lanes),
-                              .constants = {lanes, aligned},
-                              .params = {p->rows, p->cols, p->channels, p->batch, p->broadcast,
-                                         (p->bias[0].size ? 1U : 0) | (p->bias[1].size ? 2U : 0), p->a_offset,
-                                         p->a_row_stride, p->a_channel_stride, p->a_batch_stride, p->x_offset,
-                                         p->x_channel_stride, p->x_batch_stride, p->y_offset, p->y_batch_stride},
-                              .spans = {p->a, p->x, p->y, p->bias[0], p->bias[1]},
-                              .bytes = 2.0 * (double)matrices * p->rows * p->cols / p->broadcast,
-                              .operations = 2.0 * (double)matrices * p->rows * p->cols,
-                          });
 }

@@ -35,9 +35,9 @@ nib_status nib_vk_probe_fragments(nib_gpu *gpu, nib_error *err) {
         status = run_probe(cmd, verdict->span, err);
     if (!status)
         vk->knows_fragments = *(const uint32_t *)verdict->host == 1;
-    if (!status && !vk->knows_fragments && gpu->options.log)
-        gpu->options.log(
-            gpu->options.log_user, NIB_LOG_WARNING,
+    if (!status && !vk->knows_fragments)
+        nib_gpu_warn(
+            gpu,
             "this driver keeps cooperative matrices in an order that nibble does not know: prompts will be slower");
     nib_cmd_destroy(cmd);
     nib_buffer_destroy(verdict);

@@ -58,7 +58,8 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     uint32_t threads = NIB_MIN(NIB_MAX(want.resident / tiles, MIN_THREADS), nib_vk_threads(plan, tuning->max_threads));
     threads = NIB_MIN(threads, 256 * subgroup); // reduce.glsl has 16 bytes of shared memory for each subgroup
     uint32_t teams = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
-    while (teams * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens))
+    while (teams * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
+           2 * teams * lanes <= plan->gpu->info.max_invocations)
         teams *= 2;
     uint32_t rows = nib_pow2_floor(NIB_MIN(want.rows, tile / teams));
     tile = NIB_ROUND_UP(tile, teams * rows);

@@ -99,7 +99,7 @@ def test_other_subgroup_sizes_match(check, model, lavapipe, lanes):
 
 
 @pytest.mark.parametrize(
-    "flags", [["--batch", 500], ["--batch", 19], ["--batch", 2], ["--batch", 7, *BASELINE]], ids=str
+    "flags", [["--batch", 1000], ["--batch", 19], ["--batch", 2], ["--batch", 7, *BASELINE]], ids=str
 )
 def test_attention_over_many_keys_matches(check, model, flags):
     check(model("long"), 1100, "--no-integer-dot", *flags)
@@ -152,7 +152,7 @@ def test_real_sizes_match(logits, real_gpu, tmp_path, types):
     path = write_gguf(tmp_path / "model", tiny, types)
     ids = np.random.default_rng(0).integers(0, tiny.vocabulary, 1030).tolist()
     expected = reference_logits(reference_model(path), ids)
-    for batch in (512, 200, 100, 48, 24, 9):
+    for batch in (1030, 512, 200, 100, 48, 24, 9):
         assert relative_error(logits(path, ids, "--batch", batch, "--no-integer-dot"), expected) <= FLOAT_BOUND, batch
     for flags in (["--batch", 8], ["--batch", 3], ["--step"], ["--no-matrix"], ["--max-shared", 32768]):
         assert relative_error(logits(path, ids, *flags), expected) <= INT8_BOUND, flags

@@ -114,6 +114,38 @@ static void permuted_repeated_and_long_inputs_match(void **state) {
           &seed);
 }
 
+// Under clamped limits each of these is halved, along every axis that it has.
+static void arrays_larger_than_a_binding_match(void **state) {
+    uint64_t seed = 3;
+    nib_matvec_params p = {.rows = 301, .cols = 259, .channels = 7, .batch = 3, .broadcast = 3, .y_offset = 1};
+    p.a_row_stride = p.x_channel_stride = 259;
+    p.a_channel_stride = p.rows * p.a_row_stride;
+    p.a_batch_stride = 3 * p.a_channel_stride;
+    p.x_batch_stride = p.y_batch_stride = 2200;
+    check(*state, p, 3, &seed);
+    p = (nib_matvec_params){.rows = 1, .cols = 64, .channels = 1001, .batch = 1, .broadcast = 300};
+    p.a_row_stride = p.a_channel_stride = p.x_channel_stride = 64;
+    p.y_batch_stride = 1001;
+    check(*state, p, 0, &seed);
+}
+
+static void rows_are_dense_by_default(void **state) {
+    harness *h = *state;
+    const uint16_t a[] = {nib_to_f16(1), nib_to_f16(2), nib_to_f16(3), nib_to_f16(4)};
+    nib_matvec_params p = {sizeof p,
+                           harness_upload(h, a, 8),
+                           harness_upload(h, (float[]){1, 10}, 8),
+                           harness_upload(h, NULL, 8),
+                           .rows = 2,
+                           .cols = 2};
+    ASSERT_OK(nib_cmd_matvec(h->cmd, &p, &err));
+    harness_run(h);
+    float *y = harness_download(h, p.y, 8);
+    assert_true(y[0] == 21 && y[1] == 43);
+    free(y);
+    harness_release(h);
+}
+
 static void wrong_calls_are_refused(void **state) {
     harness *h = *state;
     nib_matvec_params p = {sizeof p,
@@ -137,6 +169,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_strides_match),
         cmocka_unit_test(permuted_repeated_and_long_inputs_match),
+        cmocka_unit_test(arrays_larger_than_a_binding_match),
+        cmocka_unit_test(rows_are_dense_by_default),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     return harness_main(tests, NIB_COUNT(tests));
