@@ -87,7 +87,7 @@ def has_gpu(nibble):
     return b"(software)" not in nibble("devices", "--device", 0).stdout
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def real_gpu(has_gpu):
     if not has_gpu:
         pytest.skip("needs a real GPU")

@@ -87,6 +87,7 @@ VARIANTS = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_variants_match(check, model, variant):
     # 33 rows at once, and then one.
@@ -101,6 +102,7 @@ def test_other_subgroup_sizes_match(check, model, lavapipe, lanes):
 @pytest.mark.parametrize(
     "flags", [["--batch", 1000], ["--batch", 19], ["--batch", 2], ["--batch", 7, *BASELINE]], ids=str
 )
+@pytest.mark.long
 def test_attention_over_many_keys_matches(check, model, flags):
     check(model("long"), 1100, "--no-integer-dot", *flags)
 
@@ -115,6 +117,7 @@ def test_a_float_gguf_can_be_quantized(check, model):
 
 
 @pytest.mark.parametrize("feed", [[], ["--step"]], ids=["prompt", "step"])
+@pytest.mark.long
 def test_the_same_call_gives_the_same_bits(check, model, feed):
     assert np.array_equal(check(model("mixed"), 40, *feed), check(model("mixed"), 40, *feed))
 
@@ -130,6 +133,7 @@ def test_the_same_call_gives_the_same_bits(check, model, feed):
     ],
     ids=["residual", "hidden", "norms", "zeros", "tiny"],
 )
+@pytest.mark.long
 def test_values_outside_f16_match(check, tmp_path, gains):
     path = write_gguf(tmp_path / "model", Tiny(width=96, heads=3, kv_heads=1, gains=gains), "Q4_1")
     check(path, 34, "--batch", 33)

@@ -8,6 +8,8 @@ import transformers as hf
 BROKEN = 2**32 - 1
 NO_SUBGROUPS = 1
 
+pytestmark = pytest.mark.long
+
 
 def reference(logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.0, recent=(0,)):
     steps = [hf.RepetitionPenaltyLogitsProcessor(penalty), hf.TemperatureLogitsWarper(temperature)]

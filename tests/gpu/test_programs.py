@@ -7,7 +7,8 @@ import pytest
 
 KERNELS = ["linear", "sort", "matvec", "quantize"]
 RUNS_WITH_SUBGROUPS = ["every feature", "subgroups alone"]
-RUNS = [*RUNS_WITH_SUBGROUPS, "integer dot alone", "no matrix", "baseline"]
+MIXED_RUNS = ["subgroups alone", "integer dot alone", "no matrix"]
+RUNS = ["every feature", "baseline", *(pytest.param(run, marks=pytest.mark.long) for run in MIXED_RUNS)]
 
 
 @pytest.fixture

@@ -7,11 +7,17 @@ import pytest
 
 
 @pytest.mark.long
-def test_swiftshader_sorts_as_the_cpu_does(program):
+@pytest.mark.parametrize("features", ["every feature", "baseline"])
+def test_swiftshader_sorts_as_the_cpu_does(program, features):
     if not os.environ.get("NIBBLE_SWIFTSHADER"):
         pytest.skip("set NIBBLE_SWIFTSHADER to the path of SwiftShader's vk_swiftshader_icd.json")
     driver = str(Path(os.environ["NIBBLE_SWIFTSHADER"]).resolve(strict=True))
-    env = {"VK_DRIVER_FILES": driver, "VK_ICD_FILENAMES": driver, "NIBBLE_TEST_DEVICE": "0"}
+    env = {
+        "VK_DRIVER_FILES": driver,
+        "VK_ICD_FILENAMES": driver,
+        "NIBBLE_TEST_DEVICE": "0",
+        "NIBBLE_TEST_RUN": features,
+    }
     assert "SwiftShader" in program("tests/gpu_sort", env=env).stdout.decode()
 
 
