@@ -2,14 +2,15 @@ if(NOT NIBBLE_APPS)
     return()
 endif()
 find_package(CURL 7.62 REQUIRED)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 
 add_library(nib_hub OBJECT hub.c hub_cache.c hub_http.c hub_progress.c hub_text.c)
 target_include_directories(nib_hub PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(nib_hub PUBLIC CURL::libcurl PkgConfig::JANSSON)
 
 add_executable(nibble-command
-               main.c cli.c options.c npy.c
-               bench_command.c bench_kernels.c bench_model.c devices_command.c logits_command.c run_command.c
-               sort_command.c tokenize_command.c)
-target_link_libraries(nibble-command PRIVATE nibble nib_hub m)
+               main.c cli.c options.c lines.c npy.c reply.c
+               bench_command.c bench_kernels.c bench_model.c chat_command.c devices_command.c logits_command.c
+               perplexity_command.c run_command.c sort_command.c tokenize_command.c)
+target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)

@@ -9,7 +9,7 @@
 
 #include "hub.h"
 
-enum { MAX_STDIN_BYTES = 1 << 30 };
+enum { MAX_TEXT_BYTES = 1 << 30 };
 
 // Messages quote arguments, which may hold anything.
 static void print_line(const char *message) {
@@ -42,22 +42,46 @@ nib_status cli_fail(nib_error *err, nib_status status, const char *format, ...) 
     return err->status = status;
 }
 
-nib_status cli_read_stdin(char **text, size_t *length, nib_error *err) {
-    *text = NULL;
-    *length = 0;
-    for (size_t capacity = 1 << 16; capacity <= MAX_STDIN_BYTES; capacity *= 2) {
+static nib_status read_all(FILE *file, const char *name, char **text, size_t *length, nib_error *err) {
+    for (size_t capacity = 1 << 16; capacity <= MAX_TEXT_BYTES; capacity *= 2) {
         char *grown = realloc(*text, capacity + 1);
         if (!grown)
             return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
         *text = grown;
         memset(grown + *length, 0, capacity + 1 - *length);
-        *length += fread(grown + *length, 1, capacity - *length, stdin);
-        if (ferror(stdin))
-            return cli_fail(err, NIB_IO_ERROR, "could not read standard input: %s", strerror(errno));
-        if (feof(stdin))
+        *length += fread(grown + *length, 1, capacity - *length, file);
+        if (ferror(file))
+            return cli_fail(err, NIB_IO_ERROR, "could not read %s: %s", name, strerror(errno));
+        if (feof(file))
             return NIB_OK;
     }
-    return cli_fail(err, NIB_UNSUPPORTED, "standard input holds 1 GiB or more");
+    return cli_fail(err, NIB_UNSUPPORTED, "%s holds 1 GiB or more", name);
+}
+
+nib_status cli_read(const char *path, char **text, size_t *length, nib_error *err) {
+    *text = NULL;
+    *length = 0;
+    if (!path)
+        return read_all(stdin, "standard input", text, length, err);
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return cli_fail(err, NIB_IO_ERROR, "cannot open %s: %s", path, strerror(errno));
+    nib_status status = read_all(file, path, text, length, err);
+    fclose(file);
+    return status;
+}
+
+nib_status cli_clean_text(char *text, size_t *length, const char *name, nib_error *err) {
+    if (strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "%s is UTF-16: it needs to be saved as UTF-8", name);
+    if (strlen(text) != *length)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "%s holds a NUL byte: it needs to be UTF-8 text", name);
+    *length = 0;
+    for (const char *c = text + (strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0); *c; c++)
+        if (c[0] != '\r' || c[1] != '\n')
+            text[(*length)++] = *c;
+    text[*length] = '\0';
+    return NIB_OK;
 }
 
 nib_status cli_flush_stdout(nib_error *err) {
@@ -70,6 +94,17 @@ double cli_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+size_t cli_common_prefix(const nib_token *a, size_t a_count, const nib_token *b, size_t b_count) {
+    size_t count = 0;
+    while (count < a_count && count < b_count && a[count] == b[count])
+        count++;
+    return count;
+}
+
+uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t wanted) {
+    return asked ? asked : wanted < info->trained_context ? (uint32_t)wanted : info->trained_context;
 }
 
 cli_option *cli_gpu_table(cli_gpu *s) {

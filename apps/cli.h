@@ -52,11 +52,21 @@ nib_status cli_fail(nib_error *err, nib_status status, const char *format, ...) 
             return tried_; \
     } while (0)
 
-// All of stdin, with a NUL after it, to be freed.
-nib_status cli_read_stdin(char **text, size_t *length, nib_error *err);
+// All of a file, or of stdin if `path` is NULL, with a NUL after it. Free *text after a failure too.
+nib_status cli_read(const char *path, char **text, size_t *length, nib_error *err);
+
+// Drops a byte-order mark and the CR of each CRLF, and refuses UTF-16 and NULs. `name` is for the message.
+nib_status cli_clean_text(char *text, size_t *length, const char *name, nib_error *err);
+
 nib_status cli_flush_stdout(nib_error *err);
 
 double cli_seconds(void);
+
+size_t cli_common_prefix(const nib_token *a, size_t a_count, const nib_token *b, size_t b_count);
+
+// What --ctx asked for or, if that is 0, `wanted` within what the model was trained on.
+enum { CLI_USUAL_CONTEXT = 4096 };
+uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t wanted);
 
 // The options of every GPU command. Put CLI_GPU_OPTIONS(&settings) among a command's own.
 typedef struct cli_gpu {
@@ -93,6 +103,8 @@ nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t ba
 void cli_close(cli_session *session);
 
 int run_command(int count, char **args);
+int chat_command(int count, char **args);
+int perplexity_command(int count, char **args);
 int logits_command(int count, char **args);
 int tokenize_command(int count, char **args);
 int sort_command(int count, char **args);

@@ -10,6 +10,8 @@ static const struct {
     const char *summary;
 } commands[] = {
     {"run", run_command, "stream a model's reply to a prompt"},
+    {"chat", chat_command, "hold a conversation in the terminal"},
+    {"perplexity", perplexity_command, "score how well a model predicts a text"},
     {"logits", logits_command, "write the logits that follow some token ids, as .npy"},
     {"tokenize", tokenize_command, "turn the text on standard input into token ids"},
     {"sort", sort_command, "sort the numbers in a .npy file"},
@@ -20,7 +22,7 @@ static const struct {
 static void print_usage(FILE *out) {
     fputs("Usage: nibble COMMAND [ARGUMENTS]\n\n", out);
     for (size_t i = 0; i < COUNT(commands); i++)
-        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].summary);
     fputs("\n'nibble COMMAND --help' lists a command's options.\n", out);
 }
 

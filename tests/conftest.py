@@ -70,6 +70,35 @@ def real_model():
 
 
 @pytest.fixture(scope="session")
+def shape():
+    """The commands' tests share one, since lavapipe takes seconds to compile for each."""
+    from formats.tiny_models import Tiny
+
+    return Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=49152, context=128, tied=True)
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory, shape, real_model):
+    """A GGUF file of that shape, with the real model's tokenizer."""
+    from formats.tiny_models import write_gguf
+
+    return write_gguf(tmp_path_factory.mktemp("command") / "tiny.gguf", shape, "Q4_0", tokenizer=real_model)
+
+
+@pytest.fixture
+def fails(nibble):
+    """One sentence, with the given words in it, and nothing on stdout."""
+
+    def run(words, *args, status=1, **how):
+        done = nibble(*args, status=status, **how)
+        lines = [line for line in done.stderr.splitlines() if "Running on the CPU" not in line]
+        assert len(lines) == 1 and lines[0].startswith("nibble: ") and words in lines[0], done.stderr
+        assert done.stdout == b""
+
+    return run
+
+
+@pytest.fixture(scope="session")
 def logits(nibble, tmp_path_factory):
     """`nibble logits`, as an array."""
     import numpy as np

@@ -6,26 +6,6 @@ import socket
 import pytest
 from formats.tiny_models import Tiny, write_gguf
 
-TINY = Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=49152, context=128, tied=True)
-
-
-@pytest.fixture(scope="module")
-def model(tmp_path_factory, real_model):
-    return write_gguf(tmp_path_factory.mktemp("command") / "tiny.gguf", TINY, "Q4_0", tokenizer=real_model)
-
-
-@pytest.fixture
-def fails(nibble):
-    """One sentence, with the given words in it, and nothing on stdout."""
-
-    def run(words, *args, status=1, **how):
-        done = nibble(*args, status=status, **how)
-        lines = [line for line in done.stderr.splitlines() if "Running on the CPU" not in line]
-        assert len(lines) == 1 and lines[0].startswith("nibble: ") and words in lines[0], done.stderr
-        assert done.stdout == b""
-
-    return run
-
 
 def test_the_same_seed_gives_the_same_text(nibble, model):
     texts = [nibble("run", model, "Once", "--raw", "-n", 12, "--seed", seed).stdout for seed in (1, 1, 2)]
@@ -59,8 +39,8 @@ def test_an_unknown_tensor_type_is_named(fails, tmp_path):
     fails("TQ1_0", "run", write_gguf(tmp_path / "m.gguf", Tiny(width=256), {"attn_q": "TQ1_0"}), "Hi")
 
 
-def test_damaged_weights_are_reported(nibble, real_model, tmp_path):
-    tiny = Tiny(**vars(TINY) | {"gains": {"output_norm": float("nan")}})
+def test_damaged_weights_are_reported(nibble, shape, real_model, tmp_path):
+    tiny = Tiny(**vars(shape) | {"gains": {"output_norm": float("nan")}})
     path = write_gguf(tmp_path / "m.gguf", tiny, "Q4_0", tokenizer=real_model)
     assert "not finite" in nibble("run", path, "Hi", "--raw", status=1).stderr
 
@@ -100,6 +80,7 @@ def test_logits_leave_no_half_written_file(fails, model, tmp_path):
         ("--top-p", ["run", "m", "Hi", "--top-p", 2]),
         ("-n", ["run", "m", "Hi", "-n", -1]),
         ("--quant", ["run", "m", "Hi", "--quant", "q3"]),
+        ("-n is 0", ["chat", "m", "-n", 0]),
         ("MODEL", ["bench", "-p", 5]),
         ("--ids", ["logits", "m", "--ids", "1,,2", "-o", "x"]),
     ],
