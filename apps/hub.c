@@ -92,6 +92,36 @@ static bool obtain_folder(job *j, bool *found, nib_error *err) {
     return *found || (obtain(j, index_name, found, err) && (!*found || obtain_shards(j, err)));
 }
 
+enum { PART_SUFFIX = sizeof "-00001-of-00003.gguf" - 1 };
+
+// For a part of a split GGUF file, its number from 1 and how many there are. For any other, 1 of 1.
+static void part_of(const char *name, unsigned *part, unsigned *count) {
+    size_t length = strlen(name);
+    const char *suffix = name + (length > PART_SUFFIX ? length - PART_SUFFIX : length), *digits = "0123456789";
+    bool is_part = *suffix == '-' && strspn(suffix + 1, digits) == 5 && strncmp(suffix + 6, "-of-", 4) == 0 &&
+                   strspn(suffix + 10, digits) == 5;
+    *part = is_part ? (unsigned)strtoul(suffix + 1, NULL, 10) : 1;
+    *count = is_part ? (unsigned)strtoul(suffix + 10, NULL, 10) : 1;
+}
+
+static bool obtain_gguf(job *j, const char *name, bool *found, nib_error *err) {
+    unsigned part, count;
+    part_of(name, &part, &count);
+    if (part != 1)
+        return hub_fail(err, NIB_BAD_ARGUMENT, "%s is a later part of a split GGUF file: name the first", name);
+    if (!obtain(j, name, found, err))
+        return false;
+    for (part = 2; *found && part <= count; part++) {
+        char later[HUB_PATH_SIZE];
+        hub_path(later, "%.*s-%05u-of-%05u.gguf", (int)(strlen(name) - PART_SUFFIX), name, part, count);
+        if (!obtain(j, later, found, err))
+            return false;
+        if (!*found)
+            return hub_fail(err, NIB_BAD_FILE, "it lacks the part %s", later);
+    }
+    return true;
+}
+
 typedef struct gguf_list {
     size_t count;
     char last[HUB_MAX_FILE + 1], names[320];
@@ -99,6 +129,10 @@ typedef struct gguf_list {
 
 static void note_gguf(gguf_list *list, const char *name) {
     if (!name || !hub_is_file_name(name) || !hub_ends_with(name, ".gguf"))
+        return;
+    unsigned part, count;
+    part_of(name, &part, &count);
+    if (part != 1)
         return;
     list->count++;
     memcpy(list->last, name, strlen(name) + 1);
@@ -136,7 +170,7 @@ static bool list_ggufs(job *j, gguf_list *list, nib_error *err) {
 // From a cache, a failure need not set `err`.
 static bool obtain_model(job *j, nib_error *err) {
     bool found;
-    if (!(*j->file ? obtain(j, j->file, &found, err) : obtain_folder(j, &found, err)))
+    if (!(*j->file ? obtain_gguf(j, j->file, &found, err) : obtain_folder(j, &found, err)))
         return false;
     if (found)
         return true;
@@ -152,7 +186,7 @@ static bool obtain_model(job *j, nib_error *err) {
     if (list.count > 1)
         return hub_fail(err, NIB_BAD_ARGUMENT, "it has %zu GGUF files; add one after a colon: %s", list.count,
                         list.names);
-    if (!obtain(j, list.last, &found, err))
+    if (!obtain_gguf(j, list.last, &found, err))
         return false;
     if (found)
         memcpy(j->file, list.last, sizeof j->file);

@@ -1,4 +1,4 @@
-// The forward pass of the Llama family, written once for every back end and every batch.
+// The forward pass, written once for every family, back end and batch.
 #include "engine/model.h"
 
 static nib_reader layer_input(const nib_layer *layer) {
@@ -9,7 +9,7 @@ static void forward_layer(const nib_model *model, const nib_layer *layer, nib_sp
                           nib_reader next) {
     const nib_model_ops *ops = model->ops;
     step->plan->stage = "qkv";
-    ops->qkv(step, &layer->qkv, model->rope, cache);
+    ops->qkv(step, &layer->qkv, layer->rope, cache);
     step->plan->stage = "attention";
     ops->attend(step, cache, (nib_reader){&layer->attention_output});
     step->plan->stage = "attention output";

@@ -53,7 +53,11 @@ static nib_status load_norm(loader *l, nib_role role, uint32_t layer, nib_span *
 }
 
 static void load_rope(loader *l, const nib_settings *settings) {
-    uint32_t *turns = place_vector(l, settings->head_size / 2, &l->model->rope);
+    nib_span rope, no_rope;
+    uint32_t *turns = place_vector(l, settings->head_size / 2, &rope);
+    place_vector(l, settings->head_size / 2, &no_rope); // zeros
+    for (uint32_t i = 0; i < settings->layers; i++)
+        l->model->layers[i].rope = settings->unroped[i] ? no_rope : rope;
     for (uint32_t i = 0; turns && i < settings->head_size / 2; i++)
         turns[i] = (uint32_t)llround(ldexp(fmod(settings->rope[i] / (2 * M_PI), 1), 32));
 }
@@ -118,13 +122,15 @@ static nib_status add_slabs(loader *l, joined j, nib_layout layout, uint32_t row
     nib_gpu *gpu = l->model->gpu;
     nib_slab slab = {.first_row = matrix->rows};
     NIB_TRY(nib_weight_format_of(&(nib_weight_shape){.layout = layout, .cols = matrix->cols}, &slab.format, err));
+    matrix->rows += rows;
+    l->matrix_bytes += (uint64_t)rows * slab.format.row_bytes;
+    if (l->measuring)
+        return NIB_OK;
     uint64_t capacity = gpu->info.max_binding_bytes / slab.format.row_bytes / NIB_SLAB_ROWS * NIB_SLAB_ROWS;
     if (capacity == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "%d rows of %s do not fit this GPU's largest binding, %" PRIu64 " bytes",
                         NIB_SLAB_ROWS, part_of(l, j, 0)->name, gpu->info.max_binding_bytes);
-    matrix->rows += rows;
-    l->matrix_bytes += (uint64_t)rows * slab.format.row_bytes;
-    for (; slab.first_row < matrix->rows && !l->measuring; slab.first_row += slab.rows) {
+    for (; slab.first_row < matrix->rows; slab.first_row += slab.rows) {
         slab.rows = (uint32_t)NIB_MIN(capacity, matrix->rows - slab.first_row);
         nib_slab *slabs = realloc(matrix->slabs, (matrix->slab_count + 1) * sizeof *slabs);
         if (!slabs)
@@ -174,12 +180,12 @@ static nib_status lay_out(loader *l, nib_error *err) {
     return load_norm(l, NIB_ROLE_OUTPUT_NORM, 0, &model->output_norm, err);
 }
 
-static nib_status load(loader *l, nib_error *err) {
+static nib_status measure(loader *l, nib_error *err) {
     nib_model *model = l->model;
-    nib_gpu *gpu = model->gpu;
     const nib_settings *s = nib_checkpoint_settings(l->checkpoint);
-    model->dims =
-        (nib_dimensions){s->width, s->ffn_width, s->heads, s->kv_heads, s->head_size, s->vocabulary, s->norm_epsilon};
+    model->dims = (nib_dimensions){s->width,     s->ffn_width,  s->heads,        s->kv_heads,
+                                   s->head_size, s->vocabulary, s->norm_epsilon, (float)s->attention_gain};
+    model->longest_sequence = s->longest_sequence ? s->longest_sequence : UINT32_MAX;
     model->layers = NIB_NEW(nib_layer, s->layers);
     if (!model->layers)
         return nib_out_of_memory(err);
@@ -189,6 +195,21 @@ static nib_status load(loader *l, nib_error *err) {
     l->measuring = true;
     NIB_TRY(lay_out(l, err));
     model->info.weight_bytes = l->matrix_bytes + l->vector_bytes;
+    return NIB_OK;
+}
+
+nib_status nib_model_measure(const nib_checkpoint *checkpoint, nib_quant quant, nib_model_info *info, nib_error *err) {
+    nib_model model = {0};
+    nib_status status = measure(&(loader){&model, checkpoint, quant}, err);
+    *info = model.info;
+    free(model.layers);
+    return status;
+}
+
+static nib_status load(loader *l, nib_error *err) {
+    nib_model *model = l->model;
+    nib_gpu *gpu = model->gpu;
+    NIB_TRY(measure(l, err));
     if (model->info.weight_bytes > gpu->info.memory_bytes)
         return nib_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %.1f MB, and %s has %.1f MB",
                         (double)model->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);

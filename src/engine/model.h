@@ -2,11 +2,13 @@
 #ifndef NIB_ENGINE_MODEL_H
 #define NIB_ENGINE_MODEL_H
 
+#include "formats/checkpoint.h"
 #include "nibble/nibble.h"
 #include "ops/model_ops.h"
 
 typedef struct nib_layer {
     nib_span attention_norm, ffn_norm; // f32 [width]
+    nib_span rope;
     nib_matrix qkv, attention_output;
     nib_matrix gate, up; // joined in `gate` if they are of one type
     nib_matrix down;
@@ -27,10 +29,14 @@ struct nib_model {
     nib_model_info info;
     nib_dimensions dims;
     nib_matrix embedding, output; // `output` has no rows if it is the embedding
-    nib_span output_norm, rope;
+    nib_span output_norm;
+    uint32_t longest_sequence; // see nib_settings
     nib_layer *layers;
     nib_buffers buffers;
 };
+
+// What nib_model_open would report, with no GPU and no weights read. `quant` is not AUTO.
+nib_status nib_model_measure(const nib_checkpoint *checkpoint, nib_quant quant, nib_model_info *info, nib_error *err);
 
 // Appends a whole step to step->plan. `caches` has one for each layer.
 void nib_forward(const nib_model *model, const nib_span *caches, nib_step *step);

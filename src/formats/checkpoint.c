@@ -73,6 +73,7 @@ static bool is_in_layers(nib_role role) {
 
 typedef struct shape {
     uint32_t rows, cols, rope_head;
+    uint32_t rows_before, rows_after; // of other roles in the same tensor
 } shape;
 
 static shape shape_of(const nib_settings *settings, const nib_dialect *dialect, nib_role role) {
@@ -100,9 +101,19 @@ static shape shape_of(const nib_settings *settings, const nib_dialect *dialect, 
     }
 }
 
+static shape stacked_shape_of(const nib_settings *settings, const nib_dialect *dialect, nib_role role) {
+    shape whole = shape_of(settings, dialect, role);
+    for (nib_role other = 0; other < NIB_ROLE_COUNT; other++)
+        if (other != role && strcmp(dialect->names->roles[other], dialect->names->roles[role]) == 0)
+            *(other < role ? &whole.rows_before : &whole.rows_after) += shape_of(settings, dialect, other).rows;
+    return whole;
+}
+
 static nib_presence bias_presence(const nib_checkpoint *checkpoint, nib_role role) {
-    if (role == NIB_ROLE_Q || role == NIB_ROLE_K || role == NIB_ROLE_V || role == NIB_ROLE_ATTENTION_OUTPUT)
-        return checkpoint->attention_biases;
+    if (role == NIB_ROLE_Q || role == NIB_ROLE_K || role == NIB_ROLE_V)
+        return checkpoint->qkv_biases;
+    if (role == NIB_ROLE_ATTENTION_OUTPUT)
+        return checkpoint->attention_output_biases;
     return role == NIB_ROLE_GATE || role == NIB_ROLE_UP || role == NIB_ROLE_DOWN ? checkpoint->ffn_biases : NIB_ABSENT;
 }
 
@@ -116,11 +127,12 @@ static nib_status bind(nib_checkpoint *checkpoint, const char *path, const char 
         return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s", path, name);
     if (!stored || presence == NIB_ABSENT)
         return NIB_OK;
-    if (stored->planes != 1 || stored->rows != wanted.rows || stored->cols != wanted.cols)
+    uint32_t rows = wanted.rows_before + wanted.rows + wanted.rows_after;
+    if (stored->planes != 1 || stored->rows != rows || stored->cols != wanted.cols)
         return nib_fail(
             err, NIB_BAD_FILE,
             "%s: tensor %s is %s%" PRIu64 " x %" PRIu64 ", but the settings call for %" PRIu32 " x %" PRIu32, path,
-            name, stored->planes != 1 ? "a stack of " : "", stored->rows, stored->cols, wanted.rows, wanted.cols);
+            name, stored->planes != 1 ? "a stack of " : "", stored->rows, stored->cols, rows, wanted.cols);
     stored->used = true;
     *tensor = (nib_tensor){
         .name = stored->name,
@@ -128,7 +140,7 @@ static nib_status bind(nib_checkpoint *checkpoint, const char *path, const char 
         .rows = wanted.rows,
         .cols = wanted.cols,
         .file = stored->file,
-        .offset = stored->offset,
+        .offset = stored->offset + stored->size / rows * wanted.rows_before,
         .rope_head = wanted.rope_head,
     };
     return NIB_OK;
@@ -138,12 +150,13 @@ static nib_status bind_role(nib_checkpoint *checkpoint, const char *path, const 
                             uint32_t layer, nib_error *err) {
     char stem[96];
     if (is_in_layers(role))
-        snprintf(stem, sizeof stem, "%s%" PRIu32 ".%s", dialect->layer_prefix, layer, dialect->names[role]);
+        snprintf(stem, sizeof stem, "%s%" PRIu32 ".%s", dialect->names->layer_prefix, layer,
+                 dialect->names->roles[role]);
     else
-        snprintf(stem, sizeof stem, "%s", dialect->names[role]);
+        snprintf(stem, sizeof stem, "%s", dialect->names->roles[role]);
 
     nib_tensor *weight = &checkpoint->layers[layer].weights[role], *bias = &checkpoint->layers[layer].biases[role];
-    shape wanted = shape_of(&checkpoint->settings, dialect, role);
+    shape wanted = stacked_shape_of(&checkpoint->settings, dialect, role);
     bool may_be_tied = role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT;
     NIB_TRY(
         bind(checkpoint, path, stem, "weight", may_be_tied ? checkpoint->output : NIB_REQUIRED, wanted, weight, err));
@@ -175,7 +188,8 @@ static nib_status bind_roles(nib_checkpoint *checkpoint, const char *path, const
         outside[NIB_ROLE_OUTPUT].name = NULL;
     }
     if (!outside[NIB_ROLE_EMBEDDING].name)
-        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s.weight", path, dialect->names[NIB_ROLE_EMBEDDING]);
+        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s.weight", path,
+                        dialect->names->roles[NIB_ROLE_EMBEDDING]);
 
     for (size_t i = 0; i < checkpoint->stored_count; i++)
         if (!checkpoint->stored[i].used)
@@ -194,7 +208,10 @@ static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_err
         NIB_TRY(nib_read_config(checkpoint, path, err));
         NIB_TRY(nib_read_safetensors(checkpoint, path, err));
     }
-    checkpoint->settings.family = checkpoint->family->name;
+    nib_settings *settings = &checkpoint->settings;
+    settings->family = checkpoint->family->name;
+    if (settings->longest_sequence)
+        settings->trained_context = NIB_MIN(settings->trained_context, settings->longest_sequence);
     NIB_TRY(check_distinct(checkpoint, path, err));
     return bind_roles(checkpoint, path, &checkpoint->family->dialects[container], err);
 }
@@ -216,7 +233,8 @@ void nib_checkpoint_close(nib_checkpoint *checkpoint) {
         free((char *)checkpoint->stored[i].name);
     for (size_t i = 0; i < checkpoint->shard_count; i++)
         nib_file_close(checkpoint->shards[i]);
-    nib_gguf_close(checkpoint->gguf);
+    for (size_t i = 0; i < checkpoint->part_count; i++)
+        nib_gguf_close(checkpoint->parts[i]);
     free(checkpoint->stored);
     free(checkpoint->layers);
     free(checkpoint);

@@ -11,7 +11,7 @@
 
 typedef struct nib_checkpoint nib_checkpoint;
 
-enum { NIB_MAX_HEAD_SIZE = 256 };
+enum { NIB_MAX_HEAD_SIZE = 256, NIB_MAX_LAYERS = 1024 };
 
 typedef struct nib_settings {
     const char *family;                 // static
@@ -22,6 +22,10 @@ typedef struct nib_settings {
     uint32_t trained_context;           // in tokens
     float norm_epsilon;                 //
     double rope[NIB_MAX_HEAD_SIZE / 2]; // radians a position for each pair of a head, any scaling included
+    bool unroped[NIB_MAX_LAYERS];
+    double attention_gain; // on the scores, beside 1 / sqrt(head_size)
+    // If not 0, these settings hold only for sequences up to this long: a window, or another rope, would apply next.
+    uint32_t longest_sequence;
 } nib_settings;
 
 typedef enum nib_role {

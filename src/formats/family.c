@@ -6,51 +6,57 @@
 #include "base/arith.h"
 #include "base/error.h"
 
+// In the order of nib_role.
+#define GGUF_NAMES(q, k, v, gate) \
+    {"token_embd", "output_norm", "output", "attn_norm", q, k, v, "attn_output", "ffn_norm", gate, "ffn_up", "ffn_down"}
+#define FOLDER_NAMES(q, k, v, gate, up) \
+    {"model.embed_tokens",       "model.norm", "lm_head", "input_layernorm", q, k, v, "self_attn.o_proj", \
+     "post_attention_layernorm", gate,         up,        "mlp.down_proj"}
+
+static const nib_names gguf = {"blk.", GGUF_NAMES("attn_q", "attn_k", "attn_v", "ffn_gate")};
+static const nib_names stacked_gguf = {"blk.", GGUF_NAMES("attn_qkv", "attn_qkv", "attn_qkv", "ffn_up")};
+static const nib_names folder = {"model.layers.", FOLDER_NAMES("self_attn.q_proj", "self_attn.k_proj",
+                                                               "self_attn.v_proj", "mlp.gate_proj", "mlp.up_proj")};
+static const nib_names stacked_folder = {"model.layers.",
+                                         FOLDER_NAMES("self_attn.qkv_proj", "self_attn.qkv_proj", "self_attn.qkv_proj",
+                                                      "mlp.gate_up_proj", "mlp.gate_up_proj")};
+
+#define IN_GGUF(...) .dialects[NIB_CONTAINER_GGUF] = {__VA_ARGS__}
+#define IN_FOLDER(...) .dialects[NIB_CONTAINER_FOLDER] = {__VA_ARGS__, .rope_halves = true}
+
 static const nib_family families[] = {
     {
-        .name = "llama",
-        .activation = "silu",
-        .dialects[NIB_CONTAINER_GGUF] =
-            {
-                .architecture = "llama",
-                .layer_prefix = "blk.",
-                .names =
-                    {
-                        [NIB_ROLE_EMBEDDING] = "token_embd",
-                        [NIB_ROLE_OUTPUT_NORM] = "output_norm",
-                        [NIB_ROLE_OUTPUT] = "output",
-                        [NIB_ROLE_ATTENTION_NORM] = "attn_norm",
-                        [NIB_ROLE_Q] = "attn_q",
-                        [NIB_ROLE_K] = "attn_k",
-                        [NIB_ROLE_V] = "attn_v",
-                        [NIB_ROLE_ATTENTION_OUTPUT] = "attn_output",
-                        [NIB_ROLE_FFN_NORM] = "ffn_norm",
-                        [NIB_ROLE_GATE] = "ffn_gate",
-                        [NIB_ROLE_UP] = "ffn_up",
-                        [NIB_ROLE_DOWN] = "ffn_down",
-                    },
-            },
-        .dialects[NIB_CONTAINER_FOLDER] =
-            {
-                .architecture = "llama",
-                .layer_prefix = "model.layers.",
-                .names =
-                    {
-                        [NIB_ROLE_EMBEDDING] = "model.embed_tokens",
-                        [NIB_ROLE_OUTPUT_NORM] = "model.norm",
-                        [NIB_ROLE_OUTPUT] = "lm_head",
-                        [NIB_ROLE_ATTENTION_NORM] = "input_layernorm",
-                        [NIB_ROLE_Q] = "self_attn.q_proj",
-                        [NIB_ROLE_K] = "self_attn.k_proj",
-                        [NIB_ROLE_V] = "self_attn.v_proj",
-                        [NIB_ROLE_ATTENTION_OUTPUT] = "self_attn.o_proj",
-                        [NIB_ROLE_FFN_NORM] = "post_attention_layernorm",
-                        [NIB_ROLE_GATE] = "mlp.gate_proj",
-                        [NIB_ROLE_UP] = "mlp.up_proj",
-                        [NIB_ROLE_DOWN] = "mlp.down_proj",
-                    },
-                .rope_halves = true,
-            },
+        "llama",
+        IN_GGUF("llama", &gguf),
+        IN_FOLDER("llama", &folder),
+        .defaults = {.context = 2048, .heads = 32, .rope_base = 1e4, .norm_epsilon = 1e-6},
+    },
+    {
+        "mistral", // its GGUF files say llama
+        IN_FOLDER("mistral", &folder),
+        .defaults = {.context = 131072, .heads = 32, .rope_base = 1e4, .norm_epsilon = 1e-6, .window = 4096},
+    },
+    {
+        "qwen2",
+        IN_GGUF("qwen2", &gguf, .rope_halves = true),
+        IN_FOLDER("qwen2", &folder),
+        .defaults = {.context = 32768, .heads = 32, .rope_base = 1e4, .norm_epsilon = 1e-6, .window = 4096},
+        .has_qkv_biases = true,
+        .window_is_opt_in = true,
+    },
+    {
+        "smollm3",
+        IN_GGUF("smollm3", &gguf),
+        IN_FOLDER("smollm3", &folder),
+        .defaults = {.context = 32768, .heads = 16, .rope_base = 2e6, .norm_epsilon = 1e-6, .tied = true},
+        .unroped_every = 4,
+        .window_is_opt_in = true,
+    },
+    {
+        "phi3",
+        IN_GGUF("phi3", &stacked_gguf, .rope_halves = true),
+        IN_FOLDER("phi3", &stacked_folder),
+        .defaults = {.context = 4096, .heads = 32, .rope_base = 1e4, .norm_epsilon = 1e-5},
     },
 };
 
@@ -59,6 +65,8 @@ nib_status nib_family_find(nib_container container, const char *architecture, co
     char known[200] = "";
     for (size_t i = 0; i < NIB_COUNT(families); i++) {
         const char *name = families[i].dialects[container].architecture;
+        if (!name)
+            continue;
         if (strcmp(name, architecture) == 0) {
             *family = &families[i];
             return NIB_OK;

@@ -16,6 +16,8 @@ static const char type_names[][8] = {
     "BF16",   "",      "",      "",       "TQ1_0", "TQ2_0", "",        "",       "",        "MXFP4",
 };
 
+static const char ORIGINAL_CONTEXT[] = "rope.scaling.original_context_length";
+
 // The keys that start with the architecture's name.
 typedef struct keys {
     const nib_gguf *gguf;
@@ -56,7 +58,8 @@ static nib_status refuse_unless(const keys *from, const char *key, double neutra
 
 static nib_status read_sizes(const keys *from, nib_settings *settings, nib_error *err) {
     NIB_TRY(refuse_unless(from, "expert_count", 0, "a mixture of experts", err));
-    NIB_TRY(refuse_unless(from, "attention.sliding_window", 0, "a sliding window", err));
+    const char *window = "attention.sliding_window";
+    NIB_TRY(nib_limit_sequence(settings, number_or(from, window, 0), window, from->path, err));
     NIB_TRY(take_count(from, "block_count", NAN, NIB_MAX_LAYERS, &settings->layers, err));
     NIB_TRY(take_count(from, "context_length", NAN, NIB_MAX_CONTEXT, &settings->trained_context, err));
     NIB_TRY(take_count(from, "embedding_length", NAN, NIB_MAX_WIDTH, &settings->width, err));
@@ -73,27 +76,42 @@ static nib_status read_sizes(const keys *from, nib_settings *settings, nib_error
     return refuse_unless(from, "attention.value_length", settings->head_size, "values of another size than keys", err);
 }
 
+static nib_status scale_yarn(const keys *from, double factor, nib_settings *settings, nib_error *err) {
+    nib_yarn yarn = {number_or(from, "rope.freq_base", 10000), factor, .whole_pairs = true};
+    NIB_TRY(refuse_unless(from, "rope.scaling.yarn_log_multiplier", 0, "yarn with mscale", err));
+    NIB_TRY(refuse_unless(from, "rope.scaling.yarn_attn_factor", 1, "yarn with a factor of its own", err));
+    NIB_TRY(take_positive(from, ORIGINAL_CONTEXT, settings->trained_context, &yarn.original_context, err));
+    NIB_TRY(take_positive(from, "rope.scaling.yarn_beta_fast", 32, &yarn.fast_turns, err));
+    NIB_TRY(take_positive(from, "rope.scaling.yarn_beta_slow", 1, &yarn.slow_turns, err));
+    settings->attention_gain *= pow(nib_scale_yarn(settings, yarn), 2);
+    return NIB_OK;
+}
+
+// llama3 and longrope scaling are in tensors.
 static nib_status read_rope_scaling(const keys *from, nib_settings *settings, nib_error *err) {
     const nib_gguf_value *kind = get(from, "rope.scaling.type");
-    bool is_linear = !kind || nib_gguf_equals(kind, "linear");
-    if (!is_linear && !nib_gguf_equals(kind, "none")) {
+    bool is_linear = !kind || nib_gguf_equals(kind, "linear"), is_yarn = nib_gguf_equals(kind, "yarn");
+    if (!is_linear && !is_yarn && !nib_gguf_equals(kind, "none") && !nib_gguf_equals(kind, "longrope")) {
         const char *name = nib_gguf_string(kind, NULL);
-        return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope scaling \"%.64s\"; nibble runs none and linear", from->path,
+        return nib_fail(err, NIB_UNSUPPORTED,
+                        "%s uses rope scaling \"%.64s\"; nibble runs none, linear, yarn and longrope", from->path,
                         name ? name : "?");
     }
     NIB_TRY(refuse_unless(from, "rope.dimension_count", settings->head_size, "rope on part of a head", err));
-    NIB_TRY(refuse_unless(from, "rope.scaling.attn_factor", 1, "rope that scales attention", err));
-    const char *key = get(from, "rope.scaling.factor") ? "rope.scaling.factor" : "rope.scale_linear";
-    if (!is_linear || number_or(from, key, 0) == 0)
-        return NIB_OK;
     double factor;
+    NIB_TRY(take_positive(from, "rope.scaling.attn_factor", 1, &factor, err));
+    settings->attention_gain = factor * factor;
+    const char *key = get(from, "rope.scaling.factor") ? "rope.scaling.factor" : "rope.scale_linear";
+    if ((!is_linear && !is_yarn) || number_or(from, key, 0) == 0)
+        return NIB_OK;
     NIB_TRY(take_positive(from, key, NAN, &factor, err));
+    if (is_yarn)
+        return scale_yarn(from, factor, settings, err);
     for (uint32_t pair = 0; pair < settings->head_size / 2; pair++)
         settings->rope[pair] /= factor;
     return NIB_OK;
 }
 
-// llama3 scaling leaves no key, only this tensor.
 static nib_status apply_rope_divisors(const nib_stored *stored, nib_settings *settings, nib_error *err) {
     const char *path = nib_file_path(stored->file);
     uint32_t pairs = settings->head_size / 2;
@@ -104,14 +122,14 @@ static nib_status apply_rope_divisors(const nib_stored *stored, nib_settings *se
     NIB_TRY(nib_file_read(stored->file, stored->offset, divisors, pairs * sizeof *divisors, err));
     for (uint32_t pair = 0; pair < pairs; pair++) {
         double divisor;
-        NIB_TRY(nib_take_positive(divisors[pair], "a value of rope_freqs.weight", path, &divisor, err));
+        NIB_TRY(nib_take_positive(divisors[pair], stored->name, path, &divisor, err));
         settings->rope[pair] /= divisor;
     }
     return NIB_OK;
 }
 
-static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_tensor *record, nib_error *err) {
-    const nib_file *file = nib_gguf_file(checkpoint->gguf);
+static nib_status read_tensor(nib_checkpoint *checkpoint, const keys *from, const nib_file *file,
+                              const nib_gguf_tensor *record, nib_error *err) {
     const char *path = nib_file_path(file);
     if (record->type >= NIB_COUNT(type_names) || !*type_names[record->type])
         return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s has the unknown type %" PRIu32, path, record->name,
@@ -127,8 +145,13 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_tensor 
         .file = file,
         .offset = record->offset,
     };
-    if (strcmp(stored.name, "rope_freqs.weight") == 0) {
+    if (strcmp(stored.name, "rope_freqs.weight") == 0 || strcmp(stored.name, "rope_factors_short.weight") == 0) {
         NIB_TRY(apply_rope_divisors(&stored, &checkpoint->settings, err));
+        stored.used = true;
+    }
+    if (strcmp(stored.name, "rope_factors_long.weight") == 0) { // these would hold past the original context
+        NIB_TRY(nib_limit_sequence(&checkpoint->settings, number_or(from, ORIGINAL_CONTEXT, NAN), ORIGINAL_CONTEXT,
+                                   path, err));
         stored.used = true;
     }
     // The key for the vocabulary's size is optional, and so is the tokenizer.
@@ -139,15 +162,8 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_tensor 
 }
 
 nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
-    NIB_TRY(nib_gguf_open(path, &checkpoint->gguf, err));
-    const nib_gguf *gguf = checkpoint->gguf;
-    int64_t parts;
-    if (nib_gguf_integer(nib_gguf_get(gguf, "split.count"), &parts) && parts > 1)
-        return nib_fail(err, NIB_UNSUPPORTED,
-                        "%s is one of %" PRId64
-                        " parts of a split GGUF file: join them with `llama-gguf-split --merge`",
-                        path, parts);
-
+    NIB_TRY(nib_open_gguf_parts(checkpoint, path, err));
+    const nib_gguf *gguf = checkpoint->parts[0];
     keys from = {gguf, nib_gguf_string(nib_gguf_get(gguf, "general.architecture"), NULL), path};
     if (!from.architecture)
         return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
@@ -155,10 +171,16 @@ nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error
     NIB_TRY(read_sizes(&from, &checkpoint->settings, err));
     NIB_TRY(read_rope_scaling(&from, &checkpoint->settings, err));
 
-    size_t count;
-    const nib_gguf_tensor *records = nib_gguf_tensors(gguf, &count);
-    for (size_t i = 0; i < count; i++)
-        NIB_TRY(read_tensor(checkpoint, &records[i], err));
+    nib_unrope_every(&checkpoint->settings, checkpoint->family->unroped_every);
+    if (checkpoint->family->has_qkv_biases)
+        checkpoint->qkv_biases = NIB_REQUIRED;
+
+    for (size_t part = 0; part < checkpoint->part_count; part++) {
+        size_t count;
+        const nib_gguf_tensor *records = nib_gguf_tensors(checkpoint->parts[part], &count);
+        for (size_t i = 0; i < count; i++)
+            NIB_TRY(read_tensor(checkpoint, &from, nib_gguf_file(checkpoint->parts[part]), &records[i], err));
+    }
     if (checkpoint->settings.vocabulary == 0)
         return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor token_embd.weight", path);
     return NIB_OK;

@@ -9,7 +9,6 @@
 #include "formats/gguf.h"
 
 enum {
-    NIB_MAX_LAYERS = 1024,
     NIB_MAX_HEADS = 1024,
     NIB_MAX_WIDTH = 1 << 20,
     NIB_MAX_VOCABULARY = 1 << 24,
@@ -39,15 +38,16 @@ typedef struct nib_layer_tensors {
 struct nib_checkpoint {
     const nib_family *family;
     nib_settings settings;
-    nib_presence output, attention_biases, ffn_biases;
+    nib_presence output, qkv_biases, attention_output_biases, ffn_biases;
     nib_stored *stored;
     size_t stored_count, stored_capacity;
-    nib_layer_tensors *layers; // the first also holds the roles outside the layers
-    nib_gguf *gguf;
+    nib_layer_tensors *layers;       // the first also holds the roles outside the layers
+    nib_gguf *parts[NIB_MAX_SHARDS]; // the first has the keys
     nib_file *shards[NIB_MAX_SHARDS];
-    size_t shard_count;
+    size_t part_count, shard_count;
 };
 
+nib_status nib_open_gguf_parts(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
@@ -69,5 +69,19 @@ nib_status nib_take_layout(const char *type, const char *tensor, const char *pat
 // Checks the sizes against each other, and fills in rope's frequencies, unscaled. A head size of 0 means the width
 // divided among the heads.
 nib_status nib_settings_complete(nib_settings *settings, double rope_base, const char *path, nib_error *err);
+
+// Lowers longest_sequence to `tokens`, unless that is 0.
+nib_status nib_limit_sequence(nib_settings *settings, double tokens, const char *name, const char *path,
+                              nib_error *err);
+
+typedef struct nib_yarn {
+    double base, factor, original_context, fast_turns, slow_turns;
+    bool whole_pairs; // the blend starts and ends on whole pairs
+} nib_yarn;
+
+// Scales the frequencies, and returns the usual factor on their sines and cosines.
+double nib_scale_yarn(nib_settings *settings, nib_yarn yarn);
+
+void nib_unrope_every(nib_settings *settings, uint32_t interval);
 
 #endif

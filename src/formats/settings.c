@@ -52,5 +52,39 @@ nib_status nib_settings_complete(nib_settings *settings, double rope_base, const
                         path, settings->width, settings->ffn_width);
     for (uint32_t pair = 0; pair < settings->head_size / 2; pair++)
         settings->rope[pair] = pow(rope_base, -2.0 * pair / settings->head_size);
+    settings->attention_gain = 1;
     return NIB_OK;
+}
+
+nib_status nib_limit_sequence(nib_settings *settings, double tokens, const char *name, const char *path,
+                              nib_error *err) {
+    uint32_t limit;
+    if (tokens == 0)
+        return NIB_OK;
+    NIB_TRY(nib_take_count(tokens, NIB_MAX_CONTEXT, name, path, &limit, err));
+    if (settings->longest_sequence == 0 || limit < settings->longest_sequence)
+        settings->longest_sequence = limit;
+    return NIB_OK;
+}
+
+// The pair that turns so many times in the original context.
+static double pair_that_turns(const nib_settings *settings, nib_yarn yarn, double turns) {
+    return settings->head_size * log(yarn.original_context / (2 * M_PI * turns)) / (2 * log(yarn.base));
+}
+
+double nib_scale_yarn(nib_settings *settings, nib_yarn yarn) {
+    double first = pair_that_turns(settings, yarn, yarn.fast_turns),
+           last = pair_that_turns(settings, yarn, yarn.slow_turns);
+    first = fmax(yarn.whole_pairs ? floor(first) : first, 0);
+    last = fmin(yarn.whole_pairs ? ceil(last) : last, settings->head_size - 1);
+    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++) {
+        double slowed = fmin(fmax((pair - first) / (last == first ? 0.001 : last - first), 0), 1);
+        settings->rope[pair] *= 1 - slowed + slowed / yarn.factor;
+    }
+    return 1 + 0.1 * log(fmax(yarn.factor, 1));
+}
+
+void nib_unrope_every(nib_settings *settings, uint32_t interval) {
+    for (uint32_t layer = 0; interval && layer < settings->layers; layer++)
+        settings->unroped[layer] = (layer + 1) % interval == 0;
 }

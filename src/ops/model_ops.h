@@ -34,6 +34,7 @@ typedef struct nib_reader {
 typedef struct nib_dimensions {
     uint32_t width, ffn_width, heads, kv_heads, head_size, vocabulary;
     float norm_epsilon;
+    float attention_gain; // on the scores, beside 1 / sqrt(head_size)
 } nib_dimensions;
 
 #define NIB_SAMPLED_TOKEN UINT32_MAX

@@ -67,7 +67,8 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
     uint32_t rows = step->shape.rows, keys = nib_pow2_ceil(step->shape.keys);
     nib_vk_call call = {
         .constants = {[ALL_HEADS] = dims->heads, dims->kv_heads, 1},
-        .params = {memory->page_stride, nib_float_bits((float)(M_LOG2E / sqrt(dims->head_size))), rows},
+        .params = {memory->page_stride, nib_float_bits((float)(dims->attention_gain * M_LOG2E / sqrt(dims->head_size))),
+                   rows},
         .spans = {memory->scratch[NIB_VK_QUERIES], cache, memory->rows, memory->pages},
         .bytes = 4.0 * step->shape.keys * dims->kv_heads * dims->head_size,
         .operations = 4.0 * rows * step->shape.keys * dims->heads * dims->head_size,

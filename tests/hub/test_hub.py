@@ -204,6 +204,17 @@ def test_a_commit_tag_and_size_are_checked(client, hub, headers):
     assert list(client.folder.iterdir()) == []
 
 
+def test_every_part_of_a_split_gguf_file_is_fetched(client, hub):
+    names = [f"m-0000{part}-of-00003.gguf" for part in (1, 2, 3)]
+    hub.files = {name: name.encode() for name in names[:2]}
+    client.fail(f"lacks the part {names[2]}", f"{REPO}:{names[0]}")
+    hub.files, hub.commit = {name: name.encode() for name in names}, "d" * 40
+    first = client.resolve(f"{REPO}:{names[0]}")
+    assert {file.name: file.read_text() for file in first.parent.iterdir()} == {name: name for name in names}
+    assert client.resolve() == first
+    client.fail("name the first", f"{REPO}:{names[1]}")
+
+
 def test_models_of_gguf_files(client, hub, no_server):
     hub.files, hub.listed_commit = {"README.md": b"", "../x.gguf": b""}, "c" * 40
     client.fail("no GGUF file, and no config.json with safetensors weights")
