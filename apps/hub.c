@@ -169,7 +169,7 @@ static bool list_ggufs(job *j, gguf_list *list, nib_error *err) {
 
 // From a cache, a failure need not set `err`.
 static bool obtain_model(job *j, nib_error *err) {
-    bool found;
+    bool found = false;
     if (!(*j->file ? obtain_gguf(j, j->file, &found, err) : obtain_folder(j, &found, err)))
         return false;
     if (found)
