@@ -10,7 +10,8 @@ target_link_libraries(nib_hub PUBLIC CURL::libcurl PkgConfig::JANSSON)
 
 add_executable(nibble-command
                main.c cli.c options.c lines.c npy.c reply.c
-               bench_command.c bench_kernels.c bench_model.c chat_command.c devices_command.c logits_command.c
-               perplexity_command.c run_command.c sort_command.c tokenize_command.c)
+               bench_command.c bench_kernels.c bench_model.c chat_command.c devices_command.c inspect_command.c
+               logits_command.c perplexity_command.c quantize_command.c run_command.c
+               sort_command.c tokenize_command.c)
 target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)

@@ -97,14 +97,14 @@ static nib_status take_turn(chat *c, const char *message, nib_error *err) {
     TRY(cli_flush_stdout(err));
     if (result.tokens == 0)
         keep_messages(c, before);
+    size_t used;
+    nib_sequence_tokens(c->replier.session.sequence, &used);
     if (result.ending == NIB_OUTCOME_IDLE)
         fputs("The reply was stopped.\n", stderr);
     if (result.ending == NIB_OUTCOME_FULL)
         fprintf(stderr,
-                "The reply was cut short: the context of %u tokens is full (see --ctx, or start over with /clear).\n",
-                c->context_tokens);
-    size_t used;
-    nib_sequence_tokens(c->replier.session.sequence, &used);
+                "The reply was cut short: the context of %zu tokens is full (see --ctx, or start over with /clear).\n",
+                used);
     reply_print_speed(&result, c->token_count - kept);
     fprintf(stderr, "; %zu kept; %zu of %u used\n", kept, used, c->context_tokens);
     return NIB_OK;

@@ -105,6 +105,8 @@ void cli_close(cli_session *session);
 int run_command(int count, char **args);
 int chat_command(int count, char **args);
 int perplexity_command(int count, char **args);
+int inspect_command(int count, char **args);
+int quantize_command(int count, char **args);
 int logits_command(int count, char **args);
 int tokenize_command(int count, char **args);
 int sort_command(int count, char **args);

@@ -12,6 +12,8 @@ static const struct {
     {"run", run_command, "stream a model's reply to a prompt"},
     {"chat", chat_command, "hold a conversation in the terminal"},
     {"perplexity", perplexity_command, "score how well a model predicts a text"},
+    {"inspect", inspect_command, "describe a model, and say whether it fits a GPU"},
+    {"quantize", quantize_command, "write a float model as a Q4_0 or Q8_0 GGUF file"},
     {"logits", logits_command, "write the logits that follow some token ids, as .npy"},
     {"tokenize", tokenize_command, "turn the text on standard input into token ids"},
     {"sort", sort_command, "sort the numbers in a .npy file"},

@@ -24,8 +24,14 @@ def score(nibble, *args, **how):
     return float(found[1]), int(found[2])
 
 
-def expected(path, ids, context, lead=()):
-    model, window, loss, count = reference_model(path), context - len(lead), 0, 0
+@pytest.fixture(scope="module")
+def reference(shape, tmp_path_factory):
+    """From a file with no tokenizer, which the gguf package takes seconds to read."""
+    return reference_model(write_gguf(tmp_path_factory.mktemp("perplexity") / "m.gguf", shape, "Q4_0"))
+
+
+def expected(model, ids, context, lead=()):
+    window, loss, count = context - len(lead), 0, 0
     for start in range(0, len(ids) - 1, window):
         tokens = torch.tensor([[*lead, *ids[start : start + window + 1]]])
         labels = tokens.clone()
@@ -36,23 +42,23 @@ def expected(path, ids, context, lead=()):
     return pytest.approx(math.exp(loss / count), rel=5e-3), count
 
 
-def test_a_text_saved_on_windows(nibble, model, ids, tmp_path):
+def test_a_text_saved_on_windows(nibble, model, reference, ids, tmp_path):
     (tmp_path / "téxt 1.txt").write_text(TEXT, encoding="utf-8-sig", newline="\r\n")
     from_file = score(nibble, model, tmp_path / "téxt 1.txt")
-    assert from_file == expected(model, ids, 128)
+    assert from_file == expected(reference, ids, 128)
     assert from_file == score(nibble, model, stdin=TEXT.encode())
 
 
-def test_windows_a_token_at_a_time(nibble, model, ids):
-    assert score(nibble, model, "--ctx", 7, "--step", stdin=TEXT.encode()) == expected(model, ids, 7)
+def test_windows_a_token_at_a_time(nibble, model, reference, ids):
+    assert score(nibble, model, "--ctx", 7, "--step", stdin=TEXT.encode()) == expected(reference, ids, 7)
 
 
-def test_each_window_starts_with_the_beginning_token(nibble, fails, shape, real_model, ids, tmp_path):
+def test_each_window_starts_with_the_beginning_token(nibble, fails, shape, real_model, reference, ids, tmp_path):
     def edit(writer):
         writer.kv_data[0]["tokenizer.ggml.add_bos_token"].value = True
 
     path = write_gguf(tmp_path / "m.gguf", shape, "Q4_0", real_model, edit)
-    assert score(nibble, path, "--ctx", 7, "--step", stdin=TEXT.encode()) == expected(path, ids, 7, lead=[1])
+    assert score(nibble, path, "--ctx", 7, "--step", stdin=TEXT.encode()) == expected(reference, ids, 7, lead=[1])
     fails("no room", "perplexity", path, "--ctx", 1, stdin=TEXT.encode())
 
 

@@ -45,6 +45,40 @@ NIB_API nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_mode
 NIB_API void nib_model_close(nib_model *model);
 NIB_API const nib_model_info *nib_model_get_info(const nib_model *model);
 
+// Later releases may add members at the end of these two.
+typedef struct nib_type_total {
+    const char *name; // such as "BF16" or "Q4_K"
+    uint64_t tensors, values;
+} nib_type_total;
+
+typedef struct nib_description {
+    const nib_model_info *info;         // what nib_model_open would give
+    const nib_type_total *const *types; // as the files store them
+    uint32_t type_count;
+    uint32_t ffn_width, heads, kv_heads, head_size;
+    nib_quant quant; // the one in force: never AUTO
+} nib_description;
+
+// Checks a model's files as nib_model_open does, but needs no GPU and reads no weights. Free *description with
+// nib_free.
+NIB_API nib_status nib_model_describe(const char *path, const nib_model_options *options, nib_description **description,
+                                      nib_error *err);
+
+// Gets counts of bytes, on the caller's thread. Any status but NIB_OK stops the work, which then returns that status.
+typedef nib_status nib_progress_fn(void *user, uint64_t done, uint64_t total);
+
+typedef struct nib_write_options {
+    size_t struct_size;
+    nib_quant quant;           // Q4 or Q8; AUTO means Q4
+    nib_progress_fn *progress; // may be NULL
+    void *user;
+} nib_write_options;
+
+// Writes a float model and its tokenizer as a GGUF file, with the weights that nib_model_open would make of it. Needs
+// no GPU, and blocks. After a failure `out_path` is as it was. `options` may be NULL.
+NIB_API nib_status nib_model_write(const char *path, const char *out_path, const nib_write_options *options,
+                                   nib_error *err);
+
 typedef struct nib_context_options {
     size_t struct_size;
     uint32_t tokens;    // that the sequences hold between them; 0 means 4,096, or the trained context if that is less

@@ -1,4 +1,4 @@
-// Reading files by 64-bit offset. Paths are UTF-8, and every message names the file.
+// Reading files by 64-bit offset, and writing them whole. Paths are UTF-8, and every message names the file.
 #ifndef NIB_BASE_FILE_H
 #define NIB_BASE_FILE_H
 
@@ -26,5 +26,15 @@ nib_status nib_file_read(const nib_file *file, uint64_t offset, void *bytes, siz
 
 // A whole file of at most `limit` bytes, with a NUL after it.
 nib_status nib_file_load(const char *path, size_t limit, char **text, size_t *length, nib_error *err);
+
+// A file that is written beside its place, and takes that place only when it is committed. A link is followed.
+typedef struct nib_new_file nib_new_file;
+
+nib_status nib_new_file_create(const char *path, nib_new_file **file, nib_error *err);
+nib_status nib_new_file_write(nib_new_file *file, const void *bytes, size_t size, nib_error *err);
+nib_status nib_new_file_commit(nib_new_file *file, nib_error *err);
+
+// Removes a file that was not committed.
+void nib_new_file_close(nib_new_file *file);
 
 #endif

@@ -115,3 +115,80 @@ nib_status nib_file_load(const char *path, size_t limit, char **text, size_t *le
     }
     return status;
 }
+
+struct nib_new_file {
+    int descriptor;
+    char *path, *temporary; // the second is NULL while there is no such file
+};
+
+static nib_status create_temporary(nib_new_file *file, const char *path, nib_error *err) {
+    enum { TRIES = 100, SUFFIX_SIZE = 48 };
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return nib_fail(err, NIB_IO_ERROR, "cannot write %s: it is not a regular file", path);
+    file->path = exists ? realpath(path, NULL) : strdup(path);
+    if (!file->path)
+        return fail_with_errno(err, "write", path);
+    size_t size = strlen(file->path) + SUFFIX_SIZE;
+    char *name = nib_alloc(size, 1);
+    if (!name)
+        return nib_out_of_memory(err);
+    // Not mkstemp: giving its file the usual mode means reading the umask, which is not safe among threads.
+    for (int i = 0; i < TRIES; i++) {
+        snprintf(name, size, "%s.%ld-%d.part", file->path, (long)getpid(), i);
+        file->descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? old.st_mode & 0777 : 0666);
+        if (file->descriptor >= 0) {
+            file->temporary = name;
+            return NIB_OK;
+        }
+        if (errno != EEXIST)
+            break;
+    }
+    nib_status status = fail_with_errno(err, "write", path);
+    free(name);
+    return status;
+}
+
+nib_status nib_new_file_create(const char *path, nib_new_file **file, nib_error *err) {
+    *file = NIB_NEW(nib_new_file, 1);
+    if (!*file)
+        return nib_out_of_memory(err);
+    (*file)->descriptor = -1;
+    nib_status status = create_temporary(*file, path, err);
+    if (status != NIB_OK) {
+        nib_new_file_close(*file);
+        *file = NULL;
+    }
+    return status;
+}
+
+nib_status nib_new_file_write(nib_new_file *file, const void *bytes, size_t size, nib_error *err) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(file->descriptor, (const char *)bytes + done, size - done);
+        if (count < 0 && errno != EINTR)
+            return fail_with_errno(err, "write", file->path);
+        done += count > 0 ? (size_t)count : 0;
+    }
+    return NIB_OK;
+}
+
+nib_status nib_new_file_commit(nib_new_file *file, nib_error *err) {
+    if (fsync(file->descriptor) != 0 || rename(file->temporary, file->path) != 0)
+        return fail_with_errno(err, "write", file->path);
+    free(file->temporary);
+    file->temporary = NULL;
+    return NIB_OK;
+}
+
+void nib_new_file_close(nib_new_file *file) {
+    if (!file)
+        return;
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
+    free(file->path);
+    free(file);
+}

@@ -26,17 +26,33 @@ nib_status nib_tokenizer_add_end(nib_tokenizer *tokenizer, int64_t id, nib_error
     return nib_token_list_add(ends, (nib_token)id, err);
 }
 
+nib_status nib_tokenizer_isolate(nib_tokenizer *tokenizer, nib_chars regex, nib_error *err) {
+    nib_steps *steps = &tokenizer->encoder.splitter;
+    NIB_TRY(nib_steps_add_split(steps, regex, false, NIB_SPLIT_ISOLATED, false, err));
+    tokenizer->isolated[steps->count - 1] = nib_copy_text(regex.bytes, regex.length);
+    return tokenizer->isolated[steps->count - 1] ? NIB_OK : nib_out_of_memory(err);
+}
+
 // Many files name only the token that ends a document, or only the one that ends a turn.
+static const char *const known_ends[] = {"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>",
+                                         "<|endoftext|>", "<eos>",      "<end_of_turn>",   "</s>"};
+
+bool nib_is_known_end(const nib_vocabulary *vocabulary, nib_token id) {
+    nib_chars spelling = nib_spelling_of(vocabulary, id);
+    // Outside control tokens, </s> is HTML.
+    unsigned needed = nib_chars_are(spelling, "</s>") ? NIB_TOKEN_CONTROL : NIB_TOKEN_ADDED;
+    for (size_t i = 0; i < NIB_COUNT(known_ends); i++)
+        if (nib_chars_are(spelling, known_ends[i]))
+            return nib_flags_of(vocabulary, id) & needed;
+    return false;
+}
+
 static nib_status add_known_ends(nib_tokenizer *tokenizer, nib_error *err) {
-    static const char *const spellings[] = {"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>",
-                                            "<|endoftext|>", "<eos>",      "<end_of_turn>",   "</s>"};
     const nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
     NIB_TRY(nib_tokenizer_add_end(tokenizer, tokenizer->named[NIB_EOS], err));
-    for (size_t i = 0; i < NIB_COUNT(spellings); i++) {
-        nib_token id = nib_vocabulary_find(vocabulary, nib_chars_of(spellings[i]));
-        // Outside control tokens, </s> is HTML.
-        unsigned needed = strcmp(spellings[i], "</s>") == 0 ? NIB_TOKEN_CONTROL : NIB_TOKEN_ADDED;
-        if (nib_flags_of(vocabulary, id) & needed)
+    for (size_t i = 0; i < NIB_COUNT(known_ends); i++) {
+        nib_token id = nib_vocabulary_find(vocabulary, nib_chars_of(known_ends[i]));
+        if (nib_is_known_end(vocabulary, id))
             NIB_TRY(nib_tokenizer_add_end(tokenizer, id, err));
     }
     return NIB_OK;
@@ -97,6 +113,8 @@ void nib_tokenizer_close(nib_tokenizer *tokenizer) {
     free(tokenizer->suffix.ids);
     free(tokenizer->end_tokens.ids);
     free(tokenizer->chat_template.bytes);
+    for (size_t i = 0; i < NIB_MAX_STEPS; i++)
+        free(tokenizer->isolated[i]);
     free(tokenizer);
 }
 

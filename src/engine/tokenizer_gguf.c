@@ -4,12 +4,8 @@
 
 #include "base/arith.h"
 #include "base/error.h"
-#include "engine/tokenizer.h"
+#include "engine/tokenizer_gguf.h"
 #include "formats/gguf.h"
-
-#define KEY(name) "tokenizer.ggml." name
-
-enum { TYPE_NORMAL = 1, TYPE_UNKNOWN, TYPE_CONTROL, TYPE_USER_DEFINED, TYPE_UNUSED, TYPE_BYTE };
 
 #define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 #define LEAD "[^\\r\\n\\p{L}\\p{N}]?"
@@ -21,11 +17,7 @@ enum { TYPE_NORMAL = 1, TYPE_UNKNOWN, TYPE_CONTROL, TYPE_USER_DEFINED, TYPE_UNUS
 #define CASED_WORDS(ending, digits) \
     LEAD UPPER "*" LOWER "+" ending "|" LEAD UPPER "+" LOWER "*" ending "|" digits "|" SYMBOLS "[\\r\\n/]*|" SPACES
 
-// A GGUF file only names the rules that tokenizer.json spells out.
-static const struct splitter {
-    const char *name, *regexes[2];
-    bool nfc, whole_words, adds_bos;
-} splitters[] = {
+const nib_gguf_splitter nib_gguf_splitters[] = {
     {"gpt-2", {NIB_GPT2_REGEX}},
     {"smollm", {"\\p{N}", NIB_GPT2_REGEX}},
     {"llama-bpe", {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
@@ -36,7 +28,14 @@ static const struct splitter {
     {"deepseek-r1-qwen", {PLAIN_WORDS("\\p{N}")}, .nfc = true},
     {"tekken", {CASED_WORDS("", "\\p{N}")}, .whole_words = true, .adds_bos = true},
     {"gpt-4o", {CASED_WORDS(CONTRACTION "?", "\\p{N}{1,3}")}},
+    {NULL},
 };
+
+const char *const nib_gguf_named_keys[] = {[NIB_BOS] = KEY("bos_token_id"),
+                                           [NIB_EOS] = KEY("eos_token_id"),
+                                           [NIB_UNK] = KEY("unknown_token_id"),
+                                           [NIB_PAD] = KEY("padding_token_id")};
+const char *const nib_gguf_end_keys[] = {KEY("eot_token_id"), KEY("eom_token_id")};
 
 static nib_chars text_of(const nib_gguf *gguf, const char *key) {
     size_t length;
@@ -94,16 +93,15 @@ static nib_status read_byte_level(nib_tokenizer *tokenizer, const nib_gguf *gguf
     nib_chars name = text_of(gguf, KEY("pre"));
     if (name.length == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "the tokenizer's splitter is not named: " KEY("pre") " is missing");
-    const struct splitter *splitter = splitters;
+    const nib_gguf_splitter *splitter = nib_gguf_splitters;
     while (!nib_chars_are(name, splitter->name))
-        if (++splitter == splitters + NIB_COUNT(splitters))
+        if (!(++splitter)->name)
             return nib_fail(err, NIB_UNSUPPORTED, "the splitter \"%.*s\" is not supported", NIB_QUOTED(name));
     nib_encoder *encoder = &tokenizer->encoder;
     if (splitter->nfc)
         NIB_TRY(nib_steps_add(&encoder->normalizer, (nib_step){.kind = NIB_STEP_NORMALIZE, .form = NIB_NFC}, err));
     for (size_t i = 0; i < NIB_COUNT(splitter->regexes) && splitter->regexes[i]; i++)
-        NIB_TRY(nib_steps_add_split(&encoder->splitter, nib_chars_of(splitter->regexes[i]), false, NIB_SPLIT_ISOLATED,
-                                    false, err));
+        NIB_TRY(nib_tokenizer_isolate(tokenizer, nib_chars_of(splitter->regexes[i]), err));
     NIB_TRY(nib_steps_add(&encoder->splitter, (nib_step){.kind = NIB_STEP_SPELL_BYTES}, err));
     encoder->bpe.whole_words = splitter->whole_words;
     tokenizer->decoding.byte_level = true;
@@ -130,11 +128,6 @@ static nib_status read_sentencepiece(nib_tokenizer *tokenizer, const nib_gguf *g
 }
 
 static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_error *err) {
-    static const char *const named_keys[] = {[NIB_BOS] = KEY("bos_token_id"),
-                                             [NIB_EOS] = KEY("eos_token_id"),
-                                             [NIB_UNK] = KEY("unknown_token_id"),
-                                             [NIB_PAD] = KEY("padding_token_id")};
-    static const char *const end_keys[] = {KEY("eos_token_id"), KEY("eot_token_id"), KEY("eom_token_id")};
     nib_chars model = text_of(gguf, KEY("model"));
     if (model.length == 0 || nib_chars_are(model, "none") || nib_chars_are(model, "no_vocab"))
         return nib_fail(err, NIB_UNSUPPORTED, "the file has no tokenizer, so it can only be given token ids");
@@ -145,9 +138,10 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
     NIB_TRY(read_vocabulary(vocabulary, gguf, err));
     for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
-        tokenizer->named[i] = token_of(gguf, named_keys[i], vocabulary);
-    for (size_t i = 0; i < NIB_COUNT(end_keys); i++)
-        NIB_TRY(nib_tokenizer_add_end(tokenizer, token_of(gguf, end_keys[i], vocabulary), err));
+        tokenizer->named[i] = token_of(gguf, nib_gguf_named_keys[i], vocabulary);
+    NIB_TRY(nib_tokenizer_add_end(tokenizer, tokenizer->named[NIB_EOS], err));
+    for (size_t i = 0; i < NIB_COUNT(nib_gguf_end_keys); i++)
+        NIB_TRY(nib_tokenizer_add_end(tokenizer, token_of(gguf, nib_gguf_end_keys[i], vocabulary), err));
     NIB_TRY(byte_level ? read_byte_level(tokenizer, gguf, &adds_bos, err) : read_sentencepiece(tokenizer, gguf, err));
 
     if (flag_of(gguf, KEY("add_bos_token"), adds_bos) && tokenizer->named[NIB_BOS] != NIB_NO_TOKEN) {

@@ -84,7 +84,7 @@ static nib_status read_normalizer(nib_tokenizer *tokenizer, const nib_json *part
     return nib_steps_add(&tokenizer->encoder.normalizer, step, err);
 }
 
-static nib_status read_split(nib_steps *steps, const nib_json *part, nib_error *err) {
+static nib_status read_split(nib_tokenizer *tokenizer, const nib_json *part, nib_error *err) {
     static const char *const modes[] = {[NIB_SPLIT_ISOLATED] = "Isolated",
                                         [NIB_SPLIT_REMOVED] = "Removed",
                                         [NIB_SPLIT_WITH_PREVIOUS] = "MergedWithPrevious",
@@ -98,14 +98,18 @@ static nib_status read_split(nib_steps *steps, const nib_json *part, nib_error *
     nib_chars text = text_of(pattern, literal ? "String" : "Regex");
     if (text.length == 0)
         return nib_fail(err, NIB_BAD_FILE, "the splitter \"Split\" has no pattern");
-    return nib_steps_add_split(steps, text, literal, (nib_split_mode)mode, is_set(part, "invert"), err);
+    if (!literal && mode == NIB_SPLIT_ISOLATED) // inverted or not, that gives the same words
+        return nib_tokenizer_isolate(tokenizer, text, err);
+    return nib_steps_add_split(&tokenizer->encoder.splitter, text, literal, (nib_split_mode)mode,
+                               is_set(part, "invert"), err);
 }
 
-static nib_status read_byte_level(nib_steps *steps, const nib_json *part, nib_error *err) {
+static nib_status read_byte_level(nib_tokenizer *tokenizer, const nib_json *part, nib_error *err) {
+    nib_steps *steps = &tokenizer->encoder.splitter;
     if (is_set(part, "add_prefix_space"))
         NIB_TRY(nib_steps_add(steps, (nib_step){.kind = NIB_STEP_ENSURE_PREFIX, .to = " "}, err));
     if (is_set_or_absent(part, "use_regex"))
-        NIB_TRY(nib_steps_add_split(steps, nib_chars_of(NIB_GPT2_REGEX), false, NIB_SPLIT_ISOLATED, false, err));
+        NIB_TRY(nib_tokenizer_isolate(tokenizer, nib_chars_of(NIB_GPT2_REGEX), err));
     return nib_steps_add(steps, (nib_step){.kind = NIB_STEP_SPELL_BYTES}, err);
 }
 
@@ -133,19 +137,18 @@ static nib_status read_metaspace(nib_steps *steps, const nib_json *part, nib_err
 }
 
 static nib_status read_splitter(nib_tokenizer *tokenizer, const nib_json *part, nib_error *err) {
-    nib_steps *steps = &tokenizer->encoder.splitter;
     if (has_type(part, "Split"))
-        return read_split(steps, part, err);
+        return read_split(tokenizer, part, err);
     if (has_type(part, "Digits"))
-        return nib_steps_add_split(steps, nib_chars_of(is_set(part, "individual_digits") ? "\\p{N}" : "\\p{N}+"), false,
-                                   NIB_SPLIT_ISOLATED, false, err);
+        return nib_tokenizer_isolate(tokenizer, nib_chars_of(is_set(part, "individual_digits") ? "\\p{N}" : "\\p{N}+"),
+                                     err);
     if (has_type(part, "ByteLevel")) {
         tokenizer->decoding.byte_level = true;
-        return read_byte_level(steps, part, err);
+        return read_byte_level(tokenizer, part, err);
     }
     if (has_type(part, "Metaspace")) {
         tokenizer->decoding.metaspace = true;
-        return read_metaspace(steps, part, err);
+        return read_metaspace(&tokenizer->encoder.splitter, part, err);
     }
     return refuse("splitter", text_of(part, "type"), err);
 }

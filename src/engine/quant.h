@@ -1,0 +1,14 @@
+// What a nib_quant means, for loading a model, describing it and writing it.
+#ifndef NIB_ENGINE_QUANT_H
+#define NIB_ENGINE_QUANT_H
+
+#include "formats/checkpoint.h"
+#include "nibble/nibble.h"
+
+// The quant in force, which is never AUTO. `options` may be NULL.
+nib_status nib_quant_for(const char *path, const nib_model_options *options, nib_quant *quant, nib_error *err);
+
+// What the matrix in a role becomes.
+nib_layout nib_quant_layout(nib_quant quant, nib_role role, const nib_tensor *matrix);
+
+#endif
