@@ -24,15 +24,15 @@ static void on_interrupt(int number) {
     interrupted = number;
 }
 
-// Takes over `content`, which is NULL if there was no memory for it.
-static nib_status add_message(chat *c, const char *role, char *content, nib_error *err) {
-    nib_message *grown = content ? realloc(c->messages, (c->message_count + 1) * sizeof *grown) : NULL;
+static nib_status add_message(chat *c, const char *role, const char *content, nib_error *err) {
+    char *copy = content ? strdup(content) : NULL;
+    nib_message *grown = copy ? realloc(c->messages, (c->message_count + 1) * sizeof *grown) : NULL;
     if (!grown) {
-        free(content);
+        free(copy);
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     }
     c->messages = grown;
-    grown[c->message_count++] = (nib_message){sizeof *grown, role, content};
+    grown[c->message_count++] = (nib_message){sizeof *grown, role, copy};
     return NIB_OK;
 }
 
@@ -42,9 +42,14 @@ static void keep_messages(chat *c, size_t count) {
 }
 
 static nib_status encode_with(chat *c, const char *message, nib_error *err) {
-    TRY(add_message(c, "user", strdup(message), err));
+    nib_token *tokens;
+    size_t count;
+    TRY(add_message(c, "user", message, err));
+    TRY(nib_encode_chat(c->replier.tokenizer, c->messages, c->message_count, 0, &tokens, &count, err));
     nib_free(c->tokens);
-    return nib_encode_chat(c->replier.tokenizer, c->messages, c->message_count, 0, &c->tokens, &c->token_count, err);
+    c->tokens = tokens;
+    c->token_count = count;
+    return NIB_OK;
 }
 
 // Templates may rewrite earlier turns, and a reply's text may encode to other tokens than were drawn. So the whole
@@ -72,7 +77,7 @@ static nib_status add_reply(chat *c, reply *result, nib_error *err) {
     nib_status status = reply_stream(&c->replier, result, err);
     fclose(result->copy);
     if (!status)
-        return add_message(c, "assistant", text, err);
+        status = add_message(c, "assistant", text, err);
     free(text);
     return status;
 }
@@ -113,7 +118,7 @@ static nib_status take_turn(chat *c, const char *message, nib_error *err) {
 static nib_status start(chat *c, nib_error *err) {
     TRY(reply_open(&c->replier, &c->gpu, c->model_name, c->quant, err));
     if (c->system)
-        TRY(add_message(c, "system", strdup(c->system), err));
+        TRY(add_message(c, "system", c->system, err));
     // A template that is missing, or that takes no system message, shows before anything is typed.
     TRY(encode_with(c, "Hello", err));
     keep_messages(c, c->system != NULL);

@@ -81,7 +81,7 @@ static nib_status inspect(inspection *job, nib_error *err) {
     const nib_model_info *info = job->description->info;
     uint32_t tokens = cli_context_tokens(info, job->context_tokens, CLI_USUAL_CONTEXT);
     uint64_t pages = ((uint64_t)tokens + CACHE_PAGE_TOKENS - 1) / CACHE_PAGE_TOKENS;
-    double cache = (double)pages * CACHE_PAGE_TOKENS * (double)info->cache_bytes_per_token;
+    double cache = (double)(pages * CACHE_PAGE_TOKENS) * (double)info->cache_bytes_per_token;
     print_shape(job->description);
     print_text_support(job->path);
     printf("weights     %.1f MB %s\n", megabytes((double)info->weight_bytes), forms[job->description->quant]);

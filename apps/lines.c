@@ -14,6 +14,22 @@ static const char *prompt(EditLine *editor) {
     return "> ";
 }
 
+static unsigned char drop_line(EditLine *editor, int key) {
+    (void)key;
+    line_reader *reader;
+    el_get(editor, EL_CLIENTDATA, &reader);
+    reader->dropped = true;
+    return CC_EOF;
+}
+
+// As a signal, Ctrl-C would be missed whenever it came between two of the editor's reads.
+static void make_ctrl_c_a_key(line_reader *reader) {
+    el_set(reader->editor, EL_CLIENTDATA, reader);
+    el_set(reader->editor, EL_SETTY, "-d", "intr=", "-intr", NULL);
+    el_set(reader->editor, EL_ADDFN, "drop-line", "Drop the line", drop_line);
+    el_set(reader->editor, EL_BIND, "^C", "drop-line", NULL);
+}
+
 nib_status lines_open(line_reader *reader, nib_error *err) {
     if (!isatty(STDIN_FILENO))
         return NIB_OK;
@@ -32,6 +48,7 @@ nib_status lines_open(line_reader *reader, nib_error *err) {
     el_set(reader->editor, EL_PROMPT, prompt);
     el_set(reader->editor, EL_SIGNAL, 1); // restores the terminal before a signal stops or ends the program
     el_source(reader->editor, NULL);
+    make_ctrl_c_a_key(reader);
     return NIB_OK;
 }
 
@@ -49,12 +66,13 @@ static nib_status fail_to_read(nib_error *err) {
 
 static nib_status read_edited(line_reader *reader, const char **line, nib_error *err) {
     int count;
+    reader->dropped = false;
     const char *typed = el_gets(reader->editor, &count);
     if (!typed) {
         if (count < 0 && errno != EINTR)
             return fail_to_read(err);
         fputc('\n', stderr);
-        *line = count < 0 ? "" : NULL;
+        *line = count < 0 || reader->dropped ? "" : NULL;
         return NIB_OK;
     }
     size_t length = strlen(typed);
@@ -77,7 +95,9 @@ nib_status lines_read(line_reader *reader, const char **line, nib_error *err) {
         return feof(stdin) ? NIB_OK : fail_to_read(err);
     size_t length = (size_t)count;
     TRY(cli_clean_text(reader->line, &length, "standard input", err));
-    reader->line[strcspn(reader->line, "\n")] = '\0';
+    char *end = strchr(reader->line, '\n');
+    if (end)
+        *end = '\0';
     *line = reader->line;
     return NIB_OK;
 }

@@ -17,6 +17,7 @@ SPEED = r"(\d+) prompt tokens in .*; (\d+) new tokens.*; (\d+) kept; (\d+) of \d
 class Terminal:
     def __init__(self, *command):
         self.fd, child = os.openpty()
+        self.modes = termios.tcgetattr(child)
         termios.tcsetwinsize(child, (24, 200))
         env = os.environ | {"TERM": "vt100", "LC_ALL": "C", "EDITRC": os.devnull}
         command = ["setsid", "--ctty", *map(str, command)]
@@ -51,6 +52,7 @@ class Terminal:
     def leave(self, keys):
         self.type(keys)
         assert self.process.wait(120) == 0
+        assert termios.tcgetattr(self.fd) == self.modes
 
 
 @pytest.fixture
@@ -120,13 +122,11 @@ def test_editing_history_and_a_full_context(terminal, prompt_of):
     chat.leave("\x04")
 
 
-def test_ctrl_c_stops_the_reply_and_not_the_program(terminal, prompt_of):
+def test_ctrl_c_stops_the_reply_and_not_the_program(terminal):
     chat = terminal("--ctx", 8192)
+    chat.type("/exit\x03")  # dropped
     chat.type("Hi\n")
     chat.until(r"\n[^\n]{8}|\n.*\n")
     chat.press("\x03")
     chat.until("The reply was stopped")
-    chat.type("never sent")
-    chat.until("never sent")
-    chat.press("\x03")
     chat.leave("/exit\n")
