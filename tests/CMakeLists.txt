@@ -9,6 +9,10 @@ function(nibble_test_program name)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
+add_library(keep_loaded MODULE keep_loaded.c)
+target_include_directories(keep_loaded PRIVATE ${PROJECT_SOURCE_DIR}/include)
+set_target_properties(keep_loaded PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
+
 foreach(folder base formats text hub gpu engine sort)
     add_subdirectory(${folder})
 endforeach()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
 
 # Every program that a test starts runs under the validation layer, where there is one. gpu/test_programs.py sees that
 # there is.
@@ -15,7 +16,8 @@ os.environ |= {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
-    "VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING": "1",
+    "LD_PRELOAD": str(BUILD / "tests/libkeep_loaded.so"),
+    "ASAN_OPTIONS": "verify_asan_link_order=0",
     "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'driver_leaks.txt'}':print_suppressions=0",
 }
 
@@ -31,7 +33,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def build():
-    return Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
+    return BUILD
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
+#include "engine/quant.h"
 #include "engine/upload.h"
-#include "formats/container.h"
 
 // The model is laid out twice: first only to be measured, so that one too large is refused before anything is read.
 typedef struct loader {
@@ -63,11 +63,7 @@ static void load_rope(loader *l, const nib_settings *settings) {
 }
 
 static nib_layout layout_for(const loader *l, nib_role role, uint32_t layer) {
-    const nib_tensor *tensor = nib_checkpoint_weight(l->checkpoint, role, layer);
-    if (!nib_layout_is_float(tensor->layout) || l->quant == NIB_QUANT_NONE || tensor->cols % 32 != 0)
-        return tensor->layout;
-    return l->quant == NIB_QUANT_Q8 || role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT ? NIB_LAYOUT_Q8_0
-                                                                                             : NIB_LAYOUT_Q4_0;
+    return nib_quant_layout(l->quant, role, nib_checkpoint_weight(l->checkpoint, role, layer));
 }
 
 // Tensors with roles in a row that become one matrix: stacked, or two that alternate in runs of 4 rows.
@@ -227,20 +223,13 @@ static nib_status load(loader *l, nib_error *err) {
 
 nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_options *options, nib_model **model,
                           nib_error *err) {
-    nib_model_options ours = {0};
-    nib_container container;
+    nib_quant quant;
     nib_checkpoint *checkpoint;
     *model = NULL;
-    if (options)
-        NIB_TRY(NIB_READ_STRUCT(nib_model_options, &ours, options, err));
-    if ((uint32_t)ours.quant > NIB_QUANT_NONE)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours.quant);
-    NIB_TRY(nib_container_of(path, &container, err));
-    if (ours.quant == NIB_QUANT_AUTO)
-        ours.quant = container == NIB_CONTAINER_GGUF ? NIB_QUANT_NONE : NIB_QUANT_Q4;
+    NIB_TRY(nib_quant_for(path, options, &quant, err));
     NIB_TRY(nib_checkpoint_open(path, &checkpoint, err));
 
-    loader l = {NIB_NEW(nib_model, 1), checkpoint, ours.quant};
+    loader l = {NIB_NEW(nib_model, 1), checkpoint, quant};
     if (l.model)
         *l.model = (nib_model){gpu, &nib_vulkan_model_ops};
     nib_status status = l.model ? load(&l, err) : nib_out_of_memory(err);

@@ -1,6 +1,7 @@
 #include "text/unicode.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <utf8proc.h>
 
 #include "base/alloc.h"
@@ -71,6 +72,11 @@ static bool normalize_part(workspace *w, nib_chars text, nib_normal_form form, n
     return count >= 0;
 }
 
+// U+11A7 combines with nothing, but utf8proc 2.8 drops it after a Hangul syllable. So it starts a part.
+static bool is_u11a7(nib_chars text, size_t at) {
+    return text.length - at >= 3 && memcmp(text.bytes + at, "\xE1\x86\xA7", 3) == 0;
+}
+
 bool nib_unicode_normalize(nib_chars text, nib_normal_form form, nib_char_buffer *out) {
     workspace w = {0};
     bool ok = true;
@@ -80,7 +86,7 @@ bool nib_unicode_normalize(nib_chars text, nib_normal_form form, nib_char_buffer
         while (start + 1 < text.length && (uint8_t)(text.bytes[start] | text.bytes[start + 1]) < 0x80)
             start++;
         size_t end = start + 1;
-        while (end < text.length && (uint8_t)text.bytes[end] >= 0x80)
+        while (end < text.length && (uint8_t)text.bytes[end] >= 0x80 && !is_u11a7(text, end))
             end++;
         ok = nib_append(out, nib_chars_cut(text, at, start)) &&
              normalize_part(&w, nib_chars_cut(text, start, end), form, out);
