@@ -18,7 +18,7 @@ os.environ |= {
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
     "LD_PRELOAD": str(BUILD / "tests/libkeep_loaded.so"),
     "ASAN_OPTIONS": "verify_asan_link_order=0",
-    "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'driver_leaks.txt'}':print_suppressions=0",
+    "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_leaks.txt'}':print_suppressions=0",
 }
 
 

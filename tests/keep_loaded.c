@@ -1,5 +1,5 @@
 // Preloaded into the tests' programs. A driver that stays loaded keeps its globals reachable, and its name in a leak's
-// stack for driver_leaks.txt to match.
+// stack for outside_leaks.txt to match.
 #include "nibble/base.h"
 
 NIB_API int dlclose(void *library);
