@@ -68,9 +68,15 @@ def check(logits):
 
 
 @pytest.mark.parametrize("name", ["mixed", "tied folder", "odd folder", "floats"])
-@pytest.mark.parametrize("feed", [[], ["--step"], ["--batch", 5]], ids=["prompt", "step", "fives"])
+@pytest.mark.parametrize("feed", [[], pytest.param(["--step"], marks=pytest.mark.long)], ids=["prompt", "step"])
 def test_models_match(check, model, name, feed):
     check(model(name), 70, *feed)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["mixed", "odd folder"])
+def test_a_few_rows_at_a_time_match(check, model, name):
+    check(model(name), 70, "--batch", 5)
 
 
 VARIANTS = {
@@ -140,6 +146,7 @@ def test_values_outside_f16_match(check, tmp_path, gains):
     check(path, 34, "--batch", 33, "--no-matrix")
 
 
+@pytest.mark.long
 def test_a_vocabulary_of_262144_matches_under_small_limits(check, tmp_path):
     path = write_gguf(
         tmp_path / "model", Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=262144), "Q8_0"

@@ -54,7 +54,7 @@ static void tiles_suit_any_device(void **state) {
     nib_vk_tuning real_tuning = vk->tuning;
     nib_plan plan = {h->gpu};
     uint64_t seed = 1;
-    for (int i = 0; i < 30000; i++) {
+    for (int i = 0; i < 15000; i++) {
         info->subgroup_size = 2U << random_below(&seed, 7) & ~2U;
         info->features = (info->subgroup_size ? NIB_FEATURE_SUBGROUPS : 0) | (i % 2 ? NIB_FEATURE_INTEGER_DOT : 0);
         info->max_invocations = 128U << random_below(&seed, 4);

@@ -6,9 +6,11 @@ import subprocess
 import pytest
 
 KERNELS = ["linear", "sort", "matvec", "quantize"]
-RUNS_WITH_SUBGROUPS = ["every feature", "subgroups alone"]
-MIXED_RUNS = ["subgroups alone", "integer dot alone", "no matrix"]
-RUNS = ["every feature", "baseline", *(pytest.param(run, marks=pytest.mark.long) for run in MIXED_RUNS)]
+ENDS = [(kernel, run) for kernel in KERNELS for run in ("every feature", "baseline")]
+# Only linear has variants with some features and not others, and tuning by vendor.
+MIXES = [("linear", run) for run in ("subgroups alone", "integer dot alone", "no matrix")]
+MIXES += [(kernel, "subgroups alone") for kernel in KERNELS[1:]]
+WITH_SUBGROUPS = [(kernel, "every feature") for kernel in KERNELS] + MIXES[:1]
 
 
 @pytest.fixture
@@ -23,15 +25,13 @@ def check(program):
     return run
 
 
-@pytest.mark.parametrize("run", RUNS)
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel, run", ENDS + [pytest.param(*mix, marks=pytest.mark.long) for mix in MIXES])
 def test_on_the_best_device(check, has_gpu, kernel, run):
-    check(kernel, run, has_gpu or run in ("every feature", "baseline"))
+    check(kernel, run, has_gpu or (kernel, run) in ENDS)
 
 
 @pytest.mark.parametrize("lanes", [4, 16])
-@pytest.mark.parametrize("run", RUNS_WITH_SUBGROUPS)
-@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("kernel, run", WITH_SUBGROUPS)
 def test_at_other_subgroup_sizes(check, lavapipe, kernel, run, lanes):
     check(kernel, run, False, lavapipe(lanes))
 
