@@ -7,7 +7,7 @@
 typedef struct nib_vk_call {
     const nib_vk_shader *shader;
     uint32_t without;                             // features that the variant may not use
-    uint32_t threads;                             // in a workgroup: a power of two, and at least the subgroup's size
+    uint32_t threads;                             // in a workgroup: whole subgroups, and mostly a power of two
     uint64_t groups;                              // shaders number them in one run, whatever the grid
     uint32_t constants[NIB_VK_MAX_CONSTANTS - 2]; // from id 2
     uint32_t params[NIB_MAX_PARAM_WORDS - 1];     // the members of the shader's PARAMS

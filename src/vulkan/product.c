@@ -50,7 +50,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4;
     uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? 8 : 4);
     uint32_t lanes = count_lanes(plan, NIB_DIV_UP(p->format->cols, 32), want.lanes);
-    lanes = NIB_MAX(lanes, 1);
+    lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
     uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, quad_rows);
 
     // As many teams as a tile can use, but no more than the device runs at once: later passes follow without a gap.
