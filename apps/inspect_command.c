@@ -34,7 +34,7 @@ static void print_shape(const nib_description *d) {
         values += d->types[i]->values;
     printf("parameters  %" PRIu64 "\n", values);
     for (uint32_t i = 0; i < d->type_count; i++)
-        printf("  %-10s%" PRIu64 " in %" PRIu64 " tensor%s\n", d->types[i]->name, d->types[i]->values,
+        printf("  %-9s %" PRIu64 " in %" PRIu64 " tensor%s\n", d->types[i]->name, d->types[i]->values,
                d->types[i]->tensors, d->types[i]->tensors == 1 ? "" : "s");
 }
 

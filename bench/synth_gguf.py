@@ -1,7 +1,7 @@
 """Write a GGUF file with a real model's shape and random weights, for speed measurements.
 
 Needs only numpy. The file has no tokenizer, so drive it with token ids; llama-bench loads it.
-The mix of tensor types follows what llama-quantize gives a file of that name.
+The mix of tensor types follows what llama-quantize gives a file of that name; a pure one has only that type.
 """
 
 import argparse
@@ -22,17 +22,24 @@ SHAPES: dict[str, Shape] = {
 }
 # type id, weights a block, bytes a block
 TYPES = {"f32": (0, 1, 4), "q4_0": (2, 32, 18), "q4_k": (12, 256, 144), "q6_k": (14, 256, 210)}
+TYPES |= {"q4_1": (3, 32, 20), "iq4_nl": (20, 32, 18), "iq4_xs": (23, 256, 136)}
+# Where a block has its f16 factors, and their sizes for rows of 4,096
+FACTORS = {"q4_0": {0: 4e-3}, "q4_1": {0: 4e-3, 1: -3e-2}, "q4_k": {0: 8e-5, 1: 6e-4}, "q6_k": {-1: 1.5e-5}}
+FACTORS |= {"iq4_nl": {0: 2.5e-4}, "iq4_xs": {0: 1.5e-5}}
+# general.file_type
+MIXES = {"q4_0": 2, "q4_k_m": 15, "pure_q4_0": 2, "pure_q4_1": 3, "pure_q4_k": 14, "pure_iq4_nl": 25, "pure_iq4_xs": 30}
 ALIGNMENT = 32
 
 
 def tensors(shape: Shape, mix: str) -> Iterator[tuple[str, tuple[int, ...], str]]:
     layers, width, ff, heads, kv_heads, vocab, tied = shape
-    base = "q4_0" if mix == "q4_0" else "q4_k"
+    base = mix.removeprefix("pure_").removesuffix("_m")
+    head = base if mix.startswith("pure_") else "q6_k"
     kv_width = width // heads * kv_heads
-    yield "token_embd.weight", (width, vocab), "q6_k" if tied else base
+    yield "token_embd.weight", (width, vocab), head if tied else base
     yield "output_norm.weight", (width,), "f32"
     if not tied:
-        yield "output.weight", (width, vocab), "q6_k"
+        yield "output.weight", (width, vocab), head
     eighth = layers // 8
     for i in range(layers):
         finer = mix == "q4_k_m" and (i < eighth or i >= 7 * eighth or (i - eighth) % 3 == 2)
@@ -64,13 +71,8 @@ def random_tensor(rng: np.random.Generator, dims: tuple[int, ...], kind: str) ->
     raw = rng.bit_generator.random_raw(-(-size // 8)).view(np.uint8)[:size]
     halves = raw.view("<f2").reshape(-1, TYPES[kind][2] // 2)
     gain = rng.choice([-1.0, 1.0], len(halves)) * (4096 / dims[0]) ** 0.5
-    if kind == "q4_0":
-        halves[:, 0] = gain * 4e-3
-    elif kind == "q4_k":
-        halves[:, 0] = gain * 8e-5
-        halves[:, 1] = gain * 6e-4
-    else:
-        halves[:, -1] = gain * 1.5e-5
+    for place, factor in FACTORS[kind].items():
+        halves[:, place] = gain * factor
     return raw.data
 
 
@@ -92,7 +94,7 @@ def write_model(size: str, mix: str, path: Path, layers: int = 0) -> None:
     metadata: dict[str, str | float | int] = {
         "general.architecture": "llama",
         "general.name": f"random-{size}-{mix}",
-        "general.file_type": {"q4_0": 2, "q4_k_m": 15}[mix],
+        "general.file_type": MIXES[mix],
         "llama.block_count": layers,
         "llama.context_length": 131072,
         "llama.embedding_length": width,
@@ -125,7 +127,7 @@ def write_model(size: str, mix: str, path: Path, layers: int = 0) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("size", choices=SHAPES)
-    parser.add_argument("mix", choices=["q4_0", "q4_k_m"])
+    parser.add_argument("mix", choices=MIXES)
     parser.add_argument("out", type=Path)
     parser.add_argument("--layers", type=int, default=0, help="fewer than the real model has, for quick tuning")
     args = parser.parse_args()

@@ -3,7 +3,9 @@
 import functools
 import os
 import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -111,6 +113,34 @@ def logits(nibble, tmp_path_factory):
         return np.load(out)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def llama_cpp(tmp_path_factory):
+    """llama-quantize, and llama.cpp's logits for tokens fed one at a time."""
+    import numpy as np
+
+    if not {"CI", "NIBBLE_LLAMA_CPP"} & os.environ.keys():
+        pytest.skip("needs llama.cpp: set NIBBLE_LLAMA_CPP to where it is installed")
+    prefix, out = Path(os.environ["NIBBLE_LLAMA_CPP"]), tmp_path_factory.getbasetemp() / "theirs.npy"
+
+    def run(*command):
+        env = {key: value for key, value in os.environ.items() if key not in ("VK_INSTANCE_LAYERS", "LD_PRELOAD")}
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", env=env)
+        assert done.returncode == 0, done.stderr[-2000:]
+
+    def logits(model, ids):
+        run(
+            sys.executable,
+            Path(__file__).parent.parent / "bench/llama_logits.py",
+            prefix,
+            model,
+            out,
+            ",".join(map(str, ids)),
+        )
+        return np.load(out)
+
+    return SimpleNamespace(quantize=functools.partial(run, prefix / "bin/llama-quantize"), logits=logits)
 
 
 @pytest.fixture(scope="session")

@@ -105,9 +105,9 @@ REFUSALS = {
     "lstrip": lambda: changed_tokenizer(added=[AddedToken("<mask>", lstrip=True)]),
     "the model only 600": lambda: {"vocabulary": 600},
     "more end tokens": lambda: {"config": {"eos_token_id": [300, 301, 302]}},
-    "sliding window": lambda: {"config": {"model_type": "mistral", "sliding_window": 64}},
-    "smollm3": lambda: {"config": {"model_type": "smollm3"}},
-    "scales attention": lambda: {"rope_scaling": {"rope_type": "yarn", "factor": 4.0}},
+    "layers without rope": lambda: {"config": {"model_type": "smollm3", "no_rope_layers": [0]}},
+    "settings of yarn": lambda: {"rope_scaling": {"rope_type": "yarn", "factor": 4.0, "beta_fast": 8.0}},
+    "its rope scaling": lambda: {"config": {"model_type": "smollm3"}, "rope_scaling": LLAMA3_ROPE},
     "down_proj.weight has a value that is not finite as Q4_0": lambda: {"gains": {"ffn_down": 1e8}},
     "model.norm.weight has a value that is not finite": lambda: {"gains": {"output_norm": float("nan")}},
 }

@@ -76,6 +76,19 @@ find_swiftshader() {
     export NIBBLE_SWIFTSHADER=$toolchain/swiftshader/usr/lib/chromium/vk_swiftshader_icd.json
 }
 
+pip_unpack() {
+    python -m pip install --quiet --root-user-action ignore --no-deps --target "$1" --requirement "$2"
+}
+
+# What writes the tests' quantized models. conda-forge lacks most of the Python ones, and apt and pip lack llama.cpp.
+need_packers() {
+    make_folder "$toolchain/packers" "$lists/pip-packers.txt" pip_unpack
+    export NIBBLE_PACKERS=$toolchain/packers
+    [[ $conda && ! ${NIBBLE_LLAMA_CPP:-} ]] || return 0
+    make_folder "$toolchain/peer" "$lists/conda-peer.txt" conda_create
+    export NIBBLE_LLAMA_CPP=$toolchain/peer
+}
+
 need() {
     local set=$1
     if [[ $conda ]]; then

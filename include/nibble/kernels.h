@@ -31,13 +31,19 @@ typedef struct nib_weight_shape {
     size_t struct_size;
     nib_layout layout;
     uint32_t rows, cols;
-    // For the ExecuTorch and W4A16 layouts:
+    // For the layouts that keep their scales apart:
     uint32_t group_size; // a multiple of 4; 0 means 32
     nib_type scale_type; // F32, F16 or BF16
 } nib_weight_shape;
 
 // The bytes that a prepared weight takes. Its layout is private to a release: prepare it, never store it.
 NIB_API nib_status nib_weight_size(const nib_weight_shape *shape, uint64_t *size, nib_error *err);
+
+// With activation order, a group's columns are scattered, and `groups` (g_idx) has the group of each. Writes the
+// `order` that nib_cmd_prepare_weight and nib_cmd_linear both then need. The two arrays have shape->cols items, on the
+// host.
+NIB_API nib_status nib_weight_order(const nib_weight_shape *shape, const int32_t *groups, uint32_t *order,
+                                    nib_error *err);
 
 // Rearranges a weight for nib_cmd_linear, changing no value.
 typedef struct nib_prepare_params {
@@ -46,6 +52,8 @@ typedef struct nib_prepare_params {
     nib_span data;     // the codes, blocks or floats
     nib_span scales;   // for the layouts that keep them apart
     nib_span prepared; // written
+    nib_span zeros;    // for the layouts that keep them apart from the scales
+    nib_span order;    // u32 [cols], from nib_weight_order; none if it has no buffer
 } nib_prepare_params;
 
 NIB_API nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params, nib_error *err);
@@ -63,6 +71,7 @@ typedef struct nib_linear_params {
     uint32_t m;
     uint32_t batch; // 0 means 1
     float alpha;    // 0 means 1
+    nib_span order; // as the weight was prepared with, for floats. It is quicker to give none, and x[order[k]] as x[k]
 } nib_linear_params;
 
 NIB_API nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_error *err);

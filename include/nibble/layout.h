@@ -28,6 +28,28 @@ typedef enum nib_layout {
     // Codes u8 [rows][16 * ceil(cols / 32)], even columns in the low nibble. Scales [rows][ceil(cols / group_size)].
     // weight = (code - 8) * scale
     NIB_LAYOUT_W4A16 = 10,
+    // More of ggml's blocks.
+    NIB_LAYOUT_Q5_0 = 11,
+    NIB_LAYOUT_Q5_1 = 12,
+    NIB_LAYOUT_Q2_K = 13,
+    NIB_LAYOUT_Q3_K = 14,
+    NIB_LAYOUT_Q5_K = 15,
+    NIB_LAYOUT_IQ4_NL = 16,
+    NIB_LAYOUT_IQ4_XS = 17,
+    // Other libraries' tensors, as their files hold them. Beside each: what goes in `data`, `scales` and `zeros`.
+    NIB_LAYOUT_COMPRESSED = 18,        // compressed-tensors' weight_packed, weight_scale
+    NIB_LAYOUT_COMPRESSED_ZEROS = 19,  // ... and weight_zero_point
+    NIB_LAYOUT_GPTQ_V1 = 20,           // qweight, scales, qzeros
+    NIB_LAYOUT_GPTQ_V2 = 21,           //
+    NIB_LAYOUT_AWQ = 22,               // the same, of the GEMM version
+    NIB_LAYOUT_MLX = 23,               // weight, scales, biases
+    NIB_LAYOUT_TORCHAO_TILED = 24,     // qdata, scale_and_zero, packed on an NVIDIA GPU
+    NIB_LAYOUT_TORCHAO_PLAIN = 25,     // qdata, scale, zero_point
+    NIB_LAYOUT_TORCHAO_UNPACKED = 26,  // the same, with an int8 for each code from -8 to 7
+    NIB_LAYOUT_TORCHAO_INT8 = 27,      // the same, with codes from -128 to 127
+    NIB_LAYOUT_NBITS = 28,             // ONNX MatMulNBits' B, scales
+    NIB_LAYOUT_NBITS_ZEROS = 29,       // ... and packed zero_points
+    NIB_LAYOUT_NBITS_FLOAT_ZEROS = 30, // ... or zero_points of the scales' type
 } nib_layout;
 
 #endif

@@ -19,7 +19,7 @@ typedef struct nib_sequence nib_sequence;
 
 // What becomes of float matrices as they load. One whose rows are not whole blocks of 32 stays as it is.
 typedef enum nib_quant {
-    NIB_QUANT_AUTO = 0, // Q4 for a Hugging Face folder, NONE for a GGUF file
+    NIB_QUANT_AUTO = 0, // Q4 for a Hugging Face folder of floats, else NONE
     NIB_QUANT_Q4 = 1,   // Q4_0 in the layers; Q8_0 for the embedding and the output
     NIB_QUANT_Q8 = 2,
     NIB_QUANT_NONE = 3,

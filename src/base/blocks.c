@@ -20,53 +20,76 @@ static void write_f16(uint8_t *bytes, float value) {
     bytes[1] = (uint8_t)(half >> 8);
 }
 
-static int nibble(uint8_t byte, int which) {
-    return byte >> (4 * which) & 15;
+static int bits(const uint8_t *byte, int first, int count) {
+    return *byte >> first & ((1 << count) - 1);
 }
 
-static void decode_q4_0(const uint8_t *block, float *values) {
-    float scale = read_f16(block);
-    for (int i = 0; i < 32; i++)
-        values[i] = scale * (float)(nibble(block[2 + i % 16], i / 16) - 8);
+// ggml's three ways to pack code i: two nibbles 16 apart to a byte, two 32 apart, or four pairs 32 apart.
+static int near_nibble(const uint8_t *codes, int i) {
+    return bits(codes + i % 16, i / 16 * 4, 4);
 }
 
-static void decode_q4_1(const uint8_t *block, float *values) {
-    float scale = read_f16(block), minimum = read_f16(block + 2);
-    for (int i = 0; i < 32; i++)
-        values[i] = scale * (float)nibble(block[4 + i % 16], i / 16) + minimum;
+static int far_nibble(const uint8_t *codes, int i) {
+    return bits(codes + i / 64 * 32 + i % 32, i / 32 % 2 * 4, 4);
 }
 
-static void decode_q8_0(const uint8_t *block, float *values) {
-    float scale = read_f16(block);
-    for (int i = 0; i < 32; i++)
-        values[i] = scale * (float)(int8_t)block[2 + i];
+static int bit_pair(const uint8_t *codes, int i) {
+    return bits(codes + i / 128 * 32 + i % 32, i / 32 % 4 * 2, 2);
 }
 
-static void decode_q4_k(const uint8_t *block, float *values) {
-    const uint8_t *packed = block + 4, *codes = block + 16;
-    for (int j = 0; j < 8; j++) {
-        int steps = j < 4 ? packed[j] & 63 : (packed[j + 4] & 15) | (packed[j - 4] >> 6) << 4;
-        int lows = j < 4 ? packed[j + 4] & 63 : (packed[j + 4] >> 4) | (packed[j] >> 6) << 4;
-        float scale = read_f16(block) * (float)steps, low = read_f16(block + 2) * (float)lows;
-        for (int i = 0; i < 32; i++)
-            values[32 * j + i] = scale * (float)nibble(codes[32 * (j / 2) + i], j % 2) - low;
-    }
+static int five_bits(const uint8_t *tops, int i) {
+    return near_nibble(tops + 4, i) + 16 * bits(tops + i / 8, i % 8, 1);
 }
 
-static void decode_q6_k(const uint8_t *block, float *values) {
-    float scale = read_f16(block + 208);
-    for (int i = 0; i < 256; i++) {
-        int low = nibble(block[64 * (i / 128) + i % 64], i / 64 % 2);
-        int high = block[128 + 32 * (i / 128) + i % 32] >> (2 * (i / 32 % 4)) & 3;
-        values[i] = scale * (float)(int8_t)block[192 + i / 16] * (float)(low + 16 * high - 32);
+static float with_minimum(const uint8_t *block, int i, int code) {
+    const uint8_t *packed = block + 4;
+    int j = i / 32;
+    int steps = j < 4 ? packed[j] & 63 : (packed[j + 4] & 15) | (packed[j - 4] >> 6) << 4;
+    int lows = j < 4 ? packed[j + 4] & 63 : (packed[j + 4] >> 4) | (packed[j] >> 6) << 4;
+    return read_f16(block) * (float)steps * (float)code - read_f16(block + 2) * (float)lows;
+}
+
+static float from_table(int code) {
+    static const int8_t table[] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
+    return table[code];
+}
+
+static float block_value(nib_layout layout, const uint8_t *b, int i) {
+    int j = i / 32, t = i / 16;
+    switch (layout) {
+    case NIB_LAYOUT_Q4_0:
+        return read_f16(b) * (float)(near_nibble(b + 2, i) - 8);
+    case NIB_LAYOUT_Q4_1:
+        return read_f16(b) * (float)near_nibble(b + 4, i) + read_f16(b + 2);
+    case NIB_LAYOUT_Q5_0:
+        return read_f16(b) * (float)(five_bits(b + 2, i) - 16);
+    case NIB_LAYOUT_Q5_1:
+        return read_f16(b) * (float)five_bits(b + 4, i) + read_f16(b + 2);
+    case NIB_LAYOUT_Q2_K:
+        return read_f16(b + 80) * (float)(b[t] & 15) * (float)bit_pair(b + 16, i) -
+               read_f16(b + 82) * (float)(b[t] >> 4);
+    case NIB_LAYOUT_Q3_K:
+        return read_f16(b + 108) *
+               (float)(bits(b + 96 + t % 8, t / 8 * 4, 4) + 16 * bits(b + 104 + t % 4, t / 4 * 2, 2) - 32) *
+               (float)(bit_pair(b + 32, i) + 4 * bits(b + i % 32, j, 1) - 4);
+    case NIB_LAYOUT_Q4_K:
+        return with_minimum(b, i, far_nibble(b + 16, i));
+    case NIB_LAYOUT_Q5_K:
+        return with_minimum(b, i, far_nibble(b + 48, i) + 16 * bits(b + 16 + i % 32, j, 1));
+    case NIB_LAYOUT_Q6_K:
+        return read_f16(b + 208) * (float)(int8_t)b[192 + t] *
+               (float)(bits(b + i / 128 * 64 + i % 64, i / 64 % 2 * 4, 4) + 16 * bit_pair(b + 128, i) - 32);
+    case NIB_LAYOUT_IQ4_NL:
+        return read_f16(b) * from_table(near_nibble(b + 2, i));
+    case NIB_LAYOUT_IQ4_XS:
+        return read_f16(b) * (float)(bits(b + 4 + j / 2, j % 2 * 4, 4) + 16 * bits(b + 2 + j / 4, j % 4 * 2, 2) - 32) *
+               from_table(near_nibble(b + 8 + 16 * j, i % 32));
+    default:
+        return read_f16(b) * (float)(int8_t)b[2 + i];
     }
 }
 
 void nib_blocks_decode(nib_layout layout, const void *bytes, size_t count, float *values) {
-    static void (*const decoders[])(const uint8_t *, float *) = {
-        [NIB_LAYOUT_Q4_0] = decode_q4_0, [NIB_LAYOUT_Q4_1] = decode_q4_1, [NIB_LAYOUT_Q8_0] = decode_q8_0,
-        [NIB_LAYOUT_Q4_K] = decode_q4_k, [NIB_LAYOUT_Q6_K] = decode_q6_k,
-    };
     const uint8_t *in = bytes;
     if (layout == NIB_LAYOUT_F32) {
         memcpy(values, in, count * sizeof *values);
@@ -79,7 +102,8 @@ void nib_blocks_decode(nib_layout layout, const void *bytes, size_t count, float
     } else {
         const nib_layout_traits *traits = nib_layout_traits_of(layout);
         for (size_t i = 0; i < count; i += traits->block_values, in += traits->block_bytes)
-            decoders[layout](in, values + i);
+            for (uint32_t k = 0; k < traits->block_values; k++)
+                values[i + k] = block_value(layout, in, (int)k);
     }
 }
 

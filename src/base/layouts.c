@@ -1,22 +1,123 @@
 #include "base/layouts.h"
 
-#include <stddef.h>
+#include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/arith.h"
+#include "base/error.h"
+
+#define ROW_NIBBLES(padding) {NIB_BY_ROW, 4, 1, padding}
+#define ROW_BYTES {NIB_BY_ROW, 8, 1, 1}
+#define ROW_FLOATS {NIB_BY_ROW, 0, 1, 1}
+#define COLUMN_FLOATS {NIB_BY_COLUMN, 0, 1, 1}
+#define GPTQ_ARRAYS {{NIB_EIGHT_COLUMNS, 4, 1, 8}, COLUMN_FLOATS, {NIB_BY_COLUMN, 4, 8, 1}}
+#define GROUPED(name, bits, scaling) name, 1, 0, bits, NIB_SCALING_##scaling
 
 static const nib_layout_traits layouts[] = {
-    [NIB_LAYOUT_F32] = {"F32", 1, 4},
-    [NIB_LAYOUT_F16] = {"F16", 1, 2},
-    [NIB_LAYOUT_BF16] = {"BF16", 1, 2},
-    [NIB_LAYOUT_Q4_0] = {"Q4_0", 32, 18},
-    [NIB_LAYOUT_Q4_1] = {"Q4_1", 32, 20},
-    [NIB_LAYOUT_Q8_0] = {"Q8_0", 32, 34},
-    [NIB_LAYOUT_Q4_K] = {"Q4_K", 256, 144},
-    [NIB_LAYOUT_Q6_K] = {"Q6_K", 256, 210},
-    [NIB_LAYOUT_EXECUTORCH] = {"ExecuTorch", 4, 0},
-    [NIB_LAYOUT_W4A16] = {"W4A16", 1, 0},
+    [NIB_LAYOUT_F32] = {"F32", 1, 4, NIB_CODES_F32},
+    [NIB_LAYOUT_F16] = {"F16", 1, 2, NIB_CODES_F16},
+    [NIB_LAYOUT_BF16] = {"BF16", 1, 2, NIB_CODES_BF16},
+    [NIB_LAYOUT_Q4_0] = {"Q4_0", 32, 18, 4, NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_Q4_1] = {"Q4_1", 32, 20, 4, NIB_SCALING_MINIMUM},
+    [NIB_LAYOUT_Q5_0] = {"Q5_0", 32, 22, 5, NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_Q5_1] = {"Q5_1", 32, 24, 5, NIB_SCALING_MINIMUM},
+    [NIB_LAYOUT_Q8_0] = {"Q8_0", 32, 34, 8, NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_Q2_K] = {"Q2_K", 256, 84, 2, NIB_SCALING_HALF_MINIMA},
+    [NIB_LAYOUT_Q3_K] = {"Q3_K", 256, 110, 3, NIB_SCALING_HALF_STEPS},
+    [NIB_LAYOUT_Q4_K] = {"Q4_K", 256, 144, 4, NIB_SCALING_MINIMA},
+    [NIB_LAYOUT_Q5_K] = {"Q5_K", 256, 176, 5, NIB_SCALING_MINIMA},
+    [NIB_LAYOUT_Q6_K] = {"Q6_K", 256, 210, 6, NIB_SCALING_HALF_BYTES},
+    [NIB_LAYOUT_IQ4_NL] = {"IQ4_NL", 32, 18, NIB_CODES_TABLE, NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_IQ4_XS] = {"IQ4_XS", 256, 136, NIB_CODES_TABLE, NIB_SCALING_STEPS},
+
+    [NIB_LAYOUT_EXECUTORCH] = {GROUPED("ExecuTorch", 4, MIDDLE), {{NIB_BY_ROW_SWAPPED, 4, 1, 2}, COLUMN_FLOATS}},
+    [NIB_LAYOUT_W4A16] = {GROUPED("W4A16", 4, PLAIN), {ROW_NIBBLES(32), ROW_FLOATS}},
+    [NIB_LAYOUT_COMPRESSED] = {GROUPED("compressed-tensors", 4, PLAIN), {ROW_NIBBLES(8), ROW_FLOATS}},
+    [NIB_LAYOUT_COMPRESSED_ZEROS] = {GROUPED("compressed-tensors with zeros", 4, INTEGER_ZERO),
+                                     {ROW_NIBBLES(8), ROW_FLOATS, {NIB_EIGHT_ROWS, 4, 8, 1}}},
+    [NIB_LAYOUT_GPTQ_V1] = {GROUPED("GPTQ v1", 4, INTEGER_ZERO), GPTQ_ARRAYS},
+    [NIB_LAYOUT_GPTQ_V2] = {GROUPED("GPTQ v2", 4, INTEGER_ZERO), GPTQ_ARRAYS},
+    [NIB_LAYOUT_AWQ] = {GROUPED("AWQ", 4, INTEGER_ZERO),
+                        {{NIB_BY_COLUMN_AWQ, 4, 8, 1}, COLUMN_FLOATS, {NIB_BY_COLUMN_AWQ, 4, 8, 1}}},
+    [NIB_LAYOUT_MLX] = {GROUPED("MLX", 4, MINIMUM), {ROW_NIBBLES(8), ROW_FLOATS, ROW_FLOATS}},
+    [NIB_LAYOUT_TORCHAO_TILED] = {GROUPED("torchao tiled", 4, MIDDLE),
+                                  {{NIB_TILES, 4, 8, 1024}, {NIB_BY_COLUMN, 0, 8, 1}}},
+    [NIB_LAYOUT_TORCHAO_PLAIN] = {GROUPED("torchao plain", 4, MIDDLE),
+                                  {ROW_NIBBLES(2), COLUMN_FLOATS, COLUMN_FLOATS},
+                                  true},
+    [NIB_LAYOUT_TORCHAO_UNPACKED] = {GROUPED("torchao unpacked", 4, INTEGER_ZERO),
+                                     {ROW_BYTES, ROW_FLOATS, ROW_BYTES},
+                                     true},
+    [NIB_LAYOUT_TORCHAO_INT8] = {GROUPED("torchao int8", 8, INTEGER_ZERO), {ROW_BYTES, ROW_FLOATS, ROW_BYTES}, true},
+    [NIB_LAYOUT_NBITS] = {GROUPED("MatMulNBits", 4, PLAIN), {ROW_NIBBLES(0), ROW_FLOATS}},
+    [NIB_LAYOUT_NBITS_ZEROS] = {GROUPED("MatMulNBits with zeros", 4, INTEGER_ZERO),
+                                {ROW_NIBBLES(0), ROW_FLOATS, ROW_NIBBLES(2)}},
+    [NIB_LAYOUT_NBITS_FLOAT_ZEROS] = {GROUPED("MatMulNBits with float zeros", 4, FLOAT_ZERO),
+                                      {ROW_NIBBLES(0), ROW_FLOATS, ROW_FLOATS}},
 };
 
 const nib_layout_traits *nib_layout_traits_of(nib_layout layout) {
     return (size_t)layout < NIB_COUNT(layouts) && layouts[layout].name ? &layouts[layout] : NULL;
+}
+
+void nib_arrays_of(nib_layout layout, uint32_t cols, uint32_t group_size, nib_type scale_type, nib_array *arrays) {
+    const nib_layout_traits *traits = &layouts[layout];
+    for (size_t i = 0; i < NIB_ARRAYS; i++)
+        arrays[i] = traits->arrays[i];
+    nib_array *data = &arrays[NIB_DATA];
+    if (traits->block_bytes) {
+        *data = (nib_array){NIB_BY_ROW, 8, 1, cols / traits->block_values * traits->block_bytes};
+        return;
+    }
+    uint32_t padding = data->columns ? data->columns : group_size;
+    data->columns = NIB_ROUND_UP(cols, padding);
+    uint32_t grouped = data->arrangement == NIB_TILES ? data->columns : cols, groups = NIB_DIV_UP(grouped, group_size);
+    for (nib_array *a = &arrays[NIB_SCALES]; a < arrays + NIB_ARRAYS && a->arrangement; a++) {
+        a->columns = NIB_ROUND_UP(groups, a->columns);
+        a->bits = a->bits ? a->bits : scale_type == NIB_TYPE_F32 ? 32 : 16;
+    }
+    if (nib_scaling_is_paired(traits->scaling) && !arrays[NIB_ZEROS].arrangement)
+        arrays[NIB_SCALES].bits *= 2;
+}
+
+static uint32_t line_columns(const nib_array *array) {
+    return array->arrangement == NIB_EIGHT_COLUMNS ? 8 : array->arrangement >= NIB_BY_COLUMN ? 1 : array->columns;
+}
+
+uint32_t nib_array_lines(const nib_array *array) {
+    return array->columns ? array->columns / line_columns(array) : 0;
+}
+
+uint64_t nib_array_line_bytes(const nib_array *array, uint32_t rows) {
+    if (!array->arrangement)
+        return 0;
+    uint64_t padded = NIB_ROUND_UP((uint64_t)rows, array->row_multiple);
+    return nib_sat_mul(padded, (uint64_t)line_columns(array) * array->bits) / 8;
+}
+
+uint64_t nib_array_bytes(const nib_array *array, uint32_t rows) {
+    return nib_sat_mul(nib_array_lines(array), nib_array_line_bytes(array, rows));
+}
+
+nib_rows nib_cover_rows(nib_rows rows, uint32_t run, uint32_t total) {
+    uint32_t first = rows.first / run * run;
+    uint64_t end = NIB_ROUND_UP((uint64_t)rows.first + rows.count, run);
+    return (nib_rows){first, (uint32_t)NIB_MIN(end, total) - first};
+}
+
+nib_status nib_order_by_group(const int32_t *groups, uint32_t cols, uint32_t group_size, uint32_t *order,
+                              nib_error *err) {
+    uint32_t count = NIB_DIV_UP(cols, group_size), *filled = NIB_NEW(uint32_t, count);
+    nib_status status = filled ? NIB_OK : nib_out_of_memory(err);
+    for (uint32_t k = 0; k < cols && !status; k++) {
+        uint32_t group = (uint32_t)groups[k];
+        if (group >= count)
+            status = nib_fail(err, NIB_BAD_ARGUMENT, "column %u is in group %d of %u", k, groups[k], count);
+        else if (filled[group] == NIB_MIN(group_size, cols - group * group_size))
+            status = nib_fail(err, NIB_BAD_ARGUMENT, "group %u has more than its %u columns", group, filled[group]);
+        else
+            order[group * group_size + filled[group]++] = k;
+    }
+    free(filled);
+    return status;
 }

@@ -113,7 +113,7 @@ static nib_status read_options(const nib_model *model, const nib_context_options
     if (ours->tokens == 0)
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
     ours->sequences = NIB_MAX(ours->sequences, 1);
-    if (NIB_MIN(ours->tokens / ours->sequences, model->longest_sequence) > model->info.trained_context) {
+    if (ours->tokens / ours->sequences > model->info.trained_context) {
         char message[128];
         snprintf(message, sizeof message, "the model was trained on %u tokens, and may go astray in a context of %u",
                  model->info.trained_context, ours->tokens);

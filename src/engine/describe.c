@@ -49,8 +49,7 @@ nib_status nib_model_describe(const char *path, const nib_model_options *options
     nib_quant quant;
     nib_checkpoint *checkpoint;
     *result = NULL;
-    NIB_TRY(nib_quant_for(path, options, &quant, err));
-    NIB_TRY(nib_checkpoint_open(path, &checkpoint, err));
+    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
     description *d = NIB_NEW(description, 1);
     nib_status status = d ? describe(checkpoint, quant, d, err) : nib_out_of_memory(err);
     nib_checkpoint_close(checkpoint);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/arith.h"
@@ -18,8 +19,10 @@ typedef struct loader {
     nib_quant quant;
     bool measuring;
     uint64_t matrix_bytes, vector_bytes;
-    nib_span vectors; // norms, biases and rope share a buffer
+    nib_span vectors; // norms, biases, orders and rope share a buffer
     uint8_t *vector_image;
+    const nib_tensor *ordered; // the last matrix that had an order
+    nib_column_order order;
     nib_upload *uploads;
     size_t upload_count, upload_capacity;
 } loader;
@@ -46,24 +49,62 @@ static void *place_vector(loader *l, uint32_t words, nib_span *span) {
     return l->measuring ? NULL : l->vector_image + offset;
 }
 
-static nib_status load_norm(loader *l, nib_role role, uint32_t layer, nib_span *span, nib_error *err) {
-    const nib_tensor *tensor = nib_checkpoint_weight(l->checkpoint, role, layer);
-    void *values = place_vector(l, tensor->cols, span);
-    return values ? nib_tensor_read(tensor, 0, 1, NIB_LAYOUT_F32, values, err) : NIB_OK;
+// Roles in a row become one vector. It is left empty if the model lacks them.
+static nib_status load_norms(loader *l, nib_role first, uint32_t count, uint32_t layer, nib_span *span,
+                             nib_error *err) {
+    const nib_tensor *tensor = nib_checkpoint_weight(l->checkpoint, first, layer);
+    float *values = tensor ? place_vector(l, count * tensor->rows, span) : NULL;
+    for (uint32_t i = 0; values && i < count; i++, values += tensor->rows) {
+        tensor = nib_checkpoint_weight(l->checkpoint, (nib_role)(first + i), layer);
+        NIB_TRY(nib_tensor_read(tensor, 0, tensor->rows, NIB_LAYOUT_F32, values, err));
+    }
+    return NIB_OK;
 }
 
-static void load_rope(loader *l, const nib_settings *settings) {
-    nib_span rope, no_rope;
-    uint32_t *turns = place_vector(l, settings->head_size / 2, &rope);
-    place_vector(l, settings->head_size / 2, &no_rope); // zeros
-    for (uint32_t i = 0; i < settings->layers; i++)
-        l->model->layers[i].rope = settings->unroped[i] ? no_rope : rope;
-    for (uint32_t i = 0; turns && i < settings->head_size / 2; i++)
-        turns[i] = (uint32_t)llround(ldexp(fmod(settings->rope[i] / (2 * M_PI), 1), 32));
+static void load_ropes(loader *l, const nib_settings *settings) {
+    nib_span ropes[NIB_ROPE_COUNT];
+    for (size_t kind = 0; kind < NIB_ROPE_COUNT; kind++) {
+        uint32_t *turns = place_vector(l, settings->head_size / 2, &ropes[kind]);
+        for (uint32_t i = 0; turns && i < settings->head_size / 2; i++)
+            turns[i] = (uint32_t)llround(ldexp(fmod(settings->ropes[kind][i] / (2 * M_PI), 1), 32));
+    }
+    for (uint32_t i = 0; i < settings->layers; i++) {
+        nib_rope kind = nib_layer_rope(settings, i);
+        l->model->layers[i].rope = ropes[kind];
+        l->model->layers[i].long_rope = ropes[kind == NIB_ROPE_MAIN ? NIB_ROPE_LONG : kind];
+    }
+}
+
+static bool same_order(const nib_tensor *a, const nib_tensor *b) {
+    return a->order == b->order || (a->order && b->order && memcmp(a->order, b->order, 4 * (size_t)a->cols) == 0);
+}
+
+// Matrices that follow one another, and have the same order, share its spans.
+static nib_column_order load_order(loader *l, const nib_tensor *tensor) {
+    if (!tensor->order)
+        return (nib_column_order){0};
+    if (l->ordered && l->ordered->cols == tensor->cols && same_order(l->ordered, tensor))
+        return l->order;
+    uint32_t padded = NIB_ROUND_UP(tensor->cols, 32);
+    uint32_t *sources = place_vector(l, padded, &l->order.sources), *places = place_vector(l, padded, &l->order.places);
+    for (uint32_t i = 0; sources && places && i < padded; i++) {
+        sources[i] = i < tensor->cols ? tensor->order[i] : i;
+        places[sources[i]] = i;
+    }
+    l->ordered = tensor;
+    return l->order;
 }
 
 static nib_layout layout_for(const loader *l, nib_role role, uint32_t layer) {
     return nib_quant_layout(l->quant, role, nib_checkpoint_weight(l->checkpoint, role, layer));
+}
+
+// Whether two matrices of a layer can share a slab.
+static bool are_alike(const loader *l, nib_role first, nib_role second, uint32_t layer) {
+    const nib_tensor *a = nib_checkpoint_weight(l->checkpoint, first, layer);
+    const nib_tensor *b = nib_checkpoint_weight(l->checkpoint, second, layer);
+    return layout_for(l, first, layer) == layout_for(l, second, layer) && a->group_size == b->group_size &&
+           a->scale_type == b->scale_type && same_order(a, b);
 }
 
 // Tensors with roles in a row that become one matrix: stacked, or two that alternate in runs of 4 rows.
@@ -106,6 +147,7 @@ static nib_status queue_uploads(loader *l, joined j, const nib_slab *slab, nib_e
                                               (uint64_t)upload.job.rows * slab->format.row_bytes);
             part_start += tensor->rows;
         }
+        upload.job.order = slab->order.sources;
         if (!NIB_RESERVE(l->uploads, l->upload_capacity, l->upload_count + 1))
             return nib_out_of_memory(err);
         l->uploads[l->upload_count++] = upload;
@@ -113,11 +155,16 @@ static nib_status queue_uploads(loader *l, joined j, const nib_slab *slab, nib_e
     return NIB_OK;
 }
 
-// Adds rows of one type to a matrix, in as few slabs as the device's bindings allow.
-static nib_status add_slabs(loader *l, joined j, nib_layout layout, uint32_t rows, nib_matrix *matrix, nib_error *err) {
+// Adds rows that are like those of one part to a matrix, in as few slabs as the device's bindings allow.
+static nib_status add_slabs(loader *l, joined j, uint32_t part, uint32_t rows, nib_matrix *matrix, nib_error *err) {
     nib_gpu *gpu = l->model->gpu;
-    nib_slab slab = {.first_row = matrix->rows};
-    NIB_TRY(nib_weight_format_of(&(nib_weight_shape){.layout = layout, .cols = matrix->cols}, &slab.format, err));
+    const nib_tensor *tensor = part_of(l, j, part);
+    nib_weight_shape shape = {.layout = layout_for(l, (nib_role)(j.first + part), j.layer),
+                              .cols = tensor->cols,
+                              tensor->group_size,
+                              tensor->scale_type};
+    nib_slab slab = {.first_row = matrix->rows, .order = load_order(l, tensor)};
+    NIB_TRY(nib_weight_format_of(&shape, &slab.format, err));
     matrix->rows += rows;
     l->matrix_bytes += (uint64_t)rows * slab.format.row_bytes;
     if (l->measuring)
@@ -125,7 +172,7 @@ static nib_status add_slabs(loader *l, joined j, nib_layout layout, uint32_t row
     uint64_t capacity = gpu->info.max_binding_bytes / slab.format.row_bytes / NIB_SLAB_ROWS * NIB_SLAB_ROWS;
     if (capacity == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "%d rows of %s do not fit this GPU's largest binding, %" PRIu64 " bytes",
-                        NIB_SLAB_ROWS, part_of(l, j, 0)->name, gpu->info.max_binding_bytes);
+                        NIB_SLAB_ROWS, tensor->name, gpu->info.max_binding_bytes);
     for (; slab.first_row < matrix->rows; slab.first_row += slab.rows) {
         slab.rows = (uint32_t)NIB_MIN(capacity, matrix->rows - slab.first_row);
         nib_slab *slabs = realloc(matrix->slabs, (matrix->slab_count + 1) * sizeof *slabs);
@@ -142,22 +189,26 @@ static nib_status add_slabs(loader *l, joined j, nib_layout layout, uint32_t row
 static nib_status load_matrix(loader *l, joined j, nib_matrix *matrix, nib_error *err) {
     *matrix = (nib_matrix){.cols = part_of(l, j, 0)->cols};
     for (uint32_t part = 0; part < j.count;) {
-        nib_layout layout = layout_for(l, (nib_role)(j.first + part), j.layer);
-        uint32_t rows = 0;
-        for (; part < j.count && layout_for(l, (nib_role)(j.first + part), j.layer) == layout; part++)
+        uint32_t first = part, rows = 0;
+        for (; part < j.count && are_alike(l, (nib_role)(j.first + first), (nib_role)(j.first + part), j.layer); part++)
             rows += part_of(l, j, part)->rows;
-        NIB_TRY(add_slabs(l, j, layout, rows, matrix, err));
+        NIB_TRY(add_slabs(l, j, first, rows, matrix, err));
     }
     return load_bias(l, j, matrix, err);
 }
 
 static nib_status load_layer(loader *l, uint32_t index, nib_error *err) {
     nib_layer *layer = &l->model->layers[index];
-    bool one_type = layout_for(l, NIB_ROLE_GATE, index) == layout_for(l, NIB_ROLE_UP, index);
-    NIB_TRY(load_norm(l, NIB_ROLE_ATTENTION_NORM, index, &layer->attention_norm, err));
+    bool one_type = are_alike(l, NIB_ROLE_GATE, NIB_ROLE_UP, index);
+    const nib_settings *settings = nib_checkpoint_settings(l->checkpoint);
+    layer->window = settings->windowed[index] ? settings->window : 0;
+    NIB_TRY(load_norms(l, NIB_ROLE_Q_NORM, 2, index, &layer->head_norms, err));
+    NIB_TRY(load_norms(l, NIB_ROLE_ATTENTION_POST_NORM, 1, index, &layer->attention_post_norm, err));
+    NIB_TRY(load_norms(l, NIB_ROLE_FFN_POST_NORM, 1, index, &layer->ffn_post_norm, err));
+    NIB_TRY(load_norms(l, NIB_ROLE_ATTENTION_NORM, 1, index, &layer->attention_norm, err));
     NIB_TRY(load_matrix(l, (joined){NIB_ROLE_Q, 3, index}, &layer->qkv, err));
     NIB_TRY(load_matrix(l, (joined){NIB_ROLE_ATTENTION_OUTPUT, 1, index}, &layer->attention_output, err));
-    NIB_TRY(load_norm(l, NIB_ROLE_FFN_NORM, index, &layer->ffn_norm, err));
+    NIB_TRY(load_norms(l, NIB_ROLE_FFN_NORM, 1, index, &layer->ffn_norm, err));
     NIB_TRY(load_matrix(l, (joined){NIB_ROLE_GATE, one_type ? 2 : 1, index, one_type}, &layer->gate, err));
     if (!one_type)
         NIB_TRY(load_matrix(l, (joined){NIB_ROLE_UP, 1, index}, &layer->up, err));
@@ -167,21 +218,23 @@ static nib_status load_layer(loader *l, uint32_t index, nib_error *err) {
 static nib_status lay_out(loader *l, nib_error *err) {
     nib_model *model = l->model;
     l->matrix_bytes = l->vector_bytes = 0;
-    load_rope(l, nib_checkpoint_settings(l->checkpoint));
+    l->ordered = NULL;
+    load_ropes(l, nib_checkpoint_settings(l->checkpoint));
     NIB_TRY(load_matrix(l, (joined){NIB_ROLE_EMBEDDING, 1}, &model->embedding, err));
     for (uint32_t i = 0; i < model->info.layers; i++)
         NIB_TRY(load_layer(l, i, err));
     if (nib_checkpoint_weight(l->checkpoint, NIB_ROLE_OUTPUT, 0))
         NIB_TRY(load_matrix(l, (joined){NIB_ROLE_OUTPUT, 1}, &model->output, err));
-    return load_norm(l, NIB_ROLE_OUTPUT_NORM, 0, &model->output_norm, err);
+    return load_norms(l, NIB_ROLE_OUTPUT_NORM, 1, 0, &model->output_norm, err);
 }
 
 static nib_status measure(loader *l, nib_error *err) {
     nib_model *model = l->model;
     const nib_settings *s = nib_checkpoint_settings(l->checkpoint);
-    model->dims = (nib_dimensions){s->width,     s->ffn_width,  s->heads,        s->kv_heads,
-                                   s->head_size, s->vocabulary, s->norm_epsilon, (float)s->attention_gain};
-    model->longest_sequence = s->longest_sequence ? s->longest_sequence : UINT32_MAX;
+    model->dims = (nib_dimensions){s->width,          s->ffn_width,  s->heads,        s->kv_heads,
+                                   s->head_size,      s->vocabulary, s->norm_epsilon, (float)s->attention_gain,
+                                   s->embedding_gain, s->is_gelu};
+    model->short_context = s->short_context ? s->short_context : UINT32_MAX;
     model->layers = NIB_NEW(nib_layer, s->layers);
     if (!model->layers)
         return nib_out_of_memory(err);
@@ -226,8 +279,7 @@ nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_option
     nib_quant quant;
     nib_checkpoint *checkpoint;
     *model = NULL;
-    NIB_TRY(nib_quant_for(path, options, &quant, err));
-    NIB_TRY(nib_checkpoint_open(path, &checkpoint, err));
+    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
 
     loader l = {NIB_NEW(nib_model, 1), checkpoint, quant};
     if (l.model)

@@ -7,8 +7,10 @@
 #include "ops/model_ops.h"
 
 typedef struct nib_layer {
-    nib_span attention_norm, ffn_norm; // f32 [width]
-    nib_span rope;
+    nib_span attention_norm, ffn_norm;                       // f32 [width]
+    nib_span head_norms, attention_post_norm, ffn_post_norm; // empty in most families
+    nib_span rope, long_rope;
+    uint32_t window; // 0 for none
     nib_matrix qkv, attention_output;
     nib_matrix gate, up; // joined in `gate` if they are of one type
     nib_matrix down;
@@ -30,7 +32,7 @@ struct nib_model {
     nib_dimensions dims;
     nib_matrix embedding, output; // `output` has no rows if it is the embedding
     nib_span output_norm;
-    uint32_t longest_sequence; // see nib_settings
+    uint32_t short_context; // see nib_settings
     nib_layer *layers;
     nib_buffers buffers;
 };
@@ -39,6 +41,6 @@ struct nib_model {
 nib_status nib_model_measure(const nib_checkpoint *checkpoint, nib_quant quant, nib_model_info *info, nib_error *err);
 
 // Appends a whole step to step->plan. `caches` has one for each layer.
-void nib_forward(const nib_model *model, const nib_span *caches, nib_step *step);
+void nib_forward(const nib_model *model, const nib_span *caches, uint32_t context_tokens, nib_step *step);
 
 #endif

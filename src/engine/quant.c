@@ -1,18 +1,16 @@
 #include "engine/quant.h"
 
 #include "base/error.h"
-#include "formats/container.h"
-#include "ops/weight.h"
 
-nib_status nib_quant_for(const char *path, const nib_model_options *options, nib_quant *quant, nib_error *err) {
+nib_status nib_open_with_quant(const char *path, const nib_model_options *options, nib_checkpoint **checkpoint,
+                               nib_quant *quant, nib_error *err) {
     nib_model_options ours = {0};
-    nib_container container;
     if (options)
         NIB_TRY(NIB_READ_STRUCT(nib_model_options, &ours, options, err));
     if ((uint32_t)ours.quant > NIB_QUANT_NONE)
         return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours.quant);
-    NIB_TRY(nib_container_of(path, &container, err));
-    *quant = ours.quant ? ours.quant : container == NIB_CONTAINER_GGUF ? NIB_QUANT_NONE : NIB_QUANT_Q4;
+    NIB_TRY(nib_checkpoint_open(path, checkpoint, err));
+    *quant = ours.quant ? ours.quant : nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
     return NIB_OK;
 }
 

@@ -41,8 +41,7 @@ void nib_sequence_destroy(nib_sequence *sequence) {
 
 // The most tokens that the sequence could hold now.
 static uint32_t room(const nib_sequence *s) {
-    uint32_t longest = NIB_MIN(s->context->options.tokens, s->context->model->longest_sequence);
-    return NIB_MIN((s->page_count + s->context->free_page_count) * NIB_PAGE_TOKENS, longest);
+    return NIB_MIN((s->page_count + s->context->free_page_count) * NIB_PAGE_TOKENS, s->context->options.tokens);
 }
 
 // Gives the sequence pages for `length` tokens, or returns false.
@@ -95,12 +94,6 @@ void nib_sequence_truncate(nib_sequence *sequence, size_t length) {
 
 nib_status nib_sequence_append(nib_sequence *s, const nib_token *tokens, size_t count, nib_error *err) {
     uint32_t vocabulary = s->context->model->info.vocabulary;
-    uint32_t longest = s->context->model->longest_sequence;
-    if (longest != UINT32_MAX && count > longest - s->length)
-        return nib_fail(err, NIB_CONTEXT_FULL,
-                        "%llu tokens are more than the %u that nibble runs of this model: past them it has a sliding "
-                        "window or another rope",
-                        (unsigned long long)nib_sat_add(s->length, count), longest);
     if (count > room(s) - s->length)
         return nib_fail(err, NIB_CONTEXT_FULL, "%llu tokens do not fit in a context with room for %u",
                         (unsigned long long)nib_sat_add(s->length, count), room(s));

@@ -8,10 +8,12 @@
 #include "base/system.h"
 
 enum { BATCH_BYTES = 32 << 20, PIECE_BYTES = 2 << 20, MAX_PIECES = 64, READ_THREADS = 8 };
+enum { STRIDED_PIECE_BYTES = 8 << 20 }; // of an array that is stored by column, which takes a read for each
 
 typedef struct piece {
     nib_upload upload;
-    uint8_t *host;
+    nib_rows stored; // the file's rows that hold those of a grouped tensor
+    uint8_t *host[NIB_ARRAYS];
     nib_error error;
 } piece;
 
@@ -28,7 +30,10 @@ typedef struct uploader {
 static void read_piece(void *pieces, size_t index) {
     piece *p = (piece *)pieces + index;
     const nib_prepare_job *job = &p->upload.job;
-    nib_tensor_read(p->upload.tensor, p->upload.first_row, job->rows, job->format.layout, p->host, &p->error);
+    if (nib_layout_is_grouped(job->format.layout))
+        nib_tensor_read_arrays(p->upload.tensor, p->stored, p->host, &p->error);
+    else
+        nib_tensor_read(p->upload.tensor, p->upload.first_row, job->rows, job->format.layout, *p->host, &p->error);
 }
 
 static nib_status send_batch(uploader *u, nib_error *err) {
@@ -48,40 +53,60 @@ static nib_status send_batch(uploader *u, nib_error *err) {
     return nib_cmd_submit(cmd, err);
 }
 
-// A multiple of 16, so that every piece starts on any span alignment.
+// A multiple of 16, so that every piece starts on any span alignment. Half a binding leaves room for whole heads.
 static uint32_t piece_rows(const nib_gpu *gpu, const nib_upload *upload) {
-    uint64_t bytes = NIB_MIN(PIECE_BYTES, gpu->info.max_buffer_bytes);
-    return (uint32_t)NIB_MAX(bytes / upload->job.format.raw_row_bytes / 16, 1) * 16;
+    const nib_weight_format *format = &upload->job.format;
+    uint64_t bytes = format->arrays[NIB_DATA].arrangement >= NIB_BY_COLUMN ? STRIDED_PIECE_BYTES : PIECE_BYTES;
+    bytes = NIB_MIN(bytes, gpu->info.max_binding_bytes / 2);
+    return (uint32_t)NIB_MAX(bytes / nib_array_bytes(&format->arrays[NIB_DATA], 16), 1) * 16;
 }
 
-static uint64_t padded_size(const nib_upload *upload, uint32_t rows) {
-    return NIB_ROUND_UP((uint64_t)rows * upload->job.format.raw_row_bytes, 256);
+// Some of an upload's rows, with their arrays one after another at `offset`. Returns where they end.
+static uint64_t cut_piece(const nib_upload *upload, nib_rows rows, uint64_t offset, piece *p) {
+    nib_prepare_job *job = &p->upload.job;
+    *p = (piece){*upload, {upload->first_row + rows.first, rows.count}};
+    uint64_t spread = (job->interleave ? 2 : 1) * (uint64_t)job->format.row_bytes;
+    p->upload.first_row = p->stored.first;
+    if (nib_layout_is_grouped(job->format.layout)) {
+        p->stored = nib_tensor_cover(upload->tensor, p->stored, &job->skipped_rows);
+        job->rope_head = upload->tensor->rope_head;
+    }
+    job->rows = rows.count;
+    job->source_rows = p->stored.count;
+    job->prepared = nib_subspan(job->prepared, rows.first * spread, rows.count * spread);
+    for (size_t i = 0; i < NIB_ARRAYS; i++) {
+        job->arrays[i] =
+            (nib_span){0, offset, NIB_ROUND_UP(nib_array_bytes(&job->format.arrays[i], job->source_rows), 256)};
+        offset += job->arrays[i].size;
+    }
+    return offset;
 }
 
 static nib_status add_pieces(uploader *u, const nib_upload *upload, nib_error *err) {
-    uint64_t spread = (upload->job.interleave ? 2 : 1) * (uint64_t)upload->job.format.row_bytes;
-    for (uint32_t done = 0, rows; done < upload->job.rows; done += rows) {
-        rows = NIB_MIN(piece_rows(u->gpu, upload), upload->job.rows - done);
-        uint64_t size = padded_size(upload, rows);
-        if (u->piece_count == MAX_PIECES || u->used + size > u->raw->span.size)
+    for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
+        rows.count = NIB_MIN(piece_rows(u->gpu, upload), upload->job.rows - rows.first);
+        if (u->piece_count == MAX_PIECES || cut_piece(upload, rows, u->used, &(piece){0}) > u->raw->span.size)
             NIB_TRY(send_batch(u, err));
         piece *p = &u->pieces[u->piece_count++];
-        *p = (piece){*upload, (uint8_t *)u->staging[u->turn]->host + u->used};
-        p->upload.first_row += done;
-        p->upload.job.rows = rows;
-        p->upload.job.data = nib_subspan(u->raw->span, u->used, size);
-        p->upload.job.prepared = nib_subspan(upload->job.prepared, done * spread, rows * spread);
-        u->used += size;
+        u->used = cut_piece(upload, rows, u->used, p);
+        for (size_t i = 0; i < NIB_ARRAYS; i++) {
+            nib_span *span = &p->upload.job.arrays[i];
+            p->host[i] = (uint8_t *)u->staging[u->turn]->host + span->offset;
+            *span = nib_subspan(u->raw->span, span->offset, span->size);
+        }
     }
     return NIB_OK;
 }
 
 static nib_status run(uploader *u, const nib_upload *uploads, size_t count, nib_error *err) {
     uint64_t total = 0, largest = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += padded_size(&uploads[i], uploads[i].job.rows);
-        largest =
-            NIB_MAX(largest, padded_size(&uploads[i], NIB_MIN(piece_rows(u->gpu, &uploads[i]), uploads[i].job.rows)));
+    for (const nib_upload *upload = uploads; upload < uploads + count; upload++) {
+        for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
+            rows.count = NIB_MIN(piece_rows(u->gpu, upload), upload->job.rows - rows.first);
+            uint64_t size = cut_piece(upload, rows, 0, &(piece){0});
+            total += size;
+            largest = NIB_MAX(largest, size);
+        }
     }
     uint64_t size = NIB_MAX(largest, NIB_MIN(NIB_MIN(total, BATCH_BYTES), u->gpu->info.max_buffer_bytes));
     NIB_TRY(nib_buffer_create(u->gpu, size, &u->raw, err));

@@ -5,7 +5,7 @@
 #include "formats/checkpoint.h"
 #include "ops/backend.h"
 
-// Rows of a tensor, and where they go. job.data is not used.
+// Rows of a tensor, and where they go. The job's arrays, and its rows of them, are not used.
 typedef struct nib_upload {
     const nib_tensor *tensor;
     uint32_t first_row;

@@ -13,7 +13,8 @@
 
 nib_status nib_checkpoint_add(nib_checkpoint *checkpoint, nib_stored *tensor, nib_error *err) {
     const char *path = nib_file_path(tensor->file);
-    const nib_layout_traits *traits = nib_layout_traits_of(tensor->layout);
+    const nib_layout_traits integers = {tensor->type, 1, tensor->integer_bytes};
+    const nib_layout_traits *traits = tensor->layout ? nib_layout_traits_of(tensor->layout) : &integers;
     if (tensor->cols % traits->block_values != 0)
         return nib_fail(err, NIB_BAD_FILE, "%s: tensor %s has rows of %" PRIu64 ", which are not whole blocks of %s",
                         path, tensor->name, tensor->cols, traits->name);
@@ -67,153 +68,22 @@ static nib_status check_distinct(nib_checkpoint *checkpoint, const char *path, n
     return NIB_OK;
 }
 
-static bool is_in_layers(nib_role role) {
-    return role >= NIB_ROLE_ATTENTION_NORM;
-}
-
-typedef struct shape {
-    uint32_t rows, cols, rope_head;
-    uint32_t rows_before, rows_after; // of other roles in the same tensor
-} shape;
-
-static shape shape_of(const nib_settings *settings, const nib_dialect *dialect, nib_role role) {
-    uint32_t width = settings->width, rope_head = dialect->rope_halves ? settings->head_size : 0;
-    uint32_t q_width = settings->heads * settings->head_size, kv_width = settings->kv_heads * settings->head_size;
-    switch (role) {
-    case NIB_ROLE_EMBEDDING:
-    case NIB_ROLE_OUTPUT:
-        return (shape){.rows = settings->vocabulary, .cols = width};
-    case NIB_ROLE_Q:
-        return (shape){.rows = q_width, .cols = width, .rope_head = rope_head};
-    case NIB_ROLE_K:
-        return (shape){.rows = kv_width, .cols = width, .rope_head = rope_head};
-    case NIB_ROLE_V:
-        return (shape){.rows = kv_width, .cols = width};
-    case NIB_ROLE_ATTENTION_OUTPUT:
-        return (shape){.rows = width, .cols = q_width};
-    case NIB_ROLE_GATE:
-    case NIB_ROLE_UP:
-        return (shape){.rows = settings->ffn_width, .cols = width};
-    case NIB_ROLE_DOWN:
-        return (shape){.rows = width, .cols = settings->ffn_width};
-    default:
-        return (shape){.rows = 1, .cols = width};
-    }
-}
-
-static shape stacked_shape_of(const nib_settings *settings, const nib_dialect *dialect, nib_role role) {
-    shape whole = shape_of(settings, dialect, role);
-    for (nib_role other = 0; other < NIB_ROLE_COUNT; other++)
-        if (other != role && strcmp(dialect->names->roles[other], dialect->names->roles[role]) == 0)
-            *(other < role ? &whole.rows_before : &whole.rows_after) += shape_of(settings, dialect, other).rows;
-    return whole;
-}
-
-static nib_presence bias_presence(const nib_checkpoint *checkpoint, nib_role role) {
-    if (role == NIB_ROLE_Q || role == NIB_ROLE_K || role == NIB_ROLE_V)
-        return checkpoint->qkv_biases;
-    if (role == NIB_ROLE_ATTENTION_OUTPUT)
-        return checkpoint->attention_output_biases;
-    return role == NIB_ROLE_GATE || role == NIB_ROLE_UP || role == NIB_ROLE_DOWN ? checkpoint->ffn_biases : NIB_ABSENT;
-}
-
-// Leaves `tensor` alone if there is none to find.
-static nib_status bind(nib_checkpoint *checkpoint, const char *path, const char *stem, const char *suffix,
-                       nib_presence presence, shape wanted, nib_tensor *tensor, nib_error *err) {
-    char name[128];
-    snprintf(name, sizeof name, "%s.%s", stem, suffix);
-    nib_stored *stored = bsearch(name, checkpoint->stored, checkpoint->stored_count, sizeof *stored, compare_to_name);
-    if (!stored && presence == NIB_REQUIRED)
-        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s", path, name);
-    if (!stored || presence == NIB_ABSENT)
-        return NIB_OK;
-    uint32_t rows = wanted.rows_before + wanted.rows + wanted.rows_after;
-    if (stored->planes != 1 || stored->rows != rows || stored->cols != wanted.cols)
-        return nib_fail(
-            err, NIB_BAD_FILE,
-            "%s: tensor %s is %s%" PRIu64 " x %" PRIu64 ", but the settings call for %" PRIu32 " x %" PRIu32, path,
-            name, stored->planes != 1 ? "a stack of " : "", stored->rows, stored->cols, rows, wanted.cols);
-    stored->used = true;
-    *tensor = (nib_tensor){
-        .name = stored->name,
-        .layout = stored->layout,
-        .rows = wanted.rows,
-        .cols = wanted.cols,
-        .file = stored->file,
-        .offset = stored->offset + stored->size / rows * wanted.rows_before,
-        .rope_head = wanted.rope_head,
-    };
-    return NIB_OK;
-}
-
-static nib_status bind_role(nib_checkpoint *checkpoint, const char *path, const nib_dialect *dialect, nib_role role,
-                            uint32_t layer, nib_error *err) {
-    char stem[96];
-    if (is_in_layers(role))
-        snprintf(stem, sizeof stem, "%s%" PRIu32 ".%s", dialect->names->layer_prefix, layer,
-                 dialect->names->roles[role]);
-    else
-        snprintf(stem, sizeof stem, "%s", dialect->names->roles[role]);
-
-    nib_tensor *weight = &checkpoint->layers[layer].weights[role], *bias = &checkpoint->layers[layer].biases[role];
-    shape wanted = stacked_shape_of(&checkpoint->settings, dialect, role);
-    bool may_be_tied = role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT;
-    NIB_TRY(
-        bind(checkpoint, path, stem, "weight", may_be_tied ? checkpoint->output : NIB_REQUIRED, wanted, weight, err));
-
-    shape vector = {.rows = 1, .cols = wanted.rows, .rope_head = wanted.rope_head};
-    NIB_TRY(bind(checkpoint, path, stem, "bias", bias_presence(checkpoint, role), vector, bias, err));
-    // As a column, a bias is cut and reordered by rows just like its matrix.
-    bias->rows = wanted.rows;
-    bias->cols = 1;
-    if (bias->name && nib_layout_traits_of(bias->layout)->block_values != 1)
-        return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s is %s; nibble reads only float biases", path, bias->name,
-                        nib_layout_traits_of(bias->layout)->name);
-    return NIB_OK;
-}
-
-static nib_status bind_roles(nib_checkpoint *checkpoint, const char *path, const nib_dialect *dialect, nib_error *err) {
-    checkpoint->layers = NIB_NEW(nib_layer_tensors, checkpoint->settings.layers);
-    if (!checkpoint->layers)
-        return nib_out_of_memory(err);
-    for (uint32_t layer = 0; layer < checkpoint->settings.layers; layer++)
-        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++)
-            if (layer == 0 || is_in_layers(role))
-                NIB_TRY(bind_role(checkpoint, path, dialect, role, layer, err));
-
-    // Of a tied pair, some writers keep only the output's name.
-    nib_tensor *outside = checkpoint->layers[0].weights;
-    if (!outside[NIB_ROLE_EMBEDDING].name) {
-        outside[NIB_ROLE_EMBEDDING] = outside[NIB_ROLE_OUTPUT];
-        outside[NIB_ROLE_OUTPUT].name = NULL;
-    }
-    if (!outside[NIB_ROLE_EMBEDDING].name)
-        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s.weight", path,
-                        dialect->names->roles[NIB_ROLE_EMBEDDING]);
-
-    for (size_t i = 0; i < checkpoint->stored_count; i++)
-        if (!checkpoint->stored[i].used)
-            return nib_fail(err, NIB_UNSUPPORTED,
-                            "%s holds tensor %s, which has no place in a %s model of its settings", path,
-                            checkpoint->stored[i].name, checkpoint->family->name);
-    return NIB_OK;
+nib_stored *nib_find_stored(const nib_checkpoint *checkpoint, const char *module, const char *suffix) {
+    char name[NIB_MAX_NAME];
+    snprintf(name, sizeof name, "%s.%s", module, suffix);
+    return bsearch(name, checkpoint->stored, checkpoint->stored_count, sizeof(nib_stored), compare_to_name);
 }
 
 static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
-    nib_container container;
-    NIB_TRY(nib_container_of(path, &container, err));
-    if (container == NIB_CONTAINER_GGUF) {
+    NIB_TRY(nib_container_of(path, &checkpoint->container, err));
+    if (checkpoint->container == NIB_CONTAINER_GGUF) {
         NIB_TRY(nib_read_gguf(checkpoint, path, err));
     } else {
         NIB_TRY(nib_read_config(checkpoint, path, err));
         NIB_TRY(nib_read_safetensors(checkpoint, path, err));
     }
-    nib_settings *settings = &checkpoint->settings;
-    settings->family = checkpoint->family->name;
-    if (settings->longest_sequence)
-        settings->trained_context = NIB_MIN(settings->trained_context, settings->longest_sequence);
     NIB_TRY(check_distinct(checkpoint, path, err));
-    return bind_roles(checkpoint, path, &checkpoint->family->dialects[container], err);
+    return nib_bind_roles(checkpoint, path, err);
 }
 
 nib_status nib_checkpoint_open(const char *path, nib_checkpoint **checkpoint, nib_error *err) {
@@ -229,10 +99,14 @@ nib_status nib_checkpoint_open(const char *path, nib_checkpoint **checkpoint, ni
 void nib_checkpoint_close(nib_checkpoint *checkpoint) {
     if (!checkpoint)
         return;
-    for (size_t i = 0; i < checkpoint->stored_count; i++)
+    for (size_t i = 0; i < checkpoint->stored_count; i++) {
         free((char *)checkpoint->stored[i].name);
-    for (size_t i = 0; i < checkpoint->shard_count; i++)
+        free(checkpoint->stored[i].order);
+    }
+    for (size_t i = 0; i < checkpoint->shard_count; i++) {
         nib_file_close(checkpoint->shards[i]);
+        nib_json_free(checkpoint->headers[i]);
+    }
     for (size_t i = 0; i < checkpoint->part_count; i++)
         nib_gguf_close(checkpoint->parts[i]);
     free(checkpoint->stored);
@@ -242,6 +116,10 @@ void nib_checkpoint_close(nib_checkpoint *checkpoint) {
 
 const nib_settings *nib_checkpoint_settings(const nib_checkpoint *checkpoint) {
     return &checkpoint->settings;
+}
+
+bool nib_checkpoint_is_float_folder(const nib_checkpoint *checkpoint) {
+    return checkpoint->container == NIB_CONTAINER_FOLDER && !checkpoint->scheme;
 }
 
 const nib_tensor *nib_checkpoint_weight(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer) {

@@ -24,7 +24,7 @@ static const struct {
 
 typedef struct nib_gguf_entry {
     char name[64];
-    const nib_tensor *tensor; // or else
+    nib_tensor tensor; // or else
     const float *values;
     nib_layout layout;
     uint32_t rows, cols;
@@ -101,11 +101,11 @@ static void add_entry(nib_gguf_writer *writer, const char *name, entry added) {
 
 void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, const nib_tensor *tensor, nib_layout layout,
                          bool is_matrix) {
-    add_entry(writer, name, (entry){"", tensor, NULL, layout, tensor->rows, tensor->cols, is_matrix});
+    add_entry(writer, name, (entry){"", *tensor, NULL, layout, tensor->rows, tensor->cols, is_matrix});
 }
 
 void nib_gguf_add_floats(nib_gguf_writer *writer, const char *name, const float *values, uint32_t count) {
-    add_entry(writer, name, (entry){"", NULL, values, NIB_LAYOUT_F32, 1, count});
+    add_entry(writer, name, (entry){"", {0}, values, NIB_LAYOUT_F32, 1, count});
 }
 
 static size_t row_size(const entry *e) {
@@ -159,14 +159,14 @@ static void convert_piece(void *user, size_t index) {
     const entry *e = s->entry;
     uint32_t start = (uint32_t)index * s->piece_rows, rows = NIB_MIN(s->piece_rows, s->rows - start);
     uint8_t *bytes = s->bytes + start * row_size(e);
-    if (nib_tensor_read(e->tensor, s->first_row + start, rows, e->layout, bytes, &s->errors[index]))
+    if (nib_tensor_read(&e->tensor, s->first_row + start, rows, e->layout, bytes, &s->errors[index]))
         return;
     const nib_layout_traits *traits = nib_layout_traits_of(e->layout);
     uint32_t mask = types[e->layout].exponent;
     for (size_t at = types[e->layout].exponent_at, end = rows * row_size(e); at < end; at += traits->block_bytes) {
         if (((uint32_t)(bytes[at] | bytes[at + 1] << 8) & mask) == mask) {
             nib_error_set(&s->errors[index], NIB_BAD_FILE, "tensor %s has a value that is not finite as %s",
-                          e->tensor->name, traits->name);
+                          e->tensor.name, traits->name);
             return;
         }
     }

@@ -37,8 +37,9 @@ void nib_gguf_put_integer(nib_gguf_writer *writer, uint64_t value, size_t size);
 void nib_gguf_put_bytes(nib_gguf_writer *writer, const void *bytes, size_t size);
 void nib_gguf_put_string(nib_gguf_writer *writer, const char *bytes, size_t length);
 
-// Names have under 64 bytes, and the sources have to last until the file is written. `layout` is a float one, Q4_0 or
-// Q8_0, that nib_tensor_read gives. An F32 tensor of one row or column becomes a vector unless `is_matrix`.
+// Names have under 64 bytes, and the files and `values` have to last until the file is written. `layout` is a float
+// one, Q4_0 or Q8_0, that nib_tensor_read gives. An F32 tensor of one row or column becomes a vector unless
+// `is_matrix`.
 void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, const nib_tensor *tensor, nib_layout layout,
                          bool is_matrix);
 void nib_gguf_add_floats(nib_gguf_writer *writer, const char *name, const float *values, uint32_t count);

@@ -56,10 +56,9 @@ static nib_status refuse_unless(const keys *from, const char *key, double neutra
     return NIB_OK;
 }
 
-static nib_status read_sizes(const keys *from, nib_settings *settings, nib_error *err) {
+static nib_status read_sizes(const keys *from, const nib_family *family, nib_settings *settings, nib_error *err) {
     NIB_TRY(refuse_unless(from, "expert_count", 0, "a mixture of experts", err));
-    const char *window = "attention.sliding_window";
-    NIB_TRY(nib_limit_sequence(settings, number_or(from, window, 0), window, from->path, err));
+    NIB_TRY(refuse_unless(from, "final_logit_softcapping", 0, "capped logits", err));
     NIB_TRY(take_count(from, "block_count", NAN, NIB_MAX_LAYERS, &settings->layers, err));
     NIB_TRY(take_count(from, "context_length", NAN, NIB_MAX_CONTEXT, &settings->trained_context, err));
     NIB_TRY(take_count(from, "embedding_length", NAN, NIB_MAX_WIDTH, &settings->width, err));
@@ -68,16 +67,18 @@ static nib_status read_sizes(const keys *from, nib_settings *settings, nib_error
     NIB_TRY(take_count(from, "attention.head_count_kv", settings->heads, NIB_MAX_HEADS, &settings->kv_heads, err));
     if (get(from, "attention.key_length"))
         NIB_TRY(take_count(from, "attention.key_length", NAN, NIB_MAX_WIDTH, &settings->head_size, err));
-    double epsilon, base;
+    double epsilon, windowed_base = family->defaults.windowed_rope_base;
     NIB_TRY(take_positive(from, "attention.layer_norm_rms_epsilon", NAN, &epsilon, err));
-    NIB_TRY(take_positive(from, "rope.freq_base", 10000, &base, err));
+    NIB_TRY(take_positive(from, "rope.freq_base", 10000, &settings->rope_source.base, err));
+    if (windowed_base != 0)
+        NIB_TRY(take_positive(from, "rope.freq_base_swa", windowed_base, &settings->rope_source.windowed_base, err));
     settings->norm_epsilon = (float)epsilon;
-    NIB_TRY(nib_settings_complete(settings, base, from->path, err));
+    NIB_TRY(nib_settings_complete(settings, family, from->path, err));
     return refuse_unless(from, "attention.value_length", settings->head_size, "values of another size than keys", err);
 }
 
 static nib_status scale_yarn(const keys *from, double factor, nib_settings *settings, nib_error *err) {
-    nib_yarn yarn = {number_or(from, "rope.freq_base", 10000), factor, .whole_pairs = true};
+    nib_yarn yarn = {factor, .whole_pairs = true};
     NIB_TRY(refuse_unless(from, "rope.scaling.yarn_log_multiplier", 0, "yarn with mscale", err));
     NIB_TRY(refuse_unless(from, "rope.scaling.yarn_attn_factor", 1, "yarn with a factor of its own", err));
     NIB_TRY(take_positive(from, ORIGINAL_CONTEXT, settings->trained_context, &yarn.original_context, err));
@@ -100,6 +101,7 @@ static nib_status read_rope_scaling(const keys *from, nib_settings *settings, ni
     NIB_TRY(refuse_unless(from, "rope.dimension_count", settings->head_size, "rope on part of a head", err));
     double factor;
     NIB_TRY(take_positive(from, "rope.scaling.attn_factor", 1, &factor, err));
+    settings->rope_source.gain = factor;
     settings->attention_gain = factor * factor;
     const char *key = get(from, "rope.scaling.factor") ? "rope.scaling.factor" : "rope.scale_linear";
     if ((!is_linear && !is_yarn) || number_or(from, key, 0) == 0)
@@ -107,12 +109,22 @@ static nib_status read_rope_scaling(const keys *from, nib_settings *settings, ni
     NIB_TRY(take_positive(from, key, NAN, &factor, err));
     if (is_yarn)
         return scale_yarn(from, factor, settings, err);
-    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++)
-        settings->rope[pair] /= factor;
+    nib_scale_linear(settings, factor);
     return NIB_OK;
 }
 
-static nib_status apply_rope_divisors(const nib_stored *stored, nib_settings *settings, nib_error *err) {
+static nib_status read_layers(const keys *from, const nib_family *family, nib_settings *settings, nib_error *err) {
+    uint32_t full_every = family->full_every;
+    const char *pattern = "attention.sliding_window_pattern";
+    if (full_every)
+        NIB_TRY(take_count(from, pattern, full_every, NIB_MAX_LAYERS, &full_every, err));
+    nib_unrope_every(settings, family->unroped_every);
+    settings->attention_gain *= nib_gguf_query_gain(family, settings);
+    double window = family->window_is_opt_in ? 0 : number_or(from, "attention.sliding_window", 0);
+    return nib_take_window(settings, window, full_every, from->path, err);
+}
+
+static nib_status apply_rope_divisors(const nib_stored *stored, nib_rope kind, nib_settings *settings, nib_error *err) {
     const char *path = nib_file_path(stored->file);
     uint32_t pairs = settings->head_size / 2;
     if (stored->layout != NIB_LAYOUT_F32 || stored->planes != 1 || stored->rows != 1 || stored->cols != pairs)
@@ -123,7 +135,7 @@ static nib_status apply_rope_divisors(const nib_stored *stored, nib_settings *se
     for (uint32_t pair = 0; pair < pairs; pair++) {
         double divisor;
         NIB_TRY(nib_take_positive(divisors[pair], stored->name, path, &divisor, err));
-        settings->rope[pair] /= divisor;
+        settings->ropes[kind][pair] /= divisor;
     }
     return NIB_OK;
 }
@@ -134,24 +146,22 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const keys *from, cons
     if (record->type >= NIB_COUNT(type_names) || !*type_names[record->type])
         return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s has the unknown type %" PRIu32, path, record->name,
                         record->type);
-    nib_layout layout;
-    NIB_TRY(nib_take_layout(type_names[record->type], record->name, path, &layout, err));
     nib_stored stored = {
         .name = record->name,
-        .layout = layout,
         .planes = nib_sat_mul(record->dims[3], record->dims[2]),
         .rows = record->dims[1],
         .cols = record->dims[0],
         .file = file,
         .offset = record->offset,
     };
+    NIB_TRY(nib_take_layout(type_names[record->type], path, &stored, err));
     if (strcmp(stored.name, "rope_freqs.weight") == 0 || strcmp(stored.name, "rope_factors_short.weight") == 0) {
-        NIB_TRY(apply_rope_divisors(&stored, &checkpoint->settings, err));
+        NIB_TRY(apply_rope_divisors(&stored, NIB_ROPE_MAIN, &checkpoint->settings, err));
         stored.used = true;
     }
-    if (strcmp(stored.name, "rope_factors_long.weight") == 0) { // these would hold past the original context
-        NIB_TRY(nib_limit_sequence(&checkpoint->settings, number_or(from, ORIGINAL_CONTEXT, NAN), ORIGINAL_CONTEXT,
-                                   path, err));
+    if (strcmp(stored.name, "rope_factors_long.weight") == 0) {
+        NIB_TRY(apply_rope_divisors(&stored, NIB_ROPE_LONG, &checkpoint->settings, err));
+        NIB_TRY(take_count(from, ORIGINAL_CONTEXT, NAN, NIB_MAX_CONTEXT, &checkpoint->settings.short_context, err));
         stored.used = true;
     }
     // The key for the vocabulary's size is optional, and so is the tokenizer.
@@ -168,10 +178,9 @@ nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error
     if (!from.architecture)
         return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
     NIB_TRY(nib_family_find(NIB_CONTAINER_GGUF, from.architecture, path, &checkpoint->family, err));
-    NIB_TRY(read_sizes(&from, &checkpoint->settings, err));
+    NIB_TRY(read_sizes(&from, checkpoint->family, &checkpoint->settings, err));
     NIB_TRY(read_rope_scaling(&from, &checkpoint->settings, err));
-
-    nib_unrope_every(&checkpoint->settings, checkpoint->family->unroped_every);
+    NIB_TRY(read_layers(&from, checkpoint->family, &checkpoint->settings, err));
     if (checkpoint->family->has_qkv_biases)
         checkpoint->qkv_biases = NIB_REQUIRED;
 

@@ -23,25 +23,42 @@ static bool read_shape(const nib_json *shape, nib_stored *stored) {
         stored->rows = stored->cols;
         if (!size_at(shape, i, &stored->cols))
             return false;
+        stored->outermost = i ? stored->outermost : stored->cols;
     }
     return nib_json_kind_of(shape) == NIB_JSON_ARRAY;
 }
 
 // Older writers saved rope's frequencies, which transformers works out afresh.
-static bool is_ignored(const char *name) {
+static bool is_ignored(const nib_checkpoint *checkpoint, const char *name) {
     const char *suffix = ".rotary_emb.inv_freq";
     size_t length = strlen(name);
+    if (checkpoint->has_vision && (strstr(name, "vision_tower.") || strstr(name, "multi_modal_projector.")))
+        return true;
     return strcmp(name, "__metadata__") == 0 ||
            (length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0);
+}
+
+static nib_status take_type(const char *type, const char *path, nib_stored *stored, nib_error *err) {
+    static const struct {
+        const char *name;
+        uint32_t bytes;
+    } integers[] = {{"I8", 1}, {"U8", 1}, {"I32", 4}, {"U32", 4}, {"I64", 8}};
+    for (size_t i = 0; i < NIB_COUNT(integers); i++) {
+        if (strcmp(type, integers[i].name) == 0) {
+            stored->type = integers[i].name;
+            stored->integer_bytes = integers[i].bytes;
+            return NIB_OK;
+        }
+    }
+    return nib_take_layout(type, path, stored, err);
 }
 
 static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_file *file, uint64_t data_start,
                               const nib_json_member *entry, nib_error *err) {
     const char *path = nib_file_path(file), *type = nib_json_string(nib_json_get(entry->value, "dtype"), NULL);
     const nib_json *offsets = nib_json_get(entry->value, "data_offsets");
-    nib_layout layout;
-    NIB_TRY(nib_take_layout(type ? type : "untyped", entry->key, path, &layout, err));
-    nib_stored stored = {.name = entry->key, .layout = layout, .file = file};
+    nib_stored stored = {.name = entry->key, .file = file};
+    NIB_TRY(take_type(type ? type : "untyped", path, &stored, err));
     uint64_t begin, end;
     if (!read_shape(nib_json_get(entry->value, "shape"), &stored) || !size_at(offsets, 0, &begin) ||
         !size_at(offsets, 1, &end))
@@ -88,17 +105,20 @@ static nib_status read_shard(nib_checkpoint *checkpoint, const char *path, nib_e
     NIB_TRY(nib_refuse_lookalike(path, err));
     nib_file *file;
     NIB_TRY(nib_file_open(path, &file, err));
+    nib_json **header = &checkpoint->headers[checkpoint->shard_count];
     checkpoint->shards[checkpoint->shard_count++] = file;
 
-    nib_json *header;
     uint64_t data_start;
-    NIB_TRY(read_header(file, &header, &data_start, err));
-    nib_status status = NIB_OK;
-    for (nib_json_member entry = {0}; status == NIB_OK && nib_json_next(header, &entry);)
-        if (!is_ignored(entry.key))
-            status = read_tensor(checkpoint, file, data_start, &entry, err);
-    nib_json_free(header);
-    return status;
+    NIB_TRY(read_header(file, header, &data_start, err));
+    for (nib_json_member entry = {0}; nib_json_next(*header, &entry);)
+        if (!is_ignored(checkpoint, entry.key))
+            NIB_TRY(read_tensor(checkpoint, file, data_start, &entry, err));
+    // Only torchao's descriptions are needed later.
+    if (!nib_json_get(nib_json_get(*header, "__metadata__"), "tensor_names")) {
+        nib_json_free(*header);
+        *header = NULL;
+    }
+    return NIB_OK;
 }
 
 static nib_status read_named_shard(nib_checkpoint *checkpoint, const char *folder, const char *index_path,

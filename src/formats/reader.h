@@ -1,5 +1,5 @@
 // What the readers of each container share. A reader fills in the family and the settings, and lists the tensors that
-// its files hold. checkpoint.c then gives them their roles.
+// its files hold. bind.c then gives them their roles.
 #ifndef NIB_FORMATS_READER_H
 #define NIB_FORMATS_READER_H
 
@@ -14,6 +14,7 @@ enum {
     NIB_MAX_VOCABULARY = 1 << 24,
     NIB_MAX_CONTEXT = 1 << 30,
     NIB_MAX_TENSORS = NIB_GGUF_MAX_TENSORS,
+    NIB_MAX_NAME = 160, // of a tensor that has a role
     NIB_MAX_SHARDS = 512,
     NIB_MAX_JSON_SIZE = 16 << 20, // a file, or a safetensors header
 };
@@ -21,10 +22,14 @@ enum {
 // A tensor as its file lists it.
 typedef struct nib_stored {
     const char *name;
-    nib_layout layout;
+    const char *type;            // static
+    nib_layout layout;           // 0 for integers
+    uint32_t integer_bytes;      //
     uint64_t planes, rows, cols; // planes is the product of any further dimensions
+    uint64_t outermost;          // the first dimension in a safetensors file
     const nib_file *file;
     uint64_t offset, size; // nib_checkpoint_add works out the size
+    uint32_t *order;       // what a g_idx comes to
     bool used;
 } nib_stored;
 
@@ -37,13 +42,20 @@ typedef struct nib_layer_tensors {
 
 struct nib_checkpoint {
     const nib_family *family;
+    nib_container container;
     nib_settings settings;
+    bool has_vision;                 // the text model is part of a larger one, whose other tensors are left out
+    const struct nib_scheme *scheme; // NULL unless it is a quantized folder
+    nib_layout usual_layout;
+    uint32_t usual_group_size;
+    bool has_spare_biases; // that the settings do not call for
     nib_presence output, qkv_biases, attention_output_biases, ffn_biases;
     nib_stored *stored;
     size_t stored_count, stored_capacity;
     nib_layer_tensors *layers;       // the first also holds the roles outside the layers
     nib_gguf *parts[NIB_MAX_SHARDS]; // the first has the keys
     nib_file *shards[NIB_MAX_SHARDS];
+    nib_json *headers[NIB_MAX_SHARDS]; // of the shards
     size_t part_count, shard_count;
 };
 
@@ -51,6 +63,13 @@ nib_status nib_open_gguf_parts(nib_checkpoint *checkpoint, const char *path, nib
 nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
+
+// These need the stored tensors sorted by name.
+nib_stored *nib_find_stored(const nib_checkpoint *checkpoint, const char *module, const char *suffix);
+nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_error *err);
+
+// `tensor` has its sizes. Leaves its name NULL if the scheme has not quantized that module.
+nib_status nib_bind_grouped(const nib_checkpoint *checkpoint, const char *module, nib_tensor *tensor, nib_error *err);
 
 // On failure *root is NULL.
 nib_status nib_load_json(const char *path, nib_json **root, nib_error *err);
@@ -63,19 +82,21 @@ nib_status nib_take_count(double value, uint32_t limit, const char *name, const 
                           nib_error *err);
 nib_status nib_take_positive(double value, const char *name, const char *path, double *number, nib_error *err);
 
-// The layout that a file calls `type`.
-nib_status nib_take_layout(const char *type, const char *tensor, const char *path, nib_layout *layout, nib_error *err);
+// The layout of floats or blocks that a file calls `type`.
+nib_status nib_take_layout(const char *type, const char *path, nib_stored *stored, nib_error *err);
 
-// Checks the sizes against each other, and fills in rope's frequencies, unscaled. A head size of 0 means the width
-// divided among the heads.
-nib_status nib_settings_complete(nib_settings *settings, double rope_base, const char *path, nib_error *err);
+// Checks the sizes against each other, and fills in what the family fixes, and rope's frequencies from rope_source's
+// bases, unscaled. A head size of 0 means the width divided among the heads.
+nib_status nib_settings_complete(nib_settings *settings, const nib_family *family, const char *path, nib_error *err);
 
-// Lowers longest_sequence to `tokens`, unless that is 0.
-nib_status nib_limit_sequence(nib_settings *settings, double tokens, const char *name, const char *path,
-                              nib_error *err);
+// Gives a window of `tokens`, unless that is 0, to each layer but every so-manyth, if that is not 0.
+nib_status nib_take_window(nib_settings *settings, double tokens, uint32_t full_every, const char *path,
+                           nib_error *err);
+
+void nib_scale_linear(nib_settings *settings, double factor);
 
 typedef struct nib_yarn {
-    double base, factor, original_context, fast_turns, slow_turns;
+    double factor, original_context, fast_turns, slow_turns;
     bool whole_pairs; // the blend starts and ends on whole pairs
 } nib_yarn;
 

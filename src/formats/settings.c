@@ -28,16 +28,20 @@ nib_status nib_take_positive(double value, const char *name, const char *path, d
     return NIB_OK;
 }
 
-nib_status nib_take_layout(const char *type, const char *tensor, const char *path, nib_layout *layout, nib_error *err) {
+nib_status nib_take_layout(const char *type, const char *path, nib_stored *stored, nib_error *err) {
     const nib_layout_traits *traits;
-    for (*layout = NIB_LAYOUT_F32; (traits = nib_layout_traits_of(*layout)); ++*layout)
-        if (traits->block_bytes != 0 && strcmp(traits->name, type) == 0)
+    for (nib_layout layout = NIB_LAYOUT_F32; (traits = nib_layout_traits_of(layout)); layout++) {
+        if (traits->block_bytes != 0 && strcmp(traits->name, type) == 0) {
+            stored->layout = layout;
+            stored->type = traits->name;
             return NIB_OK;
-    return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s is %.64s, a type that nibble does not run", path, tensor,
+        }
+    }
+    return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s is %.64s, a type that nibble does not run", path, stored->name,
                     type);
 }
 
-nib_status nib_settings_complete(nib_settings *settings, double rope_base, const char *path, nib_error *err) {
+nib_status nib_settings_complete(nib_settings *settings, const nib_family *family, const char *path, nib_error *err) {
     if (settings->head_size == 0)
         settings->head_size = settings->width / settings->heads;
     if (settings->heads % settings->kv_heads != 0)
@@ -50,26 +54,39 @@ nib_status nib_settings_complete(nib_settings *settings, double rope_base, const
         return nib_fail(err, NIB_UNSUPPORTED,
                         "%s has width %" PRIu32 " and feed-forward width %" PRIu32 "; nibble needs multiples of 4",
                         path, settings->width, settings->ffn_width);
-    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++)
-        settings->rope[pair] = pow(rope_base, -2.0 * pair / settings->head_size);
-    settings->attention_gain = 1;
+    nib_rope_source *source = &settings->rope_source;
+    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++) {
+        double exponent = -2.0 * pair / settings->head_size;
+        settings->ropes[NIB_ROPE_MAIN][pair] = settings->ropes[NIB_ROPE_LONG][pair] = pow(source->base, exponent);
+        settings->ropes[NIB_ROPE_WINDOWED][pair] =
+            source->windowed_base != 0 ? pow(source->windowed_base, exponent) : 0;
+    }
+    source->factor = source->gain = settings->attention_gain = 1;
+    settings->family = family->name;
+    settings->is_gelu = family->is_gelu;
+    settings->embedding_gain = family->scales_embedding ? sqrtf((float)settings->width) : 1;
     return NIB_OK;
 }
 
-nib_status nib_limit_sequence(nib_settings *settings, double tokens, const char *name, const char *path,
-                              nib_error *err) {
-    uint32_t limit;
+nib_status nib_take_window(nib_settings *settings, double tokens, uint32_t full_every, const char *path,
+                           nib_error *err) {
     if (tokens == 0)
         return NIB_OK;
-    NIB_TRY(nib_take_count(tokens, NIB_MAX_CONTEXT, name, path, &limit, err));
-    if (settings->longest_sequence == 0 || limit < settings->longest_sequence)
-        settings->longest_sequence = limit;
-    return NIB_OK;
+    for (uint32_t layer = 0; layer < settings->layers; layer++)
+        settings->windowed[layer] = !full_every || (layer + 1) % full_every != 0;
+    return nib_take_count(tokens, NIB_MAX_CONTEXT, "sliding_window", path, &settings->window, err);
+}
+
+void nib_scale_linear(nib_settings *settings, double factor) {
+    settings->rope_source.factor = factor;
+    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++)
+        settings->ropes[NIB_ROPE_MAIN][pair] /= factor;
 }
 
 // The pair that turns so many times in the original context.
 static double pair_that_turns(const nib_settings *settings, nib_yarn yarn, double turns) {
-    return settings->head_size * log(yarn.original_context / (2 * M_PI * turns)) / (2 * log(yarn.base));
+    return settings->head_size * log(yarn.original_context / (2 * M_PI * turns)) /
+           (2 * log(settings->rope_source.base));
 }
 
 double nib_scale_yarn(nib_settings *settings, nib_yarn yarn) {
@@ -79,8 +96,11 @@ double nib_scale_yarn(nib_settings *settings, nib_yarn yarn) {
     last = fmin(yarn.whole_pairs ? ceil(last) : last, settings->head_size - 1);
     for (uint32_t pair = 0; pair < settings->head_size / 2; pair++) {
         double slowed = fmin(fmax((pair - first) / (last == first ? 0.001 : last - first), 0), 1);
-        settings->rope[pair] *= 1 - slowed + slowed / yarn.factor;
+        settings->ropes[NIB_ROPE_MAIN][pair] *= 1 - slowed + slowed / yarn.factor;
     }
+    settings->rope_source.factor = yarn.factor;
+    settings->rope_source.yarn_context = yarn.original_context;
+    settings->rope_source.has_odd_yarn = yarn.fast_turns != 32 || yarn.slow_turns != 1 || !yarn.whole_pairs;
     return 1 + 0.1 * log(fmax(yarn.factor, 1));
 }
 

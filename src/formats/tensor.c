@@ -22,11 +22,13 @@ static nib_status read_as_stored(const nib_tensor *tensor, uint32_t first_row, u
                                  nib_error *err) {
     size_t size = row_size(tensor->layout, tensor->cols);
     uint32_t head = tensor->rope_head;
+    const nib_file *file = tensor->places[NIB_DATA].file;
+    uint64_t offset = tensor->places[NIB_DATA].offset + (uint64_t)tensor->first_row * size;
     if (head == 0)
-        return nib_file_read(tensor->file, tensor->offset + (uint64_t)first_row * size, bytes, count * size, err);
+        return nib_file_read(file, offset + (uint64_t)first_row * size, bytes, count * size, err);
     for (uint32_t row = first_row; row < first_row + count; row++, bytes += size) {
         uint64_t stored_row = row - row % head + row % 2 * (head / 2) + row % head / 2;
-        NIB_TRY(nib_file_read(tensor->file, tensor->offset + stored_row * size, bytes, size, err));
+        NIB_TRY(nib_file_read(file, offset + stored_row * size, bytes, size, err));
     }
     return NIB_OK;
 }
@@ -46,6 +48,8 @@ static nib_status read_converted(const nib_tensor *tensor, uint32_t first_row, u
         if (status != NIB_OK)
             break;
         nib_blocks_decode(tensor->layout, packed, (size_t)rows * tensor->cols, values);
+        for (size_t i = 0; tensor->lacks_one && i < rows; i++)
+            values[i] += 1;
         if (layout != NIB_LAYOUT_F32)
             nib_blocks_encode(layout, values, (size_t)rows * tensor->cols, packed);
         memcpy(bytes + done * size, layout == NIB_LAYOUT_F32 ? (uint8_t *)values : packed, rows * size);
@@ -66,7 +70,7 @@ nib_status nib_tensor_read(const nib_tensor *tensor, uint32_t first_row, uint32_
     if (first_row > tensor->rows || count > tensor->rows - first_row)
         return nib_fail(err, NIB_BAD_ARGUMENT, "tensor %s has %" PRIu32 " rows, not %" PRIu32 " from row %" PRIu32,
                         tensor->name, tensor->rows, count, first_row);
-    if (layout == tensor->layout)
+    if (layout == tensor->layout && !tensor->lacks_one)
         return read_as_stored(tensor, first_row, count, bytes, err);
     if (can_convert(tensor, layout))
         return read_converted(tensor, first_row, count, layout, bytes, err);
@@ -74,4 +78,33 @@ nib_status nib_tensor_read(const nib_tensor *tensor, uint32_t first_row, uint32_
     return nib_fail(err, NIB_BAD_ARGUMENT, "tensor %s is %s with rows of %" PRIu32 ", and cannot be read as %s",
                     tensor->name, nib_layout_traits_of(tensor->layout)->name, tensor->cols,
                     wanted ? wanted->name : "an unknown layout");
+}
+
+nib_rows nib_tensor_cover(const nib_tensor *tensor, nib_rows rows, uint32_t *skipped) {
+    rows.first += tensor->first_row;
+    nib_rows cover = nib_cover_rows(rows, tensor->rope_head ? tensor->rope_head : 8, tensor->stored_rows);
+    *skipped = rows.first - cover.first;
+    return cover;
+}
+
+nib_status nib_tensor_read_arrays(const nib_tensor *tensor, nib_rows stored, uint8_t *const *arrays, nib_error *err) {
+    nib_array shapes[NIB_ARRAYS];
+    nib_arrays_of(tensor->layout, tensor->cols, tensor->group_size, tensor->scale_type, shapes);
+    for (size_t i = 0; i < NIB_ARRAYS; i++) {
+        uint64_t offset = tensor->places[i].offset + nib_array_line_bytes(&shapes[i], stored.first);
+        uint64_t stride = nib_array_line_bytes(&shapes[i], tensor->stored_rows);
+        size_t size = (size_t)nib_array_line_bytes(&shapes[i], stored.count), lines = nib_array_lines(&shapes[i]);
+        size_t together = size == stride ? lines : 1;
+        for (size_t line = 0; line < lines; line += together)
+            NIB_TRY(nib_file_read(tensor->places[i].file, offset + line * stride, arrays[i] + line * size,
+                                  together * size, err));
+    }
+    return NIB_OK;
+}
+
+nib_tensor nib_tensor_as_stored(const nib_tensor *tensor) {
+    nib_tensor whole = *tensor;
+    whole.rows = tensor->stored_rows;
+    whole.first_row = whole.rope_head = 0;
+    return whole;
 }

@@ -40,9 +40,12 @@ struct nib_cmd {
 typedef struct nib_prepare_job {
     nib_weight_format format;
     uint32_t rows;
-    nib_span data, scales, prepared;
+    nib_span prepared;
     // For gate and up, whose rows alternate in runs of 4: 1 takes the first runs, and 2 the second.
     uint32_t interleave;
+    nib_span arrays[NIB_ARRAYS], order;
+    uint32_t source_rows, skipped_rows; // that the arrays hold; of those, the ones before the first to be prepared
+    uint32_t rope_head;                 // if not 0, each run of so many rows is two halves, to be interleaved
 } nib_prepare_job;
 
 typedef struct nib_backend_ops {

@@ -47,19 +47,36 @@ nib_status nib_weight_size(const nib_weight_shape *shape, uint64_t *size, nib_er
     return NIB_OK;
 }
 
+static nib_status refuse_order(nib_layout layout, const char *op, nib_error *err) {
+    return nib_fail(err, NIB_BAD_ARGUMENT, "%s: %s weights have no order", op, nib_layout_traits_of(layout)->name);
+}
+
+nib_status nib_weight_order(const nib_weight_shape *shape, const int32_t *groups, uint32_t *order, nib_error *err) {
+    nib_weight_shape ours;
+    nib_weight_format format;
+    NIB_TRY(read_shape(shape, &ours, &format, err));
+    if (!nib_layout_is_grouped(ours.layout))
+        return refuse_order(ours.layout, "weight", err);
+    return nib_order_by_group(groups, ours.cols, format.group_size, order, err);
+}
+
 nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params, nib_error *err) {
     nib_prepare_params p;
     nib_weight_shape shape;
     nib_weight_format format;
     NIB_TRY(NIB_READ_STRUCT(nib_prepare_params, &p, params, err));
     NIB_TRY(read_shape(p.shape, &shape, &format, err));
-    uint64_t rows = shape.rows;
-    nib_span_use uses[] = {{"data", &p.data, rows * format.raw_row_bytes},
-                           {"scales", &p.scales, rows * format.raw_scale_bytes},
-                           {"prepared", &p.prepared, rows * format.row_bytes, true}};
+    if (p.order.buffer && !nib_layout_is_grouped(shape.layout))
+        return refuse_order(shape.layout, "prepare", err);
+    nib_span_use uses[] = {{"data", &p.data, nib_array_bytes(&format.arrays[NIB_DATA], shape.rows)},
+                           {"scales", &p.scales, nib_array_bytes(&format.arrays[NIB_SCALES], shape.rows)},
+                           {"zeros", &p.zeros, nib_array_bytes(&format.arrays[NIB_ZEROS], shape.rows)},
+                           {"order", &p.order, p.order.buffer ? 4 * (uint64_t)shape.cols : 0},
+                           {"prepared", &p.prepared, (uint64_t)shape.rows * format.row_bytes, true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "prepare", uses, NIB_COUNT(uses), err));
+    nib_prepare_job job = {format, shape.rows, p.prepared, 0, {p.data, p.scales, p.zeros}, p.order, shape.rows};
     if (p.prepared.size)
-        cmd->gpu->ops->prepare(&cmd->plan, &(nib_prepare_job){format, shape.rows, p.data, p.scales, p.prepared});
+        cmd->gpu->ops->prepare(&cmd->plan, &job);
     return nib_cmd_flush_plan(cmd, err);
 }
 
@@ -75,11 +92,14 @@ nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_err
         return nib_fail(err, NIB_BAD_ARGUMENT, "linear: y_type is %d, needs F32 or F16", p.y_type);
     if (is_q8_1(p.x_type) && shape.cols % 32 != 0)
         return nib_fail(err, NIB_BAD_ARGUMENT, "linear: cols is %u, and Q8_1 needs a multiple of 32", shape.cols);
+    if (p.order.buffer && is_q8_1(p.x_type))
+        return nib_fail(err, NIB_BAD_ARGUMENT, "linear: Q8_1 takes no order: reorder x before it is quantized");
     uint64_t m = (uint64_t)p.m * NIB_MAX(p.batch, 1);
     if (m > INT32_MAX)
         return nib_fail(err, NIB_UNSUPPORTED, "linear: batch * m is %" PRIu64 ", and the most is %d", m, INT32_MAX);
     nib_span_use uses[] = {{"prepared", &p.prepared, (uint64_t)shape.rows * format.row_bytes},
                            {"x", &p.x, nib_array_size(p.x_type, m * shape.cols)},
+                           {"order", &p.order, p.order.buffer ? 4 * (uint64_t)shape.cols : 0},
                            {"y", &p.y, nib_array_size(p.y_type, m * shape.rows), true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "linear", uses, NIB_COUNT(uses), err));
     p.shape = &shape;

@@ -11,11 +11,19 @@ enum {
     NIB_SCRATCH_SPANS = 8,
 };
 
+// A matrix may keep its columns in another order than its input's. Both spans are u32, padded to whole blocks of 32
+// with columns that stay where they are, or else empty.
+typedef struct nib_column_order {
+    nib_span sources; // for each of the matrix's columns, the input's
+    nib_span places;  // the reverse
+} nib_column_order;
+
 // Rows of one type that fit in one binding.
 typedef struct nib_slab {
     nib_weight_format format;
     nib_span span;
     uint32_t first_row, rows;
+    nib_column_order order; // slabs of a layer's input that have the same order have the same spans
 } nib_slab;
 
 typedef struct nib_matrix {
@@ -35,6 +43,8 @@ typedef struct nib_dimensions {
     uint32_t width, ffn_width, heads, kv_heads, head_size, vocabulary;
     float norm_epsilon;
     float attention_gain; // on the scores, beside 1 / sqrt(head_size)
+    float embedding_gain;
+    bool is_gelu; // the gate goes through GELU in its tanh form, not SiLU
 } nib_dimensions;
 
 #define NIB_SAMPLED_TOKEN UINT32_MAX
@@ -88,6 +98,7 @@ typedef struct nib_step {
     struct {
         uint32_t scratch, format;
         bool owes_norm;
+        nib_span norm, order;
     } feed;
 } nib_step;
 
@@ -97,14 +108,16 @@ typedef struct nib_model_ops {
     // For steps of up to `rows` rows and `samples` sampled outputs.
     void (*scratch_sizes)(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes);
 
-    // residual = embedding[token]. Also enters the rows in the history and the page tables.
+    // residual = embedding[token] * embedding_gain. Also enters the rows in the history and the page tables.
     void (*embed)(nib_step *step, const nib_matrix *embedding, nib_reader next);
-    // [Q; K; V], rope, and the write to a layer's cache. `rope` is u32 [head_size / 2]: 2^-32 turns a position.
-    void (*qkv)(nib_step *step, const nib_matrix *qkv, nib_span rope, nib_span cache);
-    void (*attend)(nib_step *step, nib_span cache, nib_reader next);
-    // residual += matrix * input
-    void (*add_linear)(nib_step *step, const nib_matrix *matrix, nib_reader next);
-    // silu(gate * input) * (up * input). If `up` has no rows, gate's and up's alternate in `gate`, in runs of 4.
+    // [Q; K; V], any norm over each head of Q and K, rope, and the write to a layer's cache. `head_norms` is f32
+    // [2][head_size] or empty. `rope` is u32 [head_size / 2]: 2^-32 turns a position.
+    void (*qkv)(nib_step *step, const nib_matrix *qkv, nib_span head_norms, nib_span rope, nib_span cache);
+    // A row sees the last `window` keys, or all if that is 0.
+    void (*attend)(nib_step *step, nib_span cache, uint32_t window, nib_reader next);
+    // residual += matrix * input, through `norm` unless that is empty
+    void (*add_linear)(nib_step *step, const nib_matrix *matrix, nib_span norm, nib_reader next);
+    // gating(gate * input) * (up * input). If `up` has no rows, gate's and up's alternate in `gate`, in runs of 4.
     void (*glu)(nib_step *step, const nib_matrix *gate, const nib_matrix *up, nib_reader next);
     // Hands on the residual of the rows that are outputs.
     void (*pick)(nib_step *step, nib_reader next);

@@ -45,20 +45,78 @@ double nib_twin_element(nib_type type, const void *array, size_t index) {
     return scale * ((const int8_t *)array)[nib_twin_codes_at(type, index / 32) + index % 32];
 }
 
-static double grouped_weight(const nib_weight_shape *s, const uint8_t *data, const void *scales, size_t row, size_t k) {
-    size_t group_size = s->group_size ? s->group_size : 32, group = k / group_size;
-    if (s->layout == NIB_LAYOUT_EXECUTORCH) {
-        int code = data[(row * s->cols + k) / 2] >> (k % 2 ? 0 : 4) & 15;
-        size_t at = 2 * (group * s->rows + row);
-        return (code - 8) * nib_twin_element(s->scale_type, scales, at) +
-               nib_twin_element(s->scale_type, scales, at + 1);
+static size_t item_index(const nib_array *a, size_t rows, size_t n, size_t k) {
+    static const uint8_t awq_places[] = {0, 4, 1, 5, 2, 6, 3, 7};
+    rows = NIB_ROUND_UP(rows, a->row_multiple);
+    switch (a->arrangement) {
+    case NIB_BY_ROW_SWAPPED:
+        return n * a->columns + (k ^ 1);
+    case NIB_EIGHT_ROWS:
+        return 8 * (n / 8 * a->columns + k) + n % 8;
+    case NIB_TILES:
+        return 8 * (((n / 8 * (a->columns / 128) + k / 128) * 32 + 4 * (n % 8) + k % 8 / 2) * 4 + k % 128 / 32) +
+               k % 32 / 8 + 4 * (k % 2);
+    case NIB_BY_COLUMN:
+        return k * rows + n;
+    case NIB_BY_COLUMN_AWQ:
+        return k * rows + n - n % 8 + awq_places[n % 8];
+    case NIB_EIGHT_COLUMNS:
+        return 8 * (k / 8 * rows + n) + k % 8;
+    default:
+        return n * a->columns + k;
     }
-    int code = data[(row * NIB_ROUND_UP(s->cols, 32) + k) / 2] >> (k % 2 ? 4 : 0) & 15;
-    return (code - 8) * nib_twin_element(s->scale_type, scales, row * NIB_DIV_UP(s->cols, group_size) + group);
 }
 
-bool nib_twin_linear(const nib_linear_params *params, const uint8_t *data, const void *scales, const void *x,
-                     double *y) {
+// Counted from the middle of its range.
+static int integer_at(const uint8_t *array, size_t index, uint32_t bits, bool is_signed) {
+    if (bits == 8)
+        return (int8_t)array[index];
+    int nibble = array[index / 2] >> index % 2 * 4 & 15;
+    return (is_signed ? nibble ^ 8 : nibble) - 8;
+}
+
+static double zero_at(const nib_twin_weight *w, const nib_array *arrays, size_t row, size_t group) {
+    const nib_weight_shape *s = w->shape;
+    const uint8_t *zeros = w->arrays[NIB_ZEROS];
+    if (!arrays[NIB_ZEROS].arrangement)
+        return nib_twin_element(s->scale_type, w->arrays[NIB_SCALES],
+                                2 * item_index(&arrays[NIB_SCALES], s->rows, row, group) + 1);
+    size_t index = item_index(&arrays[NIB_ZEROS], s->rows, row, group);
+    if (arrays[NIB_ZEROS].bits > 8)
+        return nib_twin_element(s->scale_type, zeros, index);
+    if (s->layout != NIB_LAYOUT_GPTQ_V1)
+        return integer_at(zeros, index, arrays[NIB_ZEROS].bits, false);
+    uint32_t word;
+    memcpy(&word, zeros + index / 8 * 4, sizeof word);
+    return (int)((word + 0x11111111) >> index % 8 * 4 & 15) - 8;
+}
+
+void nib_twin_decode(const nib_twin_weight *w, size_t row, double *values) {
+    const nib_weight_shape *s = w->shape;
+    const nib_layout_traits *traits = nib_layout_traits_of(s->layout);
+    uint32_t group_size = s->group_size ? s->group_size : 32;
+    nib_array arrays[NIB_ARRAYS];
+    nib_arrays_of(s->layout, s->cols, group_size, s->scale_type, arrays);
+    size_t spacing = nib_scaling_is_paired(traits->scaling) && !arrays[NIB_ZEROS].arrangement ? 2 : 1;
+    double scale = 0, zero = 0;
+    for (size_t i = 0; i < s->cols; i++) {
+        size_t k = w->order ? w->order[i] : i, group = i / group_size;
+        if (i % group_size == 0) {
+            scale = nib_twin_element(s->scale_type, w->arrays[NIB_SCALES],
+                                     spacing * item_index(&arrays[NIB_SCALES], s->rows, row, group));
+            zero = traits->scaling == NIB_SCALING_PLAIN ? 0 : zero_at(w, arrays, row, group);
+        }
+        int code = integer_at(w->arrays[NIB_DATA], item_index(&arrays[NIB_DATA], s->rows, row, k),
+                              arrays[NIB_DATA].bits, traits->is_signed);
+        values[k] = traits->scaling == NIB_SCALING_MIDDLE       ? scale * code + zero
+                    : traits->scaling == NIB_SCALING_MINIMUM    ? scale * (code + 8) + zero
+                    : traits->scaling == NIB_SCALING_FLOAT_ZERO ? scale * (code + 8 - zero)
+                                                                : scale * (code - zero);
+    }
+}
+
+bool nib_twin_linear(const nib_linear_params *params, const nib_twin_weight *weight, const void *x, double *y) {
+    const uint8_t *data = weight->arrays[NIB_DATA];
     const nib_weight_shape *shape = params->shape;
     const nib_layout_traits *traits = nib_layout_traits_of(shape->layout);
     size_t cols = shape->cols, tokens = (size_t)params->m * NIB_MAX(params->batch, 1);
@@ -71,8 +129,10 @@ bool nib_twin_linear(const nib_linear_params *params, const uint8_t *data, const
         if (traits->block_bytes)
             nib_blocks_decode(shape->layout, data + row * cols / traits->block_values * traits->block_bytes, cols,
                               decoded);
-        for (size_t k = 0; k < cols; k++)
-            weights[k] = traits->block_bytes ? decoded[k] : grouped_weight(shape, data, scales, row, k);
+        else
+            nib_twin_decode(weight, row, weights);
+        for (size_t k = 0; k < cols && traits->block_bytes; k++)
+            weights[k] = decoded[k];
         for (size_t token = 0; token < tokens; token++) {
             double sum = 0;
             for (size_t k = 0; k < cols; k++)

@@ -9,9 +9,9 @@
 extern const nib_vk_shader nib_shader_attend, nib_shader_attend_fragments;
 
 // Both shaders' constants, modes and bindings.
-enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT, ALL_HEADS, KV_HEADS, SPLITS };
+enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT, ALL_HEADS, KV_HEADS, SPLITS, WINDOW, SCATTERS };
 enum { WHOLE, PART, MERGE };
-enum { SOURCE = 0, RESULT = 4 };
+enum { SOURCE = 0, RESULT = 4, PLACES = 7 };
 
 enum { MAX_HEADS = 4, KEYS_A_SPLIT = 64, TILE_ROWS = 16, TILES_A_GROUP = 8 };
 
@@ -60,18 +60,19 @@ static uint32_t count_splits(const nib_step *step, uint64_t groups, uint32_t key
     return keys > tuning->unsplit_keys ? nib_pow2_floor((uint32_t)NIB_MIN(splits, keys / KEYS_A_SPLIT)) : 1;
 }
 
-void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
+void nib_vk_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader next) {
     const nib_dimensions *dims = step->dims;
     const nib_step_memory *memory = step->memory;
     const nib_vk_tuning *tuning = &nib_vk_of(step->plan->gpu)->tuning;
-    uint32_t rows = step->shape.rows, keys = nib_pow2_ceil(step->shape.keys);
+    window = window < step->shape.keys ? window : 0;
+    uint32_t rows = step->shape.rows, seen = window ? window : step->shape.keys, keys = nib_pow2_ceil(seen);
     nib_vk_call call = {
-        .constants = {[ALL_HEADS] = dims->heads, dims->kv_heads, 1},
+        .constants = {[ALL_HEADS] = dims->heads, dims->kv_heads, 1, window},
         .params = {memory->page_stride, nib_float_bits((float)(dims->attention_gain * M_LOG2E / sqrt(dims->head_size))),
                    rows},
         .spans = {memory->scratch[NIB_VK_QUERIES], cache, memory->rows, memory->pages},
-        .bytes = 4.0 * step->shape.keys * dims->kv_heads * dims->head_size,
-        .operations = 4.0 * rows * step->shape.keys * dims->heads * dims->head_size,
+        .bytes = 4.0 * seen * dims->kv_heads * dims->head_size,
+        .operations = 4.0 * rows * seen * dims->heads * dims->head_size,
     };
     bool tiled = by_tiles(step, &call);
     // Few keys and few rows are bound by latency: a large workgroup for each head is then quickest.
@@ -89,6 +90,7 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
         nib_vk_dispatch(step->plan, &call);
         by_rows(step, &call, NIB_MIN(splits * dims->head_size / 8, tuning->head_threads), 1);
         call.constants[MODE] = MERGE;
+        call.constants[WINDOW] = 0;
         call.spans[SOURCE] = call.spans[RESULT];
         call.bytes = call.operations = 0;
     }
@@ -97,7 +99,9 @@ void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next) {
     if (feed == NIB_VK_FEED_F16 ? dims->heads * dims->head_size % 128 != 0 : dims->head_size % 32 != 0)
         feed = NIB_VK_FEED_NONE;
     call.constants[EMIT] = feed;
-    call.spans[RESULT] = feed ? nib_vk_begin_feed(step, feed, false) : memory->scratch[NIB_VK_HIDDEN];
+    call.spans[RESULT] = feed ? nib_vk_begin_feed(step, next, feed, false) : memory->scratch[NIB_VK_HIDDEN];
+    call.spans[PLACES] = feed ? next.matrix->slabs[0].order.places : (nib_span){0};
+    call.constants[SCATTERS] = call.spans[PLACES].size != 0;
     nib_vk_dispatch(step->plan, &call);
     if (!feed)
         nib_vk_stage(step, memory->scratch[NIB_VK_HIDDEN], next);

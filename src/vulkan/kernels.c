@@ -1,7 +1,10 @@
 // Planning the public kernels. What is larger than a binding goes in pieces.
 #include "vulkan/kernels.h"
 
+#include <string.h>
+
 #include "base/arith.h"
+#include "base/error.h"
 #include "vulkan/product.h"
 
 extern const nib_vk_shader nib_shader_stream, nib_shader_quantize, nib_shader_prepare;
@@ -38,44 +41,70 @@ void nib_vk_quantize(nib_plan *plan, const nib_quantize_params *p) {
     }
 }
 
-// How many rows of `size` bytes go in one piece: whole runs of 4, which some layouts keep together.
-static uint32_t piece_rows(const nib_plan *plan, uint64_t size) {
-    return NIB_MIN(nib_vk_window_capacity(plan, 4 * size), INT32_MAX / 4) * 4;
+// How many rows of `size` bytes go in one piece: whole runs, which some layouts keep together.
+static uint32_t piece_rows(const nib_plan *plan, uint64_t size, uint32_t run) {
+    return NIB_MIN(nib_vk_window_capacity(plan, run * size), INT32_MAX / run) * run;
+}
+
+// Where shaders/prepare.comp has its constants and parameters in nib_vk_call.
+enum { FIRST_ARRAY_CONSTANT = 6, FIRST_ARRAY_PARAM = 7, ARRAY_PARAMS = 4 };
+enum { MOST_ARRAY_BYTES = INT32_MAX }; // the shader counts nibbles
+
+// Binds the part of an array that holds some rows: all of it, if it is stored by column.
+static void bind_array(nib_plan *plan, const nib_prepare_job *job, size_t index, nib_rows rows, nib_vk_call *call) {
+    const nib_array *array = &job->format.arrays[index];
+    if (!array->arrangement)
+        return;
+    if (array->arrangement >= NIB_BY_COLUMN)
+        rows = (nib_rows){0, job->source_rows};
+    rows = nib_cover_rows(rows, job->rope_head ? job->rope_head : array->row_multiple, job->source_rows);
+    nib_vk_window window = nib_vk_window_of(plan, job->arrays[index], nib_array_bytes(array, rows.first),
+                                            nib_array_bytes(array, rows.count));
+    if (window.span.size > MOST_ARRAY_BYTES)
+        nib_plan_fail(plan, NIB_UNSUPPORTED, "prepare: an array that is stored by column has to be under 2 GiB");
+    call->spans[index] = window.span;
+    call->constants[FIRST_ARRAY_CONSTANT + index] = array->arrangement + 16 * array->bits;
+    uint32_t params[ARRAY_PARAMS] = {window.skip, rows.first, NIB_ROUND_UP(rows.count, array->row_multiple),
+                                     array->columns};
+    memcpy(call->params + FIRST_ARRAY_PARAM + ARRAY_PARAMS * index, params, sizeof params);
+}
+
+static uint32_t prepared_piece_rows(const nib_plan *plan, const nib_prepare_job *job, uint64_t spread) {
+    uint32_t run = nib_layout_is_grouped(job->format.layout) ? 8 : 4;
+    uint64_t size = spread;
+    for (size_t i = 0; i < NIB_ARRAYS; i++)
+        size = NIB_MAX(size, nib_array_bytes(&job->format.arrays[i], 8) / 8);
+    return (uint32_t)NIB_MIN(piece_rows(plan, size, run), NIB_MAX(MOST_ARRAY_BYTES / 2 / size / run, 1) * run);
 }
 
 void nib_vk_prepare(nib_plan *plan, const nib_prepare_job *job) {
     const nib_weight_format *f = &job->format;
     uint64_t spread = (job->interleave ? 2 : 1) * (uint64_t)f->row_bytes;
-    uint32_t piece = piece_rows(plan, spread), threads = nib_vk_threads(plan, 256);
-    // ExecuTorch keeps its scales by group and then by row.
-    bool by_group = f->layout == NIB_LAYOUT_EXECUTORCH;
-    uint32_t entry = f->raw_scale_bytes / NIB_DIV_UP(f->cols, f->group_size);
+    uint32_t piece = prepared_piece_rows(plan, job, spread), threads = nib_vk_threads(plan, 256);
     for (uint32_t first = 0, rows; first < job->rows; first += rows) {
         rows = NIB_MIN(piece, job->rows - first);
-        nib_vk_window data =
-            nib_vk_window_of(plan, job->data, (uint64_t)first * f->raw_row_bytes, (uint64_t)rows * f->raw_row_bytes);
-        nib_vk_window scales = by_group ? (nib_vk_window){job->scales, first * entry}
-                                        : nib_vk_window_of(plan, job->scales, (uint64_t)first * f->raw_scale_bytes,
-                                                           (uint64_t)rows * f->raw_scale_bytes);
         nib_vk_window prepared = nib_vk_window_of(plan, job->prepared, first * spread, rows * spread);
-        nib_vk_dispatch(plan, &(nib_vk_call){
-                                  .shader = &nib_shader_prepare,
-                                  .threads = threads,
-                                  .groups = NIB_DIV_UP((uint64_t)rows * (f->row_bytes / 4), threads),
-                                  .constants = {f->layout, f->group_size, f->scale_type},
-                                  .params = {rows, f->cols, f->row_bytes / 4, f->raw_row_bytes, data.skip, scales.skip,
-                                             by_group ? entry : f->raw_scale_bytes,
-                                             by_group ? job->rows * entry : entry, job->interleave, prepared.skip},
-                                  .spans = {data.span, scales.span, prepared.span},
-                                  .bytes = 2.0 * rows * f->row_bytes,
-                              });
+        nib_vk_call call = {
+            .shader = &nib_shader_prepare,
+            .threads = threads,
+            .groups = NIB_DIV_UP((uint64_t)rows * (f->row_bytes / 4), threads),
+            .constants = {f->form, f->group_size, f->scale_type, f->layout, nib_layout_traits_of(f->layout)->is_signed,
+                          job->order.size != 0},
+            .params = {rows, f->cols, f->row_bytes / 4, job->skipped_rows + first, job->rope_head, job->interleave,
+                       prepared.skip},
+            .spans = {[NIB_ARRAYS] = job->order, prepared.span},
+            .bytes = 2.0 * rows * f->row_bytes,
+        };
+        for (size_t i = 0; i < NIB_ARRAYS; i++)
+            bind_array(plan, job, i, (nib_rows){job->skipped_rows + first, rows}, &call);
+        nib_vk_dispatch(plan, &call);
     }
 }
 
 void nib_vk_linear(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *p) {
-    uint32_t all_rows = p->shape->rows, slab = piece_rows(plan, format->row_bytes);
+    uint32_t all_rows = p->shape->rows, slab = piece_rows(plan, format->row_bytes, 4);
     uint64_t y_row = nib_array_size(p->y_type, all_rows);
-    uint32_t piece = piece_rows(plan, NIB_MAX(nib_array_size(p->x_type, format->cols), y_row));
+    uint32_t piece = piece_rows(plan, NIB_MAX(nib_array_size(p->x_type, format->cols), y_row), 4);
     for (uint32_t token = 0, tokens; token < p->m; token += tokens) {
         tokens = NIB_MIN(piece, p->m - token);
         for (uint32_t row = 0, rows; row < all_rows; row += rows) {
@@ -94,6 +123,7 @@ void nib_vk_linear(nib_plan *plan, const nib_weight_format *format, const nib_li
                 .output = p->y_type,
                 .y_stride = all_rows,
                 .alpha = p->alpha,
+                .gather = p->order,
             };
             nib_vk_plan_product(plan, &product);
         }

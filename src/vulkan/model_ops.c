@@ -4,67 +4,87 @@
 #include "base/arith.h"
 #include "base/half.h"
 
-extern const nib_vk_shader nib_shader_embed, nib_shader_stage;
+extern const nib_vk_shader nib_shader_embed, nib_shader_stage, nib_shader_heads;
 
 static void scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes) {
-    uint64_t queries = (uint64_t)dims->heads * dims->head_size, hidden = NIB_MAX(queries, dims->ffn_width);
+    uint64_t queries = (uint64_t)dims->heads * dims->head_size,
+             hidden = NIB_MAX(NIB_MAX(queries, dims->ffn_width), dims->width);
     uint64_t feed_rows = rows + (nib_vk_of(gpu)->knows_fragments ? NIB_VK_MAX_TILE_TOKENS : 0); // whole tiles are read
-    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] =
-        feed_rows * (NIB_DIV_UP(NIB_MAX(hidden, dims->width), 32) + 2) * 9 * 16;
+    sizes[NIB_VK_FEED_A] = sizes[NIB_VK_FEED_B] = feed_rows * (NIB_DIV_UP(hidden, 32) + 2) * 9 * 16;
     sizes[NIB_VK_QUERIES] = rows * queries * 4;
-    sizes[NIB_VK_HIDDEN] = rows * hidden * 4;
+    sizes[NIB_VK_HIDDEN] = rows * NIB_MAX(hidden, queries + 2 * (uint64_t)dims->kv_heads * dims->head_size) * 4;
     sizes[NIB_VK_PARTS] = nib_vk_parts_size(gpu, dims);
     sizes[NIB_VK_SCORES] = (uint64_t)samples * dims->vocabulary * 4;
     sizes[NIB_VK_LIST] = (uint64_t)samples * dims->vocabulary * 8;
     sizes[NIB_VK_SAMPLER_STATE] = samples * nib_vk_sampler_state_size(dims->vocabulary);
 }
 
-nib_vk_feed nib_vk_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens) {
+// One token is bound by memory, which leaves time for twice the digits. Several are not.
+static nib_vk_feed wanted_feed(const nib_step *step, nib_reader reader, uint32_t tokens) {
     if (!reader.matrix)
         return NIB_VK_FEED_NONE;
     if (!nib_vk_is_matvec(step->plan, tokens) && nib_vk_has_matrix_product(step->plan->gpu))
         return NIB_VK_FEED_F16;
     bool bytes = step->plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT;
     for (size_t i = 0; i < reader.matrix->slab_count; i++)
-        bytes &= !nib_layout_is_float(reader.matrix->slabs[i].format.layout);
-    return bytes ? NIB_VK_FEED_I8 : NIB_VK_FEED_F32;
+        bytes &= nib_weight_has_bytes(&reader.matrix->slabs[i].format);
+    return !bytes ? NIB_VK_FEED_F32 : tokens == 1 ? NIB_VK_FEED_I16 : NIB_VK_FEED_I8;
 }
 
-nib_span nib_vk_begin_feed(nib_step *step, nib_vk_feed format, bool owes_norm) {
+static nib_span order_of(nib_reader reader) {
+    return reader.matrix ? reader.matrix->slabs[0].order.sources : (nib_span){0};
+}
+
+// A scattered block has many writers, so none can round it. For one token the reader does that as it loads.
+nib_vk_feed nib_vk_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens) {
+    if (order_of(reader).size)
+        return tokens == 1 ? NIB_VK_FEED_F32 : NIB_VK_FEED_NONE;
+    return wanted_feed(step, reader, tokens);
+}
+
+nib_span nib_vk_begin_feed(nib_step *step, nib_reader reader, nib_vk_feed format, bool owes_norm) {
     step->feed.scratch = step->feed.scratch == NIB_VK_FEED_A ? NIB_VK_FEED_B : NIB_VK_FEED_A;
     step->feed.format = format;
     step->feed.owes_norm = owes_norm;
+    step->feed.norm = reader.norm;
+    step->feed.order = order_of(reader);
     return step->memory->scratch[step->feed.scratch];
 }
 
-static void stage_rows(nib_step *step, nib_span source, nib_reader reader, bool picks) {
-    if (!reader.matrix)
+// `added_norm`, unless it is empty, is for the hidden rows, which are first added to the source.
+static void stage_rows(nib_step *step, nib_span source, nib_reader reader, bool picks, nib_span added_norm) {
+    if (!reader.matrix && !added_norm.size)
         return;
-    uint32_t tokens = picks ? step->shape.outputs : step->shape.rows, cols = reader.matrix->cols;
-    nib_vk_feed format = nib_vk_feed_for(step, reader, tokens);
+    uint32_t tokens = picks ? step->shape.outputs : step->shape.rows;
+    uint32_t cols = reader.matrix ? reader.matrix->cols : step->dims->width;
+    nib_vk_feed format = wanted_feed(step, reader, tokens);
+    nib_span feed = nib_vk_begin_feed(step, reader, format, false), none = {0};
     const nib_vk_tuning *tuning = &nib_vk_of(step->plan->gpu)->tuning;
     uint32_t threads = NIB_MIN(NIB_MAX(tuning->busy_threads / tokens, 256), NIB_MIN(tuning->max_threads, cols / 4));
+    bool adds = added_norm.size != 0;
     const char *stage = step->plan->stage;
     step->plan->stage = "norm and round";
-    nib_vk_dispatch(step->plan, &(nib_vk_call){
-                                    .shader = &nib_shader_stage,
-                                    .threads = nib_vk_threads(step->plan, NIB_MAX(threads, 8)),
-                                    .groups = tokens,
-                                    .constants = {format, reader.norm.size != 0, picks},
-                                    .params = {cols, nib_float_bits(step->dims->norm_epsilon)},
-                                    .spans = {source, reader.norm, step->memory->outputs,
-                                              [4] = nib_vk_begin_feed(step, format, false)},
-                                    .bytes = 6.0 * tokens * cols,
-                                });
+    nib_vk_dispatch(
+        step->plan,
+        &(nib_vk_call){
+            .shader = &nib_shader_stage,
+            .threads = nib_vk_threads(step->plan, NIB_MAX(threads, 8)),
+            .groups = tokens,
+            .constants = {format, reader.norm.size != 0, picks, order_of(reader).size != 0, adds},
+            .params = {cols, nib_float_bits(step->dims->norm_epsilon)},
+            .spans = {source, reader.norm, step->memory->outputs, adds ? step->memory->scratch[NIB_VK_HIDDEN] : none,
+                      feed, added_norm, adds ? source : feed, order_of(reader)},
+            .bytes = 6.0 * tokens * cols,
+        });
     step->plan->stage = stage;
 }
 
 void nib_vk_stage(nib_step *step, nib_span source, nib_reader reader) {
-    stage_rows(step, source, reader, false);
+    stage_rows(step, source, reader, false, (nib_span){0});
 }
 
 static void pick(nib_step *step, nib_reader next) {
-    stage_rows(step, step->memory->residual, next, true);
+    stage_rows(step, step->memory->residual, next, true, (nib_span){0});
 }
 
 static void embed(nib_step *step, const nib_matrix *embedding, nib_reader next) {
@@ -76,42 +96,82 @@ static void embed(nib_step *step, const nib_matrix *embedding, nib_reader next) 
                             .shader = &nib_shader_embed,
                             .threads = nib_vk_threads(step->plan, format->cols / 8),
                             .groups = step->shape.rows,
-                            .constants = {format->layout, format->group_size, format->scale_type, format->cols,
+                            .constants = {format->form, format->group_size, format->scale_type, format->cols,
                                           format->row_bytes / 16},
-                            .params = {slab->first_row, slab->rows, memory->history_stride, memory->page_stride},
+                            .params = {slab->first_row, slab->rows, memory->history_stride, memory->page_stride,
+                                       nib_float_bits(step->dims->embedding_gain)},
                             .spans = {slab->span, memory->rows, memory->history, memory->pages, memory->residual},
                         });
     }
     nib_vk_stage(step, memory->residual, next);
 }
 
+// Joined matrices nearly always have one order. Where they do not, their input, the residual, is staged again.
+static bool take_feed(nib_step *step, const nib_matrix *matrix, nib_slab *slab, nib_vk_product *product) {
+    nib_span order = slab->order.sources;
+    bool differs = order.size != step->feed.order.size || order.offset != step->feed.order.offset;
+    if (differs)
+        nib_vk_stage(step, step->memory->residual,
+                     (nib_reader){&(nib_matrix){slab, 1, slab->rows, matrix->cols}, step->feed.norm});
+    product->x.span = step->memory->scratch[step->feed.scratch];
+    product->input = step->feed.format;
+    product->owes_norm = step->feed.owes_norm;
+    return differs;
+}
+
 // Multiplies the feed by each slab, finishing as `product` says, and hands product.y on to `next`.
 static void multiply(nib_step *step, const nib_matrix *matrix, nib_vk_product product, nib_reader next) {
-    product.x.span = step->memory->scratch[step->feed.scratch];
-    product.input = step->feed.format;
-    product.owes_norm = step->feed.owes_norm;
+    take_feed(step, matrix, matrix->slabs, &product);
     product.epsilon = step->dims->norm_epsilon;
     product.alpha = 1;
     product.bias = matrix->bias;
-    if (next.matrix && nib_vk_is_matvec(step->plan, product.tokens)) {
+    if (next.matrix && nib_vk_is_matvec(step->plan, product.tokens))
         product.emit = nib_vk_feed_for(step, next, product.tokens);
+    if (product.emit) {
         product.norm = next.norm;
-        product.feed = nib_vk_begin_feed(step, product.emit, next.norm.size != 0);
+        product.scatter = next.matrix->slabs[0].order.places;
+        product.feed = nib_vk_begin_feed(step, next, product.emit, next.norm.size != 0);
     }
     for (size_t i = 0; i < matrix->slab_count; i++) {
+        bool restaged = !product.emit && take_feed(step, matrix, &matrix->slabs[i], &product);
         product.format = &matrix->slabs[i].format;
         product.weight.span = matrix->slabs[i].span;
         product.first_row = matrix->slabs[i].first_row;
         product.rows = matrix->slabs[i].rows;
         // Slabs write apart, so none needs a barrier. Validation sees only whole bindings, and keeps those that read y.
-        product.concurrent = i > 0 && product.output == NIB_VK_Y_QKV;
+        product.concurrent = i > 0 && !restaged && product.output == NIB_VK_Y_QKV;
         (product.input == NIB_VK_FEED_F16 ? nib_vk_plan_matrix_product : nib_vk_plan_product)(step->plan, &product);
     }
     if (!product.emit)
         nib_vk_stage(step, product.y.span, next);
 }
 
-static void qkv(nib_step *step, const nib_matrix *matrix, nib_span rope, nib_span cache) {
+static void multiply_to_hidden(nib_step *step, const nib_matrix *matrix) {
+    nib_vk_product product = {.tokens = step->shape.rows,
+                              .output = NIB_TYPE_F32,
+                              .y.span = step->memory->scratch[NIB_VK_HIDDEN],
+                              .y_stride = matrix->rows};
+    multiply(step, matrix, product, (nib_reader){0});
+}
+
+static void finish_heads(nib_step *step, uint32_t rows, nib_span norms, const nib_vk_product *p) {
+    enum { LANES, OUTPUT = 6, HEAD_SIZE = 8 }; // of the shader's constants
+    uint32_t lanes = nib_pow2_ceil(p->head_size / 4), threads = nib_vk_threads(step->plan, 128);
+    uint32_t heads = p->tokens * (rows / p->head_size);
+    nib_vk_dispatch(
+        step->plan,
+        &(nib_vk_call){
+            .shader = &nib_shader_heads,
+            .threads = threads,
+            .groups = NIB_DIV_UP(heads, threads / lanes),
+            .constants = {[LANES] = lanes, [OUTPUT] = p->output, [HEAD_SIZE] = p->head_size},
+            .params = {rows, p->y_stride, nib_float_bits(step->dims->norm_epsilon), p->kv_heads, heads},
+            .spans = {step->memory->scratch[NIB_VK_HIDDEN], norms, p->y.span, p->step_rows, p->cache, [6] = p->rope},
+            .bytes = 8.0 * p->tokens * rows,
+        });
+}
+
+static void qkv(nib_step *step, const nib_matrix *matrix, nib_span head_norms, nib_span rope, nib_span cache) {
     const nib_dimensions *dims = step->dims;
     nib_vk_product product = {
         .tokens = step->shape.rows,
@@ -124,24 +184,33 @@ static void qkv(nib_step *step, const nib_matrix *matrix, nib_span rope, nib_spa
         .head_size = dims->head_size,
         .kv_heads = dims->kv_heads,
     };
-    multiply(step, matrix, product, (nib_reader){0});
+    if (head_norms.size) {
+        multiply_to_hidden(step, matrix);
+        finish_heads(step, matrix->rows, head_norms, &product);
+    } else {
+        multiply(step, matrix, product, (nib_reader){0});
+    }
 }
 
-static void add_linear(nib_step *step, const nib_matrix *matrix, nib_reader next) {
+static void add_linear(nib_step *step, const nib_matrix *matrix, nib_span norm, nib_reader next) {
     nib_vk_product product = {
         .tokens = step->shape.rows, .output = NIB_VK_Y_ADD, .y.span = step->memory->residual, .y_stride = matrix->rows};
-    multiply(step, matrix, product, next);
+    if (norm.size) {
+        multiply_to_hidden(step, matrix);
+        stage_rows(step, step->memory->residual, next, false, norm);
+    } else {
+        multiply(step, matrix, product, next);
+    }
 }
 
 static void glu(nib_step *step, const nib_matrix *gate, const nib_matrix *up, nib_reader next) {
     nib_vk_product product = {.tokens = step->shape.rows,
-                              .output = up->rows ? NIB_TYPE_F32 : NIB_VK_Y_GLU,
+                              .output = up->rows ? NIB_VK_Y_GATED : NIB_VK_Y_GLU,
                               .y.span = step->memory->scratch[NIB_VK_HIDDEN],
-                              .y_stride = step->dims->ffn_width};
-    if (up->rows) {
-        multiply(step, gate, product, (nib_reader){0});
-        product.output = NIB_VK_Y_GATED;
-    }
+                              .y_stride = step->dims->ffn_width,
+                              .is_gelu = step->dims->is_gelu};
+    if (up->rows)
+        multiply_to_hidden(step, gate);
     multiply(step, up->rows ? up : gate, product, next);
 }
 

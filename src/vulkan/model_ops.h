@@ -17,11 +17,12 @@ enum {
     NIB_VK_SAMPLER_STATE,
 };
 
-// The format in which `reader` wants `tokens` rows.
+// The format in which the dispatch that computes `tokens` rows can write them for `reader`. NONE if it has to leave
+// that to nib_vk_stage. It has to scatter them if the reader has an order.
 nib_vk_feed nib_vk_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens);
 
 // Notes that the next dispatches write a feed, and returns where.
-nib_span nib_vk_begin_feed(nib_step *step, nib_vk_feed format, bool owes_norm);
+nib_span nib_vk_begin_feed(nib_step *step, nib_reader reader, nib_vk_feed format, bool owes_norm);
 
 // Makes a feed of the step's rows in `source`, by a dispatch of its own.
 void nib_vk_stage(nib_step *step, nib_span source, nib_reader reader);
@@ -34,7 +35,7 @@ bool nib_vk_has_matrix_product(nib_gpu *gpu);
 void nib_vk_plan_matrix_product(nib_plan *plan, const nib_vk_product *product);
 
 uint64_t nib_vk_parts_size(nib_gpu *gpu, const nib_dimensions *dims);
-void nib_vk_attend(nib_step *step, nib_span cache, nib_reader next);
+void nib_vk_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader next);
 
 uint64_t nib_vk_sampler_state_size(uint32_t vocabulary);
 void nib_vk_sample(nib_step *step);

@@ -5,7 +5,7 @@
 #include "vulkan/device.h"
 #include "vulkan/shader.h"
 
-enum { NIB_VK_MAX_CONSTANTS = 24 };
+enum { NIB_VK_MAX_CONSTANTS = 28 };
 
 typedef struct nib_pipeline_key {
     const nib_vk_shader *shader;

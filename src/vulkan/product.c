@@ -6,7 +6,18 @@
 extern const nib_vk_shader nib_shader_matvec, nib_shader_matmul;
 
 // Where shaders/matvec.comp has its constants in nib_vk_call.
-enum { EMIT = NIB_VK_OWN_CONSTANTS, EMITS_NORM, OWES_NORM, LANES, ROWS, TOKENS, PASSES, ALL_TOKENS, SPLITS_INPUT };
+enum {
+    EMIT = NIB_VK_OWN_CONSTANTS,
+    EMITS_NORM,
+    OWES_NORM,
+    LANES,
+    ROWS,
+    TOKENS,
+    PASSES,
+    ALL_TOKENS,
+    SPLITS_INPUT,
+    SCATTERS
+};
 
 enum { MIN_THREADS = 128, MAX_TILE = 64 };
 
@@ -15,13 +26,12 @@ bool nib_vk_is_matvec(const nib_plan *plan, uint32_t tokens) {
 }
 
 static bool has_bytes(const nib_plan *plan, const nib_weight_format *format) {
-    return plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT && !nib_layout_is_float(format->layout) &&
-           format->group_size % 32 == 0;
+    return plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT && nib_weight_has_bytes(format);
 }
 
 static bool uses_bytes(const nib_plan *plan, const nib_vk_product *p) {
-    return has_bytes(plan, p->format) &&
-           (p->input == NIB_TYPE_Q8_1 || p->input == NIB_TYPE_Q8_1_X4 || p->input == NIB_VK_FEED_I8);
+    return has_bytes(plan, p->format) && (p->input == NIB_TYPE_Q8_1 || p->input == NIB_TYPE_Q8_1_X4 ||
+                                          p->input == NIB_VK_FEED_I8 || p->input == NIB_VK_FEED_I16);
 }
 
 // A workgroup's rows, where no feed fixes them. If tiles of a modest size let the device hold every workgroup at once,
@@ -81,6 +91,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[ALL_TOKENS] = p->tokens <= tokens;
     call->constants[SPLITS_INPUT] =
         !bytes && tokens == 1 && has_bytes(plan, p->format) && 32 * lanes >= p->format->cols;
+    call->constants[SCATTERS] = p->scatter.size != 0;
     call->constants[NIB_VK_WHOLE_TILES] = p->rows % tile == 0;
 }
 
@@ -88,15 +99,16 @@ nib_vk_call nib_vk_product_call(const nib_vk_product *p) {
     const nib_weight_format *format = p->format;
     bool is_qkv = p->output == NIB_VK_Y_QKV, reads_y = p->output == NIB_VK_Y_ADD || p->output == NIB_VK_Y_GATED;
     return (nib_vk_call){
-        .constants = {format->layout, format->group_size, format->scale_type, format->cols, format->row_bytes / 16,
-                      p->input, p->output, p->bias.size != 0, NIB_MAX(p->head_size, 1)},
+        .constants = {format->form, format->group_size, format->scale_type, format->cols, format->row_bytes / 16,
+                      p->input, p->output, p->bias.size != 0, NIB_MAX(p->head_size, 1),
+                      [NIB_VK_GATHERS] = p->gather.size != 0, p->is_gelu},
         .params = {p->rows, NIB_DIV_UP(format->cols, 32), p->tokens, p->weight.skip, p->x.skip, p->y.skip, p->y_stride,
                    p->first_row, nib_float_bits(p->alpha), nib_float_bits(p->epsilon), p->kv_heads},
         .spans = {p->weight.span, p->x.span, p->y.span, reads_y ? p->y.span : p->step_rows,
                   is_qkv    ? p->cache
                   : p->emit ? p->feed
                             : p->y.span,
-                  p->bias, is_qkv ? p->rope : p->norm},
+                  p->bias, is_qkv ? p->rope : p->norm, p->gather.size ? p->gather : p->scatter},
         .concurrent = p->concurrent,
         .bytes = (double)p->rows * format->row_bytes,
         .operations = 2.0 * p->rows * format->cols * p->tokens,

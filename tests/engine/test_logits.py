@@ -58,7 +58,7 @@ def check(logits):
         ids = np.random.default_rng(count).integers(0, reference.config.vocab_size, count)
         out = logits(path, ids, *flags, *(["--quant", quant] if quant else []), env=env)
         expected = reference_logits(reference, ids.tolist())
-        bound = FLOAT_BOUND if "--no-integer-dot" in flags else INT8_BOUND
+        bound = FLOAT_BOUND if {"--no-integer-dot", "--step"} & set(flags) else INT8_BOUND
         assert relative_error(out, expected) <= bound
         # One wrong token would hide among many.
         assert max(map(relative_error, out, expected)) <= 3 * bound

@@ -1,16 +1,19 @@
 // Shows the Python tests what src/formats makes of a model.
 //
 //   dump_checkpoint MODEL LAYOUT OUT   prints the settings and tensors as JSON, and writes each tensor to OUT in turn:
-//                                      in LAYOUT where nib_tensor_read allows that, else as stored
+//                                      in LAYOUT where nib_tensor_read allows that, else as stored. Grouped
+//                                      ones are always decoded to F32
 //   dump_checkpoint --try MODEL...     opens and reads each, and prints a line with the status and the message
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/layouts.h"
 #include "formats/checkpoint.h"
+#include "ops/twins.h"
 
 // Reads in uneven pieces that start and end inside heads, each into a block of its exact size for ASan to guard.
 static nib_status copy_tensor(const nib_tensor *tensor, nib_layout layout, FILE *out, nib_error *err) {
@@ -32,11 +35,44 @@ static nib_status copy_tensor(const nib_tensor *tensor, nib_layout layout, FILE 
     return NIB_OK;
 }
 
+static nib_status decode_rows(const nib_tensor *tensor, nib_rows rows, FILE *out, nib_error *err) {
+    uint32_t skipped, head = tensor->rope_head;
+    nib_rows stored = nib_tensor_cover(tensor, rows, &skipped);
+    nib_weight_shape shape = {0, tensor->layout, stored.count, tensor->cols, tensor->group_size, tensor->scale_type};
+    nib_twin_weight weight = {&shape, .order = tensor->order};
+    nib_array arrays[NIB_ARRAYS];
+    nib_arrays_of(shape.layout, shape.cols, shape.group_size, shape.scale_type, arrays);
+    double *values = NIB_NEW(double, shape.cols);
+    bool allocated = values;
+    for (size_t i = 0; i < NIB_ARRAYS; i++) {
+        weight.arrays[i] = NIB_NEW(uint8_t, nib_array_bytes(&arrays[i], stored.count));
+        allocated &= weight.arrays[i] != NULL;
+    }
+    nib_status status = allocated ? nib_tensor_read_arrays(tensor, stored, weight.arrays, err) : nib_out_of_memory(err);
+    for (uint32_t row = skipped; row < skipped + rows.count && !status; row++) {
+        nib_twin_decode(&weight, head ? row - row % head + row % 2 * (head / 2) + row % head / 2 : row, values);
+        for (uint32_t k = 0; k < shape.cols && out; k++)
+            fwrite(&(float){(float)values[k]}, sizeof(float), 1, out);
+    }
+    for (size_t i = 0; i < NIB_ARRAYS; i++)
+        free(weight.arrays[i]);
+    free(values);
+    return status;
+}
+
+static nib_status decode_tensor(const nib_tensor *tensor, FILE *out, nib_error *err) {
+    for (uint32_t row = 0, count = 3; row < tensor->rows; row += count, count = count * 7 + 2)
+        NIB_TRY(decode_rows(tensor, (nib_rows){row, NIB_MIN(count, tensor->rows - row)}, out, err));
+    return NIB_OK;
+}
+
 static nib_status dump_tensor(const nib_tensor *tensor, nib_role role, uint32_t layer, const char *kind,
                               nib_layout layout, FILE *out, nib_error *err) {
     if (!tensor)
         return NIB_OK;
-    nib_status status = copy_tensor(tensor, layout, out, err);
+    bool is_grouped = nib_layout_is_grouped(tensor->layout);
+    layout = is_grouped ? NIB_LAYOUT_F32 : layout;
+    nib_status status = is_grouped ? decode_tensor(tensor, out, err) : copy_tensor(tensor, layout, out, err);
     if (status == NIB_BAD_ARGUMENT) {
         layout = tensor->layout;
         status = copy_tensor(tensor, layout, out, err);
@@ -54,7 +90,7 @@ static void dump_settings(const nib_settings *s) {
            s->family, s->layers, s->vocabulary, s->width, s->ffn_width, s->heads, s->kv_heads, s->head_size,
            s->trained_context, s->norm_epsilon);
     for (uint32_t pair = 0; pair < s->head_size / 2; pair++)
-        printf("%s%.17g", pair ? ", " : "", s->rope[pair]);
+        printf("%s%.17g", pair ? ", " : "", s->ropes[NIB_ROPE_MAIN][pair]);
     puts("]}");
 }
 
@@ -90,7 +126,7 @@ int main(int argc, char **argv) {
     if (argc != 4)
         return 2;
     nib_layout layout = NIB_LAYOUT_F32;
-    while (layout < NIB_LAYOUT_Q6_K && strcmp(nib_layout_traits_of(layout)->name, argv[2]) != 0)
+    while (layout < NIB_LAYOUT_IQ4_XS && strcmp(nib_layout_traits_of(layout)->name, argv[2]) != 0)
         layout++;
     FILE *out = fopen(argv[3], "wb");
     if (!out)

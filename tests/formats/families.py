@@ -18,7 +18,7 @@ def random_model(family, **settings):
     torch.manual_seed(0)
     for name, weight in model.requires_grad_(False).named_parameters():
         if "norm" in name:
-            weight.uniform_(0.5, 1.5)
+            weight.uniform_(0.5, 1.5).sub_(int("gemma" in family))
         else:
             gain = 1.5 if any(part in name for part in ("q_proj", "k_proj", "qkv_proj")) else 1
             weight.normal_(0, 0.5 if name.endswith("bias") else gain / weight.shape[1] ** 0.5)
@@ -27,9 +27,14 @@ def random_model(family, **settings):
 
 def _add_rope(writer, config):
     rope = config.rope_parameters
+    rope = rope.get("full_attention", rope)
     writer.add_rope_freq_base(rope["rope_theta"])
     writer.add_rope_dimension_count(HEAD_SIZE)
     if rope["rope_type"] == "default":
+        return
+    if rope["rope_type"] == "linear":
+        writer.add_rope_scaling_type(gguf.RopeScalingType.LINEAR)
+        writer.add_rope_scaling_factor(rope["factor"])
         return
     original = rope["original_max_position_embeddings"]
     writer.add_rope_scaling_orig_ctx_len(original)
@@ -46,7 +51,7 @@ def _add_rope(writer, config):
 def write_gguf(path, model, **writer_options):
     """Returns the first file's path."""
     config = model.config
-    architecture = {"mistral": "llama"}.get(config.model_type, config.model_type)
+    architecture = {"mistral": "llama", "gemma3_text": "gemma3"}.get(config.model_type, config.model_type)
     writer = gguf.GGUFWriter(None, architecture, **writer_options)
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
@@ -57,7 +62,8 @@ def write_gguf(path, model, **writer_options):
     writer.add_layer_norm_rms_eps(config.rms_norm_eps)
     writer.add_vocab_size(config.vocab_size)
     writer.add_tokenizer_model("none")
-    if architecture == "phi3":
+    writer.add_key_length(HEAD_SIZE)
+    if config.model_type in ("mistral", "phi3", "gemma3_text"):
         writer.add_sliding_window(config.sliding_window or 0)
     _add_rope(writer, config)
 
@@ -68,6 +74,8 @@ def write_gguf(path, model, **writer_options):
         name, values = names.get_name(theirs, (".weight", ".bias")), weight.float().numpy()
         if architecture in ("llama", "smollm3"):
             values = halves_to_pairs(name, values, HEAD_SIZE)
+        if architecture == "gemma3" and "norm" in name:
+            values = values + 1
         writer.add_tensor(name, np.ascontiguousarray(values))
     writer.write_header_to_file(path)
     writer.write_kv_data_to_file()

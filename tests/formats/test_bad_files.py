@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from formats.programs import BAD_ARGUMENT, BAD_FILE, IO_ERROR, OK, UNSUPPORTED, assert_refused, try_open
-from formats.tiny_models import LLAMA3_ROPE, Tiny, write_folder, write_gguf
+from formats.tiny_models import BLOCK_TYPES, LLAMA3_ROPE, Tiny, write_folder, write_gguf
 
 SMALL = Tiny(layers=1, width=32, ffn=32, heads=2, kv_heads=1, vocabulary=5, biases=True, rope_scaling=LLAMA3_ROPE)
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
@@ -112,7 +112,7 @@ def test_other_gguf_types_are_refused_by_name(build, tmp_path):
     at = good.index(b"token_embd.weight") + len("token_embd.weight") + 4 + 16
     names = {kind.value: kind.name for kind in gguf.GGMLQuantizationType}
     cases = {number: f"token_embd.weight is {name}," for number, name in names.items()}
-    cases = {n: words for n, words in cases.items() if n not in (0, 1, 2, 3, 8, 12, 14, 30)}
+    cases = {n: words for n, words in cases.items() if names[n] not in ("F32", "F16", "BF16", *BLOCK_TYPES)}
     cases |= {4: "unknown type 4", 2**32 - 1: "unknown type 4294967295"}
     for number, words in cases.items():
         path.write_bytes(good[:at] + struct.pack("<I", number) + good[at + 4 :])
@@ -143,8 +143,8 @@ def test_gguf_tensors(build, tmp_path, name, values, status, words):
         ({"model_type": "gpt2"}, UNSUPPORTED, 'architecture "gpt2"'),
         ({"model_type": None}, BAD_FILE, "no model_type"),
         ({"hidden_act": "gelu"}, UNSUPPORTED, 'activation "gelu"'),
-        ({"quantization_config": {"quant_method": "awq"}}, UNSUPPORTED, "quantized weights (awq)"),
-        ({"quantization": {"bits": 4}}, UNSUPPORTED, "quantized weights"),
+        ({"quantization_config": {"quant_method": "hqq"}}, UNSUPPORTED, "quantized weights (hqq)"),
+        ({"quantization": {"bits": 6}}, UNSUPPORTED, "6 bits"),
         ({"sliding_window": "wide"}, BAD_FILE, "sliding_window is missing or not a number"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, UNSUPPORTED, '"dynamic"'),
         ({"rope_parameters": {"rope_type": "yarn", "mscale": 1, "mscale_all_dim": 1}}, UNSUPPORTED, "mscale"),

@@ -9,6 +9,7 @@ import pytest
 import torch
 from formats.programs import dump, run
 from formats.tiny_models import (
+    BLOCK_TYPES,
     LINEAR_ROPE,
     LLAMA3_ROPE,
     Tiny,
@@ -39,7 +40,7 @@ def error(got, expected):
     return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
 
-@pytest.mark.parametrize("kind", ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q8_0", "Q4_K", "Q6_K"])
+@pytest.mark.parametrize("kind", ["F32", "F16", "BF16", *BLOCK_TYPES])
 def test_gguf_tensors_equal_the_gguf_library(build, tmp_path, kind):
     path = write_gguf(tmp_path / "m.gguf", WIDE, kind)
     (_, stored), (_, decoded) = dump(build, path, kind), dump(build, path)
@@ -61,7 +62,7 @@ def test_folder_tensors_equal_the_safetensors_library(build, tmp_path, dtype, sh
     for name, tensor in tensors.items():
         values = halves_to_pairs(name, expected[hf_name(name)].float().numpy(), 24)
         assert tensor.data == values.tobytes()
-        assert tensor.shape == ((len(values), 1) if name.endswith("bias") else np.atleast_2d(values).shape)
+        assert tensor.shape == values.reshape(len(values), -1).shape
 
 
 @pytest.mark.parametrize("tiny", [ODD, Tiny(tied=True)])

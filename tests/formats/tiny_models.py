@@ -5,7 +5,7 @@
     expected = reference_logits(reference_model(path), [1, 2, 3])
 
 Roles have GGUF's names: the keys of HF_NAMES. A model has the same weights in both containers, up to the rounding of
-their types; only K-quants differ. The gguf package is needed only for GGUF files and for quantizing.
+their types; only the types in FACTORS differ. The gguf package is needed only for GGUF files and for quantizing.
 """
 
 import json
@@ -37,6 +37,10 @@ HF_NAMES = {
     "ffn_down": "mlp.down_proj",
 }
 FLOAT_TYPES = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
+BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS"]
+# Where a block has its f16 factors, and their ratios. A second one centres the codes.
+FACTORS = {"Q2_K": ([-2, -1], [1, 1.5]), "Q4_K": ([0, 1], [1, 7.5]), "Q5_K": ([0, 1], [1, 15.5])}
+FACTORS |= {"Q3_K": ([-1], [1]), "Q6_K": ([-1], [1]), "IQ4_NL": ([0], [1]), "IQ4_XS": ([0], [1])}
 LINEAR_ROPE = {"rope_type": "linear", "factor": 4.0}
 # With an original context this short, even a head of 16 has pairs that are kept, blended and slowed.
 LLAMA3_ROPE = {
@@ -190,7 +194,7 @@ def _write_gguf(path, config, weights, types, tokenizer, edit):
         kind = types.get(name) or types.get(role_of(name)) or types.get("default", "F32")
         kind = gguf.GGMLQuantizationType[kind if values.ndim == 2 else "F32"]
         values = np.ascontiguousarray(halves_to_pairs(name, values, config.head_dim))
-        stored = _random_blocks(values, kind) if kind.name.endswith("_K") else gguf.quantize(values, kind)
+        stored = _random_blocks(values, kind) if kind.name in FACTORS else gguf.quantize(values, kind)
         writer.add_tensor(name, stored, raw_dtype=kind)
     if edit:
         edit(writer)
@@ -202,15 +206,14 @@ def _write_gguf(path, config, weights, types, tokenizer, edit):
 
 
 def _random_blocks(values, kind):
-    """gguf cannot make K-quants: these have random codes, and f16 factors that give them the size of `values`."""
+    """gguf cannot make some types: these have random codes, and f16 factors that give them the size of `values`."""
     import gguf
 
     rng = np.random.default_rng(zlib.crc32(values.tobytes()))
     shape = gguf.quant_shape_to_byte_shape(values.shape, kind)
     blocks = rng.integers(0, 256, shape, np.uint8)
     halves = blocks.view("<f2").reshape(-1, gguf.GGML_QUANT_SIZES[kind][1] // 2)
-    # Q4_K's second factor centres its codes, which average 7.5.
-    places, ratios = {"Q4_K": ([0, 1], [1, 7.5]), "Q6_K": ([-1], [1])}[kind.name]
+    places, ratios = FACTORS[kind.name]
     factors = np.outer(rng.choice([-1, 1], len(halves)) * rng.uniform(0.5, 1.5, len(halves)), ratios)
     halves[:, places] = factors
     halves[:, places] = factors * values.std() / gguf.dequantize(blocks, kind).std()

@@ -16,13 +16,14 @@ typedef struct linear_case {
     nib_type scale_type;
     uint32_t batch;
     float alpha;
+    bool is_ordered;
 } linear_case;
 
 typedef struct weight {
     nib_weight_shape shape;
-    uint8_t *data;
-    void *scales;
-    nib_span prepared;
+    uint8_t *arrays[NIB_ARRAYS];
+    uint32_t *order;
+    nib_span prepared, order_span;
 } weight;
 
 static void *encode(const float *values, size_t count, nib_type type) {
@@ -50,32 +51,64 @@ static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size) {
     for (size_t i = 0; i < size; i++)
         data[i] = (uint8_t)random_u64(seed);
     size_t block = nib_layout_traits_of(layout)->block_bytes;
-    bool paired = layout == NIB_LAYOUT_Q4_1 || layout == NIB_LAYOUT_Q4_K;
-    for (size_t at = layout == NIB_LAYOUT_Q6_K ? 208 : 0; block && at < size; at += block) {
+    static const uint8_t last_fields[] = {[NIB_LAYOUT_Q2_K] = 80, [NIB_LAYOUT_Q3_K] = 108, [NIB_LAYOUT_Q6_K] = 208};
+    nib_scaling scaling = nib_layout_traits_of(layout)->scaling;
+    bool paired = scaling == NIB_SCALING_MINIMUM || scaling == NIB_SCALING_MINIMA || scaling == NIB_SCALING_HALF_MINIMA;
+    for (size_t at = scaling >= NIB_SCALING_HALF_STEPS ? last_fields[layout] : 0; block && at < size; at += block) {
         uint16_t halves[2] = {nib_to_f16(random_normal(seed) / 256), nib_to_f16(random_normal(seed) / 32)};
         memcpy(data + at, halves, paired ? 4 : 2);
     }
     return data;
 }
 
+static uint32_t *random_order(uint64_t *seed, const nib_weight_shape *shape) {
+    int32_t *groups = must_alloc(shape->cols, sizeof *groups);
+    uint32_t *order = must_alloc(shape->cols, sizeof *order);
+    for (uint32_t k = 0; k < shape->cols; k++) {
+        size_t other = random_u64(seed) % (k + 1);
+        groups[k] = groups[other];
+        groups[other] = (int32_t)(k / shape->group_size);
+    }
+    ASSERT_OK(nib_weight_order(shape, groups, order, &err));
+    for (uint32_t k = 0; k < shape->cols; k++)
+        assert_int_equal(groups[order[k]], k / shape->group_size);
+    free(groups);
+    return order;
+}
+
 static weight prepare_random(harness *h, const linear_case *c, uint64_t *seed) {
     weight w = {{sizeof w.shape, c->layout, c->rows, c->cols, c->group_size, c->scale_type}};
     nib_weight_format format;
+    nib_span spans[NIB_ARRAYS];
     uint64_t size;
     ASSERT_OK(nib_weight_format_of(&w.shape, &format, &err));
     ASSERT_OK(nib_weight_size(&w.shape, &size, &err));
-    size_t data_size = (size_t)c->rows * format.raw_row_bytes, scale_size = (size_t)c->rows * format.raw_scale_bytes;
-    if (nib_layout_is_float(c->layout))
-        w.data = random_array(seed, (size_t)c->rows * c->cols, (nib_type)(c->layout - NIB_LAYOUT_F32));
-    else
-        w.data = random_codes(seed, c->layout, data_size);
-    w.scales = random_array(seed, scale_size / (c->scale_type == NIB_TYPE_F32 ? 4 : 2), c->scale_type);
+    for (size_t i = 0; i < NIB_ARRAYS; i++) {
+        size_t bytes = (size_t)nib_array_bytes(&format.arrays[i], c->rows);
+        nib_type type = i == NIB_DATA ? (nib_type)(c->layout - NIB_LAYOUT_F32) : c->scale_type;
+        if (i == NIB_DATA ? nib_layout_is_float(c->layout) : format.arrays[i].bits > 8)
+            w.arrays[i] = random_array(seed, bytes / (type == NIB_TYPE_F32 ? 4 : 2), type);
+        else
+            w.arrays[i] = random_codes(seed, c->layout, bytes);
+        for (size_t k = 0; k < bytes && c->layout == NIB_LAYOUT_TORCHAO_UNPACKED && i == NIB_DATA; k++)
+            w.arrays[i][k] = (uint8_t)(w.arrays[i][k] % 16 - 8);
+        spans[i] = harness_upload(h, w.arrays[i], bytes);
+    }
+    if (c->is_ordered) {
+        w.order = random_order(seed, &w.shape);
+        w.order_span = harness_upload(h, w.order, 4 * (size_t)c->cols);
+    }
     w.prepared = harness_upload(h, NULL, (size_t)size);
-    nib_prepare_params params = {sizeof params, &w.shape, harness_upload(h, w.data, data_size),
-                                 harness_upload(h, w.scales, scale_size), w.prepared};
+    nib_prepare_params params = {sizeof params, &w.shape, spans[0], spans[1], w.prepared, spans[2], w.order_span};
     ASSERT_OK(nib_cmd_prepare_weight(h->cmd, &params, &err));
     ASSERT_OK(nib_cmd_barrier(h->cmd, &err));
     return w;
+}
+
+static void free_weight(weight *w) {
+    for (size_t i = 0; i < NIB_ARRAYS; i++)
+        free(w->arrays[i]);
+    free(w->order);
 }
 
 // Runs twice: the same call must give the same bits.
@@ -106,16 +139,18 @@ static double run_case(harness *h, linear_case c, const float *values, bool agai
     weight w = prepare_random(h, &c, &seed);
     float *normal = random_floats(&seed, tokens * c.cols);
     void *x = encode(values ? values : normal, tokens * c.cols, c.x_type);
-    nib_linear_params p = {sizeof p, &w.shape, w.prepared, .x_type = c.x_type, c.y_type, c.m, c.batch, c.alpha};
+    nib_linear_params p = {sizeof p, &w.shape, w.prepared, .x_type = c.x_type, c.y_type,
+                           c.m,      c.batch,  c.alpha,    w.order_span};
     float *y = multiply(h, p, x);
     double *expected = must_alloc(count, sizeof *expected);
     p.x_type = against_unrounded ? NIB_TYPE_F32 : c.x_type;
-    assert_true(nib_twin_linear(&p, w.data, w.scales, against_unrounded ? normal : x, expected));
+    nib_twin_weight twin = {&w.shape, {w.arrays[0], w.arrays[1], w.arrays[2]}, w.order};
+    assert_true(nib_twin_linear(&p, &twin, against_unrounded ? normal : x, expected));
     double error = relative_error(y, expected, count);
-    void *owned[] = {
-        harness_download(h, w.prepared, (size_t)w.prepared.size), w.data, w.scales, normal, x, y, expected};
+    void *owned[] = {harness_download(h, w.prepared, (size_t)w.prepared.size), normal, x, y, expected};
     for (size_t i = 0; i < NIB_COUNT(owned); i++)
         free(owned[i]);
+    free_weight(&w);
     harness_release(h);
     return error;
 }
@@ -144,6 +179,57 @@ static void ggml_blocks_and_floats_match(void **state) {
     check(*state, (linear_case){NIB_LAYOUT_Q4_0, 131, 1184, 3, X4, F16});
     check(*state, (linear_case){NIB_LAYOUT_Q4_0, 9, 4096, 8, Q8_1});
     check(*state, (linear_case){NIB_LAYOUT_Q6_K, 65, 512, 33, Q8_1});
+}
+
+// Lavapipe takes a second to compile each case, so unless it is thorough a layout gets only one path.
+static void check_paths(harness *h, linear_case c) {
+    static const struct {
+        uint32_t m;
+        nib_type x_type;
+    } paths[] = {{1, F32}, {1, Q8_1}, {67, X4}, {3, F16}, {67, F32}};
+    for (size_t i = 0; i < NIB_COUNT(paths); i++) {
+        c.m = paths[i].m;
+        c.x_type = paths[i].x_type;
+        if (!h->info->is_software || getenv("NIBBLE_TEST_THOROUGH") || i == c.layout % 3)
+            check(h, c);
+    }
+}
+
+static void other_ggml_blocks_match(void **state) {
+    for (nib_layout layout = NIB_LAYOUT_Q5_0; layout <= NIB_LAYOUT_IQ4_XS; layout++)
+        check_paths(*state, (linear_case){layout, 67, 3 * nib_layout_traits_of(layout)->block_values});
+    check(*state, (linear_case){NIB_LAYOUT_Q2_K, 9, 256, 1, F32});
+}
+
+static void other_libraries_layouts_match(void **state) {
+    for (nib_layout layout = NIB_LAYOUT_COMPRESSED; layout <= NIB_LAYOUT_NBITS_FLOAT_ZEROS; layout++)
+        check_paths(*state, (linear_case){layout, 37, 160, .group_size = 64, F16});
+    static const linear_case cases[] = {
+        {NIB_LAYOUT_GPTQ_V1, 40, 200, 1, F32, F32, 64, BF16, .is_ordered = true},
+        {NIB_LAYOUT_COMPRESSED_ZEROS, 1100, 100, 19, F16, F32, 32, F32, .is_ordered = true},
+        {NIB_LAYOUT_NBITS_ZEROS, 21, 77, 2, F32, F32, 16, F32},
+        {NIB_LAYOUT_MLX, 5, 96, 1, F32, F32, 96, F32},
+    };
+    for (size_t i = 0; i < NIB_COUNT(cases); i++)
+        check(*state, cases[i]);
+}
+
+static void preparing_adds_little(void **state) {
+    (void)state;
+    static const uint32_t widths[] = {768, 1024, 3584, 4096, 14336};
+    for (nib_layout layout = NIB_LAYOUT_F32; layout <= NIB_LAYOUT_NBITS_FLOAT_ZEROS; layout++) {
+        for (size_t i = 0; i < 4 * NIB_COUNT(widths); i++) {
+            nib_weight_shape shape = {sizeof shape, layout, 8, widths[i / 4], 32 << i % 4, F16};
+            nib_weight_format format;
+            uint64_t given = 0;
+            ASSERT_OK(nib_weight_format_of(&shape, &format, &err));
+            for (size_t a = 0; a < NIB_ARRAYS; a++)
+                given += nib_array_bytes(&format.arrays[a], shape.rows);
+            if ((uint64_t)format.row_bytes * shape.rows * 100 > given * 105)
+                STOP("%s, %u columns in groups of %u", nib_layout_traits_of(layout)->name, shape.cols,
+                     shape.group_size);
+        }
+    }
 }
 
 static void executorch_matches(void **state) {
@@ -249,8 +335,7 @@ static void a_nan_is_not_lost(void **state) {
     for (size_t i = 0; i < c.rows; i++)
         assert_true(isnan(y[i]));
     free(y);
-    free(w.data);
-    free(w.scales);
+    free_weight(&w);
     harness_release(*state);
 }
 
@@ -284,6 +369,10 @@ static void wrong_calls_are_refused(void **state) {
     ASSERT_FAILS(nib_cmd_linear(h->cmd, &p, &err), NIB_BAD_ARGUMENT, "y has 12 bytes, needs 16");
     p.x_type = Q8_1;
     ASSERT_FAILS(nib_cmd_linear(h->cmd, &p, &err), NIB_BAD_ARGUMENT, "Q8_1 needs a multiple of 32");
+    uint32_t order[8];
+    shape = (nib_weight_shape){sizeof shape, NIB_LAYOUT_GPTQ_V2, 8, 8, 4};
+    ASSERT_FAILS(nib_weight_order(&shape, (int32_t[8]){0, 2}, order, &err), NIB_BAD_ARGUMENT, "column 1 is in group 2");
+    ASSERT_FAILS(nib_weight_order(&shape, (int32_t[8]){1}, order, &err), NIB_BAD_ARGUMENT, "more than its 4 columns");
     p.shape = NULL;
     ASSERT_FAILS(nib_cmd_linear(h->cmd, &p, &err), NIB_BAD_ARGUMENT, "nib_weight_shape is NULL");
     harness_release(h);
@@ -292,6 +381,9 @@ static void wrong_calls_are_refused(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ggml_blocks_and_floats_match),
+        cmocka_unit_test(other_ggml_blocks_match),
+        cmocka_unit_test(other_libraries_layouts_match),
+        cmocka_unit_test(preparing_adds_little),
         cmocka_unit_test(executorch_matches),
         cmocka_unit_test(w4a16_matches),
         cmocka_unit_test(empty_shapes_work),

@@ -20,6 +20,8 @@ layout(constant_id = 6) const uint EMIT = FEED_NONE;
 layout(constant_id = 7) const uint ALL_HEADS = 1;
 layout(constant_id = 8) const uint KV_HEADS = 1;
 layout(constant_id = 9) const uint SPLITS = 1;
+layout(constant_id = 10) const uint WINDOW = 0; // how many keys a row sees; 0 for all
+layout(constant_id = 11) const bool SCATTERS = false;
 
 const uint TEAMS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS;
 const bool LOADS_EARLY = MODE == PART; // twice the registers, which pay over many keys
@@ -87,7 +89,7 @@ void add_keys(uint row_index, uint kv_head, uint first_head, uint split) {
         queries[h] = mat2x4(source.v[at], source.v[at + 1]) * (THREAD % LANES == run ? p.scale : 0);
     }
     Row row = rows.v[row_index];
-    uint share = div_up(div_up(row.position + 1, SPLITS), PAGE_TOKENS) * PAGE_TOKENS, start = split * share;
+    uint oldest = oldest_key(row.position, WINDOW), share, start = split_start(oldest, row.position, SPLITS, split, share);
     uint end = min(start + share, row.position + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * team;
     load_keys(pages.v[pages_at + min(first, end - 1) / PAGE_TOKENS], kv_head, first, end);
     uint page = pages.v[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
@@ -96,7 +98,7 @@ void add_keys(uint row_index, uint kv_head, uint first_head, uint split) {
         start += 4 * TEAMS;
         if (LOADS_EARLY && start < end)
             load_keys(page, kv_head, first + 4 * TEAMS, end);
-        add_four_keys(queries, keys, values, lessThan(first + uvec4(0, 1, 2, 3), uvec4(end)));
+        add_four_keys(queries, keys, values, lessThan(first + uvec4(0, 1, 2, 3) - oldest, uvec4(end - oldest)));
         if (start >= end)
             break;
         first += 4 * TEAMS;
@@ -145,6 +147,7 @@ void main() {
 
     uint h = min(THREAD / QUADS, HEADS - 1), head = first_head + h, quad = THREAD % QUADS;
     bool live = THREAD < HEADS * QUADS && head < (kv_head + 1) * sharing;
+    uvec4 places = live ? load_places(head * HEAD_SIZE + 4 * quad) : uvec4(0);
     vec4 sum = vec4(0);
     float weight = 0;
     if (live) {
@@ -157,7 +160,7 @@ void main() {
         if (live) // a mean of f16 values fits as it is
             emit_halves(ALL_HEADS * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
     } else if (EMIT != FEED_NONE) {
-        emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1));
+        emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1), places);
     } else if (live && MODE == PART) {
         uint at = ((row * ALL_HEADS + head) * splits + split) * (QUADS + 1);
         result.v[at + quad] = sum;

@@ -18,6 +18,7 @@ layout(constant_id = 6) const uint EMIT = FEED_NONE;
 layout(constant_id = 7) const uint ALL_HEADS = 1;
 layout(constant_id = 8) const uint KV_HEADS = 1;
 layout(constant_id = 9) const uint SPLITS = 1;
+layout(constant_id = 10) const uint WINDOW = 0;
 
 const uint PIECES = HEAD_SIZE / 16, RUNS = HEAD_SIZE / 8, TILES = THREADS / 32;
 const uint LINE = RUNS + 1, PAGE_LINES = 2 * PAGE_TOKENS, COPIES = PAGE_LINES * RUNS / THREADS; // padded against conflicts
@@ -62,7 +63,7 @@ void load_page(uint page, uint start, uint last) {
     }
 }
 
-// Row g + 8h sees the keys before ends[h].
+// Row g + 8h sees the keys before ends[h], within its window.
 void add_page(uint at, uint start, uvec2 ends) {
     Sums raw[2] = {Sums(0), Sums(0)};
     MatrixB b;
@@ -72,8 +73,10 @@ void add_page(uint at, uint start, uvec2 ends) {
     }
     mat4 scores; // columns 2k + h: row g + 8h, for the k-th 16 keys
     ivec2 seen = ivec2(ends - start - sum_column(0));
-    UNROLLED(i, 16)
-        scores[i / 4][i % 4] = int(i / 8 * 16 + i / 2 % 2 * 8 + i % 2) < seen[i / 4 % 2] ? raw[i / 8][i % 8] : 2 * NO_SCORE;
+    UNROLLED(i, 16) {
+        int key = int(i / 8 * 16 + i / 2 % 2 * 8 + i % 2), end = seen[i / 4 % 2];
+        scores[i / 4][i % 4] = key < end && (WINDOW == 0 || key >= end - int(WINDOW)) ? raw[i / 8][i % 8] : 2 * NO_SCORE;
+    }
     vec2 base = max(largest, vec2(max_of(max(scores[0], scores[2])), max_of(max(scores[1], scores[3]))));
     base = max(base, subgroupShuffleXor(base, 1));
     base = max(base, subgroupShuffleXor(base, 2));
@@ -95,12 +98,12 @@ void add_page(uint at, uint start, uvec2 ends) {
     }
 }
 
-void add_sequence(Row last_row, uvec2 ends, uint split) {
-    uint share = div_up(div_up(last_row.position + 1, SPLITS), PAGE_TOKENS) * PAGE_TOKENS;
-    uint last = min((split + 1) * share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
-    uint next_page = pages.v[pages_at + min(split * share + PAGE_TOKENS, last) / PAGE_TOKENS];
-    load_page(pages.v[pages_at + min(split * share, last) / PAGE_TOKENS], split * share, last);
-    [[dont_unroll]] for (uint start = split * share; start <= last; start += PAGE_TOKENS) {
+void add_sequence(Row first_row, Row last_row, uvec2 ends, uint split) {
+    uint share, first = split_start(oldest_key(first_row.position, WINDOW), last_row.position, SPLITS, split, share);
+    uint last = min(first + share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
+    uint next_page = pages.v[pages_at + min(first + PAGE_TOKENS, last) / PAGE_TOKENS];
+    load_page(pages.v[pages_at + min(first, last) / PAGE_TOKENS], first, last);
+    [[dont_unroll]] for (uint start = first; start <= last; start += PAGE_TOKENS) {
         turn = PAGE_LINES * LINE - turn;
         UNROLLED(i, COPIES)
             lines[turn + (i * THREADS + THREAD) / RUNS * LINE + THREAD % RUNS] = coming[i];
@@ -163,7 +166,7 @@ void main() {
         uint last = end - 1;
         while (rows.v[last].sequence != rows.v[first].sequence)
             last--;
-        add_sequence(rows.v[last], mix(uvec2(0), ends, lessThanEqual(own - first, uvec2(last - first))), split);
+        add_sequence(rows.v[first], rows.v[last], mix(uvec2(0), ends, lessThanEqual(own - first, uvec2(last - first))), split);
         first = last + 1;
     }
     store_rows(own, head, split);

@@ -6,7 +6,7 @@
 #include "common.glsl"
 #include "step.glsl"
 
-PARAMS(uint first_token; uint tokens; uint history_stride; uint page_stride; uint zero;);
+PARAMS(uint first_token; uint tokens; uint history_stride; uint page_stride; float gain; uint zero;);
 #include "weights.glsl"
 BUFFER(1, readonly, Row, rows);
 BUFFER(2, , uint, history);
@@ -29,11 +29,11 @@ void main() {
         pages.v[row.sequence * p.page_stride + row.position / PAGE_TOKENS] = row.page;
 
     for (uint i = THREAD; 8 * i < COLS; i += THREADS) {
-        Block b = load_block((token - p.first_token) * ROW_QUADS, i / 4);
-        vec3 scales = block_scales(b);
+        Block b = open_block(load_block((token - p.first_token) * ROW_QUADS, i / 4));
+        vec2 scales = i % 4 < 2 ? block_scales(b).xz : block_scales(b).yw;
         mat2x4 codes = block_values(b, i % 4);
         UNROLLED(h, 2)
             if (8 * i + 4 * h < COLS)
-                residual.v[GROUP * COLS / 4 + 2 * i + h] = codes[h] * (i % 4 < 2 ? scales.x : scales.y) + scales.z;
+                residual.v[GROUP * COLS / 4 + 2 * i + h] = (codes[h] * scales.x + scales.y) * p.gain;
     }
 }

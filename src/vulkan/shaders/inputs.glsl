@@ -3,30 +3,32 @@
 
 const uint X_F32 = 0, X_F16 = 1, X_Q8_1 = 3, X_Q8_1_X4 = 4;
 layout(constant_id = 7) const uint INPUT = X_F32;
-const bool INPUT_ALIGNED = COLS % 32 == 0;
+layout(constant_id = 12) const bool GATHERS = false; // a caller's floats, by input_order
+const bool INPUT_ALIGNED = COLS % 32 == 0 && !GATHERS;
 
 BUFFER(1, readonly, uvec4, x_quads);
 BUFFER(1, readonly, uvec2, x_pairs);
 BUFFER(1, readonly, uint, x_words);
+BUFFER(7, readonly, uint, input_order);
 
-const bool INPUT_HAS_BYTES = INPUT == X_Q8_1 || INPUT == X_Q8_1_X4 || INPUT == FEED_I8;
+const bool INPUT_HAS_BYTES = INPUT == X_Q8_1 || INPUT == X_Q8_1_X4 || INPUT == FEED_I8 || INPUT == FEED_I16;
 
 // A feed's (scale, sum, squares), or the word with a Q8_1 block's f16 scale and sum.
 uvec4 input_header(uint token, uint block) {
     uint index = token * BLOCKS + block;
-    if (INPUT == FEED_I8 || INPUT == FEED_F32)
+    if (INPUT >= FEED_I8)
         return x_quads.v[feed_at(INPUT, BLOCKS, token, feed_planes(INPUT), block)];
     return uvec4(x_words.v[p.x_skip / 4 + (INPUT == X_Q8_1 ? 9 * index : index / 4 * 36 + index % 4)]);
 }
 
 float header_scale(uvec4 header) {
-    return INPUT == FEED_I8 ? uintBitsToFloat(header.x) : unpackHalf2x16(header.x).x;
+    return INPUT >= FEED_I8 ? uintBitsToFloat(header.x) : unpackHalf2x16(header.x).x;
 }
 
-// 16 int8: the first or the second part of a block.
+// 16 int8: the first or the second part of a block, and then those of its low digits.
 uvec4 input_bytes(uint token, uint block, uint part) {
     uint index = token * BLOCKS + block;
-    if (INPUT == FEED_I8)
+    if (INPUT >= FEED_I8)
         return x_quads.v[feed_at(INPUT, BLOCKS, token, part, block)];
     if (INPUT == X_Q8_1_X4)
         return x_quads.v[p.x_skip / 16 + index / 4 * 9 + 1 + index % 4 * 2 + part];
@@ -37,7 +39,7 @@ uvec4 input_bytes(uint token, uint block, uint part) {
 float input_element(uint token, uint column) {
     if (column >= COLS)
         return 0;
-    uint at = token * COLS + column + p.x_skip / (INPUT == X_F32 ? 4 : 2);
+    uint at = token * COLS + (GATHERS ? min(input_order.v[column], COLS - 1) : column) + p.x_skip / (INPUT == X_F32 ? 4 : 2);
     return INPUT == X_F32 ? uintBitsToFloat(x_words.v[at]) : unpackHalf2x16(x_words.v[at / 2] >> at % 2 * 16).x;
 }
 
@@ -45,9 +47,12 @@ float input_element(uint token, uint column) {
 mat2x4 input_values(uint token, uint block, uint w) {
     mat2x4 values;
     if (INPUT_HAS_BYTES) {
-        uvec4 bytes = input_bytes(token, block, w / 2);
-        return mat2x4(unpack_i8(bytes[w % 2 * 2]), unpack_i8(bytes[w % 2 * 2 + 1])) *
-               header_scale(input_header(token, block));
+        values = mat2x4(0);
+        UNROLLED(digit, INPUT == FEED_I16 ? 2 : 1) {
+            uvec4 bytes = input_bytes(token, block, 2 * digit + w / 2);
+            values = values * 256 + mat2x4(unpack_i8(bytes[w % 2 * 2]), unpack_i8(bytes[w % 2 * 2 + 1]));
+        }
+        return values * header_scale(input_header(token, block));
     }
     if (INPUT == X_F16 && INPUT_ALIGNED) {
         uvec4 v = x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * 4 + w];
@@ -89,11 +94,11 @@ void input_block(uint token, uint block, out mat2x4 values[4]) {
 }
 
 struct ByteBlock {
-    uvec4 first, second, header;
+    uvec4 first, second;
 };
 
-ByteBlock load_byte_block(uint token, uint block) {
-    return ByteBlock(input_bytes(token, block, 0), input_bytes(token, block, 1), input_header(token, block));
+ByteBlock load_byte_block(uint token, uint block, uint digit) {
+    return ByteBlock(input_bytes(token, block, 2 * digit), input_bytes(token, block, 2 * digit + 1));
 }
 
 #ifdef INTEGER_DOT
@@ -104,11 +109,12 @@ int dot_bytes(uvec4 a, uvec4 b, int sum) {
     return sum;
 }
 
-// (scale, sum). A caller's f16 sum may have overflowed, so it is worked out again.
-vec2 input_scales(ByteBlock x) {
-    float scale = header_scale(x.header);
-    if (INPUT == FEED_I8)
-        return vec2(scale, uintBitsToFloat(x.header.y));
-    return vec2(scale, scale * dot_bytes(x.first, uvec4(0x01010101), dot_bytes(x.second, uvec4(0x01010101), 0)));
+// (scale, sum, the first half's sum), given the first digit and the last. A caller's f16 sum may have overflowed, so it
+// is worked out again.
+vec3 input_scales(uvec4 header, ByteBlock high, ByteBlock low) {
+    const uvec4 ONES = uvec4(0x01010101);
+    float scale = header_scale(header);
+    int first = dot_bytes(low.first, ONES, INPUT == FEED_I16 ? 256 * dot_bytes(high.first, ONES, 0) : 0);
+    return vec3(scale, INPUT >= FEED_I8 ? uintBitsToFloat(header.y) : scale * dot_bytes(low.second, ONES, first), scale * first);
 }
 #endif

@@ -29,27 +29,27 @@ uint token_slot(uint t) {
 }
 
 void load_weights(Block b) {
-    vec3 scales = block_scales(b);
+    vec4 scales = block_scales(b);
     if (USES_BYTES) {
         UNROLLED(h, 2)
-            tile[slot_at(h, THREAD)] = uvec4(block_bytes(b, 2 * h), block_bytes(b, 2 * h + 1));
-        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(scales, 0));
+            tile[slot_at(h, THREAD)] = block_bytes(b, h);
+        tile[slot_at(2, THREAD)] = floatBitsToUint(scales);
         return;
     }
     UNROLLED(w, 4) {
         mat2x4 codes = block_values(b, w);
         UNROLLED(h, 2)
-            tile[slot_at(2 * w + h, THREAD)] = floatBitsToUint(codes[h] * scales[w / 2] + scales.z);
+            tile[slot_at(2 * w + h, THREAD)] = floatBitsToUint(codes[h] * scales[w / 2] + scales[2 + w / 2]);
     }
 }
 
 void load_token(uint token, uint block) {
 #ifdef INTEGER_DOT
     if (USES_BYTES) {
-        ByteBlock x = load_byte_block(token, block);
+        ByteBlock x = load_byte_block(token, block, 0);
         tile[slot_at(0, THREAD)] = x.first;
         tile[slot_at(1, THREAD)] = x.second;
-        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(input_scales(x), 0, 0));
+        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(input_scales(input_header(token, block), x, x), 0));
         return;
     }
 #endif
@@ -69,10 +69,12 @@ void multiply() {
                 x[t][plane] = tile[slot_at(plane, token_slot(t))];
         UNROLLED(r, 8) {
             uvec4 first = tile[slot_at(0, weight_slot(r))], second = tile[slot_at(1, weight_slot(r))];
-            vec3 scales = uintBitsToFloat(tile[slot_at(2, weight_slot(r))].xyz);
-            UNROLLED(t, 4)
-                sums[t][r / 4][r % 4] = block_product(first, second, scales, x[t][0], x[t][1],
-                                                      uintBitsToFloat(x[t][2].xy), sums[t][r / 4][r % 4]);
+            vec4 scales = uintBitsToFloat(tile[slot_at(2, weight_slot(r))]);
+            UNROLLED(t, 4) {
+                ivec2 dots = block_dots(first, second, ByteBlock(x[t][0], x[t][1]), ivec2(0));
+                vec3 x_scales = uintBitsToFloat(x[t][2].xyz);
+                sums[t][r / 4][r % 4] = add_offsets(scales, x_scales.yz, add_dots(dots, scales, x_scales.x, sums[t][r / 4][r % 4]));
+            }
         }
         return;
     }
@@ -99,7 +101,7 @@ void main() {
 
     for (uint block = 0; block < p.blocks; block++) {
         if (THREAD < TILE)
-            load_weights(load_block(row_at(first_row + THREAD % 8 * 8 + THREAD / 8), block));
+            load_weights(open_block(load_block(row_at(first_row + THREAD % 8 * 8 + THREAD / 8), block)));
         else
             load_token(min(first_token + THREAD - TILE, p.tokens - 1), block);
         barrier();

@@ -12,11 +12,11 @@
 #include "halves.glsl"
 #include "fragments.glsl"
 
-layout(constant_id = 12) const uint TOKEN_TILES = 1;
-layout(constant_id = 13) const uint ROW_TEAMS = 1;
-layout(constant_id = 14) const uint COLUMN_TEAMS = 1;
+layout(constant_id = 14) const uint TOKEN_TILES = 1;
+layout(constant_id = 15) const uint ROW_TEAMS = 1;
+layout(constant_id = 16) const uint COLUMN_TEAMS = 1;
 
-const uint TOKENS = 16 * TOKEN_TILES, TEAM_THREADS = 32 * ROW_TEAMS, STEPS = (BLOCKS + 3) / 4;
+const uint TOKENS = 16 * TOKEN_TILES, TEAM_THREADS = 32 * ROW_TEAMS, STEP_COUNT = (BLOCKS + 3) / 4;
 const uint HALF_QUADS = 8 * TOKENS, COPIES = HALF_QUADS / TEAM_THREADS;
 const uint FEED_QUADS = 2 * COLUMN_TEAMS * HALF_QUADS, SUM_QUADS = COLUMN_TEAMS > 1 ? 4 * THREADS : 0;
 // In which half the next weights are loaded: early if memory is the bound, late if registers are scarce.
@@ -32,7 +32,7 @@ uint first_row, first_token, team, member;
 
 // The feed has room for whole tiles of tokens, and the sums of those past the last are dropped.
 void load_feed(uint step, uint h) {
-    uint at = half_feed_at(COLS, first_token + member / 8) + 16 * min(step, STEPS - 1) + member % 8 / 2 * 4 + member % 2;
+    uint at = half_feed_at(COLS, first_token + member / 8) + 16 * min(step, STEP_COUNT - 1) + member % 8 / 2 * 4 + member % 2;
     UNROLLED(i, COPIES)
         coming_feed[i] = x_quads.v[at + half_feed_at(COLS, i * TEAM_THREADS / 8) + 2 * h];
 }
@@ -48,7 +48,7 @@ void share_feed(uint at) {
         buffered[at + i * TEAM_THREADS + (member ^ member / 8 % 2)] = coming_feed[i];
 }
 
-void multiply_word(Block weights[4], f16vec2 scales[4], uint w, uint at) {
+void multiply_word(Block weights[4], f16vec4 scales[4], uint w, uint at) {
     MatrixA a[4];
     UNROLLED(i, 4)
         a[i] = matrix_a(half_quad(weights[i / 2 * 2], scales[i / 2 * 2], 2 * w + i % 2),
@@ -70,10 +70,12 @@ void multiply_steps() {
     [[dont_unroll]] for (uint start = 0; 4 * start < p.blocks; start += COLUMN_TEAMS) {
         uint step = start + team;
         bool more = 4 * (start + COLUMN_TEAMS) < p.blocks;
-        Block weights[4] = coming;
-        f16vec2 scales[4];
-        UNROLLED(r, 4)
-            scales[r] = STEPS % COLUMN_TEAMS == 0 || step < STEPS ? half_scales(weights[r]) : f16vec2(0);
+        Block weights[4];
+        f16vec4 scales[4];
+        UNROLLED(r, 4) {
+            weights[r] = open_block(coming[r]);
+            scales[r] = STEP_COUNT % COLUMN_TEAMS == 0 || step < STEP_COUNT ? half_scales(weights[r]) : f16vec4(0);
+        }
         UNROLLED(h, 2) {
             share_feed((2 * team + h) * HALF_QUADS);
             // A branch keeps the compiler from moving these loads down among the products, where they would be late.

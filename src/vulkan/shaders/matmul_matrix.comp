@@ -9,7 +9,7 @@
 #include "product.glsl"
 #include "halves.glsl"
 
-layout(constant_id = 12) const uint SIDE = 16; // of a cooperative matrix
+layout(constant_id = 14) const uint SIDE = 16; // of a cooperative matrix
 const uint TILE = 64, PIECES = 32 / SIDE;
 const uint STRIDE = 72; // halves in a line of shared memory: 8 more than a step, to spread lines over the banks
 
@@ -23,8 +23,8 @@ void store_quad_at(uint line, uint column, uvec2 halves) {
 
 void load_step(uint first_row, uint first_token, uint step) {
     for (uint i = THREAD; i < 2 * TILE; i += THREADS) {
-        Block b = load_block(row_at(first_row + i / 2), min(2 * step + i % 2, BLOCKS - 1));
-        f16vec2 scales = half_scales(b);
+        Block b = open_block(load_block(row_at(first_row + i / 2), min(2 * step + i % 2, BLOCKS - 1)));
+        f16vec4 scales = half_scales(b);
         UNROLLED(q, 8)
             store_quad_at(i / 2, i % 2 * 32 + 4 * q, half_quad(b, scales, q));
     }

@@ -9,15 +9,16 @@
 #include "common.glsl"
 #include "product.glsl"
 
-layout(constant_id = 12) const uint EMIT = FEED_NONE;
-layout(constant_id = 13) const bool EMITS_NORM = false; // the feed is for a product behind a norm
-layout(constant_id = 14) const bool OWES_NORM = false;  // the input has not been divided by its root mean square
-layout(constant_id = 15) const uint LANES = 1;          // a power of two, or whole subgroups
-layout(constant_id = 16) const uint ROWS = 1;
-layout(constant_id = 17) const uint TOKENS = 1;
-layout(constant_id = 18) const uint PASSES = 1;
-layout(constant_id = 19) const bool ALL_TOKENS = false; // there are no more than TOKENS
-layout(constant_id = 20) const bool SPLITS_INPUT = false; // one token of floats, into three of int8
+layout(constant_id = 14) const uint EMIT = FEED_NONE;
+layout(constant_id = 15) const bool EMITS_NORM = false; // the feed is for a product behind a norm
+layout(constant_id = 16) const bool OWES_NORM = false;  // the input has not been divided by its root mean square
+layout(constant_id = 17) const uint LANES = 1;          // a power of two, or whole subgroups
+layout(constant_id = 18) const uint ROWS = 1;
+layout(constant_id = 19) const uint TOKENS = 1;
+layout(constant_id = 20) const uint PASSES = 1;
+layout(constant_id = 21) const bool ALL_TOKENS = false; // there are no more than TOKENS
+layout(constant_id = 22) const bool SPLITS_INPUT = false; // one token of floats, into three of int8
+layout(constant_id = 23) const bool SCATTERS = false;
 
 const uint ROUNDS = BLOCKS > LANES ? (BLOCKS + LANES - 1) / LANES : 1;
 const bool EVEN = BLOCKS == ROUNDS * LANES;
@@ -34,10 +35,12 @@ shared float tile_squares[PARTS * TOKENS];
 
 const bool HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1);
 Block weights[ROWS];
-ByteBlock input_bytes_of[SPLITS_INPUT ? 3 : TOKENS];
-vec2 input_scales_of[SPLITS_INPUT ? 3 : TOKENS];
+const uint DIGITS = SPLITS_INPUT ? 3 : INPUT == FEED_I16 ? 2 : 1;
+ByteBlock input_digits[TOKENS * DIGITS]; // the highest first
+vec3 input_scales_of[TOKENS];
 mat2x4 input_floats[4];
-float input_sum, input_squares[TOKENS];
+vec2 input_sums; // of the block, and of its first half
+float input_squares[TOKENS];
 
 float sums[SUMS], squares[TOKENS];
 uint first_row, first_token;
@@ -74,13 +77,12 @@ void split_input() {
         UNROLLED(d, 3) {
             uint word = pack_i8(digits >> 8 * d) ^ (d < 2 ? 0x80808080u : 0);
             if (q < 4)
-                input_bytes_of[d].first[q % 4] = word;
+                input_digits[(2 - d) % DIGITS].first[q % 4] = word;
             else
-                input_bytes_of[d].second[q % 4] = word;
+                input_digits[(2 - d) % DIGITS].second[q % 4] = word;
         }
     }
-    UNROLLED(d, 3)
-        input_scales_of[d] = vec2(unit * (1 << 8 * d), d == 0 ? input_sum : 0);
+    input_scales_of[0] = vec3(unit, input_sums);
 }
 
 void load_input(uint round, uint t) {
@@ -89,19 +91,20 @@ void load_input(uint round, uint t) {
         input_squares[t] = uintBitsToFloat(input_header(token, block).z);
 #ifdef INTEGER_DOT
     if (USES_BYTES) {
-        input_bytes_of[t] = load_byte_block(token, block);
-        input_scales_of[t] = input_scales(input_bytes_of[t]);
+        UNROLLED(d, DIGITS)
+            input_digits[t * DIGITS + d] = load_byte_block(token, block, d);
+        input_scales_of[t] = input_scales(input_header(token, block), input_digits[t * DIGITS], input_digits[t * DIGITS + DIGITS - 1]);
         return;
     }
 #endif
-    input_sum = 0;
+    input_sums = vec2(0);
     if (TOKENS == 1 && ROUNDS == 1 && INPUT <= X_F16 && INPUT_ALIGNED)
         input_block(token, block, input_floats);
     else
         UNROLLED(w, 4)
             input_floats[w] = input_values(token, block, w);
     UNROLLED(w, 4)
-        input_sum += sum_of(input_floats[w][0] + input_floats[w][1]);
+        input_sums = vec2(input_sums.x + sum_of(input_floats[w][0] + input_floats[w][1]), w == 2 ? input_sums.x : input_sums.y);
     if (SPLITS_INPUT)
         split_input();
 }
@@ -113,15 +116,19 @@ void load_held_input(uint round) {
 }
 
 float add_block(Block b, uint t, float sum) {
-    vec3 scales = block_scales(b);
+    vec4 scales = block_scales(b);
 #ifdef INTEGER_DOT
     if (USES_BYTES || SPLITS_INPUT) {
-        uvec4 first = uvec4(block_bytes(b, 0), block_bytes(b, 1)), second = uvec4(block_bytes(b, 2), block_bytes(b, 3));
-        UNROLLED(d, SPLITS_INPUT ? 3 : 1) {
-            ByteBlock x = input_bytes_of[t + d];
-            sum = block_product(first, second, scales, x.first, x.second, input_scales_of[t + d], sum);
+        uvec4 first = block_bytes(b, 0), second = block_bytes(b, 1);
+        ivec2 dots = ivec2(0);
+        UNROLLED(d, DIGITS) {
+            dots = block_dots(first, second, input_digits[t * DIGITS + d], 256 * dots);
+            if (SPLITS_INPUT && d == 0) { // a sum over three digits would overflow
+                sum = add_dots(dots, scales, 65536 * input_scales_of[t].x, sum);
+                dots = ivec2(0);
+            }
         }
-        return sum;
+        return add_offsets(scales, input_scales_of[t].yz, add_dots(dots, scales, input_scales_of[t].x, sum));
     }
 #endif
     vec2 halves = vec2(0);
@@ -130,12 +137,14 @@ float add_block(Block b, uint t, float sum) {
         UNROLLED(i, 8)
             halves[w / 2] += codes[i / 4][i % 4] * input_floats[w][i / 4][i % 4];
     }
-    return sum + dot(scales.xy, halves) + (HAS_OFFSET ? scales.z * input_sum : 0);
+    return add_offsets(scales, input_sums, sum + dot(scales.xy, halves));
 }
 
 void add_round(uint round) {
     if (!EVEN && block_in(round) >= BLOCKS)
         return;
+    UNROLLED(r, ROWS)
+        weights[r] = open_block(weights[r]);
     UNROLLED(t, TOKENS) {
         if (!HOLDS_INPUT)
             load_input(round, t);
@@ -233,6 +242,8 @@ void main() {
     bool has_token = t < TOKENS && token < p.tokens, finishes = has_token && row < p.rows;
     Extras extras;
     vec4 norm_weight = vec4(1);
+    bool emits = has_token && row - row % (8 * ROWS_PER_QUAD) < p.rows;
+    uvec4 places = emits ? load_places(column) : uvec4(0);
     if (finishes) {
         extras = load_extras(token, row);
         if (EMITS_NORM)
@@ -251,5 +262,5 @@ void main() {
             store_quad(token, row, value, extras);
     }
     if (EMIT != FEED_NONE)
-        emit(has_token && row - row % (8 * ROWS_PER_QUAD) < p.rows, div_up(p.y_stride, 32), token, column, value, norm_weight);
+        emit(emits, div_up(p.y_stride, 32), token, column, value, norm_weight, places);
 }

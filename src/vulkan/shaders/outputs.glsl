@@ -3,12 +3,13 @@
 
 const uint Y_F32 = 0, Y_F16 = 1; // y = alpha * sum, with rows of any length
 const uint Y_ADD = 2;            // y += sum
-const uint Y_GLU = 3;            // y = silu(gate) * up, from a weight whose rows alternate in runs of 4
-const uint Y_GATED = 4;          // y = silu(y) * sum, for a gate and an up that could not be joined
+const uint Y_GLU = 3;            // y = gating(gate) * up, from a weight whose rows alternate in runs of 4
+const uint Y_GATED = 4;          // y = gating(y) * sum, for a gate and an up that could not be joined
 const uint Y_QKV = 5;            // rope; queries to y, keys and values to the cache
 layout(constant_id = 8) const uint OUTPUT = Y_F32;
 layout(constant_id = 9) const bool HAS_BIAS = false;
 layout(constant_id = 10) const uint HEAD_SIZE = 8;
+layout(constant_id = 13) const bool IS_GELU = false;
 
 const uint ROWS_PER_QUAD = OUTPUT == Y_GLU ? 8 : 4;
 
@@ -50,8 +51,10 @@ Extras load_extras(uint token, uint row) {
     return e;
 }
 
-vec4 silu(vec4 v) {
-    return v / (1 + exp(min(-v, 80)));
+// SiLU, or GELU in its tanh form, which is the same with another argument to the sigmoid.
+vec4 gating(vec4 v) {
+    vec4 argument = IS_GELU ? v * (1.5957691216 + 0.0713548163 * v * v) : v;
+    return v / (1 + exp(min(-argument, 80)));
 }
 
 // The sums with their bias and activation.
@@ -61,7 +64,7 @@ vec4 activate(vec4 sum, vec4 up, Extras e) {
         v += e.bias;
         up += e.up_bias;
     }
-    return OUTPUT == Y_ADD ? e.before + v : OUTPUT == Y_GLU ? silu(v) * up : OUTPUT == Y_GATED ? silu(e.before) * v : v;
+    return OUTPUT == Y_ADD ? e.before + v : OUTPUT == Y_GLU ? gating(v) * up : OUTPUT == Y_GATED ? gating(e.before) * v : v;
 }
 
 // The other half of the word may be another workgroup's, or not ours at all.

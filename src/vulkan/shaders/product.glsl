@@ -13,17 +13,27 @@ uint row_at(uint row) {
     return p.weight_skip / 16 + (WHOLE_TILES ? row : min(row, p.rows - 1)) * ROW_QUADS;
 }
 
+// `x_sums` are those of a block of activations, and of its first half.
+float add_offsets(vec4 scales, vec2 x_sums, float sum) {
+    if (SCALING == HALF_MINIMA)
+        sum += (scales.z - scales.w) * x_sums.y;
+    return HAS_OFFSET ? sum + scales.w * x_sums.x : sum;
+}
+
 #ifdef INTEGER_DOT
 const bool USES_BYTES = HAS_BYTES && INPUT_HAS_BYTES;
 
-// A block of weights, as `first` and `second` with block_scales, times one of activations with input_scales.
-float block_product(uvec4 first, uvec4 second, vec3 scales, uvec4 x_first, uvec4 x_second, vec2 x_scales, float sum) {
-    int low = dot_bytes(first, x_first, 0), high = dot_bytes(second, x_second, LAYOUT == Q6_K ? 0 : low);
-    float codes = scales.y * BYTE_UNIT * high;
-    if (LAYOUT == Q6_K)
-        codes += scales.x * BYTE_UNIT * low;
-    sum += codes * x_scales.x;
-    return HAS_OFFSET ? sum + scales.z * x_scales.y : sum;
+// Adds a block of weights times one of activations to `dots`: for each half if they have scales of their own, else to y.
+ivec2 block_dots(uvec4 first, uvec4 second, ByteBlock x, ivec2 dots) {
+    int low = dot_bytes(first, x.first, HALF_SCALES ? dots.x : dots.y);
+    return ivec2(low, dot_bytes(second, x.second, HALF_SCALES ? dots.y : low));
+}
+
+float add_dots(ivec2 dots, vec4 scales, float x_scale, float sum) {
+    float codes = scales.y * dots.y;
+    if (HALF_SCALES)
+        codes += scales.x * dots.x;
+    return sum + codes * (x_scale * BYTE_UNIT);
 }
 #else
 const bool USES_BYTES = false;

@@ -1,0 +1,40 @@
+// compressed-tensors' W4A16.
+#include "formats/schemes/scheme.h"
+
+static nib_status read_group(nib_checkpoint *checkpoint, const nib_keys *group, nib_error *err) {
+    nib_keys weights = nib_keys_in(group, "weights");
+    NIB_TRY(nib_need_unset(group, "input_activations", err));
+    NIB_TRY(nib_need_unset(group, "output_activations", err));
+    NIB_TRY(nib_need_text(group, "format", "pack-quantized", err));
+    NIB_TRY(nib_need_text(&weights, "type", "int", err));
+    NIB_TRY(nib_need_four_bits(&weights, "num_bits", err));
+    if (!nib_json_equals(nib_key(&weights, "strategy"), "channel"))
+        NIB_TRY(nib_need_text(&weights, "strategy", "group", err));
+    return nib_take_group_size(checkpoint, &weights, "group_size", err);
+}
+
+static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err) {
+    nib_keys sparsity = nib_keys_in(settings, "sparsity_config");
+    NIB_TRY(nib_need_text(settings, "format", "pack-quantized", err));
+    NIB_TRY(nib_need_unset(settings, "kv_cache_scheme", err));
+    NIB_TRY(nib_need_unset(settings, "transform_config", err));
+    if (!nib_json_equals(nib_key(&sparsity, "format"), "dense"))
+        NIB_TRY(nib_need_unset(settings, "sparsity_config", err));
+    for (nib_json_member group = {0}; nib_json_next(nib_key(settings, "config_groups"), &group);)
+        NIB_TRY(read_group(checkpoint, &(nib_keys){group.value, settings->path}, err));
+    return NIB_OK;
+}
+
+static nib_status describe(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err) {
+    (void)err;
+    bool has_zeros = nib_find_stored(checkpoint, module, "weight_zero_point");
+    if (nib_find_stored(checkpoint, module, "weight_packed"))
+        *packing = (nib_packing){has_zeros ? NIB_LAYOUT_COMPRESSED_ZEROS : NIB_LAYOUT_COMPRESSED,
+                                 checkpoint->usual_group_size,
+                                 {"weight_packed", "weight_scale", "weight_zero_point"},
+                                 "weight_g_idx",
+                                 "weight_shape"};
+    return NIB_OK;
+}
+
+const nib_scheme nib_compressed_scheme = {"compressed-tensors", NULL, read_settings, describe};

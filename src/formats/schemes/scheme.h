@@ -1,0 +1,34 @@
+// A library's way to keep quantized matrices in a Hugging Face folder. Any module may still be left as floats.
+#ifndef NIB_FORMATS_SCHEMES_SCHEME_H
+#define NIB_FORMATS_SCHEMES_SCHEME_H
+
+#include "base/error.h"
+#include "formats/config.h"
+
+// How one module is stored. Names follow the module's own, after a dot.
+typedef struct nib_packing {
+    nib_layout layout;   // 0 for floats
+    uint32_t group_size; // as the settings have it, or 0. The scales' shape can overrule it
+    const char *arrays[NIB_ARRAYS];
+    const char *groups, *shape; // the names of g_idx, and of the matrix's size, which may both be absent
+} nib_packing;
+
+typedef struct nib_scheme {
+    const char *method;   // quant_method
+    const char *own_file; // where older writers kept the settings, or NULL
+    // Refuses what nibble does not run, and may fill in checkpoint->usual_layout and usual_group_size.
+    nib_status (*read_settings)(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err);
+    nib_status (*describe)(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err);
+} nib_scheme;
+
+extern const nib_scheme nib_awq_scheme, nib_compressed_scheme, nib_gptq_scheme, nib_mlx_scheme, nib_torchao_scheme;
+
+// These refuse, by name, a setting that is there and is not 4; is not `text`; is not null, false or empty.
+nib_status nib_need_four_bits(const nib_keys *settings, const char *key, nib_error *err);
+nib_status nib_need_text(const nib_keys *settings, const char *key, const char *text, nib_error *err);
+nib_status nib_need_unset(const nib_keys *settings, const char *key, nib_error *err);
+
+// Notes a group size, which may be missing, or -1 for whole rows.
+nib_status nib_take_group_size(nib_checkpoint *checkpoint, const nib_keys *settings, const char *key, nib_error *err);
+
+#endif
