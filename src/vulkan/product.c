@@ -19,7 +19,7 @@ enum {
     SCATTERS
 };
 
-enum { MIN_THREADS = 128, MAX_TILE = 64 };
+enum { SUM_BYTES = 8192, SPLIT_BLOCK_BYTES = 36 }; // of shared memory
 
 bool nib_vk_is_matvec(const nib_plan *plan, uint32_t tokens) {
     return tokens <= nib_vk_of(plan->gpu)->tuning.matvec_tokens;
@@ -36,11 +36,11 @@ static bool uses_bytes(const nib_plan *plan, const nib_vk_product *p) {
 
 // A workgroup's rows, where no feed fixes them. If tiles of a modest size let the device hold every workgroup at once,
 // none starts late. Otherwise small ones end most evenly.
-static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t quad_rows) {
-    uint32_t threads = NIB_MAX(lanes, MIN_THREADS);
+static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t parts, uint32_t quad_rows) {
+    uint32_t threads = NIB_MAX(lanes, want.threads);
     uint32_t step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
     uint32_t tile = NIB_ROUND_UP(NIB_DIV_UP(rows, NIB_MAX(want.resident / threads, 1)), step);
-    return tile <= MAX_TILE ? tile : NIB_MAX(want.tile, quad_rows);
+    return tile <= NIB_MIN(want.threads / 2, SUM_BYTES / sizeof(float) / parts) ? tile : NIB_MAX(want.tile, quad_rows);
 }
 
 // The fewest lanes that cover a row in the fewest rounds.
@@ -53,19 +53,30 @@ static uint32_t count_lanes(const nib_plan *plan, uint32_t blocks, uint32_t most
     return NIB_ROUND_UP(NIB_DIV_UP(blocks, NIB_DIV_UP(blocks, most)), subgroup);
 }
 
+// See shaders/split.glsl: a team has to be as wide as a row.
+static bool can_split(const nib_plan *plan, const nib_vk_product *p) {
+    uint32_t blocks = NIB_DIV_UP(p->format->cols, 32);
+    return p->tokens == 1 && blocks > 0 && has_bytes(plan, p->format) &&
+           count_lanes(plan, blocks, nib_vk_of(plan->gpu)->tuning.split.lanes) >= blocks &&
+           blocks * SPLIT_BLOCK_BYTES + SUM_BYTES * 5 / 4 <= plan->gpu->info.max_shared_bytes;
+}
+
 static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_call *call) {
     const nib_vk_tuning *tuning = &nib_vk_of(plan->gpu)->tuning;
     bool bytes = uses_bytes(plan, p);
-    nib_vk_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : tuning->floats;
+    bool splits = !bytes && can_split(plan, p);
+    nib_vk_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : splits ? tuning->split : tuning->floats;
+    want.threads = NIB_MIN(want.threads, plan->gpu->info.max_invocations);
     uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4;
     uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? 8 : 4);
     uint32_t lanes = count_lanes(plan, NIB_DIV_UP(p->format->cols, 32), want.lanes);
     lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
-    uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, quad_rows);
+    uint32_t parts = NIB_DIV_UP(lanes, subgroup);
+    uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, parts, quad_rows);
 
     // As many teams as a tile can use, but no more than the device runs at once: later passes follow without a gap.
     uint32_t tiles = NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens);
-    uint32_t threads = NIB_MIN(NIB_MAX(want.resident / tiles, MIN_THREADS), nib_vk_threads(plan, tuning->max_threads));
+    uint32_t threads = NIB_MIN(NIB_MAX(want.resident / tiles, want.threads), nib_vk_threads(plan, tuning->max_threads));
     threads = NIB_MIN(threads, 256 * subgroup); // reduce.glsl has 16 bytes of shared memory for each subgroup
     uint32_t teams = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
     while (teams * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
@@ -75,7 +86,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     tile = NIB_ROUND_UP(tile, teams * rows);
     threads = teams * lanes;
     while (tokens > 1 &&
-           (tile / quad_rows * tokens > threads || tile * tokens * NIB_DIV_UP(lanes, subgroup) * sizeof(float) > 8192))
+           (tile / quad_rows * tokens > threads || tile * tokens * parts * sizeof(float) > SUM_BYTES))
         tokens /= 2;
 
     call->shader = &nib_shader_matvec;
@@ -89,8 +100,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[TOKENS] = tokens;
     call->constants[PASSES] = tile / (teams * rows);
     call->constants[ALL_TOKENS] = p->tokens <= tokens;
-    call->constants[SPLITS_INPUT] =
-        !bytes && tokens == 1 && has_bytes(plan, p->format) && 32 * lanes >= p->format->cols;
+    call->constants[SPLITS_INPUT] = splits && threads % 8 == 0;
     call->constants[SCATTERS] = p->scatter.size != 0;
     call->constants[NIB_VK_WHOLE_TILES] = p->rows % tile == 0;
 }

@@ -7,9 +7,10 @@ static const nib_vk_tuning nvidia = {
     .cores = 132,
     .busy_threads = 128 << 10,
     .max_threads = 1024,
-    .bytes = {512, 2, 8, 128 << 10},
-    .floats = {512, 4, 8, 48 << 10},
-    .several = {128, 4, 16, 64 << 10},
+    .bytes = {512, 2, 8, 128 << 10, 128},
+    .split = {512, 2, 32, 128 << 10, 512},
+    .floats = {512, 4, 8, 48 << 10, 128},
+    .several = {128, 4, 16, 64 << 10, 128},
     .matvec_tokens = 8,
     .attention_threads = 256,
     .head_threads = 512,
@@ -28,9 +29,10 @@ static const nib_vk_tuning nvidia = {
 static const nib_vk_tuning other = {
     .busy_threads = 32 << 10,
     .max_threads = 256,
-    .bytes = {128, 4, 16, 32 << 10},
-    .floats = {128, 4, 32, 16 << 10},
-    .several = {32, 2, 16, 16 << 10},
+    .bytes = {128, 4, 16, 32 << 10, 128},
+    .split = {128, 4, 32, 32 << 10, 256},
+    .floats = {128, 4, 32, 16 << 10, 128},
+    .several = {32, 2, 16, 16 << 10, 128},
     .matvec_tokens = 16,
     .attention_threads = 128,
     .head_threads = 256,
@@ -42,9 +44,10 @@ static const nib_vk_tuning other = {
 static const nib_vk_tuning software = {
     .busy_threads = 64,
     .max_threads = 32,
-    .bytes = {2, 4, 32, 64},
-    .floats = {2, 4, 32, 64},
-    .several = {2, 4, 32, 64},
+    .bytes = {2, 4, 32, 64, 128},
+    .split = {2, 4, 32, 64, 128},
+    .floats = {2, 4, 32, 64, 128},
+    .several = {2, 4, 32, 64, 128},
     .matvec_tokens = 16,
     .attention_threads = 32,
     .head_threads = 32,
@@ -56,7 +59,7 @@ nib_vk_tuning nib_vk_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_i
     nib_vk_tuning t = info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
     if (!cores || !t.cores)
         return t;
-    uint32_t *by_cores[] = {&t.busy_threads, &t.bytes.resident, &t.floats.resident, &t.several.resident,
+    uint32_t *by_cores[] = {&t.busy_threads, &t.bytes.resident, &t.split.resident, &t.floats.resident, &t.several.resident,
                             &t.split_groups};
     for (size_t i = 0; i < NIB_COUNT(by_cores); i++)
         *by_cores[i] = (uint32_t)NIB_DIV_UP((uint64_t)*by_cores[i] * cores, t.cores);

@@ -11,6 +11,7 @@ typedef struct nib_vk_matvec_tuning {
     uint32_t lanes, rows; // the most; powers of two
     uint32_t tile;        // rows for a workgroup of a large matrix; a power of two
     uint32_t resident;    // threads that the device runs at once, given their registers
+    uint32_t threads;     // in a workgroup, at least
 } nib_vk_matvec_tuning;
 
 // See shaders/matmul_fragments.comp. Of these, the one whose busiest core would end first is used.
@@ -23,7 +24,8 @@ typedef struct nib_vk_tuning {
     uint32_t cores;
     uint32_t busy_threads;                       // about how many keep the whole device busy
     uint32_t max_threads;                        // in a workgroup
-    nib_vk_matvec_tuning bytes, floats, several; // one token of int8; one of floats; more than one
+    nib_vk_matvec_tuning bytes, split, floats; // one token: of integers; of floats that are split into them; of others
+    nib_vk_matvec_tuning several;
     uint32_t matvec_tokens;                      // more than this go to a tiled product
     uint32_t attention_threads, head_threads;    // for heads that share keys; for one head with few
     uint32_t unsplit_keys;                       // attention over more keys than this is split among workgroups

@@ -98,6 +98,7 @@ def awq(model, folder, size=32):
         low, linear = (-zeros * scales)[:, groups], copy.deepcopy(linear)
         linear.weight.data = linear.weight.clamp(low, low + 15 * scales[:, groups])
         module = packed[name] = WQLinear_GEMM.from_linear(linear, 4, size, scales=scales.T, zeros=zeros.T)
+        module.cpu()
         weights[f"{name}.weight"] = dequantize_gemm(module.qweight, module.qzeros, module.scales, 4, size).T
     settings = {"quant_method": "awq", "bits": 4, "group_size": size, "version": "gemm", "zero_point": True}
     _save(model, folder, packed, settings)

@@ -125,6 +125,10 @@ void main() {
     uint sharing = ALL_HEADS / KV_HEADS, tiles = div_up(sharing, HEADS), splits = MODE == PART ? SPLITS : 1;
     uint kv_head = GROUP / tiles % KV_HEADS, first_head = kv_head * sharing + GROUP % tiles * HEADS;
     uint split = GROUP / tiles / KV_HEADS % splits, row = GROUP / tiles / KV_HEADS / splits;
+    // What this thread finishes.
+    uint own = min(THREAD / QUADS, HEADS - 1), head = first_head + own, quad = THREAD % QUADS;
+    bool live = THREAD < HEADS * QUADS && head < (kv_head + 1) * sharing;
+    uvec4 places = live ? load_places(head * HEAD_SIZE + 4 * quad) : uvec4(0);
     team = THREAD / LANES;
     run = min(THREAD % LANES, HEAD_SIZE / 8 - 1);
     UNROLLED(h, HEADS)
@@ -145,15 +149,12 @@ void main() {
         team_weights[team] = weights;
     barrier();
 
-    uint h = min(THREAD / QUADS, HEADS - 1), head = first_head + h, quad = THREAD % QUADS;
-    bool live = THREAD < HEADS * QUADS && head < (kv_head + 1) * sharing;
-    uvec4 places = live ? load_places(head * HEAD_SIZE + 4 * quad) : uvec4(0);
     vec4 sum = vec4(0);
     float weight = 0;
     if (live) {
         UNROLLED(t, TEAMS) {
             sum += team_sums[t * HEADS * QUADS + THREAD];
-            weight += team_weights[t][h];
+            weight += team_weights[t][own];
         }
     }
     if (EMIT == FEED_F16) {
@@ -165,7 +166,7 @@ void main() {
         uint at = ((row * ALL_HEADS + head) * splits + split) * (QUADS + 1);
         result.v[at + quad] = sum;
         if (quad == 0)
-            result.v[at + QUADS] = vec4(overall[h], weight, 0, 0);
+            result.v[at + QUADS] = vec4(overall[own], weight, 0, 0);
     } else if (live) {
         result.v[(row * ALL_HEADS + head) * QUADS + quad] = sum / weight;
     }

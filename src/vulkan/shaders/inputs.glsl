@@ -43,11 +43,24 @@ float input_element(uint token, uint column) {
     return INPUT == X_F32 ? uintBitsToFloat(x_words.v[at]) : unpackHalf2x16(x_words.v[at / 2] >> at % 2 * 16).x;
 }
 
-// Values 8w to 8w+7 of a block; zeros past the row's end.
+// Values 4q to 4q+3 of a block of floats; zeros past the row's end.
+vec4 input_quad(uint token, uint block, uint q) {
+    if (INPUT == FEED_F32)
+        return uintBitsToFloat(x_quads.v[feed_at(INPUT, BLOCKS, token, q, block)]);
+    if (INPUT == X_F32 && INPUT_ALIGNED)
+        return uintBitsToFloat(x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * 8 + q]);
+    if (INPUT_ALIGNED)
+        return unpack_f16(x_pairs.v[p.x_skip / 8 + (token * BLOCKS + block) * 8 + q]);
+    vec4 values;
+    UNROLLED(i, 4)
+        values[i] = input_element(token, 32 * block + 4 * q + i);
+    return values;
+}
+
+// Values 8w to 8w+7 of a block of any input.
 mat2x4 input_values(uint token, uint block, uint w) {
-    mat2x4 values;
     if (INPUT_HAS_BYTES) {
-        values = mat2x4(0);
+        mat2x4 values = mat2x4(0);
         UNROLLED(digit, INPUT == FEED_I16 ? 2 : 1) {
             uvec4 bytes = input_bytes(token, block, 2 * digit + w / 2);
             values = values * 256 + mat2x4(unpack_i8(bytes[w % 2 * 2]), unpack_i8(bytes[w % 2 * 2 + 1]));
@@ -58,16 +71,7 @@ mat2x4 input_values(uint token, uint block, uint w) {
         uvec4 v = x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * 4 + w];
         return mat2x4(unpack_f16(v.xy), unpack_f16(v.zw));
     }
-    UNROLLED(h, 2) {
-        if (INPUT == FEED_F32)
-            values[h] = uintBitsToFloat(x_quads.v[feed_at(INPUT, BLOCKS, token, 2 * w + h, block)]);
-        else if (INPUT_ALIGNED)
-            values[h] = uintBitsToFloat(x_quads.v[p.x_skip / 16 + (token * BLOCKS + block) * 8 + 2 * w + h]);
-        else
-            UNROLLED(i, 4)
-                values[h][i] = input_element(token, 32 * block + 8 * w + 4 * h + i);
-    }
-    return values;
+    return mat2x4(input_quad(token, block, 2 * w), input_quad(token, block, 2 * w + 1));
 }
 
 // A whole block of a caller's aligned floats. Neighbouring lanes that read their blocks in the same order would
@@ -109,12 +113,15 @@ int dot_bytes(uvec4 a, uvec4 b, int sum) {
     return sum;
 }
 
-// (scale, sum, the first half's sum), given the first digit and the last. A caller's f16 sum may have overflowed, so it
-// is worked out again.
-vec3 input_scales(uvec4 header, ByteBlock high, ByteBlock low) {
-    const uvec4 ONES = uvec4(0x01010101);
+// The sum of a block's integers, and that of its first half, given those of its higher digits.
+vec2 add_digit_sums(ByteBlock x, vec2 sums) {
+    int first = dot_bytes(x.first, uvec4(0x01010101), 0);
+    return 256 * sums + vec2(dot_bytes(x.second, uvec4(0x01010101), first), first);
+}
+
+// (scale, sum, the first half's sum). A caller's f16 sum may have overflowed, so only a feed's is used.
+vec3 input_scales(uvec4 header, vec2 digit_sums) {
     float scale = header_scale(header);
-    int first = dot_bytes(low.first, ONES, INPUT == FEED_I16 ? 256 * dot_bytes(high.first, ONES, 0) : 0);
-    return vec3(scale, INPUT >= FEED_I8 ? uintBitsToFloat(header.y) : scale * dot_bytes(low.second, ONES, first), scale * first);
+    return vec3(scale, INPUT >= FEED_I8 ? uintBitsToFloat(header.y) : scale * digit_sums.x, scale * digit_sums.y);
 }
 #endif

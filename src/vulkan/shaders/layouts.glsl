@@ -7,7 +7,7 @@
 //   Floats   Four planes of 8 values, or for F32 eight of 4.
 //   Bytes    Two planes of 16 int8.
 //   Nibbles  A uvec4. Word w holds weights 8w to 8w+7: byte j has 8w+j in its low nibble and 8w+4+j in its high one.
-//   Indices  Into IQ4's table: a uvec4 whose word i has bit i of each, placed as in Bits.
+//   Indices  Into IQ4's table, renumbered as in iq4_table.glsl: a uvec4 whose word i has bit i of each, placed as in Bits.
 //   Header   For 8 blocks. MINIMA: a uvec4 with (d, dmin), the low nibbles of the 8 steps, those of the 8 minima, and a
 //            nibble a block with the step's top two bits below the minimum's. HALF_STEPS: the same, with the second
 //            half's step as the minimum, and no dmin. STEPS: IQ4_XS's own 8 bytes.

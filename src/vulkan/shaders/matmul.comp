@@ -49,7 +49,7 @@ void load_token(uint token, uint block) {
         ByteBlock x = load_byte_block(token, block, 0);
         tile[slot_at(0, THREAD)] = x.first;
         tile[slot_at(1, THREAD)] = x.second;
-        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(input_scales(input_header(token, block), x, x), 0));
+        tile[slot_at(2, THREAD)] = floatBitsToUint(vec4(input_scales(input_header(token, block), add_digit_sums(x, vec2(0))), 0));
         return;
     }
 #endif

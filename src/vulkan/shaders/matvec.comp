@@ -17,14 +17,14 @@ layout(constant_id = 18) const uint ROWS = 1;
 layout(constant_id = 19) const uint TOKENS = 1;
 layout(constant_id = 20) const uint PASSES = 1;
 layout(constant_id = 21) const bool ALL_TOKENS = false; // there are no more than TOKENS
-layout(constant_id = 22) const bool SPLITS_INPUT = false; // one token of floats, into three of int8
+layout(constant_id = 22) const bool SPLITS_INPUT = false; // see split.glsl
 layout(constant_id = 23) const bool SCATTERS = false;
 
 const uint ROUNDS = BLOCKS > LANES ? (BLOCKS + LANES - 1) / LANES : 1;
 const bool EVEN = BLOCKS == ROUNDS * LANES;
 const uint TEAMS = THREADS / LANES, TILE = TEAMS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS;
 const uint WIDTH = LANES < SUBGROUP ? LANES : SUBGROUP, PARTS = LANES / WIDTH;
-const uint LONGEST_RUN = EMIT == FEED_NONE ? 1 : 8;
+const uint LONGEST_RUN = EMIT != FEED_NONE || SPLITS_INPUT ? 8 : 1;
 #include "reduce.glsl"
 #include "emit.glsl"
 
@@ -35,7 +35,7 @@ shared float tile_squares[PARTS * TOKENS];
 
 const bool HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1);
 Block weights[ROWS];
-const uint DIGITS = SPLITS_INPUT ? 3 : INPUT == FEED_I16 ? 2 : 1;
+const uint DIGITS = SPLITS_INPUT ? (INPUT == FEED_F32 ? 2 : 3) : INPUT == FEED_I16 ? 2 : 1;
 ByteBlock input_digits[TOKENS * DIGITS]; // the highest first
 vec3 input_scales_of[TOKENS];
 mat2x4 input_floats[4];
@@ -62,38 +62,22 @@ void load_weights(uint round) {
         weights[r] = load_block(row_at(first_row + team_row_in(round / ROUNDS) + r), loaded_block_in(round));
 }
 
-// Writes the block's floats as integers of 23 bits in base 256. Three dot products then take half the instructions that
-// floats would, and each value moves by at most 2^-22 of the block's largest.
-void split_input() {
-    uvec4 sizes = uvec4(22 << 23);
-    UNROLLED(q, 8)
-        sizes = max(sizes, floatBitsToUint(input_floats[q / 2][q % 2]) & 0x7FFFFFFF);
-    uint exponent = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w)) >> 23;
-    float unit = uintBitsToFloat(exponent == 255 ? 0x7FC00000 : (exponent - 21) << 23);
-    UNROLLED(q, 8) {
-        // The sum leaves the integer in a float's low bits. The lower digits are biased so that they can be signed.
-        vec4 fixed_point = input_floats[q / 2][q % 2] * uintBitsToFloat((275 - exponent) << 23) + 12582912.0;
-        ivec4 digits = floatBitsToInt(fixed_point) - (0x4B400000 - 0x8080);
-        UNROLLED(d, 3) {
-            uint word = pack_i8(digits >> 8 * d) ^ (d < 2 ? 0x80808080u : 0);
-            if (q < 4)
-                input_digits[(2 - d) % DIGITS].first[q % 4] = word;
-            else
-                input_digits[(2 - d) % DIGITS].second[q % 4] = word;
-        }
-    }
-    input_scales_of[0] = vec3(unit, input_sums);
-}
+#include "split.glsl"
 
 void load_input(uint round, uint t) {
     uint token = TOKENS == 1 ? first_token : min(first_token + t, p.tokens - 1), block = loaded_block_in(round);
     if (OWES_NORM)
         input_squares[t] = uintBitsToFloat(input_header(token, block).z);
 #ifdef INTEGER_DOT
-    if (USES_BYTES) {
-        UNROLLED(d, DIGITS)
-            input_digits[t * DIGITS + d] = load_byte_block(token, block, d);
-        input_scales_of[t] = input_scales(input_header(token, block), input_digits[t * DIGITS], input_digits[t * DIGITS + DIGITS - 1]);
+    if (USES_BYTES || SPLITS_INPUT) {
+        float unit = SPLITS_INPUT ? split_input(token, block) : 0;
+        vec2 digit_sums = vec2(0);
+        UNROLLED(d, DIGITS) {
+            if (USES_BYTES)
+                input_digits[t * DIGITS + d] = load_byte_block(token, block, d);
+            digit_sums = add_digit_sums(input_digits[t * DIGITS + d], digit_sums);
+        }
+        input_scales_of[t] = SPLITS_INPUT ? unit * vec3(1, digit_sums) : input_scales(input_header(token, block), digit_sums);
         return;
     }
 #endif
@@ -105,8 +89,6 @@ void load_input(uint round, uint t) {
             input_floats[w] = input_values(token, block, w);
     UNROLLED(w, 4)
         input_sums = vec2(input_sums.x + sum_of(input_floats[w][0] + input_floats[w][1]), w == 2 ? input_sums.x : input_sums.y);
-    if (SPLITS_INPUT)
-        split_input();
 }
 
 void load_held_input(uint round) {
@@ -123,7 +105,7 @@ float add_block(Block b, uint t, float sum) {
         ivec2 dots = ivec2(0);
         UNROLLED(d, DIGITS) {
             dots = block_dots(first, second, input_digits[t * DIGITS + d], 256 * dots);
-            if (SPLITS_INPUT && d == 0) { // a sum over three digits would overflow
+            if (DIGITS == 3 && d == 0) { // a sum over three digits would overflow
                 sum = add_dots(dots, scales, 65536 * input_scales_of[t].x, sum);
                 dots = ivec2(0);
             }

@@ -5,6 +5,7 @@
 #version 460
 #include "common.glsl"
 #include "layouts.glsl"
+#include "iq4_table.glsl"
 
 layout(constant_id = 5) const uint LAYOUT = 1;
 layout(constant_id = 6) const bool IS_SIGNED = false;
@@ -40,6 +41,9 @@ uint code_word(uint b, uint first, uint lowest, uint width) {
     uint word = 0, sign = CODES == TABLE ? 0 : 0x01010101u << STORED_BITS - 1;
     for (uint i = 0; i * width < 8; i++) {
         uint codes = (IS_GROUPED ? grouped_codes(b, first + i) : ggml_codes(b, first + i)) ^ sign;
+        if (CODES == TABLE)
+            UNROLLED(j, 4)
+                codes = bitfieldInsert(codes, IQ4_INDICES[codes >> 8 * j & 15], 8 * int(j), 4);
         word |= (codes >> lowest & ((1u << width) - 1) * 0x01010101) << i * width;
     }
     return word;

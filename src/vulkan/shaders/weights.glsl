@@ -74,7 +74,7 @@ Block load_block(uint row_at, uint index) {
 // The part of decoding that is done for a whole block at once.
 Block open_block(Block b) {
     if (CODES == TABLE)
-        look_up(b.codes, b.codes, b.more);
+        look_up(b.codes, p.zero, b.codes, b.more);
     return b;
 }
 
