@@ -112,6 +112,8 @@ typedef struct joined {
     nib_role first;
     uint32_t count, layer;
     bool alternates;
+    const uint32_t *row_order; // if not NULL, the matrix is one slab, whose row i is each part's row_order[i]
+    nib_span row_places;
 } joined;
 
 static const nib_tensor *part_of(const loader *l, joined j, uint32_t part) {
@@ -126,8 +128,9 @@ static nib_status load_bias(loader *l, joined j, nib_matrix *matrix, nib_error *
     for (uint32_t part = 0; values && part < j.count; part++) {
         const nib_tensor *bias = nib_checkpoint_bias(l->checkpoint, (nib_role)(j.first + part), j.layer);
         uint32_t rows = part_of(l, j, part)->rows, run = j.alternates ? 4 : rows;
-        for (uint32_t row = 0; bias && row < rows; row += run)
-            NIB_TRY(nib_tensor_read(bias, row, run, NIB_LAYOUT_F32, values + 2 * (size_t)row, err));
+        for (uint32_t row = 0, count = j.row_order ? 1 : run; bias && row < rows; row += count)
+            NIB_TRY(nib_tensor_read(bias, j.row_order ? j.row_order[row] : row, count, NIB_LAYOUT_F32,
+                                    values + (size_t)row / run * run + row, err));
         values += run;
     }
     return NIB_OK;
@@ -148,6 +151,7 @@ static nib_status queue_uploads(loader *l, joined j, const nib_slab *slab, nib_e
             part_start += tensor->rows;
         }
         upload.job.order = slab->order.sources;
+        upload.job.row_places = j.row_places;
         if (!NIB_RESERVE(l->uploads, l->upload_capacity, l->upload_count + 1))
             return nib_out_of_memory(err);
         l->uploads[l->upload_count++] = upload;
@@ -155,21 +159,27 @@ static nib_status queue_uploads(loader *l, joined j, const nib_slab *slab, nib_e
     return NIB_OK;
 }
 
+static nib_status format_of(const loader *l, nib_role role, uint32_t layer, nib_weight_format *format, nib_error *err) {
+    const nib_tensor *tensor = nib_checkpoint_weight(l->checkpoint, role, layer);
+    nib_weight_shape shape = {0, layout_for(l, role, layer), 0, tensor->cols, tensor->group_size, tensor->scale_type};
+    return nib_weight_format_of(&shape, format, err);
+}
+
+static uint64_t slab_capacity(const nib_gpu *gpu, const nib_weight_format *format) {
+    return gpu->info.max_binding_bytes / format->row_bytes / NIB_SLAB_ROWS * NIB_SLAB_ROWS;
+}
+
 // Adds rows that are like those of one part to a matrix, in as few slabs as the device's bindings allow.
 static nib_status add_slabs(loader *l, joined j, uint32_t part, uint32_t rows, nib_matrix *matrix, nib_error *err) {
     nib_gpu *gpu = l->model->gpu;
     const nib_tensor *tensor = part_of(l, j, part);
-    nib_weight_shape shape = {.layout = layout_for(l, (nib_role)(j.first + part), j.layer),
-                              .cols = tensor->cols,
-                              tensor->group_size,
-                              tensor->scale_type};
     nib_slab slab = {.first_row = matrix->rows, .order = load_order(l, tensor)};
-    NIB_TRY(nib_weight_format_of(&shape, &slab.format, err));
+    NIB_TRY(format_of(l, (nib_role)(j.first + part), j.layer, &slab.format, err));
     matrix->rows += rows;
     l->matrix_bytes += (uint64_t)rows * slab.format.row_bytes;
     if (l->measuring)
         return NIB_OK;
-    uint64_t capacity = gpu->info.max_binding_bytes / slab.format.row_bytes / NIB_SLAB_ROWS * NIB_SLAB_ROWS;
+    uint64_t capacity = slab_capacity(gpu, &slab.format);
     if (capacity == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "%d rows of %s do not fit this GPU's largest binding, %" PRIu64 " bytes",
                         NIB_SLAB_ROWS, tensor->name, gpu->info.max_binding_bytes);
@@ -197,9 +207,30 @@ static nib_status load_matrix(loader *l, joined j, nib_matrix *matrix, nib_error
     return load_bias(l, j, matrix, err);
 }
 
-static nib_status load_layer(loader *l, uint32_t index, nib_error *err) {
+// If down has an order of columns, gate and up take it for their rows, and nothing is reordered as the model runs.
+static nib_status load_feed_forward(loader *l, uint32_t index, nib_error *err) {
     nib_layer *layer = &l->model->layers[index];
     bool one_type = are_alike(l, NIB_ROLE_GATE, NIB_ROLE_UP, index);
+    joined j = {NIB_ROLE_GATE, one_type ? 2 : 1, index, one_type};
+    NIB_TRY(load_matrix(l, (joined){NIB_ROLE_DOWN, 1, index}, &layer->down, err));
+    j.row_order = l->measuring ? NULL : nib_checkpoint_weight(l->checkpoint, NIB_ROLE_DOWN, index)->order;
+    for (nib_role role = NIB_ROLE_GATE; j.row_order && role <= NIB_ROLE_UP; role++) {
+        nib_weight_format format;
+        NIB_TRY(format_of(l, role, index, &format, err));
+        if (slab_capacity(l->model->gpu, &format) < (uint64_t)j.count * layer->down.cols)
+            j.row_order = NULL;
+    }
+    for (size_t i = 0; j.row_order && i < layer->down.slab_count; i++) {
+        j.row_places = layer->down.slabs[i].order.places;
+        layer->down.slabs[i].order = (nib_column_order){0};
+    }
+    NIB_TRY(load_matrix(l, j, &layer->gate, err));
+    j.first = NIB_ROLE_UP;
+    return one_type ? NIB_OK : load_matrix(l, j, &layer->up, err);
+}
+
+static nib_status load_layer(loader *l, uint32_t index, nib_error *err) {
+    nib_layer *layer = &l->model->layers[index];
     const nib_settings *settings = nib_checkpoint_settings(l->checkpoint);
     layer->window = settings->windowed[index] ? settings->window : 0;
     NIB_TRY(load_norms(l, NIB_ROLE_Q_NORM, 2, index, &layer->head_norms, err));
@@ -209,10 +240,7 @@ static nib_status load_layer(loader *l, uint32_t index, nib_error *err) {
     NIB_TRY(load_matrix(l, (joined){NIB_ROLE_Q, 3, index}, &layer->qkv, err));
     NIB_TRY(load_matrix(l, (joined){NIB_ROLE_ATTENTION_OUTPUT, 1, index}, &layer->attention_output, err));
     NIB_TRY(load_norms(l, NIB_ROLE_FFN_NORM, 1, index, &layer->ffn_norm, err));
-    NIB_TRY(load_matrix(l, (joined){NIB_ROLE_GATE, one_type ? 2 : 1, index, one_type}, &layer->gate, err));
-    if (!one_type)
-        NIB_TRY(load_matrix(l, (joined){NIB_ROLE_UP, 1, index}, &layer->up, err));
-    return load_matrix(l, (joined){NIB_ROLE_DOWN, 1, index}, &layer->down, err);
+    return load_feed_forward(l, index, err);
 }
 
 static nib_status lay_out(loader *l, nib_error *err) {

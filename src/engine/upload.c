@@ -73,7 +73,9 @@ static uint64_t cut_piece(const nib_upload *upload, nib_rows rows, uint64_t offs
     }
     job->rows = rows.count;
     job->source_rows = p->stored.count;
-    job->prepared = nib_subspan(job->prepared, rows.first * spread, rows.count * spread);
+    job->first_row = p->upload.first_row;
+    if (!job->row_places.size)
+        job->prepared = nib_subspan(job->prepared, rows.first * spread, rows.count * spread);
     for (size_t i = 0; i < NIB_ARRAYS; i++) {
         job->arrays[i] =
             (nib_span){0, offset, NIB_ROUND_UP(nib_array_bytes(&job->format.arrays[i], job->source_rows), 256)};

@@ -46,6 +46,9 @@ typedef struct nib_prepare_job {
     nib_span arrays[NIB_ARRAYS], order;
     uint32_t source_rows, skipped_rows; // that the arrays hold; of those, the ones before the first to be prepared
     uint32_t rope_head;                 // if not 0, each run of so many rows is two halves, to be interleaved
+    // If not empty, u32: where in `prepared` each of the matrix's rows goes. Of those, `first_row` come before these.
+    nib_span row_places;
+    uint32_t first_row;
 } nib_prepare_job;
 
 typedef struct nib_backend_ops {

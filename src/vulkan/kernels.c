@@ -47,7 +47,7 @@ static uint32_t piece_rows(const nib_plan *plan, uint64_t size, uint32_t run) {
 }
 
 // Where shaders/prepare.comp has its constants and parameters in nib_vk_call.
-enum { FIRST_ARRAY_CONSTANT = 6, FIRST_ARRAY_PARAM = 7, ARRAY_PARAMS = 4 };
+enum { FIRST_ARRAY_CONSTANT = 7, FIRST_ARRAY_PARAM = 8, ARRAY_PARAMS = 4 };
 enum { MOST_ARRAY_BYTES = INT32_MAX }; // the shader counts nibbles
 
 // Binds the part of an array that holds some rows: all of it, if it is stored by column.
@@ -83,16 +83,16 @@ void nib_vk_prepare(nib_plan *plan, const nib_prepare_job *job) {
     uint32_t piece = prepared_piece_rows(plan, job, spread), threads = nib_vk_threads(plan, 256);
     for (uint32_t first = 0, rows; first < job->rows; first += rows) {
         rows = NIB_MIN(piece, job->rows - first);
-        nib_vk_window prepared = nib_vk_window_of(plan, job->prepared, first * spread, rows * spread);
+        nib_vk_window prepared = job->row_places.size ? (nib_vk_window){job->prepared} : nib_vk_window_of(plan, job->prepared, first * spread, rows * spread);
         nib_vk_call call = {
             .shader = &nib_shader_prepare,
             .threads = threads,
             .groups = NIB_DIV_UP((uint64_t)rows * (f->row_bytes / 4), threads),
             .constants = {f->form, f->group_size, f->scale_type, f->layout, nib_layout_traits_of(f->layout)->is_signed,
-                          job->order.size != 0},
+                          job->order.size != 0, job->row_places.size != 0},
             .params = {rows, f->cols, f->row_bytes / 4, job->skipped_rows + first, job->rope_head, job->interleave,
-                       prepared.skip},
-            .spans = {[NIB_ARRAYS] = job->order, prepared.span},
+                       prepared.skip, job->first_row + first},
+            .spans = {[NIB_ARRAYS] = job->order, prepared.span, job->row_places},
             .bytes = 2.0 * rows * f->row_bytes,
         };
         for (size_t i = 0; i < NIB_ARRAYS; i++)

@@ -65,7 +65,9 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     const nib_vk_tuning *tuning = &nib_vk_of(plan->gpu)->tuning;
     bool bytes = uses_bytes(plan, p);
     bool splits = !bytes && can_split(plan, p);
-    nib_vk_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : splits ? tuning->split : tuning->floats;
+    nib_vk_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : tuning->floats;
+    if (splits) // a feed's tiles are small, and too many to share out evenly in large workgroups
+        want = p->emit ? tuning->bytes : tuning->split;
     want.threads = NIB_MIN(want.threads, plan->gpu->info.max_invocations);
     uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4;
     uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? 8 : 4);
@@ -100,7 +102,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     call->constants[TOKENS] = tokens;
     call->constants[PASSES] = tile / (teams * rows);
     call->constants[ALL_TOKENS] = p->tokens <= tokens;
-    call->constants[SPLITS_INPUT] = splits && threads % 8 == 0;
+    call->constants[SPLITS_INPUT] = splits && 32 * lanes >= p->format->cols && threads % 8 == 0;
     call->constants[SCATTERS] = p->scatter.size != 0;
     call->constants[NIB_VK_WHOLE_TILES] = p->rows % tile == 0;
 }

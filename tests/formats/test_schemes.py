@@ -88,6 +88,12 @@ def test_logits_match(check, packed, has_gpu, case):
         check(folder, model, "--batch", batch, bound=5e-2)
 
 
+@pytest.mark.long
+def test_biases_follow_their_rows(check, packed):
+    folder, _, model = packed("gptq desc_act", mlp_bias=True)
+    check(folder, model, "--step")
+
+
 def test_stacked_matrices_load_in_pieces(check, packed):
     folder, _, model = packed("gptq desc_act", "phi3", intermediate_size=1248)
     check(folder, model, "--step", "--max-binding", 65536)

@@ -3,6 +3,10 @@
 // A search found the numbering below, under which each function is one instruction of three inputs.
 const uint IQ4_INDICES[16] = {5, 7, 6, 2, 14, 10, 13, 15, 1, 12, 3, 4, 0, 9, 11, 8}; // of ggml's, from -127 to 113
 
+uint select_bits(uint mask, uint ones, uint zeros) {
+    return (ones ^ zeros) & mask ^ zeros;
+}
+
 // `zero` hides the masks from the compiler, which would otherwise spend an instruction on each and on its complement.
 void look_up(uvec4 i, uint zero, out uvec4 first, out uvec4 second) {
     uint words[8];
@@ -16,11 +20,11 @@ void look_up(uvec4 i, uint zero, out uvec4 first, out uvec4 second) {
     words[0] = ~i.z | words[3] ^ ~words[2];
     // Transposes 8 by 8 bits in each of the four bytes, from a word for each bit to a word for each four weights.
     UNROLLED(level, 3) {
-        uint span = 1u << level, low = (level == 0 ? 0x55555555 : level == 1 ? 0x33333333 : 0x0F0F0F0F) + zero;
+        uint span = 1u << level, low = (level == 0 ? 0x55555555 : level == 1 ? 0x33333333 : 0x0F0F0F0F) >> zero;
         UNROLLED(k, 4) {
             uint at = k / span * 2 * span + k % span, a = words[at], b = words[at + span];
-            words[at] = a & low | b << span & ~low;
-            words[at + span] = a >> span & low | b & ~low;
+            words[at] = select_bits(low, a, b << span);
+            words[at + span] = select_bits(low, a >> span, b);
         }
     }
     first = uvec4(words[0], words[1], words[2], words[3]);

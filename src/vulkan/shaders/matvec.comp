@@ -3,6 +3,7 @@
 // Work    A workgroup owns TILE rows for TOKENS tokens. A team of LANES threads takes ROWS rows at a time, PASSES times;
 //         lane i takes blocks i, i + LANES, ..., one in each round. A team as wide as a row loads its input only once.
 //         A tile of 32 outputs is a block of the next product's feed, so the workgroup can write that too.
+//         Other tiles interleave their rows, since memory is quickest when all workgroups read close together.
 // Sync    Shuffles inside a subgroup, then one barrier, after which the first threads finish four outputs each.
 // Bound   Memory: each weight is read once.
 #version 460
@@ -43,7 +44,12 @@ vec2 input_sums; // of the block, and of its first half
 float input_squares[TOKENS];
 
 float sums[SUMS], squares[TOKENS];
-uint first_row, first_token;
+uint tile, tiles, first_token;
+
+uint row_of(uint tile_row) {
+    const uint RUN = EMIT != FEED_NONE ? TILE : TEAMS * ROWS > ROWS_PER_QUAD ? TEAMS * ROWS : ROWS_PER_QUAD;
+    return (RUN == TILE ? tile : tile_row / RUN * tiles + tile) * RUN + (RUN == TILE ? tile_row : tile_row % RUN);
+}
 
 uint block_in(uint round) {
     return round % ROUNDS * LANES + THREAD % LANES;
@@ -59,7 +65,7 @@ uint team_row_in(uint pass) {
 
 void load_weights(uint round) {
     UNROLLED(r, ROWS)
-        weights[r] = load_block(row_at(first_row + team_row_in(round / ROUNDS) + r), loaded_block_in(round));
+        weights[r] = load_block(row_at(row_of(team_row_in(round / ROUNDS)) + r), loaded_block_in(round));
 }
 
 #include "split.glsl"
@@ -212,7 +218,8 @@ void main() {
     if (GROUP >= p.groups)
         return;
     uint token_tiles = ALL_TOKENS ? 1 : div_up(p.tokens, TOKENS);
-    first_row = GROUP / token_tiles * TILE;
+    tile = GROUP / token_tiles;
+    tiles = p.groups / token_tiles;
     first_token = GROUP % token_tiles * TOKENS;
     if (BLOCKS > 0) {
         load_weights(0);
@@ -220,7 +227,7 @@ void main() {
     }
 
     uint t = THREAD / QUADS, token = first_token + t, tile_row = THREAD % QUADS * ROWS_PER_QUAD;
-    uint row = first_row + tile_row, column = output_column(row);
+    uint row = row_of(tile_row), column = output_column(row);
     bool has_token = t < TOKENS && token < p.tokens, finishes = has_token && row < p.rows;
     Extras extras;
     vec4 norm_weight = vec4(1);

@@ -10,10 +10,11 @@
 layout(constant_id = 5) const uint LAYOUT = 1;
 layout(constant_id = 6) const bool IS_SIGNED = false;
 layout(constant_id = 7) const bool HAS_ORDER = false;
+layout(constant_id = 8) const bool SCATTERS_ROWS = false;
 // An array's arrangement, plus 16 times the bits of an item.
-layout(constant_id = 8) const uint DATA_KIND = 0;
-layout(constant_id = 9) const uint SCALES_KIND = 0;
-layout(constant_id = 10) const uint ZEROS_KIND = 0;
+layout(constant_id = 9) const uint DATA_KIND = 0;
+layout(constant_id = 10) const uint SCALES_KIND = 0;
+layout(constant_id = 11) const uint ZEROS_KIND = 0;
 
 const uint DATA = 0, SCALES = 1, ZEROS = 2;
 const bool IS_GROUPED = SCALES_KIND != 0;
@@ -24,12 +25,14 @@ struct Array {
     uint skip, first_row, rows, columns;
 };
 
-PARAMS(uint rows; uint cols; uint row_words; uint first_row; uint rope_head; uint interleave; uint prepared_skip; Array arrays[3];);
+PARAMS(uint rows; uint cols; uint row_words; uint first_row; uint rope_head; uint interleave; uint prepared_skip;
+       uint first_place; Array arrays[3];);
 BUFFER(0, readonly, uint, data);
 BUFFER(1, readonly, uint, scales);
 BUFFER(2, readonly, uint, zeros);
 BUFFER(3, readonly, uint, order);
 BUFFER(4, writeonly, uint, prepared);
+BUFFER(5, readonly, uint, row_places);
 
 uint row; // of the source
 
@@ -88,6 +91,8 @@ void main() {
     row = p.first_row + own;
     if (p.rope_head != 0)
         row += row % 2 * (p.rope_head / 2) + row % p.rope_head / 2 - row % p.rope_head;
+    if (SCATTERS_ROWS)
+        own = row_places.v[p.first_place + own];
     uint target = p.interleave == 0 ? own : own / 4 * 8 + own % 4 + 4 * (p.interleave - 1);
     prepared.v[p.prepared_skip / 4 + target * p.row_words + word] = row_word(word);
 }
