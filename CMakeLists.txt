@@ -6,7 +6,7 @@ option(NIBBLE_ENGINE "Build the engine as well as the kernels" ON)
 cmake_dependent_option(NIBBLE_APPS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL} NIBBLE_ENGINE OFF)
 cmake_dependent_option(NIBBLE_TESTS "Build the tests" OFF NIBBLE_APPS OFF)
 option(NIBBLE_WERROR "Treat compiler warnings as errors" OFF)
-option(NIBBLE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(NIBBLE_SANITIZE OFF CACHE STRING "ON for AddressSanitizer and UndefinedBehaviorSanitizer, or thread")
 
 if(PROJECT_IS_TOP_LEVEL)
     if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

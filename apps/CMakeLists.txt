@@ -3,6 +3,7 @@ if(NOT NIBBLE_APPS)
 endif()
 find_package(CURL 7.62 REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
 add_library(nib_hub OBJECT hub.c hub_cache.c hub_http.c hub_progress.c hub_text.c)
 target_include_directories(nib_hub PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
@@ -12,6 +13,7 @@ add_executable(nibble-command
                main.c cli.c options.c lines.c npy.c reply.c
                bench_command.c bench_kernels.c bench_model.c chat_command.c devices_command.c inspect_command.c
                logits_command.c perplexity_command.c quantize_command.c run_command.c
-               sort_command.c tokenize_command.c)
-target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT m)
+               serve_command.c sort_command.c tokenize_command.c
+               serve/answer.c serve/guard.c serve/http.c serve/metrics.c serve/request.c serve/worker.c)
+target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT PkgConfig::MICROHTTPD Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)

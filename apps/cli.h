@@ -104,6 +104,7 @@ void cli_close(cli_session *session);
 
 int run_command(int count, char **args);
 int chat_command(int count, char **args);
+int serve_command(int count, char **args);
 int perplexity_command(int count, char **args);
 int inspect_command(int count, char **args);
 int quantize_command(int count, char **args);

@@ -9,9 +9,11 @@ function(nibble_test_program name)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-add_library(keep_loaded MODULE keep_loaded.c)
-target_include_directories(keep_loaded PRIVATE ${PROJECT_SOURCE_DIR}/include)
-set_target_properties(keep_loaded PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
+foreach(module keep_loaded faults_layer)
+    add_library(${module} MODULE ${module}.c)
+    target_include_directories(${module} PRIVATE ${PROJECT_SOURCE_DIR}/include ${VULKAN_HEADERS})
+    set_target_properties(${module} PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
+endforeach()
 
 foreach(folder base formats text hub gpu engine sort)
     add_subdirectory(${folder})

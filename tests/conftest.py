@@ -20,6 +20,7 @@ os.environ |= {
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
     "LD_PRELOAD": str(BUILD / "tests/libkeep_loaded.so"),
     "ASAN_OPTIONS": "verify_asan_link_order=0",
+    "TSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_races.txt'}'",
     "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_leaks.txt'}':print_suppressions=0",
 }
 
@@ -36,6 +37,11 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def build():
     return BUILD
+
+
+@pytest.fixture(scope="session")
+def is_sanitized(build):
+    return any(name in (build / "nibble").read_bytes() for name in (b"__asan_init", b"__tsan_init"))
 
 
 @pytest.fixture(scope="session")

@@ -66,7 +66,8 @@ unpack_deb() {
     # Lists of its own are fresh, and need no root.
     local options=(-qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/lists" -o APT::Sandbox::User=root)
     mkdir -p "$1/lists/partial" && apt-get "${options[@]}" update &&
-        (cd "$1" && xargs apt-get "${options[@]}" download <"$2" && dpkg --extract ./*.deb . && rm -r ./*.deb lists)
+        (cd "$1" && xargs apt-get "${options[@]}" download <"$2" && printf '%s\0' ./*.deb | xargs -0 -I DEB dpkg --extract DEB . &&
+            rm -r ./*.deb lists)
 }
 
 # A second software driver, which Debian has only inside Chromium. It is unpacked, not installed.
@@ -74,6 +75,12 @@ find_swiftshader() {
     [[ ! ${NIBBLE_SWIFTSHADER:-} ]] && grep -qx ID=debian /etc/os-release || return 0
     make_folder "$toolchain/swiftshader" "$lists/deb-swiftshader.txt" unpack_deb
     export NIBBLE_SWIFTSHADER=$toolchain/swiftshader/usr/lib/chromium/vk_swiftshader_icd.json
+}
+
+find_haproxy() {
+    ! command -v haproxy >/dev/null && grep -qx ID=debian /etc/os-release || return 0
+    make_folder "$toolchain/haproxy" "$lists/deb-haproxy.txt" unpack_deb
+    export NIBBLE_HAPROXY=$toolchain/haproxy
 }
 
 pip_unpack() {

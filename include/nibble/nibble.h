@@ -2,7 +2,8 @@
 //
 //   nib_model     The weights. It never changes once open, so contexts on several threads may share it.
 //   nib_context   A KV cache and working memory. It and its sequences belong to one thread at a time.
-//   nib_sequence  A list of tokens in a context. The sequences of a context run together, in one batch.
+//   nib_sequence  A list of tokens in a context. The sequences of a context run together, in one batch, and can
+//                 be created, changed and destroyed while the others run.
 //
 // Nothing waits for the GPU unless it says so: call nib_context_poll and nib_sequence_take once a frame, or
 // nib_sequence_next in a loop. The first step of each size compiles its pipelines, in the call that submits it.
@@ -85,6 +86,10 @@ typedef struct nib_context_options {
     uint32_t sequences; // 0 means 1
     uint32_t batch;     // the most tokens in one step; 0 means 512. Less is used if the GPU's limits call for it
     bool profile;       // time every dispatch, which slows it, for nib_context_stage
+    uint32_t sequence_tokens; // the most in one sequence; 0 means `tokens`
+    // A sequence that starts as another does, or as one did whose pages are still in the cache, takes those keys and
+    // values, in whole pages of 32 tokens. They count against `tokens` for each sequence that has them.
+    bool reuses_prefixes;
 } nib_context_options;
 
 // `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and
@@ -117,12 +122,18 @@ NIB_API void nib_sequence_destroy(nib_sequence *sequence);
 // The tokens that were appended or taken. The array lasts as long as the sequence. `count` may not be NULL.
 NIB_API const nib_token *nib_sequence_tokens(const nib_sequence *sequence, size_t *count);
 
+// How many of its tokens, over its life, were found in the cache and not run.
+NIB_API size_t nib_sequence_reused(const nib_sequence *sequence);
+
 // These two end any generation, and drop what it made that was not taken. Appending gives NIB_CONTEXT_FULL, and adds
 // nothing, if the tokens do not fit. Truncating keeps the first `length` tokens, and their place in the cache.
 NIB_API nib_status nib_sequence_append(nib_sequence *sequence, const nib_token *tokens, size_t count, nib_error *err);
 NIB_API void nib_sequence_truncate(nib_sequence *sequence, size_t length);
 
-// Applied in this order, as transformers does. Tokens that tie at a cut are all kept. Zeros give greedy decoding.
+enum { NIB_MAX_ALTERNATIVES = 20 };
+
+// Penalties come first, and then the rest in this order, as in transformers. Tokens that tie at a cut are all kept.
+// Zeros give greedy decoding.
 typedef struct nib_generate_params {
     size_t struct_size;
     float repeat_penalty;   // divides the positive logits of recent tokens and multiplies the others; 0 means 1
@@ -135,6 +146,11 @@ typedef struct nib_generate_params {
     const nib_token *stop_tokens;
     uint32_t stop_count;
     uint32_t max_tokens; // 0 means until the context is full
+    // Taken from the logit of a token that has been generated: once, and for each time. From -100 to 100.
+    float presence_penalty, frequency_penalty;
+    uint32_t resumed;      // how many of the sequence's last tokens count as generated, for those two
+    uint32_t alternatives; // for nib_sequence_logprobs, if the next is set
+    bool logprobs;
 } nib_generate_params;
 
 // Starts generating after the sequence's tokens, of which there must be one or more.
@@ -154,6 +170,15 @@ NIB_API nib_status nib_sequence_take(nib_sequence *sequence, nib_outcome *outcom
 
 // The same, but runs the context and blocks, so that the outcome is never WAITING.
 NIB_API nib_status nib_sequence_next(nib_sequence *sequence, nib_outcome *outcome, nib_token *token, nib_error *err);
+
+typedef struct nib_logprob {
+    nib_token token;
+    float value; // the natural logarithm of its probability by the model's logits, before any penalty or cut
+} nib_logprob;
+
+// For the token that was taken last: its own, and then the alternatives, the best first. NULL, with a count of 0, if
+// there are none. The array lasts until the next call that changes the sequence.
+NIB_API const nib_logprob *nib_sequence_logprobs(const nib_sequence *sequence, size_t *count);
 
 // Writes f32 [count][vocabulary]: the logits that follow each of the tokens from `first` on. Ends any generation in
 // this sequence, and blocks.

@@ -54,4 +54,7 @@ NIB_API void nib_decoder_destroy(nib_decoder *decoder);
 NIB_API const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *length);
 NIB_API const char *nib_decoder_flush(nib_decoder *decoder, size_t *length);
 
+// A token's own bytes, which need not be whole characters. They last until the next call, and change no state.
+NIB_API const char *nib_decoder_bytes(nib_decoder *decoder, nib_token token, size_t *length);
+
 #endif

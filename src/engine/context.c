@@ -44,18 +44,11 @@ static nib_status allocate_cache(nib_context *context, nib_error *err) {
     const nib_model_info *info = &context->model->info;
     nib_step_memory *memory = &context->memory;
     uint64_t sequences = context->options.sequences;
-    memory->history_stride = context->options.tokens;
-    memory->page_stride = NIB_DIV_UP(context->options.tokens, NIB_PAGE_TOKENS);
+    memory->history_stride = context->options.sequence_tokens;
+    memory->page_stride = NIB_DIV_UP(context->options.sequence_tokens, NIB_PAGE_TOKENS);
     // Each sequence may leave its last page part empty.
-    uint32_t pages = memory->page_stride + context->options.sequences - 1;
-    context->caches = NIB_NEW(nib_span, info->layers);
-    context->free_pages = NIB_NEW(uint32_t, pages);
-    if (!context->caches || !context->free_pages)
-        return nib_out_of_memory(err);
-    while (pages > context->free_page_count) {
-        context->free_pages[context->free_page_count] = pages - 1 - context->free_page_count;
-        context->free_page_count++;
-    }
+    uint32_t pages = NIB_DIV_UP(context->options.tokens, NIB_PAGE_TOKENS) + context->options.sequences - 1;
+    context->unreserved_pages = pages;
     uint64_t layer_bytes = (uint64_t)pages * NIB_PAGE_TOKENS * (info->cache_bytes_per_token / info->layers);
     const nib_gpu_info *device = &context->model->gpu->info;
     if (info->weight_bytes + layer_bytes * info->layers > device->memory_bytes)
@@ -64,6 +57,9 @@ static nib_status allocate_cache(nib_context *context, nib_error *err) {
             "too little GPU memory: a context of %u tokens needs %.1f MB beside %.1f MB of weights, and %s has %.1f MB",
             context->options.tokens, (double)(layer_bytes * info->layers) / 1e6, (double)info->weight_bytes / 1e6,
             device->name, (double)device->memory_bytes / 1e6);
+    context->caches = NIB_NEW(nib_span, info->layers);
+    if (!context->caches || !nib_pages_create(&context->pages, pages))
+        return nib_out_of_memory(err);
     for (uint32_t i = 0; i < info->layers; i++)
         NIB_TRY(allocate(context, layer_bytes, "one layer's cache", &context->caches[i], err));
     NIB_TRY(allocate(context, 4 * sequences * memory->history_stride, "its tokens", &memory->history, err));
@@ -85,6 +81,8 @@ static nib_status allocate_working_memory(nib_context *context, nib_error *err) 
     NIB_TRY(allocate(context, 4 * (uint64_t)options->batch * model->dims.width, "activations", &memory->residual, err));
     NIB_TRY(allocate(context, context->max_outputs * logit_row, "logits", &memory->logits, err));
     NIB_TRY(allocate(context, 4 * (uint64_t)context->max_outputs, "results", &memory->results, err));
+    NIB_TRY(allocate(context, sizeof(nib_logprob) * NIB_LOGPROB_ENTRIES * context->max_outputs, "results",
+                     &memory->logprobs, err));
     uint64_t rows_at = NIB_ROUND_UP(context->max_outputs * sizeof(nib_step_output), 256);
     NIB_TRY(allocate(context, rows_at + options->batch * sizeof(nib_step_row), "tables", &context->tables, err));
     memory->outputs = nib_subspan(context->tables, 0, rows_at);
@@ -93,6 +91,7 @@ static nib_status allocate_working_memory(nib_context *context, nib_error *err) 
     for (nib_slot *slot = context->slots; slot < context->slots + NIB_STEPS_IN_FLIGHT; slot++) {
         NIB_TRY(nib_buffer_create_in(model->gpu, context->tables.size, NIB_MEMORY_UPLOAD, &slot->tables, err));
         NIB_TRY(nib_buffer_create_in(model->gpu, memory->results.size, NIB_MEMORY_READBACK, &slot->results, err));
+        NIB_TRY(nib_buffer_create_in(model->gpu, memory->logprobs.size, NIB_MEMORY_READBACK, &slot->logprobs, err));
         slot->outputs = slot->tables->host;
         slot->rows = (void *)((uint8_t *)slot->tables->host + rows_at);
         slot->claims = NIB_NEW(nib_claim, context->max_outputs);
@@ -113,7 +112,8 @@ static nib_status read_options(const nib_model *model, const nib_context_options
     if (ours->tokens == 0)
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
     ours->sequences = NIB_MAX(ours->sequences, 1);
-    if (ours->tokens / ours->sequences > model->info.trained_context) {
+    ours->sequence_tokens = ours->sequence_tokens ? NIB_MIN(ours->sequence_tokens, ours->tokens) : ours->tokens;
+    if (NIB_MIN(ours->tokens / ours->sequences, ours->sequence_tokens) > model->info.trained_context) {
         char message[128];
         snprintf(message, sizeof message, "the model was trained on %u tokens, and may go astray in a context of %u",
                  model->info.trained_context, ours->tokens);
@@ -154,6 +154,7 @@ void nib_context_destroy(nib_context *context) {
         }
         nib_buffer_destroy(slot->tables);
         nib_buffer_destroy(slot->results);
+        nib_buffer_destroy(slot->logprobs);
         free(slot->claims);
     }
     for (uint32_t i = 0; context->sequences && i < context->options.sequences; i++)
@@ -162,6 +163,6 @@ void nib_context_destroy(nib_context *context) {
     nib_buffers_free(&context->buffers);
     free(context->sequences);
     free(context->caches);
-    free(context->free_pages);
+    nib_pages_destroy(&context->pages);
     free(context);
 }

@@ -3,6 +3,7 @@
 #define NIB_ENGINE_CONTEXT_H
 
 #include "engine/model.h"
+#include "engine/pages.h"
 
 enum { NIB_STEPS_IN_FLIGHT = 3, NIB_RECORDINGS = 4, NIB_MAX_STAGES = 16 };
 
@@ -12,16 +13,20 @@ struct nib_sequence {
     // Positions, in order: the caller has `length` tokens, the host `known`, and the GPU is sampling `ahead` more.
     nib_token *tokens;
     uint32_t length, known, ahead;
-    uint32_t fed;  // positions whose keys and values are in the cache, or will be when the steps in flight end
-    uint32_t goal; // to be fed even if nothing is generated
-    uint32_t *pages, page_count;
+    uint32_t fed;           // positions whose keys and values are in the cache, or will be when the steps in flight end
+    uint32_t goal;          // to be fed even if nothing is generated
+    uint32_t found, reused; // up to `found` the cache had them, and feeding only enters them in the GPU's tables
+    // Pages: it has a right to `reserved`, which are sure to be there, and has taken `held`.
+    uint32_t *pages, reserved, held, published;
 
     uint64_t epoch; // changes when what is in flight is no longer wanted
     nib_generate_params params;
     nib_token *stop_tokens;
-    uint32_t to_sample; // tokens not yet submitted
-    nib_outcome ending; // what follows the last token
-    bool broken;        // the sampler met a NaN
+    uint32_t first_sampled;
+    nib_logprob *logprobs; // 1 + params.alternatives for each token from first_sampled on, or NULL
+    uint32_t to_sample;    // tokens not yet submitted
+    nib_outcome ending;    // what follows the last token
+    bool broken;           // the sampler met a NaN
 };
 
 // A step's shape, planned and recorded.
@@ -40,7 +45,7 @@ typedef struct nib_claim {
 
 // What one step in flight has to itself.
 typedef struct nib_slot {
-    nib_buffer *tables, *results;
+    nib_buffer *tables, *results, *logprobs;
     nib_step_output *outputs; // these two point into `tables`
     nib_step_row *rows;
     nib_claim *claims;
@@ -57,7 +62,8 @@ struct nib_context {
     nib_buffers buffers;
 
     nib_sequence *sequences;
-    uint32_t *free_pages, free_page_count;
+    nib_pages pages;
+    uint32_t unreserved_pages;
 
     nib_slot slots[NIB_STEPS_IN_FLIGHT];
     uint64_t submitted, finished; // steps; step n uses slot n % NIB_STEPS_IN_FLIGHT
@@ -79,6 +85,12 @@ nib_status nib_context_failure(const nib_context *context, nib_error *err);
 // sequence.c
 bool nib_sequence_reserve(nib_sequence *sequence, uint32_t length);
 void nib_sequence_cut(nib_sequence *sequence, uint32_t known);
-void nib_sequence_receive(nib_sequence *sequence, nib_token token);
+void nib_sequence_receive(nib_sequence *sequence, nib_token token, const nib_logprob *logprobs);
+
+// prefixes.c: taking the pages that the cache has of the tokens before `end`; the page for position `fed`; and going
+// back, so that tokens are fed again from `position` or a little before.
+void nib_sequence_find_prefix(nib_sequence *sequence, uint32_t end);
+uint32_t nib_sequence_next_page(nib_sequence *sequence);
+void nib_sequence_rewind(nib_sequence *sequence, uint32_t position);
 
 #endif

@@ -25,8 +25,10 @@ void nib_forward(const nib_model *model, const nib_span *caches, uint32_t contex
     const nib_model_ops *ops = model->ops;
     nib_reader head = {model->output.rows ? &model->output : &model->embedding, model->output_norm};
     bool all_rows_out = step->shape.outputs == step->shape.rows;
-    if (step->shape.rows) {
-        step->plan->stage = "embedding";
+    step->plan->stage = "embedding";
+    if (step->shape.only_enters) {
+        ops->embed(step, &model->embedding, (nib_reader){0});
+    } else if (step->shape.rows) {
         ops->embed(step, &model->embedding, layer_input(model->layers));
         for (uint32_t i = 0; i < model->info.layers; i++) {
             nib_reader next = all_rows_out ? head : (nib_reader){0};

@@ -10,17 +10,32 @@ static uint32_t index_of(const nib_sequence *s) {
 static void add_rows(nib_sequence *s, nib_slot *slot, nib_step_shape *shape, uint32_t count) {
     for (uint32_t end = s->fed + count; s->fed < end; s->fed++)
         slot->rows[shape->rows++] = (nib_step_row){s->fed < s->known ? s->tokens[s->fed] : NIB_SAMPLED_TOKEN, s->fed,
-                                                   index_of(s), s->pages[s->fed / NIB_PAGE_TOKENS]};
+                                                   index_of(s), nib_sequence_next_page(s)};
     shape->keys = NIB_MAX(shape->keys, s->fed);
 }
 
 // Samples from the row that was added last.
 static void add_sample(nib_sequence *s, nib_slot *slot, nib_step_shape *shape) {
     const nib_generate_params *p = &s->params;
+    bool penalizes = p->presence_penalty != 0 || p->frequency_penalty != 0;
     slot->claims[shape->outputs] = (nib_claim){s, s->epoch};
-    slot->outputs[shape->outputs++] = (nib_step_output){
-        shape->rows - 1, s->fed - 1, index_of(s), p->repeat_window,  p->repeat_penalty,        p->temperature,
-        p->top_p,        p->min_p,   p->top_k,    (uint32_t)p->seed, (uint32_t)(p->seed >> 32)};
+    slot->outputs[shape->outputs++] =
+        (nib_step_output){shape->rows - 1,
+                          s->fed - 1,
+                          index_of(s),
+                          p->repeat_window,
+                          p->repeat_penalty,
+                          p->temperature,
+                          p->top_p,
+                          p->min_p,
+                          p->top_k,
+                          (uint32_t)p->seed,
+                          (uint32_t)(p->seed >> 32),
+                          penalizes ? NIB_MIN(p->resumed, s->first_sampled) + s->fed - s->first_sampled : 0,
+                          p->presence_penalty,
+                          p->frequency_penalty,
+                          p->logprobs ? 1 + p->alternatives : 0};
+    shape->has_logprobs |= p->logprobs;
     if (shape->sampling != NIB_SAMPLE_RANDOM)
         shape->sampling = p->temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY;
     s->ahead++;
@@ -36,6 +51,9 @@ static uint32_t waiting(const nib_sequence *s) {
 static void add_sequence(nib_sequence *s, nib_slot *slot, nib_step_shape *shape) {
     const nib_context *context = s->context;
     uint32_t count = NIB_MIN(waiting(s), context->options.batch - shape->rows);
+    // A prompt's pieces end with a page, where another sequence may have run the next.
+    if (context->options.reuses_prefixes && count < waiting(s) && count > NIB_PAGE_TOKENS)
+        count -= (s->fed + count) % NIB_PAGE_TOKENS;
     bool samples = s->to_sample && count == waiting(s);
     if (count == 0 || (samples && shape->outputs == context->max_outputs))
         return;
@@ -49,12 +67,28 @@ static void add_sequence(nib_sequence *s, nib_slot *slot, nib_step_shape *shape)
         add_sample(s, slot, shape);
 }
 
+// Tokens that were found in the cache have a step of their own. Its last row is repeated, so that it has one shape.
+static nib_step_shape enter_prefixes(nib_context *context, nib_slot *slot) {
+    nib_step_shape shape = {0};
+    for (nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
+        if (s->in_use)
+            nib_sequence_find_prefix(s, NIB_MIN(s->fed + waiting(s), s->known));
+        if (s->fed < s->found)
+            add_rows(s, slot, &shape, NIB_MIN(s->found - s->fed, context->options.batch - shape.rows));
+    }
+    if (shape.rows == 0)
+        return (nib_step_shape){0};
+    for (nib_step_row last = slot->rows[shape.rows - 1]; shape.rows < context->options.batch;)
+        slot->rows[shape.rows++] = last;
+    return (nib_step_shape){shape.rows, .only_enters = true};
+}
+
 // Sequences that are decoding go first, so that a long prompt does not stall them. The first in line changes each step.
 static nib_step_shape fill_step(nib_context *context) {
     nib_slot *slot = nib_next_slot(context);
-    nib_step_shape shape = {0};
+    nib_step_shape shape = enter_prefixes(context, slot);
     uint32_t count = context->options.sequences;
-    for (uint32_t i = 0; i < 2 * count; i++) {
+    for (uint32_t i = 0; i < 2 * count && !shape.only_enters; i++) {
         nib_sequence *s = &context->sequences[(context->submitted + i) % count];
         if (i < count ? waiting(s) == 1 : waiting(s) > 1)
             add_sequence(s, slot, &shape);
@@ -69,9 +103,10 @@ static nib_status collect(nib_context *context, bool block, nib_error *err) {
         if (!slot)
             return NIB_OK;
         const nib_token *tokens = slot->results->host;
+        const nib_logprob *logprobs = slot->logprobs->host;
         for (uint32_t i = 0; slot->running->shape.sampling && i < slot->running->shape.outputs; i++)
             if (slot->claims[i].epoch == slot->claims[i].sequence->epoch)
-                nib_sequence_receive(slot->claims[i].sequence, tokens[i]);
+                nib_sequence_receive(slot->claims[i].sequence, tokens[i], logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
     }
 }
 
@@ -123,7 +158,7 @@ static nib_status compute_logits(nib_sequence *s, uint32_t first, uint32_t end, 
     size_t vocabulary = context->model->info.vocabulary;
     while (context->finished < context->submitted)
         NIB_TRY(collect(context, true, err));
-    s->fed = NIB_MIN(s->fed, first);
+    nib_sequence_rewind(s, NIB_MIN(s->fed, first));
     for (uint32_t batch_start = s->fed; first < end;) {
         nib_slot *slot = nib_next_slot(context);
         nib_step_shape shape = {0};

@@ -21,10 +21,13 @@ static void plan_step(const nib_context *context, const nib_slot *slot, nib_step
     // As dispatches, so that a step has one kind of work and one kind of barrier.
     model->gpu->ops->stream(plan, nib_subspan(slot->tables->span, 0, table_bytes),
                             nib_subspan(context->tables, 0, table_bytes));
-    nib_forward(model, context->caches, context->options.tokens, &(nib_step){plan, &model->dims, memory, shape});
+    nib_forward(model, context->caches, context->options.sequence_tokens,
+                &(nib_step){plan, &model->dims, memory, shape});
     plan->stage = "transfers";
     if (shape.sampling)
         model->gpu->ops->stream(plan, memory->results, slot->results->span);
+    if (shape.has_logprobs)
+        model->gpu->ops->stream(plan, memory->logprobs, slot->logprobs->span);
 }
 
 // The end of the run of dispatches, from `first` on, that have no barrier between them.

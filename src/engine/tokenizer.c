@@ -290,3 +290,7 @@ const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *leng
 const char *nib_decoder_flush(nib_decoder *decoder, size_t *length) {
     return give_text(nib_text_stream_flush(&decoder->stream), length);
 }
+
+const char *nib_decoder_bytes(nib_decoder *decoder, nib_token token, size_t *length) {
+    return give_text(nib_text_stream_bytes(&decoder->stream, token), length);
+}

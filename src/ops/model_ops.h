@@ -9,6 +9,7 @@ enum {
     NIB_PAGE_TOKENS = 32,
     NIB_SLAB_ROWS = 64, // a matrix is cut only at multiples of this, or where its type changes
     NIB_SCRATCH_SPANS = 8,
+    NIB_LOGPROB_ENTRIES = 22, // room for an output's, in whole 16 bytes
 };
 
 // A matrix may keep its columns in another order than its input's. Both spans are u32, padded to whole blocks of 32
@@ -61,7 +62,10 @@ typedef struct nib_step_output {
     uint32_t row, position, sequence;
     uint32_t repeat_window;
     float repeat_penalty, temperature, top_p, min_p;
-    uint32_t top_k, seed_low, seed_high, unused;
+    uint32_t top_k, seed_low, seed_high;
+    uint32_t counted; // how many of the last tokens the next two are for
+    float presence_penalty, frequency_penalty;
+    uint32_t logprobs, unused; // how many entries are wanted
 } nib_step_output;
 
 // In place of a token, if the logits hold a NaN or their largest is infinite.
@@ -75,6 +79,8 @@ typedef struct nib_step_shape {
     uint32_t outputs; // if as many as rows, they are the rows in order
     uint32_t keys;    // no row attends to more
     nib_sampling sampling;
+    uint32_t has_logprobs;
+    uint32_t only_enters; // the rows' keys and values are in the cache already
 } nib_step_shape;
 
 typedef struct nib_step_memory {
@@ -84,6 +90,7 @@ typedef struct nib_step_memory {
     nib_span residual;      // f32 [rows][width]
     nib_span logits;        // f32 [outputs][vocabulary]
     nib_span results;       // u32 [outputs]
+    nib_span logprobs;      // (u32 token, f32) [outputs][NIB_LOGPROB_ENTRIES]: the sampled one, then the best
     nib_span scratch[NIB_SCRATCH_SPANS];
     uint32_t history_stride, page_stride;
 } nib_step_memory;
@@ -122,7 +129,7 @@ typedef struct nib_model_ops {
     // Hands on the residual of the rows that are outputs.
     void (*pick)(nib_step *step, nib_reader next);
     void (*logits)(nib_step *step, const nib_matrix *output);
-    // Writes each token to the results, and to the history after its row.
+    // Writes each token to the results, and to the history after its row, and any logprobs.
     void (*sample)(nib_step *step);
 } nib_model_ops;
 

@@ -77,3 +77,9 @@ nib_chars nib_text_stream_flush(nib_text_stream *stream) {
     stream->started = false;
     return text;
 }
+
+nib_chars nib_text_stream_bytes(nib_text_stream *stream, nib_token id) {
+    size_t length = bytes_of_token(stream, id, stream->text);
+    stream->text[length] = '\0';
+    return (nib_chars){stream->text, length};
+}

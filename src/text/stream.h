@@ -26,4 +26,7 @@ typedef struct nib_text_stream {
 nib_chars nib_text_stream_push(nib_text_stream *stream, nib_token id);
 nib_chars nib_text_stream_flush(nib_text_stream *stream);
 
+// One token's bytes, whatever came before.
+nib_chars nib_text_stream_bytes(nib_text_stream *stream, nib_token id);
+
 #endif

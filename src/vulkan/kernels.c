@@ -83,7 +83,9 @@ void nib_vk_prepare(nib_plan *plan, const nib_prepare_job *job) {
     uint32_t piece = prepared_piece_rows(plan, job, spread), threads = nib_vk_threads(plan, 256);
     for (uint32_t first = 0, rows; first < job->rows; first += rows) {
         rows = NIB_MIN(piece, job->rows - first);
-        nib_vk_window prepared = job->row_places.size ? (nib_vk_window){job->prepared} : nib_vk_window_of(plan, job->prepared, first * spread, rows * spread);
+        nib_vk_window prepared = job->row_places.size
+                                     ? (nib_vk_window){job->prepared}
+                                     : nib_vk_window_of(plan, job->prepared, first * spread, rows * spread);
         nib_vk_call call = {
             .shader = &nib_shader_prepare,
             .threads = threads,

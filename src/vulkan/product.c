@@ -36,7 +36,8 @@ static bool uses_bytes(const nib_plan *plan, const nib_vk_product *p) {
 
 // A workgroup's rows, where no feed fixes them. If tiles of a modest size let the device hold every workgroup at once,
 // none starts late. Otherwise small ones end most evenly.
-static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t parts, uint32_t quad_rows) {
+static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t parts,
+                          uint32_t quad_rows) {
     uint32_t threads = NIB_MAX(lanes, want.threads);
     uint32_t step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
     uint32_t tile = NIB_ROUND_UP(NIB_DIV_UP(rows, NIB_MAX(want.resident / threads, 1)), step);
@@ -84,11 +85,13 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     while (teams * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
            2 * teams * lanes <= plan->gpu->info.max_invocations)
         teams *= 2;
+    // IQ4 is bound by arithmetic, so where a team has many rows it pays to sum them in fewer passes.
+    if (p->format->form % 16 == NIB_CODES_TABLE && tile / teams >= 32)
+        want.rows = NIB_MAX(want.rows, 4);
     uint32_t rows = nib_pow2_floor(NIB_MIN(want.rows, tile / teams));
     tile = NIB_ROUND_UP(tile, teams * rows);
     threads = teams * lanes;
-    while (tokens > 1 &&
-           (tile / quad_rows * tokens > threads || tile * tokens * parts * sizeof(float) > SUM_BYTES))
+    while (tokens > 1 && (tile / quad_rows * tokens > threads || tile * tokens * parts * sizeof(float) > SUM_BYTES))
         tokens /= 2;
 
     call->shader = &nib_shader_matvec;

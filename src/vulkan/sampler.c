@@ -2,7 +2,7 @@
 #include "base/arith.h"
 #include "vulkan/model_ops.h"
 
-extern const nib_vk_shader nib_shader_sample;
+extern const nib_vk_shader nib_shader_sample, nib_shader_logprobs;
 
 enum { SCORE, COUNT, SPLIT, PICK };
 enum { SLICE = 1024, HEADER_WORDS = 3 * 256 + 8, RECORD_WORDS = 5 };
@@ -32,4 +32,13 @@ void nib_vk_sample(nib_step *step) {
                 .bytes = pass == PICK ? 0 : 4.0 * step->shape.outputs * vocabulary,
             });
     }
+    if (step->shape.has_logprobs)
+        nib_vk_dispatch(step->plan, &(nib_vk_call){
+                                        .shader = &nib_shader_logprobs,
+                                        .threads = threads,
+                                        .groups = step->shape.outputs,
+                                        .params = {vocabulary},
+                                        .spans = {memory->logits, memory->outputs, memory->results, memory->logprobs},
+                                        .bytes = 4.0 * step->shape.outputs * vocabulary,
+                                    });
 }

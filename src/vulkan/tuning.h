@@ -22,14 +22,14 @@ typedef struct nib_vk_fragment_tuning {
 
 typedef struct nib_vk_tuning {
     uint32_t cores;
-    uint32_t busy_threads;                       // about how many keep the whole device busy
-    uint32_t max_threads;                        // in a workgroup
+    uint32_t busy_threads;                     // about how many keep the whole device busy
+    uint32_t max_threads;                      // in a workgroup
     nib_vk_matvec_tuning bytes, split, floats; // one token: of integers; of floats that are split into them; of others
     nib_vk_matvec_tuning several;
-    uint32_t matvec_tokens;                      // more than this go to a tiled product
-    uint32_t attention_threads, head_threads;    // for heads that share keys; for one head with few
-    uint32_t unsplit_keys;                       // attention over more keys than this is split among workgroups
-    uint32_t split_groups;                       // ... up to this many
+    uint32_t matvec_tokens;                   // more than this go to a tiled product
+    uint32_t attention_threads, head_threads; // for heads that share keys; for one head with few
+    uint32_t unsplit_keys;                    // attention over more keys than this is split among workgroups
+    uint32_t split_groups;                    // ... up to this many
     nib_vk_fragment_tuning fragments[7];
 } nib_vk_tuning;
 

@@ -21,7 +21,7 @@ typedef struct engine {
 static engine start(const harness *h, uint32_t tokens, uint32_t batch) {
     engine e = {.rounds_to_int8 = h->info->features & NIB_FEATURE_INTEGER_DOT};
     ASSERT_OK(nib_model_open(h->gpu, model_path, NULL, &e.model, &err));
-    nib_context_options options = {sizeof options, tokens, SEQUENCES, batch};
+    nib_context_options options = {sizeof options, tokens, SEQUENCES, batch, .reuses_prefixes = true};
     ASSERT_OK(nib_context_create(e.model, &options, &e.context, &err));
     for (size_t i = 0; i < SEQUENCES; i++)
         ASSERT_OK(nib_sequence_create(e.context, &e.sequences[i], &err));
@@ -162,6 +162,46 @@ static void work_in_flight_can_be_dropped(void **state) {
     shut_down(e);
 }
 
+// Sequences copy each other's tokens, and are cut back at random, often into pages that others are reading.
+static void shared_prefixes_change_nothing(void **state) {
+    engine e = start(*state, 3 * 128, 23);
+    uint64_t seed = 1;
+    size_t reused = 0, length;
+    prompt(e, 0, 100);
+    for (uint32_t turn = 1; turn < 24; turn++) {
+        nib_sequence *s = e.sequences[turn % SEQUENCES], *other = e.sequences[(turn + 2) % SEQUENCES];
+        const nib_token *tokens = nib_sequence_tokens(other, &length);
+        size_t before = nib_sequence_reused(s);
+        if (turn % 4) {
+            nib_sequence_truncate(s, 0);
+            ASSERT_OK(nib_sequence_append(s, tokens, NIB_MIN(length, 60 + random_u64(&seed) % 50), &err));
+        } else {
+            nib_sequence_truncate(s, 30 + random_u64(&seed) % 40);
+        }
+        prompt(e, turn % SEQUENCES, turn % 3);
+        generate(s, (nib_generate_params){.max_tokens = 1 + turn % 7});
+        finish(s);
+        reused += nib_sequence_reused(s) - before;
+
+        // A context of its own has nothing to find.
+        engine alone = e;
+        nib_context_options options = {sizeof options, 128, 1, 23};
+        ASSERT_OK(nib_context_create(e.model, &options, &alone.context, &err));
+        ASSERT_OK(nib_sequence_create(alone.context, alone.sequences, &err));
+        tokens = nib_sequence_tokens(s, &length);
+        ASSERT_OK(nib_sequence_append(alone.sequences[0], tokens, length, &err));
+        float *expected = all_logits(e, alone.sequences[0]), *last = must_alloc(e.vocabulary, sizeof *last);
+        ASSERT_OK(nib_sequence_logits(s, length - 1, 1, last, &err));
+        for (size_t i = 0; i < e.vocabulary; i++)
+            assert_true(fabsf(last[i] - expected[(length - 1) * e.vocabulary + i]) < 0.2F);
+        free(last);
+        free(expected);
+        nib_context_destroy(alone.context);
+    }
+    assert_true(reused > 500);
+    shut_down(e);
+}
+
 static void limits_are_reported(void **state) {
     engine e = start(*state, 35, 23);
     nib_sequence *s = e.sequences[0], *extra;
@@ -186,6 +226,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(sequences_run_together),
         cmocka_unit_test(a_seed_fixes_the_text_and_a_stop_ends_it),
         cmocka_unit_test(work_in_flight_can_be_dropped),
+        cmocka_unit_test(shared_prefixes_change_nothing),
         cmocka_unit_test(limits_are_reported),
     };
     assert_int_equal(argc, 3);

@@ -1,7 +1,7 @@
 // sample: logits to a token, with no sort. Four dispatches; greedy decoding needs only the first and the last.
 // Layout  For each output: scores f32 [vocabulary], a list of (score, token), and a state laid out below.
 // Work    In the first three a workgroup takes a slice of the vocabulary.
-//         SCORE  applies the repetition penalty and finds each slice's best and worst score.
+//         SCORE  applies the penalties and finds each slice's best and worst score.
 //         COUNT  bins the scores by distance from the best, counting tokens and adding up their probabilities.
 //         SPLIT  finds the bins in which top-k and top-p cut. Tokens ahead of them are sure to be kept and join the draw
 //                at once; tokens in them go to the list.
@@ -18,6 +18,7 @@ layout(constant_id = 2) const uint PASS = SCORE;
 layout(constant_id = 3) const uint SLICE = 1024;
 const uint LONGEST_RUN = THREADS;
 #include "reduce.glsl"
+#include "leader.glsl"
 #include "select.glsl"
 
 PARAMS(uint vocabulary; uint slices; uint state_words; uint history_stride;);
@@ -34,39 +35,14 @@ const uint COUNTS = 0, MASS_LOW = BINS, MASS_HIGH = 2 * BINS, LISTED = 3 * BINS,
 const uint BEFORE = LISTED + 2, TARGET = LISTED + 4, RECORDS = LISTED + 8;
 const uint BEST = 0, BEST_TOKEN = 1, WORST = 2, DRAWN = 3, DRAWN_TOKEN = 4, RECORD_WORDS = 5;
 
-const uint BROKEN_TOKEN = 0xFFFFFFFFu;
-const float LOWEST = -3.4e38, HIGHEST = 3.4e38;
 const float REACH = 22; // a token this far below the best, in nats, has less than a unit of mass: 2^-32
 
 shared float slice_scores[SLICE];
-shared uint bin_counts[BINS], first_best;
+shared uint bin_counts[BINS], times_seen[SLICE];
 
 uint which, slice, state_at, scores_at;
 Output settings;
 float best, bins_a_nat;
-
-// A candidate for the largest value. Ties go to the lowest token.
-float leader = LOWEST;
-uint leader_token = BROKEN_TOKEN;
-
-void consider(float value, uint token) {
-    if (value > leader || (value == leader && token < leader_token)) {
-        leader = value;
-        leader_token = token;
-    }
-}
-
-void elect_leader() {
-    if (THREAD == 0)
-        first_best = BROKEN_TOKEN;
-    float largest = reduce_over(THREADS, vec4(leader), true).x;
-    barrier();
-    if (leader == largest)
-        atomicMin(first_best, leader_token);
-    barrier();
-    leader = largest;
-    leader_token = first_best;
-}
 
 uint record_at(uint index) {
     return state_at + RECORDS + index * RECORD_WORDS;
@@ -82,8 +58,10 @@ void record_leader(uint field) {
 
 void score_slice() {
     uint first = slice * SLICE, count = min(SLICE, p.vocabulary - first);
-    UNROLLED(u, SLICE / THREADS)
+    UNROLLED(u, SLICE / THREADS) {
         slice_scores[u * THREADS + THREAD] = logits.v[scores_at + first + min(u * THREADS + THREAD, count - 1)];
+        times_seen[u * THREADS + THREAD] = 0;
+    }
     barrier();
     uint window = settings.repeat_penalty == 1 ? 0 : min(settings.repeat_window, settings.position + 1);
     for (uint back = THREAD; back < window; back += THREADS) {
@@ -93,12 +71,18 @@ void score_slice() {
             slice_scores[token - first] = logit > 0 ? logit / settings.repeat_penalty : logit * settings.repeat_penalty;
         }
     }
+    for (uint back = THREAD; back < settings.counted; back += THREADS) {
+        uint token = history.v[settings.sequence * p.history_stride + settings.position - back];
+        if (token - first < count)
+            atomicAdd(times_seen[token - first], 1);
+    }
     barrier();
     float worst = HIGHEST;
     for (uint i = THREAD; i < count; i += THREADS) {
+        float penalty = times_seen[i] == 0 ? 0 : settings.presence_penalty + settings.frequency_penalty * times_seen[i];
         // A NaN becomes the best score, where PICK will see it.
         bool is_nan = (floatBitsToUint(slice_scores[i]) & 0x7FFFFFFF) > 0x7F800000;
-        float score = is_nan ? HIGHEST : clamp(slice_scores[i], LOWEST, HIGHEST);
+        float score = is_nan ? HIGHEST : clamp(slice_scores[i] - penalty, LOWEST, HIGHEST);
         scores.v[scores_at + first + i] = score;
         consider(score, first + i);
         worst = min(worst, score);

@@ -6,7 +6,9 @@ struct Row {
 struct Output {
     uint row, position, sequence, repeat_window;
     float repeat_penalty, temperature, top_p, min_p;
-    uint top_k, seed_low, seed_high, unused;
+    uint top_k, seed_low, seed_high, counted;
+    float presence_penalty, frequency_penalty;
+    uint logprobs, unused;
 };
 
 // A layer's cache is f16 [page][KV head][keys, values][PAGE_TOKENS][head size].

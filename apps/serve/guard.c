@@ -1,0 +1,51 @@
+#include "serve/guard.h"
+
+#include <string.h>
+#include <strings.h>
+
+static bool is_listed(const char *name, size_t length, const char *list) {
+    while (list && *list) {
+        list += strspn(list, ", ");
+        size_t size = strcspn(list, ", ");
+        if (size && size == length && strncasecmp(list, name, length) == 0)
+            return true;
+        list += size;
+    }
+    return false;
+}
+
+// A web page can point a name of its own at 127.0.0.1, but cannot choose the Host header.
+bool guard_allows_host(const guard *g, const char *header) {
+    if (!g->loopback && !g->hosts)
+        return true;
+    if (!header)
+        return false;
+    bool is_bracketed = *header == '[';
+    const char *name = header + is_bracketed;
+    size_t length = strcspn(name, is_bracketed ? "]" : ":");
+    const char *port = name + length + (is_bracketed && name[length]);
+    if (*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")]))
+        return false;
+    return is_listed(name, length, "localhost,127.0.0.1,::1") || is_listed(name, length, g->loopback) ||
+           is_listed(name, length, g->hosts);
+}
+
+// A page can send a plain POST without asking first, so a strange origin is refused, not just left without headers.
+bool guard_allows_origin(const guard *g, const char *header) {
+    return !header || is_listed("*", 1, g->origins) || is_listed(header, strlen(header), g->origins);
+}
+
+// The time depends only on the length of what was sent.
+bool guard_allows_key(const guard *g, const char *header) {
+    static const char scheme[] = "Bearer ";
+    if (!g->api_key)
+        return true;
+    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
+        return false;
+    const char *given = header + strlen(scheme);
+    size_t length = strlen(given), key_length = strlen(g->api_key);
+    volatile size_t difference = length ^ key_length;
+    for (size_t i = 0; i < length; i++)
+        difference |= (unsigned char)(given[i] ^ g->api_key[i % key_length]);
+    return difference == 0;
+}

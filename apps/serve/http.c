@@ -1,0 +1,354 @@
+#include "serve/http.h"
+
+#include <errno.h>
+#include <microhttpd.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "serve/answer.h"
+
+// A client that is cut off while it sends may never see why, so this much of a refused body is read and dropped.
+enum { DROPPED_BODY_BYTES = 64 << 20, STREAM_BLOCK_BYTES = 16 << 10 };
+
+typedef struct exchange exchange;
+typedef enum MHD_Result route_fn(exchange *x);
+
+// One request and its response.
+struct exchange {
+    server *owner;
+    struct MHD_Connection *connection;
+    const char *path;
+    route_fn *route;
+    refusal refused; // if its status is not 0
+    text_buffer body;
+    uint64_t received;
+    request asked;
+    job *job;
+    answer answer;
+    size_t streamed; // of answer.out
+    bool has_ended;
+};
+
+static const char *header(const exchange *x, const char *name) {
+    return MHD_lookup_connection_value(x->connection, MHD_HEADER_KIND, name);
+}
+
+// Takes over `response`, which may be NULL.
+static enum MHD_Result respond(exchange *x, unsigned status, const char *type, struct MHD_Response *response) {
+    const char *origin = header(x, "Origin");
+    if (!response)
+        return MHD_NO;
+    if (type)
+        MHD_add_response_header(response, "Content-Type", type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "Cache-Control", "no-store");
+    if (origin && guard_allows_origin(&x->owner->guard, origin))
+        MHD_add_response_header(response, "Access-Control-Allow-Origin", origin);
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (status == MHD_HTTP_TOO_MANY_REQUESTS)
+        MHD_add_response_header(response, "Retry-After", "1");
+    if (x->owner->is_draining)
+        MHD_add_response_header(response, "Connection", "close");
+    x->owner->metrics.responses[status]++;
+    enum MHD_Result result = MHD_queue_response(x->connection, status, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+// NULL for NULL.
+static struct MHD_Response *copy_of(const char *text) {
+    return text ? MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY) : NULL;
+}
+
+static enum MHD_Result respond_with_refusal(exchange *x) {
+    text_buffer text = {0};
+    struct MHD_Response *response = answer_error(&text, &x->refused, false) ? copy_of(text.bytes) : NULL;
+    free(text.bytes);
+    return respond(x, x->refused.status, "application/json", response);
+}
+
+static bool refuse_for(exchange *x, const nib_error *err) {
+    unsigned status = err->status == NIB_CONTEXT_FULL   ? MHD_HTTP_TOO_MANY_REQUESTS
+                      : err->status == NIB_BAD_ARGUMENT ? MHD_HTTP_BAD_REQUEST
+                      : err->status == NIB_BAD_FILE     ? MHD_HTTP_INTERNAL_SERVER_ERROR
+                                                        : MHD_HTTP_SERVICE_UNAVAILABLE;
+    return refuse(&x->refused, status, NULL, "%s", err->message);
+}
+
+// Returns false if the client hangs up first. Waiting for the engine does not count as being idle.
+static bool await_job(exchange *x) {
+    int socket = MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    struct pollfd watched[] = {{job_signal(x->job), POLLIN}, {socket, POLLIN}};
+    bool is_there = true;
+    MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    while (is_there && !watched[0].revents) {
+        char byte;
+        if (poll(watched, COUNT(watched), -1) < 0 || !watched[1].revents)
+            continue;
+        ssize_t got = recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT);
+        is_there = !(watched[1].revents & (POLLERR | POLLHUP | POLLNVAL)) && (got > 0 || (got < 0 && errno == EAGAIN));
+        if (got > 0) // its next request
+            watched[1].events = 0;
+    }
+    MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)x->owner->idle_seconds);
+    return is_there;
+}
+
+// Adds one event to the answer, or sets x->refused. Returns false if the client has hung up.
+static bool advance(exchange *x) {
+    job_event event;
+    nib_error err;
+    nib_status status;
+    while (!(status = job_take(x->job, &event, &err)) && event.outcome == NIB_OUTCOME_WAITING)
+        if (!await_job(x))
+            return false;
+    if (status)
+        refuse_for(x, &err);
+    else if (!answer_add(&x->answer, &event))
+        refuse(&x->refused, MHD_HTTP_INTERNAL_SERVER_ERROR, NULL, "out of host memory");
+    x->has_ended = x->refused.status || x->answer.finish_reason;
+    if (x->has_ended) {
+        job_close(x->job);
+        x->job = NULL;
+    }
+    return true;
+}
+
+static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_t room) {
+    exchange *x = argument;
+    text_buffer *out = &x->answer.out;
+    (void)position;
+    while (x->streamed == out->length) {
+        x->streamed = out->length = 0;
+        if (x->has_ended)
+            return MHD_CONTENT_READER_END_OF_STREAM;
+        if (!advance(x) || (x->refused.status && !answer_error(out, &x->refused, true)))
+            return MHD_CONTENT_READER_END_WITH_ERROR;
+    }
+    size_t length = out->length - x->streamed < room ? out->length - x->streamed : room;
+    memcpy(bytes, out->bytes + x->streamed, length);
+    x->streamed += length;
+    return (ssize_t)length;
+}
+
+// Ids and seeds, which need to differ but not to be secret.
+static uint64_t next_number(server *s) {
+    uint64_t x = s->next_id += 0x9E3779B97F4A7C15U;
+    return (x ^ x >> 31) * 0xBF58476D1CE4E5B9U;
+}
+
+static bool start_job(exchange *x, bool is_chat) {
+    server *s = x->owner;
+    nib_error err;
+    if (!request_read(&s->model, is_chat, x->body.length ? x->body.bytes : "", x->body.length, next_number(s),
+                      &x->asked, &x->refused))
+        return false;
+    if (!answer_open(&x->answer, &s->model, &x->asked, next_number(s)))
+        return refuse(&x->refused, MHD_HTTP_INTERNAL_SERVER_ERROR, NULL, "out of host memory");
+    return !job_submit(s->worker, x->asked.prompt, x->asked.prompt_count, &x->asked.params, &x->job, &err) ||
+           refuse_for(x, &err);
+}
+
+// A stream starts only with its first token, so that an earlier failure has a status, and a balancer can try again.
+static enum MHD_Result generate(exchange *x, bool is_chat) {
+    double start = cli_seconds();
+    if (!start_job(x, is_chat))
+        return respond_with_refusal(x);
+    if (!advance(x))
+        return MHD_NO;
+    if (!x->refused.status)
+        metrics_note_first_token(&x->owner->metrics, cli_seconds() - start);
+    while (!x->asked.streams && !x->has_ended)
+        if (!advance(x))
+            return MHD_NO;
+    if (x->refused.status)
+        return respond_with_refusal(x);
+    if (!x->asked.streams)
+        return respond(x, MHD_HTTP_OK, "application/json", copy_of(x->answer.out.bytes));
+    return respond(x, MHD_HTTP_OK, "text/event-stream",
+                   MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, x, NULL));
+}
+
+static enum MHD_Result chat(exchange *x) {
+    return generate(x, true);
+}
+
+static enum MHD_Result complete(exchange *x) {
+    return generate(x, false);
+}
+
+static enum MHD_Result list_models(exchange *x) {
+    const server *s = x->owner;
+    const char *name = x->path + strlen("/v1/models");
+    if (*name && strcmp(name + 1, s->model.name) != 0) {
+        refuse(&x->refused, MHD_HTTP_NOT_FOUND, "model", "this server's model is '%s'", s->model.name);
+        x->refused.code = "model_not_found";
+        return respond_with_refusal(x);
+    }
+    json_t *model =
+        json_pack("{ss ss sI ss sI}", "id", s->model.name, "object", "model", "created", (json_int_t)s->started,
+                  "owned_by", "nibble", "max_model_len", (json_int_t)s->model.context);
+    json_t *body = *name ? model : json_pack("{ss s[o]}", "object", "list", "data", model);
+    char *text = json_dumps(body, JSON_COMPACT);
+    struct MHD_Response *response = copy_of(text);
+    free(text);
+    json_decref(body);
+    return respond(x, MHD_HTTP_OK, "application/json", response);
+}
+
+// An idle engine would not notice that its device is lost.
+static void probe_device(server *s) {
+    nib_cmd *cmd = NULL;
+    nib_error err;
+    if ((nib_cmd_create(s->gpu, &cmd, &err) || nib_cmd_submit(cmd, &err) || nib_cmd_wait(cmd, &err)) &&
+        err.status == NIB_DEVICE_LOST)
+        worker_fail(s->worker, &err);
+    nib_cmd_destroy(cmd);
+}
+
+static enum MHD_Result report_health(exchange *x) {
+    worker_state state = worker_look(x->owner->worker);
+    if (!state.failure.status && !state.running) {
+        probe_device(x->owner);
+        state = worker_look(x->owner->worker);
+    }
+    if (!state.failure.status)
+        return respond(x, MHD_HTTP_OK, "application/json", copy_of("{\"status\":\"ok\"}\n"));
+    refuse(&x->refused, MHD_HTTP_SERVICE_UNAVAILABLE, NULL, "%s", state.failure.message);
+    return respond_with_refusal(x);
+}
+
+static enum MHD_Result report_metrics(exchange *x) {
+    worker_state state = worker_look(x->owner->worker);
+    char *text = metrics_print(&x->owner->metrics, &state);
+    struct MHD_Response *response = copy_of(text);
+    free(text);
+    return respond(x, MHD_HTTP_OK, "text/plain; version=0.0.4", response);
+}
+
+// A browser asks this before a page's request. Its origin has been checked.
+static enum MHD_Result allow_page(exchange *x) {
+    struct MHD_Response *response = copy_of("");
+    const char *headers = header(x, "Access-Control-Request-Headers");
+    if (response)
+        MHD_add_response_header(response, "Access-Control-Allow-Methods", "GET, POST");
+    if (response && headers)
+        MHD_add_response_header(response, "Access-Control-Allow-Headers", headers);
+    return respond(x, MHD_HTTP_NO_CONTENT, NULL, response);
+}
+
+static bool find_route(exchange *x, const char *method) {
+    static const struct {
+        const char *method, *path;
+        route_fn *route;
+    } routes[] = {
+        {"POST", "/v1/chat/completions", chat}, {"POST", "/v1/completions", complete},
+        {"GET", "/v1/models", list_models},     {"GET", "/health", report_health},
+        {"GET", "/metrics", report_metrics},
+    };
+    const char *path = strncmp(x->path, "/v1/models/", strlen("/v1/models/")) == 0 ? "/v1/models" : x->path;
+    for (size_t i = 0; i < COUNT(routes); i++) {
+        if (strcmp(path, routes[i].path) != 0)
+            continue;
+        x->route = strcmp(method, "OPTIONS") == 0 ? allow_page : routes[i].route;
+        return x->route == allow_page || strcmp(strcmp(method, "HEAD") == 0 ? "GET" : method, routes[i].method) == 0 ||
+               refuse(&x->refused, MHD_HTTP_METHOD_NOT_ALLOWED, NULL, "%s takes %s", path, routes[i].method);
+    }
+    return refuse(&x->refused, MHD_HTTP_NOT_FOUND, NULL, "there is no %.200s here", path);
+}
+
+static bool admit(exchange *x, const char *method) {
+    const guard *g = &x->owner->guard;
+    if (!guard_allows_host(g, header(x, "Host")))
+        return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "the Host header is not this server's: see --allow-host");
+    if (!guard_allows_origin(g, header(x, "Origin")))
+        return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "this origin is not allowed: see --allow-origin");
+    if (!find_route(x, method))
+        return false;
+    if (x->route != allow_page && x->route != report_health && !guard_allows_key(g, header(x, "Authorization"))) {
+        refuse(&x->refused, MHD_HTTP_UNAUTHORIZED, NULL, "the API key is missing or wrong");
+        x->refused.code = "invalid_api_key";
+        return false;
+    }
+    return !x->owner->is_draining ||
+           refuse(&x->refused, MHD_HTTP_SERVICE_UNAVAILABLE, NULL, "the server is shutting down");
+}
+
+static void check_size(exchange *x, uint64_t size) {
+    if (size > x->owner->max_body && !x->refused.status)
+        refuse(&x->refused, 413, NULL, "the body is larger than the limit of %u bytes", x->owner->max_body);
+}
+
+// Called with the headers, with each piece of the body, and at its end.
+static enum MHD_Result handle(void *argument, struct MHD_Connection *connection, const char *path, const char *method,
+                              const char *version, const char *piece, size_t *size, void **state) {
+    server *s = argument;
+    exchange *x = *state;
+    uint64_t most = (uint64_t)s->max_body + DROPPED_BODY_BYTES;
+    (void)version;
+    if (!x) {
+        *state = x = calloc(1, sizeof *x);
+        if (!x)
+            return MHD_NO;
+        *x = (exchange){s, connection, path};
+        s->under_way++;
+        uint64_t announced = header(x, "Content-Length") ? strtoull(header(x, "Content-Length"), NULL, 10) : 0;
+        if (admit(x, method))
+            check_size(x, announced);
+        return x->refused.status && (announced > most || header(x, "Expect")) ? respond_with_refusal(x) : MHD_YES;
+    }
+    if (*size == 0)
+        return x->refused.status ? respond_with_refusal(x) : x->route(x);
+    x->received += *size;
+    check_size(x, x->received);
+    bool goes_on = x->refused.status ? x->received <= most : text_append(&x->body, piece, *size);
+    *size = 0;
+    return goes_on ? MHD_YES : MHD_NO;
+}
+
+static void end_exchange(void *argument, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code) {
+    server *s = argument;
+    exchange *x = *state;
+    (void)connection, (void)code;
+    if (!x)
+        return;
+    s->metrics.hang_ups += x->job != NULL;
+    job_close(x->job);
+    answer_close(&x->answer);
+    request_free(&x->asked);
+    free(x->body.bytes);
+    free(x);
+    *state = NULL;
+    s->under_way--;
+}
+
+nib_status http_start(server *s, int listener, nib_error *err) {
+    s->started = (int64_t)time(NULL);
+    s->next_id = (uint64_t)s->started << 32 ^ (uint64_t)(cli_seconds() * 1e9);
+    json_object_seed(0); // or the first threads would race to do it
+    s->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
+                                 NULL, handle, s, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
+                                 end_exchange, s, MHD_OPTION_CONNECTION_LIMIT, (unsigned)s->connections,
+                                 MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)s->idle_seconds, MHD_OPTION_END);
+    return s->daemon ? NIB_OK : cli_fail(err, NIB_IO_ERROR, "could not start the HTTP server");
+}
+
+void http_drain(server *s) {
+    s->is_draining = true;
+    s->listener = MHD_quiesce_daemon(s->daemon);
+    // It may not be closed while the library's threads run, but this is enough to refuse connections.
+    if (s->listener >= 0)
+        shutdown(s->listener, SHUT_RDWR);
+}
+
+void http_stop(server *s) {
+    MHD_stop_daemon(s->daemon);
+    if (s->is_draining && s->listener >= 0)
+        close(s->listener);
+}

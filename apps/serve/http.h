@@ -1,0 +1,33 @@
+// The server's routes, on libmicrohttpd, with a thread for each connection.
+#ifndef NIB_APPS_SERVE_HTTP_H
+#define NIB_APPS_SERVE_HTTP_H
+
+#include "serve/guard.h"
+#include "serve/metrics.h"
+#include "serve/request.h"
+
+typedef struct server {
+    served_model model;
+    nib_gpu *gpu;
+    worker *worker;
+    guard guard;
+    uint32_t max_body, idle_seconds, connections;
+
+    struct MHD_Daemon *daemon;
+    int listener; // once it is draining
+    int64_t started;
+    metrics metrics;
+    _Atomic uint64_t next_id;
+    _Atomic uint32_t under_way; // requests
+    _Atomic bool is_draining;
+} server;
+
+// `listener` is a socket that listens. It is the server's, also after a failure.
+nib_status http_start(server *s, int listener, nib_error *err);
+
+// Takes no more requests. Those under way go on.
+void http_drain(server *s);
+
+void http_stop(server *s);
+
+#endif

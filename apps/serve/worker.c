@@ -1,0 +1,322 @@
+// Jobs start in order, as soon as their prompts fit the cache. If it then fills, the youngest gives way and starts
+// again later from where it was, which is cheap while its pages last.
+#include "serve/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct job {
+    worker *owner;
+    job *next;              // in order of age
+    nib_sequence *sequence; // NULL unless it is running
+    nib_generate_params params;
+    nib_token *tokens;
+    nib_logprob *logprobs; // logprob_count for each generated token
+    size_t logprob_count;
+    uint32_t prompt, count, taken, most; // of tokens, from the prompt's first on
+    uint32_t reused;
+    nib_outcome ending; // WAITING until it has ended
+    nib_error failure;
+    int signal[2];
+    bool is_awaited;
+};
+
+struct worker {
+    nib_context *context;
+    worker_limits limits;
+    pthread_t thread;
+    pthread_mutex_t lock; // for all that follows, and the jobs
+    pthread_cond_t changed;
+    job *jobs;              // that have not ended: those that run come first
+    nib_sequence **orphans; // of jobs that have left
+    uint32_t orphan_count;
+    bool is_crowded; // a job gave way, so none starts until another has left
+    bool has_news, stopping;
+    worker_state state;
+};
+
+static void wake_reader(job *j) {
+    if (j->is_awaited && write(j->signal[1], "", 1) == 1)
+        j->is_awaited = false;
+}
+
+static void remove_job(worker *w, job *j) {
+    job **link = &w->jobs;
+    while (*link != j)
+        link = &(*link)->next;
+    *link = j->next;
+    if (j->sequence) {
+        w->orphans[w->orphan_count++] = j->sequence;
+        w->is_crowded = false;
+    }
+    --*(j->sequence ? &w->state.running : &w->state.waiting);
+    j->sequence = NULL;
+    w->has_news = true;
+    pthread_cond_signal(&w->changed);
+}
+
+static void end_job(worker *w, job *j, nib_outcome ending) {
+    remove_job(w, j);
+    j->ending = ending;
+    wake_reader(j);
+}
+
+static void destroy_orphans(worker *w) {
+    while (w->orphan_count)
+        nib_sequence_destroy(w->orphans[--w->orphan_count]);
+}
+
+static nib_status generate(job *j, nib_error *err) {
+    j->params.resumed = j->count - j->prompt;
+    j->params.max_tokens = j->most - j->count;
+    return nib_sequence_generate(j->sequence, &j->params, err);
+}
+
+static void start_jobs(worker *w) {
+    destroy_orphans(w);
+    for (job *j = w->jobs, *next; j && w->state.running + w->orphan_count < w->limits.parallel && !w->is_crowded;
+         j = next) {
+        nib_error err;
+        next = j->next;
+        if (j->sequence)
+            continue;
+        nib_status status = nib_sequence_create(w->context, &j->sequence, &err);
+        if (!status)
+            status = nib_sequence_append(j->sequence, j->tokens, j->count, &err);
+        if (!status)
+            status = generate(j, &err);
+        if (!status) {
+            w->state.waiting--;
+            w->state.running++;
+            continue;
+        }
+        nib_sequence_destroy(j->sequence);
+        j->sequence = NULL;
+        if (status == NIB_CONTEXT_FULL && w->state.running)
+            return;
+        j->failure = err;
+        end_job(w, j, NIB_OUTCOME_IDLE);
+    }
+}
+
+// Returns false if `j` was itself the youngest.
+static bool make_room(worker *w, job *j) {
+    job *youngest = j;
+    while (youngest->next && youngest->next->sequence)
+        youngest = youngest->next;
+    nib_sequence_destroy(youngest->sequence);
+    youngest->sequence = NULL;
+    w->state.running--;
+    w->state.waiting++;
+    w->state.preemptions++;
+    w->is_crowded = w->state.running > 0;
+    return youngest != j;
+}
+
+static void add_token(worker *w, job *j, nib_token token) {
+    if (j->count == j->prompt) {
+        j->reused = (uint32_t)nib_sequence_reused(j->sequence);
+        w->state.prompt_tokens += j->prompt;
+        w->state.reused_tokens += j->reused;
+    }
+    const nib_logprob *logprobs = nib_sequence_logprobs(j->sequence, &j->logprob_count);
+    if (logprobs)
+        memcpy(j->logprobs + (j->count - j->prompt) * j->logprob_count, logprobs, j->logprob_count * sizeof *logprobs);
+    j->tokens[j->count++] = token;
+    w->state.generated_tokens++;
+    wake_reader(j);
+}
+
+static void collect(worker *w, job *j) {
+    for (;;) {
+        nib_outcome outcome;
+        nib_token token;
+        if (nib_sequence_take(j->sequence, &outcome, &token, &j->failure))
+            break;
+        if (outcome == NIB_OUTCOME_WAITING)
+            return;
+        if (outcome == NIB_OUTCOME_TOKEN || outcome == NIB_OUTCOME_STOP)
+            add_token(w, j, token);
+        if (outcome == NIB_OUTCOME_STOP || j->count == j->most) {
+            end_job(w, j, outcome == NIB_OUTCOME_STOP ? outcome : NIB_OUTCOME_LIMIT);
+            return;
+        }
+        if (outcome != NIB_OUTCOME_FULL)
+            continue;
+        w->has_news = true;
+        if (w->orphan_count)
+            destroy_orphans(w);
+        else if (!make_room(w, j))
+            return;
+        if (generate(j, &j->failure))
+            break;
+    }
+    end_job(w, j, NIB_OUTCOME_IDLE);
+}
+
+static void fail_all(worker *w, const nib_error *err) {
+    if (!w->state.failure.status) {
+        w->state.failure = *err;
+        cli_report(err);
+    }
+    while (w->jobs) {
+        w->jobs->failure = *err;
+        end_job(w, w->jobs, NIB_OUTCOME_IDLE);
+    }
+}
+
+static void *run(void *argument) {
+    worker *w = argument;
+    bool busy = false;
+    pthread_mutex_lock(&w->lock);
+    while (!w->stopping) {
+        nib_error err;
+        if (!busy && !w->has_news) {
+            pthread_cond_wait(&w->changed, &w->lock);
+            continue;
+        }
+        w->has_news = false;
+        start_jobs(w);
+        pthread_mutex_unlock(&w->lock);
+        nib_status status = nib_context_wait(w->context, &busy, &err);
+        pthread_mutex_lock(&w->lock);
+        if (status)
+            fail_all(w, &err);
+        for (job *j = w->jobs, *next; j && j->sequence; j = next) {
+            next = j->next;
+            collect(w, j);
+        }
+    }
+    destroy_orphans(w);
+    pthread_mutex_unlock(&w->lock);
+    return NULL;
+}
+
+nib_status worker_start(nib_context *context, worker_limits limits, worker **started, nib_error *err) {
+    worker *w = malloc(sizeof *w);
+    nib_sequence **orphans = (nib_sequence **)calloc(limits.parallel, sizeof(nib_sequence *));
+    if (w)
+        *w = (worker){context, limits, .lock = PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .orphans = orphans};
+    if (!w || !orphans || pthread_create(&w->thread, NULL, run, w) != 0) {
+        free((void *)orphans);
+        free(w);
+        return cli_fail(err, NIB_NO_MEMORY, "could not start a thread");
+    }
+    *started = w;
+    return NIB_OK;
+}
+
+void worker_stop(worker *w) {
+    if (!w)
+        return;
+    pthread_mutex_lock(&w->lock);
+    w->stopping = true;
+    pthread_cond_signal(&w->changed);
+    pthread_mutex_unlock(&w->lock);
+    pthread_join(w->thread, NULL);
+    free((void *)w->orphans);
+    free(w);
+}
+
+void worker_fail(worker *w, const nib_error *err) {
+    pthread_mutex_lock(&w->lock);
+    fail_all(w, err);
+    pthread_mutex_unlock(&w->lock);
+}
+
+worker_state worker_look(worker *w) {
+    pthread_mutex_lock(&w->lock);
+    worker_state state = w->state;
+    pthread_mutex_unlock(&w->lock);
+    return state;
+}
+
+static nib_status enqueue(worker *w, job *j, nib_error *err) {
+    if (w->state.failure.status) {
+        *err = w->state.failure;
+        return err->status;
+    }
+    if (w->state.running + w->state.waiting >= (uint64_t)w->limits.parallel + w->limits.queue)
+        return cli_fail(err, NIB_CONTEXT_FULL, "the queue is full: %u requests are running and %u waiting",
+                        w->state.running, w->state.waiting);
+    job **link = &w->jobs;
+    while (*link)
+        link = &(*link)->next;
+    *link = j;
+    j->ending = NIB_OUTCOME_WAITING;
+    w->state.waiting++;
+    w->has_news = true;
+    pthread_cond_signal(&w->changed);
+    return NIB_OK;
+}
+
+nib_status job_submit(worker *w, const nib_token *prompt, size_t count, const nib_generate_params *params, job **added,
+                      nib_error *err) {
+    uint32_t length = (uint32_t)count, room = w->limits.context - length;
+    uint32_t most = params->max_tokens < room ? params->max_tokens : room;
+    job *j = malloc(sizeof *j);
+    if (!j)
+        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+    *j = (job){w, .params = *params, .prompt = length, length, length, length + most, .signal = {-1, -1}};
+    j->tokens = calloc(j->most, sizeof *j->tokens);
+    j->logprobs = calloc(params->logprobs ? most : 1, (1 + params->alternatives) * sizeof *j->logprobs);
+    nib_status status;
+    if (!j->tokens || !j->logprobs || pipe(j->signal) != 0 || fcntl(j->signal[0], F_SETFL, O_NONBLOCK) != 0) {
+        status = cli_fail(err, NIB_NO_MEMORY, "could not take the request: %s", strerror(errno));
+    } else {
+        memcpy(j->tokens, prompt, count * sizeof *prompt);
+        pthread_mutex_lock(&w->lock);
+        status = enqueue(w, j, err);
+        pthread_mutex_unlock(&w->lock);
+    }
+    if (status)
+        job_close(j);
+    else
+        *added = j;
+    return status;
+}
+
+void job_close(job *j) {
+    if (!j)
+        return;
+    pthread_mutex_lock(&j->owner->lock);
+    if (j->ending == NIB_OUTCOME_WAITING)
+        remove_job(j->owner, j);
+    pthread_mutex_unlock(&j->owner->lock);
+    for (size_t i = 0; i < 2 && j->signal[i] >= 0; i++)
+        close(j->signal[i]);
+    free(j->tokens);
+    free(j->logprobs);
+    free(j);
+}
+
+nib_status job_take(job *j, job_event *event, nib_error *err) {
+    nib_status status = NIB_OK;
+    pthread_mutex_lock(&j->owner->lock);
+    *event = (job_event){j->ending, .reused = j->reused};
+    if (j->taken < j->count) {
+        event->logprob_count = j->logprob_count;
+        memcpy(event->logprobs, j->logprobs + (j->taken - j->prompt) * j->logprob_count,
+               j->logprob_count * sizeof *j->logprobs);
+        event->token = j->tokens[j->taken++];
+        event->outcome = j->taken == j->count && j->ending == NIB_OUTCOME_STOP ? j->ending : NIB_OUTCOME_TOKEN;
+    } else if (j->failure.status) {
+        *err = j->failure;
+        status = err->status;
+    } else if (j->ending == NIB_OUTCOME_WAITING && !j->is_awaited) {
+        char byte;
+        while (read(j->signal[0], &byte, 1) == 1)
+            continue;
+        j->is_awaited = true;
+    }
+    pthread_mutex_unlock(&j->owner->lock);
+    return status;
+}
+
+int job_signal(const job *j) {
+    return j->signal[0];
+}

@@ -1,0 +1,229 @@
+// nibble serve: the OpenAI API over HTTP.
+#include <arpa/inet.h>
+#include <errno.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "serve/http.h"
+
+enum { USUAL_CONTEXTS = 4, SPARE_CONNECTIONS = 128, MOST_PARALLEL = 4096, MOST_QUEUE = 65536 };
+
+typedef struct serving {
+    const char *model_name, *host;
+    uint32_t port, quant, cache_tokens, batch;
+    worker_limits limits;
+    cli_gpu gpu;
+
+    int listener;
+    char address[INET6_ADDRSTRLEN];
+    cli_session session;
+    nib_tokenizer *tokenizer;
+    server server;
+} serving;
+
+static nib_status note_address(serving *s, nib_error *err) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } bound = {0};
+    char port[8];
+    socklen_t size = sizeof bound;
+    if (getsockname(s->listener, &bound.any, &size) != 0 ||
+        getnameinfo(&bound.any, size, s->address, sizeof s->address, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+        return cli_fail(err, NIB_IO_ERROR, "cannot tell which address %s is", s->host);
+    s->port = (uint32_t)strtoul(port, NULL, 10);
+    if (strncmp(s->address, "127.", 4) == 0 || strncmp(s->address, "::ffff:127.", 11) == 0 ||
+        strcmp(s->address, "::1") == 0)
+        s->server.guard.loopback = s->address;
+    return NIB_OK;
+}
+
+// Before the model loads, so that a port that is taken shows at once. Connections are refused until it listens.
+static nib_status bind_port(serving *s, nib_error *err) {
+    struct addrinfo *found;
+    char port[12];
+    snprintf(port, sizeof port, "%u", s->port);
+    int failure = getaddrinfo(s->host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found), on = 1;
+    if (failure)
+        return cli_fail(err, NIB_IO_ERROR, "cannot listen on %s: %s", s->host, gai_strerror(failure));
+    s->listener = socket(found->ai_family, SOCK_STREAM, 0);
+    if (s->listener < 0 || setsockopt(s->listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        bind(s->listener, found->ai_addr, found->ai_addrlen) != 0)
+        failure = errno;
+    freeaddrinfo(found);
+    if (failure)
+        return cli_fail(err, NIB_IO_ERROR, "cannot listen on %s, port %u: %s", s->host, s->port, strerror(failure));
+    return note_address(s, err);
+}
+
+// Unless its size was asked for, the cache shrinks to what fits, but never below one request's context.
+static nib_status create_context(serving *s, nib_error *err) {
+    uint32_t context = s->limits.context,
+             contexts = s->limits.parallel < USUAL_CONTEXTS ? s->limits.parallel : USUAL_CONTEXTS;
+    if (s->cache_tokens && s->cache_tokens < context)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "--cache is %u tokens, less than one request's context of %u",
+                        s->cache_tokens, context);
+    for (;; contexts /= 2) {
+        uint32_t usual = context > UINT32_MAX / contexts ? UINT32_MAX : context * contexts;
+        nib_context_options options = {sizeof options,
+                                       s->cache_tokens ? s->cache_tokens : usual,
+                                       s->limits.parallel,
+                                       s->batch,
+                                       .sequence_tokens = context,
+                                       true};
+        nib_status status = nib_context_create(s->session.model, &options, &s->session.context, err);
+        if (status != NIB_NO_MEMORY || s->cache_tokens || contexts == 1) {
+            s->cache_tokens = options.tokens;
+            return status;
+        }
+    }
+}
+
+// Builds the commonest pipelines, and shows that the model runs.
+static nib_status warm_up(nib_context *context, nib_error *err) {
+    nib_sequence *sequence;
+    nib_outcome outcome;
+    nib_token token = 0;
+    TRY(nib_sequence_create(context, &sequence, err));
+    TRY(nib_sequence_append(sequence, &token, 1, err));
+    TRY(nib_sequence_generate(
+        sequence, &(nib_generate_params){sizeof(nib_generate_params), .temperature = 1, .max_tokens = 1}, err));
+    TRY(nib_sequence_next(sequence, &outcome, &token, err));
+    nib_sequence_destroy(sequence);
+    return NIB_OK;
+}
+
+// Clients need not know the folders that it is in.
+static const char *public_name(const serving *s) {
+    const char *name = s->model_name;
+    for (const char *c = name; access(s->model_name, F_OK) == 0 && *c; c++)
+        name = c[0] == '/' && c[1] && c[1] != '/' ? c + 1 : name;
+    json_t *text = json_string(name);
+    json_decref(text);
+    return text ? name : "model";
+}
+
+static nib_status open_model(serving *s, nib_error *err) {
+    TRY(cli_find_model(&s->session, &s->gpu, s->model_name, err));
+    TRY(cli_load_model(&s->session, s->quant, err));
+    nib_status status = nib_tokenizer_open(s->session.path, &s->tokenizer, err);
+    if (status == NIB_UNSUPPORTED)
+        fprintf(stderr, "Serving token ids only: %s\n", err->message);
+    else
+        TRY(status);
+    const nib_model_info *info = nib_model_get_info(s->session.model);
+    s->limits.context = cli_context_tokens(info, s->limits.context, CLI_USUAL_CONTEXT);
+    s->server.model = (served_model){public_name(s), s->tokenizer, info->vocabulary, s->limits.context};
+    s->server.gpu = s->session.gpu;
+    s->server.connections = s->limits.parallel + s->limits.queue + SPARE_CONNECTIONS;
+    TRY(create_context(s, err));
+    return warm_up(s->session.context, err);
+}
+
+// A handler, since a driver's threads may take the signal.
+static atomic_int stop_signals;
+
+static void note_signal(int signal) {
+    (void)signal;
+    stop_signals++;
+}
+
+static void pause_briefly(void) {
+    nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+}
+
+static void run_until_stopped(server *s) {
+    while (!stop_signals)
+        pause_briefly();
+    http_drain(s);
+    if (s->under_way)
+        fprintf(stderr, "Finishing %u requests. A second signal ends them.\n", (unsigned)s->under_way);
+    while (s->under_way && stop_signals < 2)
+        pause_briefly();
+    if (s->under_way)
+        worker_fail(s->worker, &(nib_error){NIB_IO_ERROR, "the server was stopped"});
+    http_stop(s);
+}
+
+static nib_status serve(serving *s, nib_error *err) {
+    TRY(bind_port(s, err));
+    TRY(open_model(s, err));
+    if (listen(s->listener, SOMAXCONN) != 0)
+        return cli_fail(err, NIB_IO_ERROR, "cannot listen on %s, port %u: %s", s->host, s->port, strerror(errno));
+    struct sigaction stop = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGTERM, &stop, NULL);
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    TRY(worker_start(s->session.context, s->limits, &s->server.worker, err));
+    int listener = s->listener;
+    s->listener = -1;
+    TRY(http_start(&s->server, listener, err));
+    if (!s->server.guard.loopback && !s->server.guard.api_key)
+        fputs("Anyone who can reach this address may use the model: see --api-key.\n", stderr);
+    bool is_v6 = strchr(s->address, ':');
+    fprintf(stderr, "Serving on http://%s%s%s:%u/v1, %u requests at a time, with a cache of %u tokens; %s\n",
+            is_v6 ? "[" : "", s->address, is_v6 ? "]" : "", s->port, s->limits.parallel, s->cache_tokens,
+            nib_gpu_get_info(s->session.gpu)->name);
+    run_until_stopped(&s->server);
+    return NIB_OK;
+}
+
+// NULL if nothing is wrong.
+static const char *find_wrong_option(const serving *s) {
+    if (s->port > UINT16_MAX)
+        return "--port needs to be from 0 to 65535";
+    if (s->limits.parallel == 0 || s->limits.parallel > MOST_PARALLEL)
+        return "--parallel needs to be from 1 to 4096";
+    if (s->limits.queue > MOST_QUEUE)
+        return "--queue needs to be from 0 to 65536";
+    if (s->limits.context == 1)
+        return "--ctx needs to be 2 or more";
+    return s->server.guard.api_key && !*s->server.guard.api_key ? "the API key is empty" : NULL;
+}
+
+int serve_command(int count, char **args) {
+    serving s = {.host = "127.0.0.1",
+                 .port = 8080,
+                 .limits = {.parallel = 16, .queue = 64},
+                 .listener = -1,
+                 .server = {.guard.api_key = getenv("NIBBLE_API_KEY"), .max_body = 4 << 20, .idle_seconds = 60}};
+    const cli_option options[] = {
+        CLI_MODEL_OPTION(&s.model_name),
+        {"--host", "ADDRESS", CLI_TEXT, &s.host, "to listen on (127.0.0.1)"},
+        {"--port", "P", CLI_U32, &s.port, "0 takes any that is free (8080)"},
+        {"--api-key", "KEY", CLI_TEXT, &s.server.guard.api_key,
+         "other users can see it here, but not in NIBBLE_API_KEY"},
+        {"--allow-host", "A,B", CLI_TEXT, &s.server.guard.hosts, "names for the Host header, beside localhost"},
+        {"--allow-origin", "A,B", CLI_TEXT, &s.server.guard.origins, "of web pages that may call it, or *"},
+        {"--ctx", "N", CLI_U32, &s.limits.context, "tokens in a request's prompt and reply (4096)"},
+        {"--parallel", "N", CLI_U32, &s.limits.parallel, "requests that run at once (16)"},
+        {"--cache", "N", CLI_U32, &s.cache_tokens, "tokens that they share (4 times --ctx, or what fits)"},
+        {"--batch", "N", CLI_U32, &s.batch, "tokens in a step; fewer make streams smoother beside a long prompt (512)"},
+        {"--queue", "N", CLI_U32, &s.limits.queue, "requests that may wait (64)"},
+        {"--max-body", "BYTES", CLI_U32, &s.server.max_body, "of a request (4194304)"},
+        {"--idle", "SECONDS", CLI_U32, &s.server.idle_seconds, "before a silent client is dropped; 0 is never (60)"},
+        CLI_QUANT_OPTION(&s.quant),
+        CLI_GPU_OPTIONS(&s.gpu),
+        {0},
+    };
+    int status;
+    if (!cli_parse(count, args, options, &status))
+        return status;
+    if (find_wrong_option(&s))
+        return cli_wrong_call("%s", find_wrong_option(&s));
+    nib_error err;
+    status = serve(&s, &err) ? cli_report(&err) : 0;
+    if (s.listener >= 0)
+        close(s.listener);
+    worker_stop(s.server.worker);
+    nib_tokenizer_close(s.tokenizer);
+    cli_close(&s.session);
+    return status;
+}
