@@ -296,6 +296,9 @@ void job_close(job *j) {
 
 nib_status job_take(job *j, job_event *event, nib_error *err) {
     nib_status status = NIB_OK;
+    char byte;
+    while (read(j->signal[0], &byte, 1) == 1) // it does not block
+        continue;
     pthread_mutex_lock(&j->owner->lock);
     *event = (job_event){j->ending, .reused = j->reused};
     if (j->taken < j->count) {
@@ -307,10 +310,7 @@ nib_status job_take(job *j, job_event *event, nib_error *err) {
     } else if (j->failure.status) {
         *err = j->failure;
         status = err->status;
-    } else if (j->ending == NIB_OUTCOME_WAITING && !j->is_awaited) {
-        char byte;
-        while (read(j->signal[0], &byte, 1) == 1)
-            continue;
+    } else if (j->ending == NIB_OUTCOME_WAITING) {
         j->is_awaited = true;
     }
     pthread_mutex_unlock(&j->owner->lock);

@@ -118,10 +118,10 @@ static nib_status find_array(const nib_checkpoint *checkpoint, const char *modul
 }
 
 nib_status nib_bind_grouped(const nib_checkpoint *checkpoint, const char *module, nib_tensor *tensor, nib_error *err) {
-    nib_packing packing = {0};
+    nib_packing packing = {NIB_LAYOUT_F32};
     nib_stored *stored;
     NIB_TRY(checkpoint->scheme->describe(checkpoint, module, &packing, err));
-    if (!packing.layout)
+    if (nib_layout_is_float(packing.layout))
         return NIB_OK;
     tensor->layout = packing.layout;
     NIB_TRY(find_array(checkpoint, module, packing.arrays[NIB_SCALES], &stored, err));

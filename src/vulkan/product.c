@@ -41,7 +41,9 @@ static uint32_t free_tile(nib_vk_matvec_tuning want, uint32_t rows, uint32_t lan
     uint32_t threads = NIB_MAX(lanes, want.threads);
     uint32_t step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
     uint32_t tile = NIB_ROUND_UP(NIB_DIV_UP(rows, NIB_MAX(want.resident / threads, 1)), step);
-    return tile <= NIB_MIN(want.threads / 2, SUM_BYTES / sizeof(float) / parts) ? tile : NIB_MAX(want.tile, quad_rows);
+    return tile <= want.threads / 2 && (uint64_t)tile * parts * sizeof(float) <= SUM_BYTES
+               ? tile
+               : NIB_MAX(want.tile, quad_rows);
 }
 
 // The fewest lanes that cover a row in the fewest rounds.

@@ -5,12 +5,13 @@ import json
 import numpy as np
 import pytest
 import torch
-from formats import packers
 from formats.families import random_model
 from formats.programs import BAD_FILE, UNSUPPORTED, assert_refused, dump
 from formats.tiny_models import halves_to_pairs, hf_name, reference_logits
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+
+from formats import packers
 
 IDS = np.random.default_rng(0).integers(0, 101, 18).tolist()
 SIZES = {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 1}

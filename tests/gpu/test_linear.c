@@ -219,7 +219,7 @@ static void preparing_adds_little(void **state) {
     static const uint32_t widths[] = {768, 1024, 3584, 4096, 14336};
     for (nib_layout layout = NIB_LAYOUT_F32; layout <= NIB_LAYOUT_NBITS_FLOAT_ZEROS; layout++) {
         for (size_t i = 0; i < 4 * NIB_COUNT(widths); i++) {
-            nib_weight_shape shape = {sizeof shape, layout, 8, widths[i / 4], 32 << i % 4, F16};
+            nib_weight_shape shape = {sizeof shape, layout, 8, widths[i / 4], 32U << i % 4, F16};
             nib_weight_format format;
             uint64_t given = 0;
             ASSERT_OK(nib_weight_format_of(&shape, &format, &err));

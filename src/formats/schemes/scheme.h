@@ -7,7 +7,7 @@
 
 // How one module is stored. Names follow the module's own, after a dot.
 typedef struct nib_packing {
-    nib_layout layout;   // 0 for floats
+    nib_layout layout;
     uint32_t group_size; // as the settings have it, or 0. The scales' shape can overrule it
     const char *arrays[NIB_ARRAYS];
     const char *groups, *shape; // the names of g_idx, and of the matrix's size, which may both be absent
@@ -18,6 +18,7 @@ typedef struct nib_scheme {
     const char *own_file; // where older writers kept the settings, or NULL
     // Refuses what nibble does not run, and may fill in checkpoint->usual_layout and usual_group_size.
     nib_status (*read_settings)(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err);
+    // Leaves `packing` alone for a module of floats.
     nib_status (*describe)(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err);
 } nib_scheme;
 

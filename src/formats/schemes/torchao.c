@@ -11,7 +11,8 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *sett
 static nib_status read_class(const nib_keys *tensor, nib_packing *packing, nib_error *err) {
     nib_keys data = nib_keys_in(tensor, "_data");
     const nib_json *name = nib_key(tensor, "_type"), *type = nib_json_get(nib_key(&data, "target_dtype"), "_data");
-    *packing = (nib_packing){.arrays = {"_weight_qdata", "_weight_scale", "_weight_zero_point"}};
+    *packing =
+        (nib_packing){NIB_LAYOUT_TORCHAO_INT8, .arrays = {"_weight_qdata", "_weight_scale", "_weight_zero_point"}};
     if (nib_json_equals(name, "Int4Tensor")) {
         packing->layout = NIB_LAYOUT_TORCHAO_PLAIN;
     } else if (nib_json_equals(name, "Int4TilePackedTo4dTensor")) {
