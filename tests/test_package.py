@@ -38,8 +38,8 @@ def prefix(build, tmp_path_factory):
 
 
 @pytest.fixture
-def sanitizers(prefix, build):
-    return "-fsanitize=address,undefined" * ("NIBBLE_SANITIZE:BOOL=ON" in (build / "CMakeCache.txt").read_text())
+def sanitizers(is_sanitized):
+    return "-fsanitize=address,undefined" * is_sanitized
 
 
 def test_the_example_uses_its_own_device(program):

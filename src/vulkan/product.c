@@ -80,7 +80,7 @@ static void shape_matvec(const nib_plan *plan, const nib_vk_product *p, nib_vk_c
     uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, parts, quad_rows);
 
     // As many teams as a tile can use, but no more than the device runs at once: later passes follow without a gap.
-    uint32_t tiles = NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens);
+    uint32_t tiles = NIB_MAX(NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens), 1);
     uint32_t threads = NIB_MIN(NIB_MAX(want.resident / tiles, want.threads), nib_vk_threads(plan, tuning->max_threads));
     threads = NIB_MIN(threads, 256 * subgroup); // reduce.glsl has 16 bytes of shared memory for each subgroup
     uint32_t teams = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
