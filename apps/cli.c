@@ -113,7 +113,7 @@ cli_option *cli_gpu_table(cli_gpu *s) {
         {"--backend", "vulkan|webgpu", CLI_CHOICE, &s->backend, "this build has only Vulkan"},
         {"--device", "N", CLI_U32, &o->device, "as 'nibble devices' numbers them (0)"},
         {"--no-subgroups", NULL, CLI_FLAG, &s->no_subgroups, "switch off the variants that use subgroups"},
-        {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so int8 activations"},
+        {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so integer activations"},
         {"--no-matrix", NULL, CLI_FLAG, &s->no_matrix, "... cooperative matrices, and so f16 operands"},
         {"--max-binding", "BYTES", CLI_U64, &o->max_binding_bytes, "lower one of the device's limits"},
         {"--max-buffer", "BYTES", CLI_U64, &o->max_buffer_bytes, "..."},

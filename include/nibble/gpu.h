@@ -16,7 +16,7 @@ typedef enum nib_backend { NIB_BACKEND_AUTO = 0, NIB_BACKEND_VULKAN = 1, NIB_BAC
 // What the fast variants use. Every kernel also runs with none of them.
 typedef enum nib_feature {
     NIB_FEATURE_SUBGROUPS = 1,
-    NIB_FEATURE_INTEGER_DOT = 2, // with it, the engine rounds activations to int8
+    NIB_FEATURE_INTEGER_DOT = 2, // with it, the engine rounds activations to 8 or 16 bits
     NIB_FEATURE_MATRIX = 4,      // cooperative matrices; with them, the engine rounds a prompt's operands to f16
 } nib_feature;
 
