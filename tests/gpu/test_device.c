@@ -33,10 +33,11 @@ static void weights_stay_out_of_a_small_window(void **state) {
 // What shaders/matvec.comp assumes of its constants.
 static void check_matvec(const nib_gpu_info *info, const nib_vk_product *p, const nib_dispatch *dispatch) {
     const uint32_t *constants = dispatch->pipeline->key.constants;
-    uint32_t threads = constants[0], subgroup = constants[1], lanes = constants[15], rows = constants[16];
-    uint32_t tokens = constants[17], tile = threads / lanes * rows * constants[18];
+    uint32_t threads = constants[0], subgroup = constants[1], lanes = constants[17], rows = constants[18];
+    uint32_t tokens = constants[19], tile = threads / lanes * rows * constants[20], splits = constants[22];
     uint32_t quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4, parts = NIB_DIV_UP(lanes, subgroup);
-    uint32_t shared = 4 * parts * tokens * (tile + 1) + (p->emit && subgroup < 8 ? 16 * threads / subgroup : 0);
+    uint32_t shared = 4 * parts * tokens * (tile + 1) + (splits ? 36 * p->format->cols / 32 : 0) +
+                      ((p->emit || splits) && subgroup < 8 ? 16 * threads / subgroup : 0);
     bool fits = threads <= info->max_invocations && shared <= info->max_shared_bytes;
     bool divides = threads % subgroup == 0 && threads % lanes == 0 && tile % quad_rows == 0 &&
                    (lanes % subgroup == 0 || subgroup % lanes == 0) && rows == nib_pow2_floor(rows);
