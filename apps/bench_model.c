@@ -30,8 +30,9 @@ static nib_status append_random(runner *r, nib_sequence *sequence, uint32_t coun
 // Makes a context whose sequences are at the trial's depth.
 static nib_status prepare(runner *r, trial t, bool profile, nib_error *err) {
     uint64_t tokens = ((uint64_t)t.depth + t.prompt + t.decode) * t.sequences;
-    nib_context_options options = {sizeof options, tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX, t.sequences,
-                                   r->settings->batch, profile};
+    nib_context_options options = {sizeof options, tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX,
+                                   t.sequences,    r->settings->batch,
+                                   profile,        (uint32_t)(tokens / t.sequences)};
     nib_context_destroy(r->session.context);
     TRY(nib_context_create(r->session.model, &options, &r->session.context, err));
     free((void *)r->sequences);

@@ -163,7 +163,7 @@ nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err) 
 }
 
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err) {
-    nib_context_options options = {sizeof options, .tokens = tokens, .batch = batch};
+    nib_context_options options = {sizeof options, .tokens = tokens, .batch = batch, .sequence_tokens = tokens};
     TRY(nib_context_create(session->model, &options, &session->context, err));
     return nib_sequence_create(session->context, &session->sequence, err);
 }

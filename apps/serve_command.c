@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "serve/http.h"
 
-enum { USUAL_CONTEXTS = 4, SPARE_CONNECTIONS = 128, MOST_PARALLEL = 4096, MOST_QUEUE = 65536 };
+enum { USUAL_CONTEXTS = 4, SPARE_CONNECTIONS = 128, OTHER_FILES = 256, MOST_PARALLEL = 4096, MOST_QUEUE = 65536 };
 
 typedef struct serving {
     const char *model_name, *host;
@@ -152,7 +153,21 @@ static void run_until_stopped(server *s) {
     http_stop(s);
 }
 
+// A request has its socket, and a pipe.
+static nib_status allow_descriptors(const worker_limits *limits, nib_error *err) {
+    struct rlimit files;
+    rlim_t needed = 3 * ((rlim_t)limits->parallel + limits->queue) + SPARE_CONNECTIONS + OTHER_FILES;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed)
+        return NIB_OK;
+    files.rlim_cur = needed;
+    if (setrlimit(RLIMIT_NOFILE, &files) != 0)
+        return cli_fail(err, NIB_IO_ERROR, "--parallel and --queue need %llu open files, and the system allows %llu",
+                        (unsigned long long)needed, (unsigned long long)files.rlim_max);
+    return NIB_OK;
+}
+
 static nib_status serve(serving *s, nib_error *err) {
+    TRY(allow_descriptors(&s->limits, err));
     TRY(bind_port(s, err));
     TRY(open_model(s, err));
     if (listen(s->listener, SOMAXCONN) != 0)

@@ -243,27 +243,31 @@ static bool check_prompt(const served_model *model, const request *r, refusal *w
     return false;
 }
 
-// Before the parser, which recurses.
-static bool is_too_deep(const char *text, size_t length) {
+// Before the parser, which recurses, and takes up to a hundred times a value's text to hold it.
+static bool check_extent(const char *text, size_t length, size_t most_values, refusal *why) {
     bool in_string = false;
-    for (size_t i = 0, depth = 0; i < length; i++) {
+    for (size_t i = 0, depth = 0, values = 0; i < length; i++) {
         if (in_string && text[i] == '\\')
             i++;
         else if (text[i] == '"')
             in_string = !in_string;
-        else if (!in_string && (text[i] == '[' || text[i] == '{') && ++depth > MAX_JSON_DEPTH)
-            return true;
-        else if (!in_string && (text[i] == ']' || text[i] == '}') && depth)
+        else if (in_string)
+            continue;
+        else if ((text[i] == '[' || text[i] == '{') && ++depth > MAX_JSON_DEPTH)
+            return refuse(why, BAD_REQUEST, NULL, "the body is nested more than %d deep", MAX_JSON_DEPTH);
+        else if ((text[i] == ']' || text[i] == '}') && depth)
             depth--;
+        else if ((text[i] == '[' || text[i] == '{' || text[i] == ',') && ++values > most_values)
+            return refuse(why, BAD_REQUEST, NULL, "the body has more than %zu values", most_values);
     }
-    return false;
+    return true;
 }
 
-static bool parse(const char *text, size_t length, json_t **body, refusal *why) {
+static bool parse(const served_model *model, const char *text, size_t length, json_t **body, refusal *why) {
     json_error_t error;
     size_t mark = length >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
-    if (is_too_deep(text, length))
-        return refuse(why, BAD_REQUEST, NULL, "the body is nested more than %d deep", MAX_JSON_DEPTH);
+    if (!check_extent(text, length, 2 * (size_t)model->context + SPARE_JSON_VALUES, why))
+        return false;
     *body = json_loadb(text + mark, length - mark, 0, &error);
     if (!*body && json_error_code(&error) == json_error_null_character)
         return refuse(why, BAD_REQUEST, NULL, "the body holds a NUL character, before byte %d", error.position);
@@ -281,7 +285,7 @@ bool request_read(const served_model *model, bool is_chat, const char *text, siz
                                  "prompt_cache_retention parallel_tool_calls prediction";
     *r = (request){.is_chat = is_chat,
                    .params = {sizeof r->params, .seed = seed, .max_tokens = is_chat ? UINT32_MAX : COMPLETION_TOKENS}};
-    return parse(text, length, &r->body, why) &&
+    return parse(model, text, length, &r->body, why) &&
            check_keys(r->body, common, is_chat ? "messages top_logprobs" : "prompt", why) &&
            read_flag(r->body, "stream", &r->streams, why) &&
            read_flag(get(r->body, "stream_options"), "include_usage", &r->streams_usage, why) &&

@@ -6,7 +6,7 @@
 
 #include "cli.h"
 
-enum { MAX_STOPS = 16, MAX_STOP_BYTES = 256, MAX_JSON_DEPTH = 32 };
+enum { MAX_STOPS = 16, MAX_STOP_BYTES = 256, MAX_JSON_DEPTH = 32, SPARE_JSON_VALUES = 16384 };
 
 typedef struct served_model {
     const char *name;

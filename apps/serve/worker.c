@@ -22,7 +22,7 @@ struct job {
     nib_outcome ending; // WAITING until it has ended
     nib_error failure;
     int signal[2];
-    bool is_awaited;
+    bool is_awaited, gave_way;
 };
 
 struct worker {
@@ -49,10 +49,10 @@ static void remove_job(worker *w, job *j) {
     while (*link != j)
         link = &(*link)->next;
     *link = j->next;
-    if (j->sequence) {
+    if (j->sequence)
         w->orphans[w->orphan_count++] = j->sequence;
+    if (j->sequence || j->gave_way)
         w->is_crowded = false;
-    }
     --*(j->sequence ? &w->state.running : &w->state.waiting);
     j->sequence = NULL;
     w->has_news = true;
@@ -103,11 +103,19 @@ static void start_jobs(worker *w) {
     }
 }
 
+// A job that starts again finds its own pages, which do not count.
+static void count_reused(job *j) {
+    if (!j->gave_way)
+        j->reused = (uint32_t)nib_sequence_reused(j->sequence);
+}
+
 // Returns false if `j` was itself the youngest.
 static bool make_room(worker *w, job *j) {
     job *youngest = j;
     while (youngest->next && youngest->next->sequence)
         youngest = youngest->next;
+    count_reused(youngest);
+    youngest->gave_way = true;
     nib_sequence_destroy(youngest->sequence);
     youngest->sequence = NULL;
     w->state.running--;
@@ -119,7 +127,7 @@ static bool make_room(worker *w, job *j) {
 
 static void add_token(worker *w, job *j, nib_token token) {
     if (j->count == j->prompt) {
-        j->reused = (uint32_t)nib_sequence_reused(j->sequence);
+        count_reused(j);
         w->state.prompt_tokens += j->prompt;
         w->state.reused_tokens += j->reused;
     }

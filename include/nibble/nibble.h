@@ -86,7 +86,9 @@ typedef struct nib_context_options {
     uint32_t sequences; // 0 means 1
     uint32_t batch;     // the most tokens in one step; 0 means 512. Less is used if the GPU's limits call for it
     bool profile;       // time every dispatch, which slows it, for nib_context_stage
-    uint32_t sequence_tokens; // the most in one sequence; 0 means `tokens`
+    // The most in one sequence; 0 means `tokens`. For a model with longrope 0 means no more than its original length,
+    // and any more than that gives every sequence the long factors.
+    uint32_t sequence_tokens;
     // A sequence that starts as another does, or as one did whose pages are still in the cache, takes those keys and
     // values, in whole pages of 32 tokens. They count against `tokens` for each sequence that has them.
     bool reuses_prefixes;

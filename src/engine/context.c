@@ -112,7 +112,7 @@ static nib_status read_options(const nib_model *model, const nib_context_options
     if (ours->tokens == 0)
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
     ours->sequences = NIB_MAX(ours->sequences, 1);
-    ours->sequence_tokens = ours->sequence_tokens ? NIB_MIN(ours->sequence_tokens, ours->tokens) : ours->tokens;
+    ours->sequence_tokens = NIB_MIN(ours->sequence_tokens ? ours->sequence_tokens : model->short_context, ours->tokens);
     if (NIB_MIN(ours->tokens / ours->sequences, ours->sequence_tokens) > model->info.trained_context) {
         char message[128];
         snprintf(message, sizeof message, "the model was trained on %u tokens, and may go astray in a context of %u",

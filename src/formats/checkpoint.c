@@ -9,7 +9,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/layouts.h"
-#include "formats/reader.h"
+#include "formats/config.h"
 
 nib_status nib_checkpoint_add(nib_checkpoint *checkpoint, nib_stored *tensor, nib_error *err) {
     const char *path = nib_file_path(tensor->file);
@@ -81,6 +81,7 @@ static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_err
     } else {
         NIB_TRY(nib_read_config(checkpoint, path, err));
         NIB_TRY(nib_read_safetensors(checkpoint, path, err));
+        NIB_TRY(nib_read_older_scheme(checkpoint, path, err));
     }
     NIB_TRY(check_distinct(checkpoint, path, err));
     return nib_bind_roles(checkpoint, path, err);

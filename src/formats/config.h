@@ -48,6 +48,9 @@ nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family
                                 nib_error *err);
 
 // Finds the scheme of a quantized folder, and checks its settings.
-nib_status nib_read_scheme(nib_checkpoint *checkpoint, const char *folder, const nib_keys *config, nib_error *err);
+nib_status nib_read_scheme(nib_checkpoint *checkpoint, const nib_keys *config, nib_error *err);
+
+// The same, once the tensors are listed, for writers that kept the settings in a file of their own.
+nib_status nib_read_older_scheme(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 
 #endif

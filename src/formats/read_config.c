@@ -116,13 +116,12 @@ static nib_status read_text_model(nib_checkpoint *checkpoint, const nib_keys *co
     return read_query_gain(config, family, &checkpoint->settings, err);
 }
 
-static nib_status read_settings(nib_checkpoint *checkpoint, const char *folder, const nib_keys *config,
-                                nib_error *err) {
+static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *config, nib_error *err) {
     const char *architecture = nib_json_string(nib_key(config, "model_type"), NULL);
     if (!architecture)
         return nib_fail(err, NIB_BAD_FILE, "%s describes no model: it has no model_type", config->path);
     NIB_TRY(nib_family_find(NIB_CONTAINER_FOLDER, architecture, config->path, &checkpoint->family, err));
-    NIB_TRY(nib_read_scheme(checkpoint, folder, config, err));
+    NIB_TRY(nib_read_scheme(checkpoint, config, err));
     checkpoint->has_vision = strcmp(architecture, checkpoint->family->dialects[NIB_CONTAINER_FOLDER].architecture) != 0;
     nib_keys text = checkpoint->has_vision ? nib_keys_in(config, "text_config") : *config;
     return read_text_model(checkpoint, &text, err);
@@ -146,7 +145,7 @@ nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_e
     nib_json *root;
     nib_status status = nib_load_json(path, &root, err);
     if (status == NIB_OK)
-        status = read_settings(checkpoint, folder, &(nib_keys){root, path}, err);
+        status = read_settings(checkpoint, &(nib_keys){root, path}, err);
     nib_json_free(root);
     free(path);
     return status;

@@ -128,8 +128,20 @@ def test_an_old_gptq_folder(build, packed, tmp_path):
     assert tensors == dump(build, source)[1]
 
 
+def test_floats_ignore_a_leftover_settings_file(build, tmp_path):
+    random_model("llama", **SIZES).save_pretrained(tmp_path)
+    before = dump(build, tmp_path)
+    (tmp_path / "quantize_config.json").write_text('{"bits": 8}')
+    assert dump(build, tmp_path) == before
+
+
 def group(**weights):
     return {"config_groups": {"group_0": {"weights": weights}}}
+
+
+def test_an_asymmetric_model_needs_its_zeros(build, packed, tmp_path):
+    folder = rewrite(packed("compressed")[0], tmp_path, group(symmetric=False, group_size=128))
+    assert_refused(build, folder, BAD_FILE, "weight_zero_point")
 
 
 @pytest.mark.parametrize(

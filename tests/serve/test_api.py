@@ -195,6 +195,7 @@ def test_settings_that_ask_for_nothing_pass(client):
         (b'{"prompt": "\xff"}', "not JSON"),
         (b"[1]", "JSON object"),
         (b'{"metadata":' + b"[" * 32, "more than 32 deep"),
+        pytest.param(b'{"metadata":[' + b"{}," * 99999, " values", id="many values"),
     ],
 )
 def test_bad_bodies(server, body, words):

@@ -8,6 +8,10 @@ static nib_status read_group(nib_checkpoint *checkpoint, const nib_keys *group, 
     NIB_TRY(nib_need_text(group, "format", "pack-quantized", err));
     NIB_TRY(nib_need_text(&weights, "type", "int", err));
     NIB_TRY(nib_need_four_bits(&weights, "num_bits", err));
+    if (!nib_key(&weights, "symmetric") || nib_json_is_true(nib_key(&weights, "symmetric")))
+        checkpoint->usual_layout = NIB_LAYOUT_COMPRESSED;
+    else if (!checkpoint->usual_layout)
+        checkpoint->usual_layout = NIB_LAYOUT_COMPRESSED_ZEROS;
     if (!nib_json_equals(nib_key(&weights, "strategy"), "channel"))
         NIB_TRY(nib_need_text(&weights, "strategy", "group", err));
     return nib_take_group_size(checkpoint, &weights, "group_size", err);
@@ -27,7 +31,8 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *sett
 
 static nib_status describe(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err) {
     (void)err;
-    bool has_zeros = nib_find_stored(checkpoint, module, "weight_zero_point");
+    bool has_zeros = checkpoint->usual_layout == NIB_LAYOUT_COMPRESSED_ZEROS ||
+                     nib_find_stored(checkpoint, module, "weight_zero_point");
     if (nib_find_stored(checkpoint, module, "weight_packed"))
         *packing = (nib_packing){has_zeros ? NIB_LAYOUT_COMPRESSED_ZEROS : NIB_LAYOUT_COMPRESSED,
                                  checkpoint->usual_group_size,

@@ -1,6 +1,7 @@
 #include "formats/schemes/scheme.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/arith.h"
 
@@ -69,7 +70,7 @@ static nib_status read_own_file(nib_checkpoint *checkpoint, const char *path, co
     return status;
 }
 
-nib_status nib_read_scheme(nib_checkpoint *checkpoint, const char *folder, const nib_keys *config, nib_error *err) {
+nib_status nib_read_scheme(nib_checkpoint *checkpoint, const nib_keys *config, nib_error *err) {
     static const char *const keys[][2] = {{"quantization", "mlx"},
                                           {"quantization_config", "no quant_method"},
                                           {"compression_config", "compressed-tensors"}};
@@ -78,7 +79,14 @@ nib_status nib_read_scheme(nib_checkpoint *checkpoint, const char *folder, const
         if (settings.object)
             return read_method(checkpoint, &settings, keys[i][1], err);
     }
-    for (size_t i = 0; i < NIB_COUNT(schemes) && !checkpoint->scheme; i++) {
+    return NIB_OK;
+}
+
+nib_status nib_read_older_scheme(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
+    bool is_packed = false; // a model that was made floats again may still have the file
+    for (size_t i = 0; i < checkpoint->stored_count; i++)
+        is_packed |= strstr(checkpoint->stored[i].name, ".qweight") != NULL;
+    for (size_t i = 0; i < NIB_COUNT(schemes) && is_packed && !checkpoint->scheme; i++) {
         if (!schemes[i]->own_file)
             continue;
         char *path = nib_path_join(folder, schemes[i]->own_file);
