@@ -110,11 +110,12 @@ uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t
 cli_option *cli_gpu_table(cli_gpu *s) {
     nib_gpu_options *o = &s->options;
     const cli_option table[COUNT(s->table)] = {
-        {"--backend", "vulkan|webgpu", CLI_CHOICE, &s->backend, "this build has only Vulkan"},
+        {"--backend", "vulkan|webgpu", CLI_CHOICE, &s->backend, "the API that reaches the GPU (vulkan)"},
         {"--device", "N", CLI_U32, &o->device, "as 'nibble devices' numbers them (0)"},
         {"--no-subgroups", NULL, CLI_FLAG, &s->no_subgroups, "switch off the variants that use subgroups"},
         {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so integer activations"},
         {"--no-matrix", NULL, CLI_FLAG, &s->no_matrix, "... cooperative matrices, and so f16 operands"},
+        {"--no-f16", NULL, CLI_FLAG, &s->no_f16, "... WebGPU's f16"},
         {"--max-binding", "BYTES", CLI_U64, &o->max_binding_bytes, "lower one of the device's limits"},
         {"--max-buffer", "BYTES", CLI_U64, &o->max_buffer_bytes, "..."},
         {"--max-memory", "BYTES", CLI_U64, &o->max_memory_bytes, "..."},
@@ -137,7 +138,8 @@ nib_gpu_options cli_gpu_options(const cli_gpu *settings) {
     options.backend = (nib_backend)settings->backend;
     options.disabled_features = (settings->no_subgroups ? NIB_FEATURE_SUBGROUPS : 0) |
                                 (settings->no_integer_dot ? NIB_FEATURE_INTEGER_DOT : 0) |
-                                (settings->no_matrix ? NIB_FEATURE_MATRIX : 0);
+                                (settings->no_matrix ? NIB_FEATURE_MATRIX : 0) |
+                                (settings->no_f16 ? NIB_FEATURE_F16 : 0);
     options.log = log_warning;
     return options;
 }

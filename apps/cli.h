@@ -72,8 +72,8 @@ uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t
 typedef struct cli_gpu {
     nib_gpu_options options;
     uint32_t backend;
-    bool no_subgroups, no_integer_dot, no_matrix;
-    cli_option table[12];
+    bool no_subgroups, no_integer_dot, no_matrix, no_f16;
+    cli_option table[13];
 } cli_gpu;
 
 cli_option *cli_gpu_table(cli_gpu *settings);

@@ -4,7 +4,7 @@
 #include "cli.h"
 
 static void print_features(const char *title, uint32_t features) {
-    static const char *const names[] = {"subgroups", "integer dot", "cooperative matrices"};
+    static const char *const names[] = {"subgroups", "integer dot", "cooperative matrices", "f16"};
     const char *separator = "";
     printf("   %-10s", title);
     for (size_t i = 0; i < COUNT(names); i++) {
@@ -18,9 +18,11 @@ static void print_features(const char *title, uint32_t features) {
 
 static void describe(uint32_t index, const nib_gpu_info *info) {
     printf("%u: %s%s\n", index, info->name, info->is_software ? " (software)" : "");
-    printf("   %-10sVulkan, %s\n", "driver", info->driver);
-    printf("   %-10s%.1f GB; bindings of up to %.0f MB\n", "memory", (double)info->memory_bytes / 1e9,
-           (double)info->max_binding_bytes / 1e6);
+    printf("   %-10s%s, %s\n", "driver", info->backend == NIB_BACKEND_WEBGPU ? "WebGPU" : "Vulkan", info->driver);
+    printf("   %-10s", "memory");
+    if (info->memory_bytes != UINT64_MAX)
+        printf("%.1f GB; ", (double)info->memory_bytes / 1e9);
+    printf("bindings of up to %.0f MB\n", (double)info->max_binding_bytes / 1e6);
     printf("   %-10s%u invocations, %u KiB shared", "groups", info->max_invocations, info->max_shared_bytes / 1024);
     if (info->subgroup_size)
         printf(", subgroups of %u", info->subgroup_size);
@@ -43,7 +45,8 @@ int devices_command(int count, char **args) {
         nib_gpu *gpu;
         nib_error err;
         nib_status opened = nib_gpu_open(&options, &gpu, &err);
-        bool last = opened == NIB_NO_DEVICE || opened == NIB_BAD_ARGUMENT || options.backend == NIB_BACKEND_WEBGPU;
+        bool last = opened == NIB_NO_DEVICE || opened == NIB_BAD_ARGUMENT ||
+                    (opened == NIB_UNSUPPORTED && options.backend == NIB_BACKEND_WEBGPU);
         if (opened) {
             status = opened == NIB_NO_DEVICE && status ? status : cli_report(&err);
         } else {

@@ -56,12 +56,18 @@ static void print_text_support(const char *path) {
 
 static void print_fit(const nib_gpu_info *device, const nib_model_info *info, double cache) {
     double spare = (double)device->memory_bytes - (double)info->weight_bytes - cache;
-    printf("device      %s, with %.1f MB\n", device->name, megabytes((double)device->memory_bytes));
+    bool is_known = device->memory_bytes != UINT64_MAX;
+    printf("device      %s", device->name);
+    if (is_known)
+        printf(", with %.1f MB", megabytes((double)device->memory_bytes));
+    putchar('\n');
     if (spare < 0)
         printf("fits        no: %.1f MB too large\n", megabytes(-spare));
     else if (cache / info->layers > (double)device->max_binding_bytes)
         printf("fits        no: one layer's cache is %.1f MB, and the device binds at most %.1f MB\n",
                megabytes(cache / info->layers), megabytes((double)device->max_binding_bytes));
+    else if (!is_known)
+        puts("fits        not known: WebGPU does not tell how much memory a GPU has");
     else
         printf("fits        yes, leaving %.1f MB for working memory and other programs\n", megabytes(spare));
 }

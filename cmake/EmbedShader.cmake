@@ -1,5 +1,6 @@
-# Run as a script: writes OUTPUT, a C file that defines nib_shader_NAME from BINARIES, named NAME.VARIANT.spv.
-set(text "#include \"vulkan/shader.h\"\n")
+# Run as a script: writes OUTPUT, a C file that defines nib_shader_NAME from BINARIES, named NAME.VARIANT.spv,
+# and from the file WGSL, if there is one.
+set(text "#include \"ops/shader.h\"\n")
 set(variants "")
 set(index 0)
 foreach(binary ${BINARIES})
@@ -15,4 +16,21 @@ endforeach()
 if(NOT variants)
     set(variants "{0}")
 endif()
-file(WRITE ${OUTPUT} "${text}const nib_vk_shader nib_shader_${NAME} = {\"${NAME}\", {${variants}}};\n")
+
+set(source NULL)
+if(WGSL)
+    get_filename_component(folder ${WGSL} DIRECTORY)
+    file(READ ${WGSL} wgsl)
+    while(wgsl MATCHES "#include \"([a-z0-9_.]+)\"")
+        file(READ ${folder}/${CMAKE_MATCH_1} included)
+        string(REPLACE "${CMAKE_MATCH_0}" "${included}" wgsl "${wgsl}")
+    endwhile()
+    string(REGEX REPLACE "//[^\n]*" "" wgsl "${wgsl}")
+    string(REGEX REPLACE " *\n[ \n]*" "\n" wgsl "${wgsl}")
+    # As bytes, since a string this long is not standard C.
+    string(HEX "${wgsl}" hex)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND text "static const char wgsl[] = {${bytes}0};\n")
+    set(source wgsl)
+endif()
+file(WRITE ${OUTPUT} "${text}const nib_shader nib_shader_${NAME} = {\"${NAME}\", {${variants}}, ${source}};\n")

@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(libraries nibble-kernels)
-set(headers base.h gpu.h kernels.h layout.h sort.h vulkan.h)
+set(headers base.h gpu.h kernels.h layout.h sort.h vulkan.h webgpu.h)
 if(NIBBLE_ENGINE)
     list(APPEND libraries nibble)
     list(APPEND headers nibble.h text.h)

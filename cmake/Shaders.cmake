@@ -1,5 +1,4 @@
-# Compiles GLSL to SPIR-V and embeds it.
-find_program(GLSLC glslc REQUIRED)
+# Compiles GLSL to SPIR-V, and embeds it beside the WGSL.
 set(NIBBLE_GLSLC_FLAGS --target-env=vulkan1.1 -O -Werror)
 
 # An old glslc lacks some extensions. The variants that need them are left out, and `nibble devices` says so.
@@ -14,13 +13,19 @@ function(nibble_probe_glslc feature extension description)
         set(NIBBLE_SHADER_FEATURES ${NIBBLE_SHADER_FEATURES} ${feature} PARENT_SCOPE)
     endif()
 endfunction()
-nibble_probe_glslc(INTEGER_DOT GL_EXT_integer_dot_product "integer-dot")
-nibble_probe_glslc(MATRIX GL_KHR_cooperative_matrix "cooperative-matrix")
+if(NOT EMSCRIPTEN)
+    find_program(GLSLC glslc REQUIRED)
+    nibble_probe_glslc(INTEGER_DOT GL_EXT_integer_dot_product "integer-dot")
+    nibble_probe_glslc(MATRIX GL_KHR_cooperative_matrix "cooperative-matrix")
+endif()
 
-# nibble_shader(TARGET NAME VARIANTS...) adds nib_shader_NAME, from shaders/NAME.comp, to TARGET. A variant is BASELINE
-# or features joined by "+", each of which is defined as a macro. List the slowest first.
+set(NIBBLE_GLSL ${PROJECT_SOURCE_DIR}/src/vulkan/shaders)
+set(NIBBLE_WGSL ${PROJECT_SOURCE_DIR}/src/webgpu/shaders)
+
+# nibble_shader(TARGET NAME VARIANTS...) adds nib_shader_NAME, from NAME.comp and any NAME.wgsl, to TARGET. A
+# variant of the GLSL is BASELINE or features joined by "+", each of which is defined as a macro. List the slowest first.
 function(nibble_shader target name)
-    set(source ${CMAKE_CURRENT_SOURCE_DIR}/shaders/${name}.comp)
+    set(source ${NIBBLE_GLSL}/${name}.comp)
     set(folder ${PROJECT_BINARY_DIR}/shaders)
     file(MAKE_DIRECTORY ${folder})
     set(binaries)
@@ -28,7 +33,7 @@ function(nibble_shader target name)
         string(REPLACE "+" ";" features ${variant})
         set(lacking ${features})
         list(REMOVE_ITEM lacking BASELINE ${NIBBLE_SHADER_FEATURES})
-        if(lacking)
+        if(lacking OR EMSCRIPTEN)
             continue()
         endif()
         list(TRANSFORM features PREPEND -D)
@@ -39,8 +44,15 @@ function(nibble_shader target name)
         list(APPEND binaries ${binary})
     endforeach()
     set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedShader.cmake)
+    set(wgsl)
+    set(includes)
+    if(NIBBLE_WEBGPU AND EXISTS ${NIBBLE_WGSL}/${name}.wgsl)
+        set(wgsl ${NIBBLE_WGSL}/${name}.wgsl)
+        file(GLOB includes ${NIBBLE_WGSL}/*.wgsl)
+    endif()
     add_custom_command(
-        OUTPUT ${folder}/${name}.c DEPENDS ${binaries} ${embed} VERBATIM
-        COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DBINARIES=${binaries}" -DOUTPUT=${folder}/${name}.c -P ${embed})
+        OUTPUT ${folder}/${name}.c DEPENDS ${binaries} ${includes} ${embed} VERBATIM
+        COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DBINARIES=${binaries}" -DWGSL=${wgsl} -DOUTPUT=${folder}/${name}.c
+                -P ${embed})
     target_sources(${target} PRIVATE ${folder}/${name}.c)
 endfunction()

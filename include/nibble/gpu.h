@@ -1,4 +1,5 @@
-// A GPU, its memory, and the recorder that kernels write into. To use a device of your own, see vulkan.h.
+// A GPU, its memory, and the recorder that kernels write into. To use a device of your own, see vulkan.h or
+// webgpu.h.
 //
 // Threads   Any thread may use a nib_gpu. A nib_cmd belongs to one thread at a time.
 // Lifetime  Destroy everything that was made from a GPU before closing it, and only once the GPU has finished with it.
@@ -11,6 +12,7 @@ typedef struct nib_gpu nib_gpu;
 typedef struct nib_buffer nib_buffer;
 typedef struct nib_cmd nib_cmd;
 
+// AUTO is Vulkan, except in a browser.
 typedef enum nib_backend { NIB_BACKEND_AUTO = 0, NIB_BACKEND_VULKAN = 1, NIB_BACKEND_WEBGPU = 2 } nib_backend;
 
 // What the fast variants use. Every kernel also runs with none of them.
@@ -18,6 +20,7 @@ typedef enum nib_feature {
     NIB_FEATURE_SUBGROUPS = 1,
     NIB_FEATURE_INTEGER_DOT = 2, // with it, the engine rounds activations to 8 or 16 bits
     NIB_FEATURE_MATRIX = 4,      // cooperative matrices; with them, the engine rounds a prompt's operands to f16
+    NIB_FEATURE_F16 = 8,         // WebGPU's shader-f16, with which f16 results need no atomics
 } nib_feature;
 
 typedef struct nib_gpu_options {
@@ -46,8 +49,9 @@ typedef struct nib_gpu_info {
     uint32_t subgroup_size;    // 0 without NIB_FEATURE_SUBGROUPS
     uint32_t span_alignment;   // a power of two from 16 to 256
     uint32_t max_invocations, max_shared_bytes, max_workgroups;
-    uint64_t max_binding_bytes, max_buffer_bytes, memory_bytes;
-    bool is_software; // a driver that runs on the CPU
+    uint64_t max_binding_bytes, max_buffer_bytes;
+    uint64_t memory_bytes; // UINT64_MAX on WebGPU, which does not tell
+    bool is_software;      // a driver that runs on the CPU
 } nib_gpu_info;
 
 // `options` may be NULL.
@@ -72,7 +76,7 @@ NIB_API nib_status nib_gpu_write(nib_gpu *gpu, nib_span to, const void *bytes, s
 NIB_API nib_status nib_gpu_read(nib_gpu *gpu, nib_span from, void *bytes, size_t size, nib_error *err);
 
 // A nib_cmd holds the descriptors of the work recorded through it. It records into a command buffer of yours (see
-// vulkan.h), or else into its own, which nib_cmd_submit runs.
+// vulkan.h and webgpu.h), or else into its own, which nib_cmd_submit runs.
 NIB_API nib_status nib_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
 NIB_API void nib_cmd_destroy(nib_cmd *cmd);
 
@@ -82,7 +86,7 @@ NIB_API nib_status nib_cmd_reset(nib_cmd *cmd, nib_error *err);
 // Makes the kernels and copies that follow wait for those before.
 NIB_API nib_status nib_cmd_barrier(nib_cmd *cmd, nib_error *err);
 
-// Copies from.size bytes, a multiple of 4.
+// Copies from.size bytes, a multiple of 4. On WebGPU the spans have to be in different buffers.
 NIB_API nib_status nib_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
 
 // A yardstick for bandwidth: a shader that reads all of `from`, and copies as much as `to` holds, at least 16 bytes.

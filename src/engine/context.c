@@ -21,8 +21,8 @@ enum {
 static bool scratch_fits(const nib_context *context, uint64_t *sizes) {
     const nib_model *model = context->model;
     uint64_t largest = (uint64_t)context->options.batch * NIB_MAX(model->dims.width, 8) * sizeof(float);
-    model->ops->scratch_sizes(model->gpu, &model->dims, context->options.batch,
-                              NIB_MIN(context->options.sequences, context->options.batch), sizes);
+    nib_scratch_sizes(model->gpu, &model->dims, context->options.batch,
+                      NIB_MIN(context->options.sequences, context->options.batch), sizes);
     for (size_t i = 0; i < NIB_SCRATCH_SPANS; i++)
         largest = NIB_MAX(largest, sizes[i]);
     return largest <= model->gpu->info.max_binding_bytes;

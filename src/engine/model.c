@@ -292,7 +292,7 @@ static nib_status load(loader *l, nib_error *err) {
                         (double)model->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);
 
     l->measuring = false;
-    NIB_TRY(model->ops->set_up(gpu, err));
+    NIB_TRY(nib_model_ops_set_up(gpu, err));
     NIB_TRY(nib_buffers_add(&model->buffers, gpu, l->vector_bytes, &l->vectors, err));
     l->vector_image = NIB_NEW(uint8_t, l->vector_bytes);
     if (!l->vector_image)
@@ -311,7 +311,7 @@ nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_option
 
     loader l = {NIB_NEW(nib_model, 1), checkpoint, quant};
     if (l.model)
-        *l.model = (nib_model){gpu, &nib_vulkan_model_ops};
+        *l.model = (nib_model){gpu};
     nib_status status = l.model ? load(&l, err) : nib_out_of_memory(err);
     free(l.vector_image);
     free(l.uploads);

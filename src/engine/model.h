@@ -27,7 +27,6 @@ void nib_buffers_free(nib_buffers *buffers);
 
 struct nib_model {
     nib_gpu *gpu;
-    const nib_model_ops *ops;
     nib_model_info info;
     nib_dimensions dims;
     nib_matrix embedding, output; // `output` has no rows if it is the embedding

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "engine/context.h"
+#include "ops/planners/kernels.h"
 
 nib_slot *nib_next_slot(nib_context *context) {
     return &context->slots[context->submitted % NIB_STEPS_IN_FLIGHT];
@@ -19,15 +20,15 @@ static void plan_step(const nib_context *context, const nib_slot *slot, nib_step
     plan->gpu = model->gpu;
     plan->stage = "transfers";
     // As dispatches, so that a step has one kind of work and one kind of barrier.
-    model->gpu->ops->stream(plan, nib_subspan(slot->tables->span, 0, table_bytes),
-                            nib_subspan(context->tables, 0, table_bytes));
+    nib_plan_stream(plan, nib_subspan(slot->tables->span, 0, table_bytes),
+                    nib_subspan(context->tables, 0, table_bytes));
     nib_forward(model, context->caches, context->options.sequence_tokens,
                 &(nib_step){plan, &model->dims, memory, shape});
     plan->stage = "transfers";
     if (shape.sampling)
-        model->gpu->ops->stream(plan, memory->results, slot->results->span);
+        nib_plan_stream(plan, memory->results, slot->results->span);
     if (shape.has_logprobs)
-        model->gpu->ops->stream(plan, memory->logprobs, slot->logprobs->span);
+        nib_plan_stream(plan, memory->logprobs, slot->logprobs->span);
 }
 
 // The end of the run of dispatches, from `first` on, that have no barrier between them.
@@ -45,7 +46,7 @@ static nib_status record(const nib_context *context, nib_recording *recording, n
     NIB_TRY(recording->cmd ? nib_cmd_reset(recording->cmd, err) : nib_cmd_create(gpu, &recording->cmd, err));
     if (!context->options.profile)
         return gpu->ops->cmd_record(recording->cmd, plan->dispatches, plan->count, err);
-    NIB_TRY(gpu->ops->compile(gpu, plan->dispatches, plan->count, err));
+    NIB_TRY(nib_compile(gpu, plan->dispatches, plan->count, err));
     for (size_t first = 0; first < plan->count; first = run_end(plan, first)) {
         NIB_TRY(nib_cmd_mark(recording->cmd, err));
         NIB_TRY(nib_cmd_barrier(recording->cmd, err));

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/system.h"
+#include "ops/planners/kernels.h"
 
 enum { BATCH_BYTES = 32 << 20, PIECE_BYTES = 2 << 20, MAX_PIECES = 64, READ_THREADS = 8 };
 enum { STRIDED_PIECE_BYTES = 8 << 20 }; // of an array that is stored by column, which takes a read for each
@@ -46,7 +47,7 @@ static nib_status send_batch(uploader *u, nib_error *err) {
     NIB_TRY(nib_cmd_copy(cmd, nib_subspan(u->staging[u->turn]->span, 0, u->used), u->raw->span, err));
     NIB_TRY(nib_cmd_barrier(cmd, err));
     for (size_t i = 0; i < u->piece_count; i++)
-        u->gpu->ops->prepare(&cmd->plan, &u->pieces[i].upload.job);
+        nib_plan_prepare(&cmd->plan, &u->pieces[i].upload.job);
     NIB_TRY(nib_cmd_flush_plan(cmd, err));
     u->turn ^= 1;
     u->used = u->piece_count = 0;

@@ -1,12 +1,14 @@
-// The seam, first part: what a back end provides for devices, memory, recording and the public kernels. Arguments have
-// been checked, and defaults filled in, before they cross it. model_ops.h is the second part.
+// The seam: what a back end provides for devices, memory, pipelines and recording. Arguments have been checked, and
+// defaults filled in, before they cross it.
 #ifndef NIB_OPS_BACKEND_H
 #define NIB_OPS_BACKEND_H
 
 #include <stdatomic.h>
 
 #include "nibble/kernels.h"
+#include "ops/pipeline.h"
 #include "ops/plan.h"
+#include "ops/planners/tuning.h"
 #include "ops/sort.h"
 #include "ops/weight.h"
 
@@ -22,6 +24,13 @@ struct nib_gpu {
     nib_gpu_options options;
     nib_gpu_info info;
     _Atomic uint64_t allocated; // bytes of device memory
+    nib_pipelines pipelines;
+
+    // What the planners go by, beside `info`.
+    uint32_t vendor; // its PCI number, or 0
+    nib_tuning tuning;
+    uint32_t matrix_size;        // cooperative matrices are this square
+    atomic_bool knows_fragments; // see fragments.glsl
 };
 
 struct nib_buffer {
@@ -67,25 +76,18 @@ typedef struct nib_backend_ops {
     nib_status (*cmd_submit)(nib_cmd *cmd, nib_error *err);
     nib_status (*cmd_poll)(nib_cmd *cmd, bool block, bool *finished, nib_error *err);
 
-    // Builds the pipelines that the dispatches lack, in parallel. Recording does it too.
-    nib_status (*compile)(nib_gpu *gpu, const nib_dispatch *dispatches, size_t count, nib_error *err);
-    // Puts no barrier before the first or after the last.
+    // Compiles what it has to. Puts no barrier before the first or after the last.
     nib_status (*cmd_record)(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
 
-    void (*stream)(nib_plan *plan, nib_span from, nib_span to);
-    void (*quantize)(nib_plan *plan, const nib_quantize_params *params);
-    void (*prepare)(nib_plan *plan, const nib_prepare_job *job);
-    void (*linear)(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *params); // batch is 1
-    void (*matvec)(nib_plan *plan, const nib_matvec_params *params);
-
-    uint64_t (*sort_scratch)(const nib_gpu *gpu, const nib_sort_job *job);
-    void (*sort)(nib_plan *plan, const nib_sort_job *job); // the count is not 0
-    void (*histogram)(nib_plan *plan, const nib_key_rows *keys, nib_span counts);
-    uint64_t (*top_k_scratch)(const nib_gpu *gpu, const nib_top_k_job *job); // here and in top_k, k is not 0
-    void (*top_k)(nib_plan *plan, const nib_top_k_job *job);
+    // Fills in the key's variant and subgroup size. False if the shader has no variant for this device.
+    bool (*choose_variant)(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
+    // Sets each one's handle, or fails; it may have set some.
+    nib_status (*compile)(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+    void (*pipeline_destroy)(nib_gpu *gpu, nib_pipeline *pipeline); // may be NULL
 } nib_backend_ops;
 
 nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
+nib_status nib_webgpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
 
 // For back ends: reads and checks a caller's options, which may be NULL; lowers info's limits to them.
 nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *ours, nib_error *err);

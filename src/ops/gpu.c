@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/planners/kernels.h"
 
 enum { STAGING_BYTES = 32 << 20 };
 
@@ -51,9 +52,13 @@ nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error
     nib_gpu_options ours;
     *gpu = NULL;
     NIB_TRY(nib_gpu_read_options(options, &ours, err));
-    if (ours.backend != NIB_BACKEND_AUTO && ours.backend != NIB_BACKEND_VULKAN)
-        return nib_fail(err, NIB_UNSUPPORTED, "this build has only the Vulkan back end");
-    return nib_vulkan_open(&ours, gpu, err);
+#ifdef NIB_HAS_VULKAN
+    if (ours.backend == NIB_BACKEND_AUTO || ours.backend == NIB_BACKEND_VULKAN)
+        return nib_vulkan_open(&ours, gpu, err);
+#endif
+    if (ours.backend == NIB_BACKEND_AUTO || ours.backend == NIB_BACKEND_WEBGPU)
+        return nib_webgpu_open(&ours, gpu, err);
+    return nib_fail(err, NIB_UNSUPPORTED, "this build has no back end %d", ours.backend);
 }
 
 void nib_gpu_close(nib_gpu *gpu) {
@@ -76,6 +81,9 @@ nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, 
     nib_status status = over_limit ? NIB_NO_MEMORY : gpu->ops->buffer_create(gpu, size, memory, buffer, err);
     if (status)
         atomic_fetch_sub(&gpu->allocated, counted);
+    if (status == NIB_NO_MEMORY && counted && gpu->info.memory_bytes == UINT64_MAX)
+        return nib_fail(err, status, "out of GPU memory: %.1f MB more did not fit beside %.1f MB", (double)size / 1e6,
+                        (double)before / 1e6);
     if (status == NIB_NO_MEMORY && counted)
         return nib_fail(err, status,
                         "out of GPU memory: %.1f MB more did not fit beside %.1f MB, on a device of %.1f MB",
@@ -119,10 +127,15 @@ static nib_status transfer(nib_gpu *gpu, nib_span span, const uint8_t *in, uint8
     nib_status status = nib_cmd_create(gpu, &cmd, err);
     for (size_t done = 0; done < size && !status; done += piece) {
         size_t count = NIB_MIN(piece, size - done);
-        nib_span host = nib_subspan(staging->span, 0, count), device = nib_subspan(span, done, count);
+        // WebGPU copies only whole words, so the rest of a last one is read and written back.
+        size_t copied = gpu->info.backend == NIB_BACKEND_WEBGPU ? NIB_ROUND_UP(count, 4) : count;
+        nib_span host = nib_subspan(staging->span, 0, copied), device = nib_subspan(span, done, copied);
+        if (in && copied > count)
+            status = transfer(gpu, device, NULL, staging->host, copied, err);
         if (in)
             memcpy(staging->host, in + done, count);
-        status = copy_and_wait(cmd, in ? host : device, in ? device : host, err);
+        if (!status)
+            status = copy_and_wait(cmd, in ? host : device, in ? device : host, err);
         if (out && !status)
             memcpy(out + done, staging->host, count);
     }
@@ -179,7 +192,7 @@ nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *e
                         from.size, to.size);
     nib_span_use uses[] = {{"from", &from, from.size}, {"to", &to, to.size, true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "stream", uses, NIB_COUNT(uses), err));
-    cmd->gpu->ops->stream(&cmd->plan, from, to);
+    nib_plan_stream(&cmd->plan, from, to);
     return nib_cmd_flush_plan(cmd, err);
 }
 

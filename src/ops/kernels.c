@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/planners/kernels.h"
 
 static bool is_q8_1(nib_type type) {
     return type == NIB_TYPE_Q8_1 || type == NIB_TYPE_Q8_1_X4;
@@ -28,7 +29,7 @@ nib_status nib_cmd_quantize(nib_cmd *cmd, const nib_quantize_params *params, nib
     nib_span_use uses[] = {{"x", &p.x, nib_array_size(NIB_TYPE_F32, p.count)},
                            {"y", &p.y, nib_array_size(p.y_type, p.count), true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "quantize", uses, NIB_COUNT(uses), err));
-    cmd->gpu->ops->quantize(&cmd->plan, &p);
+    nib_plan_quantize(&cmd->plan, &p);
     return nib_cmd_flush_plan(cmd, err);
 }
 
@@ -76,7 +77,7 @@ nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params
     NIB_TRY(nib_check_spans(cmd->gpu, "prepare", uses, NIB_COUNT(uses), err));
     nib_prepare_job job = {format, shape.rows, p.prepared, 0, {p.data, p.scales, p.zeros}, p.order, shape.rows};
     if (p.prepared.size)
-        cmd->gpu->ops->prepare(&cmd->plan, &job);
+        nib_plan_prepare(&cmd->plan, &job);
     return nib_cmd_flush_plan(cmd, err);
 }
 
@@ -107,7 +108,7 @@ nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_err
     p.batch = 1;
     p.alpha = p.alpha != 0 ? p.alpha : 1;
     if (p.y.size)
-        cmd->gpu->ops->linear(&cmd->plan, &format, &p);
+        nib_plan_linear(&cmd->plan, &format, &p);
     return nib_cmd_flush_plan(cmd, err);
 }
 
@@ -144,6 +145,6 @@ nib_status nib_cmd_matvec(nib_cmd *cmd, const nib_matvec_params *params, nib_err
         return nib_fail(err, NIB_UNSUPPORTED, "matvec: channels * rows is %" PRIu64 ", needs to be under 2^32",
                         outputs);
     p.y_batch_stride = (uint32_t)y_stride;
-    cmd->gpu->ops->matvec(&cmd->plan, &p);
+    nib_plan_strided_matvec(&cmd->plan, &p);
     return nib_cmd_flush_plan(cmd, err);
 }

@@ -1,5 +1,5 @@
-// The seam, second part: the fused ops that a forward pass is written in. A back end picks its own dispatches, and its
-// own layouts for the cache and for what one op hands to the next.
+// The fused ops that a forward pass is written in. planners/ picks their dispatches, and the layouts of the cache and
+// of what one op hands to the next.
 #ifndef NIB_OPS_MODEL_OPS_H
 #define NIB_OPS_MODEL_OPS_H
 
@@ -101,7 +101,7 @@ typedef struct nib_step {
     const nib_dimensions *dims;
     const nib_step_memory *memory;
     nib_step_shape shape;
-    // The back end's note of what the last op left for its reader.
+    // The planner's note of what the last op left for its reader.
     struct {
         uint32_t scratch, format;
         bool owes_norm;
@@ -109,30 +109,26 @@ typedef struct nib_step {
     } feed;
 } nib_step;
 
-typedef struct nib_model_ops {
-    // Called as a model opens. May submit and wait.
-    nib_status (*set_up)(nib_gpu *gpu, nib_error *err);
-    // For steps of up to `rows` rows and `samples` sampled outputs.
-    void (*scratch_sizes)(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes);
+// Called as a model opens. May submit and wait.
+nib_status nib_model_ops_set_up(nib_gpu *gpu, nib_error *err);
+// For steps of up to `rows` rows and `samples` sampled outputs.
+void nib_scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes);
 
-    // residual = embedding[token] * embedding_gain. Also enters the rows in the history and the page tables.
-    void (*embed)(nib_step *step, const nib_matrix *embedding, nib_reader next);
-    // [Q; K; V], any norm over each head of Q and K, rope, and the write to a layer's cache. `head_norms` is f32
-    // [2][head_size] or empty. `rope` is u32 [head_size / 2]: 2^-32 turns a position.
-    void (*qkv)(nib_step *step, const nib_matrix *qkv, nib_span head_norms, nib_span rope, nib_span cache);
-    // A row sees the last `window` keys, or all if that is 0.
-    void (*attend)(nib_step *step, nib_span cache, uint32_t window, nib_reader next);
-    // residual += matrix * input, through `norm` unless that is empty
-    void (*add_linear)(nib_step *step, const nib_matrix *matrix, nib_span norm, nib_reader next);
-    // gating(gate * input) * (up * input). If `up` has no rows, gate's and up's alternate in `gate`, in runs of 4.
-    void (*glu)(nib_step *step, const nib_matrix *gate, const nib_matrix *up, nib_reader next);
-    // Hands on the residual of the rows that are outputs.
-    void (*pick)(nib_step *step, nib_reader next);
-    void (*logits)(nib_step *step, const nib_matrix *output);
-    // Writes each token to the results, and to the history after its row, and any logprobs.
-    void (*sample)(nib_step *step);
-} nib_model_ops;
-
-extern const nib_model_ops nib_vulkan_model_ops;
+// residual = embedding[token] * embedding_gain. Also enters the rows in the history and the page tables.
+void nib_op_embed(nib_step *step, const nib_matrix *embedding, nib_reader next);
+// [Q; K; V], any norm over each head of Q and K, rope, and the write to a layer's cache. `head_norms` is f32
+// [2][head_size] or empty. `rope` is u32 [head_size / 2]: 2^-32 turns a position.
+void nib_op_qkv(nib_step *step, const nib_matrix *qkv, nib_span head_norms, nib_span rope, nib_span cache);
+// A row sees the last `window` keys, or all if that is 0.
+void nib_op_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader next);
+// residual += matrix * input, through `norm` unless that is empty
+void nib_op_add_linear(nib_step *step, const nib_matrix *matrix, nib_span norm, nib_reader next);
+// gating(gate * input) * (up * input). If `up` has no rows, gate's and up's alternate in `gate`, in runs of 4.
+void nib_op_glu(nib_step *step, const nib_matrix *gate, const nib_matrix *up, nib_reader next);
+// Hands on the residual of the rows that are outputs.
+void nib_op_pick(nib_step *step, nib_reader next);
+void nib_op_logits(nib_step *step, const nib_matrix *output);
+// Writes each token to the results, and to the history after its row, and any logprobs.
+void nib_op_sample(nib_step *step);
 
 #endif

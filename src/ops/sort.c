@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/planners/sort.h"
 
 // A tile's running count shares a word with two bits of state.
 enum { MAX_KEYS = (1 << 30) - 1 };
@@ -87,7 +88,7 @@ nib_status nib_sort_scratch_size(const nib_gpu *gpu, const nib_sort_params *para
     nib_sort_job job;
     *size = 0;
     NIB_TRY(describe_sort(gpu, params, &job, err));
-    *size = gpu->ops->sort_scratch(gpu, &job);
+    *size = nib_sort_scratch(gpu, &job);
     return NIB_OK;
 }
 
@@ -95,7 +96,7 @@ nib_status nib_read_sort_job(const nib_gpu *gpu, const nib_sort_params *params, 
     NIB_TRY(describe_sort(gpu, params, job, err));
     nib_span_use uses[] = {{"keys", &job->keys.span, nib_bytes_for_keys(&job->keys, job->keys.words), !job->argsort},
                            {"values", &job->values, nib_bytes_for_keys(&job->keys, job->value_words), true},
-                           {"scratch", &job->scratch, gpu->ops->sort_scratch(gpu, job), true}};
+                           {"scratch", &job->scratch, nib_sort_scratch(gpu, job), true}};
     NIB_TRY(nib_check_spans(gpu, "sort", uses, NIB_COUNT(uses), err));
     return read_gpu_count(gpu, "sort", &job->keys.gpu_count, uses, NIB_COUNT(uses), err);
 }
@@ -104,7 +105,7 @@ nib_status nib_cmd_sort(nib_cmd *cmd, const nib_sort_params *params, nib_error *
     nib_sort_job job;
     NIB_TRY(nib_read_sort_job(cmd->gpu, params, &job, err));
     if (job.keys.count)
-        cmd->gpu->ops->sort(&cmd->plan, &job);
+        nib_plan_sort(&cmd->plan, &job);
     return nib_cmd_flush_plan(cmd, err);
 }
 
@@ -126,7 +127,7 @@ nib_status nib_cmd_histogram(nib_cmd *cmd, const nib_histogram_params *params, n
                            {"counts", &p.counts, bytes, true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "histogram", uses, NIB_COUNT(uses), err));
     NIB_TRY(read_gpu_count(cmd->gpu, "histogram", &keys.gpu_count, uses, NIB_COUNT(uses), err));
-    cmd->gpu->ops->histogram(&cmd->plan, &keys, p.counts);
+    nib_plan_histogram(&cmd->plan, &keys, p.counts);
     return nib_cmd_flush_plan(cmd, err);
 }
 
@@ -146,7 +147,7 @@ nib_status nib_top_k_scratch_size(const nib_gpu *gpu, const nib_top_k_params *pa
     nib_top_k_job job;
     *size = 0;
     NIB_TRY(describe_top_k(gpu, params, &job, err));
-    *size = job.k ? gpu->ops->top_k_scratch(gpu, &job) : 0;
+    *size = job.k ? nib_top_k_scratch(gpu, &job) : 0;
     return NIB_OK;
 }
 
@@ -159,8 +160,8 @@ nib_status nib_cmd_top_k(nib_cmd *cmd, const nib_top_k_params *params, nib_error
     nib_span_use uses[] = {{"keys", &job.keys.span, nib_bytes_for_keys(&job.keys, job.keys.words)},
                            {"top_keys", &job.top_keys, index_bytes * job.keys.words, true},
                            {"top_indices", &job.top_indices, index_bytes, true},
-                           {"scratch", &job.scratch, cmd->gpu->ops->top_k_scratch(cmd->gpu, &job), true}};
+                           {"scratch", &job.scratch, nib_top_k_scratch(cmd->gpu, &job), true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "top-k", uses, NIB_COUNT(uses), err));
-    cmd->gpu->ops->top_k(&cmd->plan, &job);
+    nib_plan_top_k(&cmd->plan, &job);
     return nib_cmd_flush_plan(cmd, err);
 }

@@ -4,7 +4,6 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "vulkan/device.h"
-#include "vulkan/pipeline.h"
 
 #include "nibble/vulkan.h"
 
@@ -180,13 +179,13 @@ static nib_status bind_spans(vk_cmd *cmd, const nib_span *spans, nib_error *err)
 nib_status nib_vk_cmd_record(nib_cmd *base, const nib_dispatch *dispatches, size_t count, nib_error *err) {
     vk_cmd *cmd = (vk_cmd *)base;
     nib_vk *vk = device_of(cmd);
-    NIB_TRY(nib_vk_compile(base->gpu, dispatches, count, err));
+    NIB_TRY(nib_compile(base->gpu, dispatches, count, err));
     NIB_TRY(begin(cmd, err));
     for (const nib_dispatch *d = dispatches; d < dispatches + count; d++) {
         if (d > dispatches && !d->concurrent)
             barrier(cmd, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT,
                     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
-        vk->api.CmdBindPipeline(cmd->target, VK_PIPELINE_BIND_POINT_COMPUTE, d->pipeline->handle);
+        vk->api.CmdBindPipeline(cmd->target, VK_PIPELINE_BIND_POINT_COMPUTE, nib_vk_pipeline_of(d->pipeline));
         NIB_TRY(bind_spans(cmd, d->spans, err));
         vk->api.CmdPushConstants(cmd->target, vk->pipeline_layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof d->params,
                                  d->params);

@@ -5,7 +5,6 @@
 #include "base/system.h"
 #include "ops/backend.h"
 #include "vulkan/api.h"
-#include "vulkan/tuning.h"
 
 typedef struct nib_vk {
     nib_gpu base;
@@ -22,16 +21,11 @@ typedef struct nib_vk {
     VkPhysicalDeviceMemoryProperties memory;
     char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
     uint32_t timestamp_bits;
-    bool pins_subgroup_size;     // pipelines ask for info.subgroup_size, in full subgroups
-    uint32_t matrix_size;        // cooperative matrices are this square
-    atomic_bool knows_fragments; // see shaders/fragments.glsl
-    nib_vk_tuning tuning;
+    bool pins_subgroup_size; // pipelines ask for info.subgroup_size, in full subgroups
 
     VkDescriptorSetLayout set_layout; // one layout serves every shader
     VkPipelineLayout pipeline_layout;
     nib_buffer *placeholder; // stands in for the inputs that a dispatch does not read
-    nib_mutex *pipeline_lock;
-    struct nib_pipeline *pipelines;
 } nib_vk;
 
 static inline nib_vk *nib_vk_of(nib_gpu *gpu) {
@@ -46,6 +40,17 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
 uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed, nib_memory use);
 nib_status nib_vk_buffer_create(nib_gpu *gpu, uint64_t size, nib_memory use, nib_buffer **buffer, nib_error *err);
 void nib_vk_buffer_destroy(nib_buffer *buffer);
+
+// pipeline.c
+nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err);
+void nib_vk_destroy_layouts(nib_vk *vk);
+bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
+nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline);
+
+static inline VkPipeline nib_vk_pipeline_of(const nib_pipeline *pipeline) {
+    return (VkPipeline)pipeline->handle; // NOLINT(performance-no-int-to-ptr)
+}
 
 // cmd.c
 nib_status nib_vk_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);

@@ -287,12 +287,13 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     if (allowed & NIB_FEATURE_MATRIX && vk->pins_subgroup_size && is_enabled(vk, enabled, MATRIX) &&
         is_enabled(vk, enabled, FLOAT_16) && is_enabled(vk, enabled, STORAGE_16) &&
         is_enabled(vk, enabled, MEMORY_MODEL))
-        vk->matrix_size = choose_matrix_size(vk);
+        vk->base.matrix_size = choose_matrix_size(vk);
     // A software driver emulates its matrices, more slowly than the other variants run.
-    bool has_matrix = vk->matrix_size && !info->is_software;
+    bool has_matrix = vk->base.matrix_size && !info->is_software;
     info->features = (info->subgroup_size ? NIB_FEATURE_SUBGROUPS : 0) | (has_matrix ? NIB_FEATURE_MATRIX : 0) |
                      (has_quick_dot(vk, enabled) ? allowed & NIB_FEATURE_INTEGER_DOT : 0);
     nib_gpu_clamp_limits(&vk->base);
-    vk->tuning = nib_vk_tuning_for(vk->properties.vendorID, count_cores(vk), info);
+    vk->base.vendor = vk->properties.vendorID;
+    vk->base.tuning = nib_tuning_for(vk->base.vendor, count_cores(vk), info);
     return NIB_OK;
 }

@@ -5,9 +5,6 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "vulkan/device.h"
-#include "vulkan/kernels.h"
-#include "vulkan/pipeline.h"
-#include "vulkan/sort.h"
 
 #include "nibble/vulkan.h"
 
@@ -17,7 +14,8 @@ enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32 };
 static void close_device(nib_gpu *gpu) {
     nib_vk *vk = nib_vk_of(gpu);
     nib_buffer_destroy(vk->placeholder);
-    nib_vk_pipelines_close(vk);
+    nib_pipelines_close(gpu);
+    nib_vk_destroy_layouts(vk);
     if (!vk->adopted && vk->device && vk->api.DestroyDevice)
         vk->api.DestroyDevice(vk->device, NULL);
     if (!vk->adopted && vk->instance && vk->api.DestroyInstance)
@@ -40,18 +38,10 @@ static const nib_backend_ops ops = {
     .cmd_read_marks = nib_vk_cmd_read_marks,
     .cmd_submit = nib_vk_cmd_submit,
     .cmd_poll = nib_vk_cmd_poll,
-    .compile = nib_vk_compile,
     .cmd_record = nib_vk_cmd_record,
-    .stream = nib_vk_stream,
-    .quantize = nib_vk_quantize,
-    .prepare = nib_vk_prepare,
-    .linear = nib_vk_linear,
-    .matvec = nib_vk_strided_matvec,
-    .sort_scratch = nib_vk_sort_scratch,
-    .sort = nib_vk_sort,
-    .histogram = nib_vk_histogram,
-    .top_k_scratch = nib_vk_top_k_scratch,
-    .top_k = nib_vk_top_k,
+    .choose_variant = nib_vk_choose_variant,
+    .compile = nib_vk_compile,
+    .pipeline_destroy = nib_vk_pipeline_destroy,
 };
 
 static uint32_t list_families(const nib_vk *vk, VkPhysicalDevice physical, VkQueueFamilyProperties *families) {
@@ -199,7 +189,9 @@ static nib_status open_device(const nib_gpu_options *options, const nib_vulkan_d
                         : theirs        ? open_adopted(vk, theirs, err)
                                         : open_own(vk, err);
     if (!status)
-        status = nib_vk_pipelines_open(vk, err);
+        status = nib_vk_create_layouts(vk, err);
+    if (!status)
+        status = nib_pipelines_open(&vk->base, err);
     if (!status)
         status = nib_buffer_create(&vk->base, 256, &vk->placeholder, err);
     if (status)

@@ -1,17 +1,14 @@
-#include "vulkan/pipeline.h"
-
+// The one layout of every pipeline, and compiling SPIR-V.
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/error.h"
+#include "vulkan/device.h"
 
 enum { COMPILE_THREADS = 8 };
 
-nib_status nib_vk_pipelines_open(nib_vk *vk, nib_error *err) {
-    vk->pipeline_lock = nib_mutex_create();
-    if (!vk->pipeline_lock)
-        return nib_out_of_memory(err);
+nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err) {
     VkDescriptorSetLayoutBinding bindings[NIB_MAX_BINDINGS];
     for (uint32_t i = 0; i < NIB_MAX_BINDINGS; i++)
         bindings[i] =
@@ -31,35 +28,22 @@ nib_status nib_vk_pipelines_open(nib_vk *vk, nib_error *err) {
     return NIB_OK;
 }
 
-void nib_vk_pipelines_close(nib_vk *vk) {
-    while (vk->pipelines) {
-        nib_pipeline *pipeline = vk->pipelines;
-        vk->pipelines = pipeline->next;
-        vk->api.DestroyPipeline(vk->device, pipeline->handle, NULL);
-        free(pipeline);
-    }
+void nib_vk_destroy_layouts(nib_vk *vk) {
     if (vk->pipeline_layout)
         vk->api.DestroyPipelineLayout(vk->device, vk->pipeline_layout, NULL);
     if (vk->set_layout)
         vk->api.DestroyDescriptorSetLayout(vk->device, vk->set_layout, NULL);
-    nib_mutex_destroy(vk->pipeline_lock);
 }
 
-nib_pipeline *nib_vk_pipeline(nib_vk *vk, const nib_pipeline_key *key) {
-    nib_mutex_lock(vk->pipeline_lock);
-    nib_pipeline *pipeline = vk->pipelines;
-    while (pipeline && (pipeline->key.variant != key->variant ||
-                        memcmp(pipeline->key.constants, key->constants, sizeof key->constants) != 0))
-        pipeline = pipeline->next;
-    if (!pipeline) {
-        pipeline = NIB_NEW(nib_pipeline, 1);
-        if (pipeline) {
-            *pipeline = (nib_pipeline){*key, .next = vk->pipelines};
-            vk->pipelines = pipeline;
-        }
+bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key) {
+    (void)spans;
+    for (key->variant = NIB_COUNT(key->shader->variants); key->variant--;) {
+        const nib_spirv *variant = &key->shader->variants[key->variant];
+        key->constants[1] = variant->features & NIB_FEATURE_SUBGROUPS ? gpu->info.subgroup_size : 1;
+        if (variant->words && !(variant->features & ~gpu->info.features))
+            return true;
     }
-    nib_mutex_unlock(vk->pipeline_lock);
-    return pipeline;
+    return false;
 }
 
 typedef struct compile_job {
@@ -72,16 +56,17 @@ static void compile_one(void *jobs, size_t index) {
     compile_job *job = (compile_job *)jobs + index;
     const nib_vk *vk = job->vk;
     const nib_pipeline_key *key = &job->pipeline->key;
-    VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = key->variant->size,
-                                       .pCode = key->variant->words};
+    const nib_spirv *variant = &key->shader->variants[key->variant];
+    VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = variant->size,
+                                       .pCode = variant->words};
     VkShaderModule module;
     job->result = vk->api.CreateShaderModule(vk->device, &source, NULL, &module);
     if (job->result < 0)
         return;
-    VkSpecializationMapEntry entries[NIB_VK_MAX_CONSTANTS];
-    for (uint32_t i = 0; i < NIB_VK_MAX_CONSTANTS; i++)
+    VkSpecializationMapEntry entries[NIB_MAX_CONSTANTS];
+    for (uint32_t i = 0; i < NIB_MAX_CONSTANTS; i++)
         entries[i] = (VkSpecializationMapEntry){i, 4 * i, 4};
-    VkSpecializationInfo constants = {NIB_VK_MAX_CONSTANTS, entries, sizeof key->constants, key->constants};
+    VkSpecializationInfo constants = {NIB_MAX_CONSTANTS, entries, sizeof key->constants, key->constants};
     VkComputePipelineCreateInfo info = {
         VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -90,47 +75,35 @@ static void compile_one(void *jobs, size_t index) {
     };
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pin = {
         VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, vk->base.info.subgroup_size};
-    if (key->variant->features & NIB_FEATURE_SUBGROUPS && vk->pins_subgroup_size) {
+    if (variant->features & NIB_FEATURE_SUBGROUPS && vk->pins_subgroup_size) {
         info.stage.pNext = &pin;
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     }
     VkPipeline handle;
     job->result = vk->api.CreateComputePipelines(vk->device, VK_NULL_HANDLE, 1, &info, NULL, &handle);
     if (job->result >= 0)
-        job->pipeline->handle = handle;
+        job->pipeline->handle = (uint64_t)handle;
     vk->api.DestroyShaderModule(vk->device, module, NULL);
 }
 
-static nib_status compile_missing(nib_vk *vk, const nib_dispatch *dispatches, size_t count, nib_error *err) {
-    compile_job *jobs = NULL;
-    size_t job_count = 0, capacity = 0;
-    for (size_t i = 0; i < count; i++) {
-        bool known = dispatches[i].pipeline->handle != VK_NULL_HANDLE;
-        for (size_t j = 0; j < job_count && !known; j++)
-            known = jobs[j].pipeline == dispatches[i].pipeline;
-        if (known)
-            continue;
-        if (!NIB_RESERVE(jobs, capacity, job_count + 1)) {
-            free(jobs);
-            return nib_out_of_memory(err);
-        }
-        jobs[job_count++] = (compile_job){vk, dispatches[i].pipeline};
-    }
-    nib_parallel_for(job_count, COMPILE_THREADS, compile_one, jobs);
+nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err) {
+    compile_job *jobs = NIB_NEW(compile_job, count);
+    if (!jobs)
+        return nib_out_of_memory(err);
+    for (size_t i = 0; i < count; i++)
+        jobs[i] = (compile_job){nib_vk_of(gpu), pipelines[i]};
+    nib_parallel_for(count, COMPILE_THREADS, compile_one, jobs);
     nib_status status = NIB_OK;
-    for (size_t i = 0; i < job_count && !status; i++) {
+    for (size_t i = 0; i < count && !status; i++) {
         status = nib_vk_status(jobs[i].result, "compile it", err);
         if (status)
-            nib_error_prefix(err, "shader %s", jobs[i].pipeline->key.shader->name);
+            nib_error_prefix(err, "shader %s", pipelines[i]->key.shader->name);
     }
     free(jobs);
     return status;
 }
 
-nib_status nib_vk_compile(nib_gpu *gpu, const nib_dispatch *dispatches, size_t count, nib_error *err) {
+void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline) {
     nib_vk *vk = nib_vk_of(gpu);
-    nib_mutex_lock(vk->pipeline_lock);
-    nib_status status = compile_missing(vk, dispatches, count, err);
-    nib_mutex_unlock(vk->pipeline_lock);
-    return status;
+    vk->api.DestroyPipeline(vk->device, nib_vk_pipeline_of(pipeline), NULL);
 }

@@ -27,7 +27,7 @@ static nib_step_memory upload(harness *h, const nib_dimensions *dims, char **rec
     };
     free(logits);
     uint64_t sizes[NIB_SCRATCH_SPANS];
-    nib_vulkan_model_ops.scratch_sizes(h->gpu, dims, BATCH, BATCH, sizes);
+    nib_scratch_sizes(h->gpu, dims, BATCH, BATCH, sizes);
     for (size_t i = 0; i < NIB_SCRATCH_SPANS; i++)
         memory.scratch[i] = harness_upload(h, NULL, (size_t)sizes[i]);
     return memory;
@@ -54,7 +54,7 @@ int main(int argc, char **argv) {
     ASSERT_OK(nib_cmd_create(h.gpu, &h.cmd, &err));
     nib_step_memory memory = upload(&h, &dims, argv + FIRST_RECENT, recent_count);
     nib_step_shape shape = {BATCH, BATCH, .sampling = settings.temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY};
-    nib_vulkan_model_ops.sample(&(nib_step){&h.cmd->plan, &dims, &memory, shape});
+    nib_op_sample(&(nib_step){&h.cmd->plan, &dims, &memory, shape});
     ASSERT_OK(nib_cmd_flush_plan(h.cmd, &err));
 
     for (uint32_t first = 0; first < draws; first += BATCH) {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/arith.h"
-#include "vulkan/device.h"
+#include "ops/backend.h"
 
 enum { GUARD = 256 };
 
@@ -15,10 +15,10 @@ static uint32_t group_vendor;
 static void treat_as_hardware(nib_gpu *gpu, uint32_t vendor) {
     nib_gpu_info hardware = gpu->info;
     hardware.is_software = false;
-    if (nib_vk_of(gpu)->matrix_size)
+    if (gpu->matrix_size)
         gpu->info.features |= NIB_FEATURE_MATRIX;
     if (vendor)
-        nib_vk_of(gpu)->tuning = nib_vk_tuning_for(vendor, 0, &hardware);
+        gpu->tuning = nib_tuning_for(vendor, 0, &hardware);
 }
 
 static int open_gpu(void **state) {
@@ -56,6 +56,7 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         {"baseline", UINT32_MAX, true},
     };
     const char *device = getenv("NIBBLE_TEST_DEVICE"), *only = getenv("NIBBLE_TEST_RUN");
+    const char *backend = getenv("NIBBLE_TEST_BACKEND");
     if (getenv("NIBBLE_TEST_NAME"))
         cmocka_set_test_filter(getenv("NIBBLE_TEST_NAME"));
     int failed = 0;
@@ -64,6 +65,8 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
             continue;
         group_options = (nib_gpu_options){sizeof group_options, .disabled_features = runs[i].disabled,
                                           .device = device ? (uint32_t)strtoul(device, NULL, 10) : 0};
+        if (backend && strcmp(backend, "webgpu") == 0)
+            group_options.backend = NIB_BACKEND_WEBGPU;
         group_vendor = runs[i].vendor;
         if (runs[i].clamped) {
             group_options.max_invocations = 128;

@@ -16,7 +16,8 @@ typedef struct harness {
 } harness;
 
 // Runs the tests with every feature, and then with fewer, under clamped limits or with another device's tuning. Returns
-// main's status. NIBBLE_TEST_DEVICE picks a device, NIBBLE_TEST_RUN one run, and NIBBLE_TEST_NAME one test.
+// main's status. NIBBLE_TEST_BACKEND=webgpu picks that, NIBBLE_TEST_DEVICE a device, NIBBLE_TEST_RUN one run,
+// and NIBBLE_TEST_NAME one test.
 int harness_main(const struct CMUnitTest *tests, size_t count);
 
 // A span of `size` bytes, at an offset, with all-ones words (NaN) around it. NULL `bytes` fills it with those too.

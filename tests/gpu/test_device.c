@@ -1,7 +1,8 @@
 // Choosing memory and work splits for devices that are only described, and running on a device that is adopted.
 #include "base/arith.h"
 #include "gpu/harness.h"
-#include "vulkan/product.h"
+#include "ops/planners/product.h"
+#include "vulkan/device.h"
 
 #include "nibble/vulkan.h"
 
@@ -31,11 +32,11 @@ static void weights_stay_out_of_a_small_window(void **state) {
 }
 
 // What shaders/matvec.comp assumes of its constants.
-static void check_matvec(const nib_gpu_info *info, const nib_vk_product *p, const nib_dispatch *dispatch) {
+static void check_matvec(const nib_gpu_info *info, const nib_product *p, const nib_dispatch *dispatch) {
     const uint32_t *constants = dispatch->pipeline->key.constants;
     uint32_t threads = constants[0], subgroup = constants[1], lanes = constants[17], rows = constants[18];
     uint32_t tokens = constants[19], tile = threads / lanes * rows * constants[20], splits = constants[22];
-    uint32_t quad_rows = p->output == NIB_VK_Y_GLU ? 8 : 4, parts = NIB_DIV_UP(lanes, subgroup);
+    uint32_t quad_rows = p->output == NIB_Y_GLU ? 8 : 4, parts = NIB_DIV_UP(lanes, subgroup);
     uint32_t shared = 4 * parts * tokens * (tile + 1) + (splits ? 36 * p->format->cols / 32 : 0) +
                       ((p->emit || splits) && subgroup < 8 ? 16 * threads / subgroup : 0);
     bool fits = threads <= info->max_invocations && shared <= info->max_shared_bytes;
@@ -50,9 +51,8 @@ static void check_matvec(const nib_gpu_info *info, const nib_vk_product *p, cons
 
 static void tiles_suit_any_device(void **state) {
     harness *h = *state;
-    nib_vk *vk = nib_vk_of(h->gpu);
     nib_gpu_info real = h->gpu->info, *info = &h->gpu->info;
-    nib_vk_tuning real_tuning = vk->tuning;
+    nib_tuning real_tuning = h->gpu->tuning;
     nib_plan plan = {h->gpu};
     uint64_t seed = 1;
     for (int i = 0; i < 15000; i++) {
@@ -61,24 +61,24 @@ static void tiles_suit_any_device(void **state) {
         info->max_invocations = 128U << random_below(&seed, 4);
         info->max_shared_bytes = 16384;
         info->is_software = i % 7 == 0;
-        vk->tuning = nib_vk_tuning_for(i % 3 ? NIB_VENDOR_NVIDIA : 0, random_below(&seed, 200), info);
+        h->gpu->tuning = nib_tuning_for(i % 3 ? NIB_VENDOR_NVIDIA : 0, random_below(&seed, 200), info);
 
         nib_weight_format format;
         uint32_t cols = 32 * (1 + random_below(&seed, 1U << random_below(&seed, 11)));
         ASSERT_OK(nib_weight_format_of(&(nib_weight_shape){.layout = NIB_LAYOUT_Q4_0, .cols = cols}, &format, &err));
-        nib_vk_product p = {&format, .rows = 8 + 8 * random_below(&seed, 1U << random_below(&seed, 15))};
-        p.tokens = random_below(&seed, 2) ? 1 : 1 + random_below(&seed, vk->tuning.matvec_tokens);
-        p.input = random_below(&seed, 2) ? NIB_VK_FEED_I8 : NIB_VK_FEED_F32;
-        p.output = random_below(&seed, 2) ? NIB_VK_Y_GLU : NIB_VK_Y_ADD;
-        p.emit = random_below(&seed, 2) ? NIB_VK_FEED_F32 : NIB_VK_FEED_NONE;
+        nib_product p = {&format, .rows = 8 + 8 * random_below(&seed, 1U << random_below(&seed, 15))};
+        p.tokens = random_below(&seed, 2) ? 1 : 1 + random_below(&seed, h->gpu->tuning.matvec_tokens);
+        p.input = random_below(&seed, 2) ? NIB_FEED_I8 : NIB_FEED_F32;
+        p.output = random_below(&seed, 2) ? NIB_Y_GLU : NIB_Y_ADD;
+        p.emit = random_below(&seed, 2) ? NIB_FEED_F32 : NIB_FEED_NONE;
         nib_plan_clear(&plan);
-        nib_vk_plan_product(&plan, &p);
+        nib_plan_product(&plan, &p);
         ASSERT_OK(nib_plan_status(&plan, &err));
         check_matvec(info, &p, plan.dispatches);
     }
     nib_plan_free(&plan);
     *info = real;
-    vk->tuning = real_tuning;
+    h->gpu->tuning = real_tuning;
 }
 
 static void an_adopted_device_uses_only_what_is_enabled(void **state) {

@@ -2,8 +2,8 @@
 #include "base/arith.h"
 #include "gpu/harness.h"
 #include "ops/backend.h"
+#include "ops/planners/sort.h"
 #include "sort/reference.h"
-#include "vulkan/sort.h"
 
 typedef struct sort_case {
     nib_sort_params params; // without spans
@@ -35,7 +35,7 @@ static uint32_t tile_of(const harness *h, const nib_sort_params *p) {
                                  .rows = NIB_MAX(p->rows, 1),
                                  .words = (uint32_t)key_size(p->key_type) / 4},
                         .value_words = (uint32_t)value_size(p->value_type) / 4};
-    nib_vk_pass_shape shape = nib_vk_pass_shape_for(h->gpu, &job);
+    nib_pass_shape shape = nib_pass_shape_for(h->gpu, &job);
     return shape.threads * shape.items;
 }
 
@@ -65,7 +65,7 @@ static void record_sort(harness *h, const nib_sort_params *p, uint32_t stall_eve
     nib_sort_job job;
     ASSERT_OK(nib_read_sort_job(h->gpu, p, &job, &err));
     job.stall_every = stall_every;
-    h->gpu->ops->sort(&h->cmd->plan, &job);
+    nib_plan_sort(&h->cmd->plan, &job);
     ASSERT_OK(nib_cmd_flush_plan(h->cmd, &err));
 }
 
@@ -209,7 +209,7 @@ static void only_the_needed_passes_run(void **state) {
     for (uint32_t bits = 1; bits <= 64; bits++) {
         nib_sort_job job = {
             .keys = {.count = 200, .rows = 1, .words = 2, .bits = bits}, .value_words = 1, .argsort = true};
-        h->gpu->ops->sort(&h->cmd->plan, &job);
+        nib_plan_sort(&h->cmd->plan, &job);
         assert_int_equal(h->cmd->plan.count, (bits + 7) / 8);
         nib_plan_clear(&h->cmd->plan);
     }

@@ -2,10 +2,10 @@
 #include "base/arith.h"
 #include "gpu/harness.h"
 #include "ops/backend.h"
+#include "ops/planners/call.h"
 #include "sort/reference.h"
-#include "vulkan/dispatch.h"
 
-extern const nib_vk_shader nib_shader_differences;
+extern const nib_shader nib_shader_differences;
 
 // `bytes` is the size of the largest array.
 static void skip_unless_it_fits(const harness *h, uint64_t bytes, uint32_t copies) {
@@ -80,11 +80,11 @@ static void expect_stable_sort(harness *h, const nib_sort_params *p, const void 
 
 static void record_comparison(harness *h, nib_span got, nib_span expected, nib_span total) {
     uint32_t quads = (uint32_t)(got.size / 16);
-    nib_vk_dispatch(&h->cmd->plan, &(nib_vk_call){.shader = &nib_shader_differences,
-                                                  .threads = 128,
-                                                  .groups = NIB_DIV_UP(quads, 128),
-                                                  .params = {quads},
-                                                  .spans = {got, expected, total}});
+    nib_plan_call(&h->cmd->plan, &(nib_call){.shader = &nib_shader_differences,
+                                             .threads = 128,
+                                             .groups = NIB_DIV_UP(quads, 128),
+                                             .params = {quads},
+                                             .spans = {got, expected, total}});
     ASSERT_OK(nib_cmd_flush_plan(h->cmd, &err));
     ASSERT_OK(nib_cmd_barrier(h->cmd, &err));
 }

@@ -7,8 +7,9 @@
 #include "radix.glsl"
 
 layout(constant_id = 3) const uint VALUE_WORDS = 0;
+layout(constant_id = 4) const bool ARGSORT = false;
 
-KEY_PARAMS(uint rows; uint argsort;)
+KEY_PARAMS(uint rows;)
 WORDS_IN(2, load_value, VALUE_WORDS)
 WORDS_OUT(3, store_key, KEY_WORDS)
 WORDS_OUT(4, store_value, VALUE_WORDS)
@@ -25,7 +26,7 @@ void main() {
     if (has_key) {
         key = load_key(row_start + index);
         ordered[THREAD] = bit_range(to_ordered(key, p.order), p.first_bit, p.bits);
-        if (VALUE_WORDS > 0 && p.argsort == 0)
+        if (VALUE_WORDS > 0 && !ARGSORT)
             value = load_value(row_start + index);
     }
     groupMemoryBarrier();
@@ -38,7 +39,7 @@ void main() {
         uvec2 other = ordered[THREAD - index + i];
         target += uint(i < index ? !key_less(mine, other) : key_less(other, mine));
     }
-    if (p.argsort == 0)
+    if (!ARGSORT)
         store_key(target, key);
     if (VALUE_WORDS > 0)
         store_value(target, value);

@@ -1,0 +1,89 @@
+// What every shader starts with. Each defines Params, and run(group). ../expand.h explains the directives.
+//
+// WebGPU promises only a subgroup's least size, which is SUBGROUP here, or 1 without them. Shaders work in aligned runs
+// of that many lanes, and so are right whatever size they really get.
+//
+// A barrier has to be under conditions that the compiler can see are uniform: parameters, constants and what comes from
+// read-only bindings, passed as arguments. Private variables do not count; see agree().
+//
+// wgpu-native does not clear shared memory as WebGPU says it should, so no shader relies on that.
+#given 0 THREADS SUBGROUP
+#if SUBGROUP > 1 && IN_BROWSER
+// wgpu-native has subgroups without this, and rejects it.
+enable subgroups;
+#end
+#if HAS_F16
+enable f16;
+#end
+#if SUBGROUP > 1 && IN_BROWSER
+diagnostic(off, subgroup_uniformity);
+#end
+
+@group(0) @binding(8) var<uniform> p: Params;
+var<private> thread: u32;
+var<private> subgroup_lane: u32;
+
+// A long run of workgroups is folded into a grid within the device's limits.
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) index: u32,
+        #if SUBGROUP > 1
+        @builtin(subgroup_invocation_id) lane: u32,
+        #end
+        @builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
+    thread = index;
+    #if SUBGROUP > 1
+    subgroup_lane = lane;
+    #end
+    let group = id.x + grid.x * (id.y + grid.y * id.z);
+    if group < p.groups {
+        run(group);
+    }
+}
+
+var<workgroup> agreed: u32;
+
+// The first thread's value, as one that is known to be uniform. All threads call. It is a barrier.
+fn agree(value: u32) -> u32 {
+    if thread == 0 {
+        agreed = value;
+    }
+    return workgroupUniformLoad(&agreed);
+}
+
+fn div_up(a: u32, b: u32) -> u32 {
+    return (a + b - 1) / b;
+}
+
+fn sum_of(v: vec4f) -> f32 {
+    return (v.x + v.y) + (v.z + v.w);
+}
+
+fn max_of(v: vec4f) -> f32 {
+    return max(max(v.x, v.y), max(v.z, v.w));
+}
+
+fn unpack_f16(words: vec2u) -> vec4f {
+    return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
+}
+
+fn unpack_bf16(word: u32) -> vec2f {
+    return bitcast<vec2f>(vec2u(word << 16, word & 0xFFFF0000));
+}
+
+fn unpack_i8(word: u32) -> vec4f {
+    return vec4f(bitcast<vec4i>(vec4u(word) << vec4u(24, 16, 8, 0)) >> vec4u(24));
+}
+
+fn pack_i8(v: vec4i) -> u32 {
+    let bytes = (bitcast<vec4u>(v) & vec4u(255)) << vec4u(0, 8, 16, 24);
+    return bytes.x | bytes.y | bytes.z | bytes.w;
+}
+
+// To nearest even, and to infinity past the range. pack2x16float leaves both to the driver.
+fn round_to_f16(value: f32) -> u32 {
+    let bits = bitcast<u32>(value);
+    let size = bits & 0x7FFFFFFF;
+    let subnormal = bitcast<u32>(abs(value) + 0.5) - 0x3F000000;
+    let normal = min((size - 0x38000000 + 0xFFF + ((size >> 13) & 1)) >> 13, 0x7C00u);
+    return ((bits >> 16) & 0x8000) | select(select(normal, subnormal, size < 0x38800000), 0x7E00u, size > 0x7F800000);
+}
