@@ -9,7 +9,7 @@
 typedef struct bench_settings {
     const char *model_name;
     cli_list prompts, decodes, depths, sequences;
-    uint32_t repeats, batch, quant;
+    uint32_t repeats, batch, quant, rows;
     float warm_up; // seconds
     bool json, profile;
     nib_generate_params sampling;

@@ -53,6 +53,7 @@ int bench_command(int count, char **args) {
         {"-r", "N", CLI_U32, &s.repeats, "timed runs of each test, after warming up (5)"},
         {"--warm-up", "SECONDS", CLI_FLOAT, &s.warm_up, "untimed work before each test; 0 times compiling too (1)"},
         {"--batch", "N", CLI_U32, &s.batch, "the most tokens in a step (512)"},
+        {"--rows", "N", CLI_U32, &s.rows, "of the linear kernel's weight, whose columns are 4096 (28672)"},
         {"--temp", "T", CLI_FLOAT, &s.sampling.temperature, "sampling is part of the time (0.8)"},
         {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},
         {"--top-p", "P", CLI_SHARE, &s.sampling.top_p, "(0.95)"},

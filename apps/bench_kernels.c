@@ -6,15 +6,16 @@
 #include "bench.h"
 #include "nibble/kernels.h"
 
-enum { POOL_BUFFERS = 8, PATTERN_BYTES = 1 << 20, ROUNDS = 9 };
+enum { POOL_BUFFERS = 8, PATTERN_BYTES = 1 << 20, ROTATED_BYTES = 512 << 20, ROUNDS = 9 };
 
 typedef struct rig {
     nib_gpu *gpu;
     float warm_up;
     nib_cmd *cmd;
     nib_buffer *pool[POOL_BUFFERS], *x, *y;
-    uint32_t rows, cols, calls; // of the matrices; calls in a round
-    uint64_t buffer_bytes;
+    uint32_t rows, cols;  // of the matrices
+    uint32_t calls, call; // in a round; the one being recorded
+    uint64_t buffer_bytes, pattern_bytes;
 } rig;
 
 typedef struct kernel {
@@ -49,6 +50,11 @@ static nib_status record_linear(const rig *r, const kernel *k, nib_span data, do
     uint64_t size;
     TRY(nib_weight_size(&shape, &size, err));
     *bytes = (double)size;
+    // Small weights take turns inside each buffer too.
+    uint64_t stride = (size + 255) / 256 * 256, places = (ROTATED_BYTES / POOL_BUFFERS + size - 1) / size;
+    uint64_t skip = r->call / POOL_BUFFERS % places * stride;
+    if (skip + size <= data.size)
+        params.prepared = (nib_span){data.buffer, skip, size};
     return nib_cmd_linear(r->cmd, &params, err);
 }
 
@@ -78,27 +84,30 @@ static const kernel kernels[] = {
     {"linear ExecuTorch/32, f16", record_linear, false, NIB_TYPE_F16, NIB_LAYOUT_EXECUTORCH, 32, NIB_TYPE_F16},
     {"linear ExecuTorch/128, f32", record_linear, false, NIB_TYPE_F32, NIB_LAYOUT_EXECUTORCH, 128, NIB_TYPE_F32},
     {"linear W4A16, f16", record_linear, false, NIB_TYPE_F16, NIB_LAYOUT_W4A16, 32, NIB_TYPE_F16},
+    {"linear W4A16, f32", record_linear, false, NIB_TYPE_F32, NIB_LAYOUT_W4A16, 32, NIB_TYPE_F16},
     {"strided mat-vec", record_matvec},
 };
 
 // Random words whose halves, and the words themselves, are floats of ordinary size.
-static nib_status fill(rig *r, nib_span span, nib_error *err) {
+static nib_status write_pattern(rig *r, nib_error *err) {
     uint32_t *words = malloc(PATTERN_BYTES);
     if (!words)
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
-    uint64_t random = span.size, filled = span.size < PATTERN_BYTES ? span.size : PATTERN_BYTES;
+    uint64_t random = 1;
     for (size_t i = 0; i < PATTERN_BYTES / 4; i++) {
         random = random * 6364136223846793005U + 1442695040888963407U;
         words[i] = ((uint32_t)(random >> 32) & 0x8FFF8FFF) | 0x30003000;
     }
-    nib_status status = nib_gpu_write(r->gpu, span, words, (size_t)filled, err);
+    nib_status status = nib_gpu_write(r->gpu, nib_buffer_span(r->y), words, (size_t)r->pattern_bytes, err);
     free(words);
-    TRY(status);
-    for (uint64_t size; filled < span.size; filled += size) {
-        size = filled < span.size - filled ? filled : span.size - filled;
-        TRY(nib_cmd_barrier(r->cmd, err));
-        TRY(nib_cmd_copy(r->cmd, (nib_span){span.buffer, 0, size}, (nib_span){span.buffer, filled, size}, err));
-    }
+    return status;
+}
+
+static nib_status fill(rig *r, nib_span span, nib_error *err) {
+    nib_span pattern = nib_buffer_span(r->y);
+    pattern.size = span.size < r->pattern_bytes ? span.size : r->pattern_bytes;
+    for (uint64_t filled = 0; filled < span.size; filled += pattern.size)
+        TRY(nib_cmd_copy(r->cmd, pattern, (nib_span){span.buffer, filled, pattern.size}, err));
     return NIB_OK;
 }
 
@@ -108,12 +117,14 @@ static nib_status open_rig(rig *r, nib_error *err) {
     while (r->buffer_bytes > info->max_binding_bytes || r->buffer_bytes * (POOL_BUFFERS + 1) > info->memory_bytes / 2)
         r->buffer_bytes /= 2;
     r->cols = 4096;
-    for (r->rows = 28672; (uint64_t)r->rows * r->cols * 5 / 8 > r->buffer_bytes;)
+    for (r->rows = r->rows ? r->rows : 28672; (uint64_t)r->rows * r->cols * 5 / 8 > r->buffer_bytes;)
         r->rows /= 2;
     r->calls = info->is_software ? 1 : 4 * POOL_BUFFERS;
     TRY(nib_cmd_create(r->gpu, &r->cmd, err));
     TRY(nib_buffer_create(r->gpu, 4 * (uint64_t)r->cols, &r->x, err));
     TRY(nib_buffer_create(r->gpu, r->buffer_bytes, &r->y, err));
+    r->pattern_bytes = r->buffer_bytes < PATTERN_BYTES ? r->buffer_bytes : PATTERN_BYTES;
+    TRY(write_pattern(r, err));
     TRY(fill(r, nib_buffer_span(r->x), err));
     for (size_t i = 0; i < POOL_BUFFERS; i++) {
         TRY(nib_buffer_create(r->gpu, r->buffer_bytes, &r->pool[i], err));
@@ -133,8 +144,8 @@ static void close_rig(rig *r) {
 static nib_status time_kernel(rig *r, const kernel *k, double *seconds, double *bytes, nib_error *err) {
     TRY(nib_cmd_reset(r->cmd, err));
     TRY(nib_cmd_mark(r->cmd, err));
-    for (uint32_t call = 0; call < r->calls; call++) {
-        TRY(k->record(r, k, nib_buffer_span(r->pool[call % POOL_BUFFERS]), bytes, err));
+    for (r->call = 0; r->call < r->calls; r->call++) {
+        TRY(k->record(r, k, nib_buffer_span(r->pool[r->call % POOL_BUFFERS]), bytes, err));
         TRY(nib_cmd_barrier(r->cmd, err));
     }
     TRY(nib_cmd_mark(r->cmd, err));
@@ -183,7 +194,7 @@ nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error 
 }
 
 nib_status bench_kernels(const bench_settings *settings, json_t *report, nib_error *err) {
-    rig r = {.warm_up = settings->warm_up};
+    rig r = {.warm_up = settings->warm_up, .rows = settings->rows};
     double limits[2] = {0};
     TRY(cli_open_gpu(&settings->gpu, &r.gpu, err));
     json_t *results = json_array();

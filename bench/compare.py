@@ -35,6 +35,8 @@ MAIN = "8B Q4_0"
 DEPTH = 8192
 ROWS = "1,2,3,4,5,8,9,16,17,32,33,64,65,96,128,129,192,256,257,384,512"
 LONG_PROMPTS = [8192, 32768]
+BARE_WEBGPU = ["--no-subgroups", "--no-integer-dot", "--no-f16", "--max-binding", 128 << 20, "--max-buffer", 256 << 20]
+BARE_WEBGPU += ["--max-shared", 16384, "--max-invocations", 256]
 
 
 def run(*command: object, env: dict[str, str] | None = None) -> str:
@@ -138,6 +140,20 @@ def kernels(b: Bench) -> Any:
     return json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.2))["results"]
 
 
+def webgpu(b: Bench) -> Figures:
+    """Through wgpu-native, with all that the device offers and with WebGPU's defaults. The peer is on Vulkan."""
+    backend = ["--backend", "webgpu"]
+    flags = ["-p", 512, "-n", 128, *backend, "--warm-up", 0.5]
+    sorts = run(b.nibble.with_name("sort_bench"), "webgpu", 23).splitlines()[1:]
+    return {
+        "peer": [statistics.median(test["samples_ts"]) for test in b.peer(MAIN, "-p", 512, "-n", 128)],
+        "speeds": {model: b.ours(model, *flags)["results"] for model in (MAIN, "8B Q4_K_M", "1B Q4_0")},
+        "bare": b.ours(MAIN, *flags, "-r", 2, *BARE_WEBGPU)["results"],
+        "kernels": json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.2, "--rows", 14336, *backend))["results"],
+        "sorts": [row for row in map(json.loads, sorts) if row["keys"] == "uniform"],
+    }
+
+
 def logit_errors(b: Bench) -> Figures:
     """The timed code's distance from a float32 pass over the same weights."""
     sys.path.append(str(Path(__file__).parent.parent / "tests"))
@@ -154,7 +170,7 @@ def logit_errors(b: Bench) -> Figures:
 
 
 PARTS: list[Callable[[Bench], Any]] = [
-    versions, speeds, kernels, start_up, eight_sequences, profiles, rows, long_prompts, logit_errors,
+    versions, speeds, kernels, start_up, eight_sequences, profiles, rows, long_prompts, webgpu, logit_errors,
 ]  # fmt: skip
 
 

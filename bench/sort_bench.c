@@ -1,11 +1,12 @@
 // Times nibble's sort, histogram and top-k by the GPU's clock, for sort_compare.py.
 //
-//   build/sort_bench LOG2_COUNT...
+//   build/sort_bench [webgpu] LOG2_COUNT...
 //
 // Prints a JSON object a line: the device, then each kind of work on each pattern of keys at each count. A copy
 // restores the keys before each run, and a time includes the barrier after the call.
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "sort/reference.h"
@@ -155,13 +156,15 @@ static void measure(rig *r, nib_key_type width, void *host) {
 
 int main(int argc, char **argv) {
     rig r = {0};
-    check(&r, nib_gpu_open(NULL, &r.gpu, &r.err));
+    bool on_webgpu = argc > 1 && strcmp(argv[1], "webgpu") == 0;
+    nib_gpu_options options = {sizeof options, on_webgpu ? NIB_BACKEND_WEBGPU : NIB_BACKEND_VULKAN};
+    check(&r, nib_gpu_open(&options, &r.gpu, &r.err));
     check(&r, nib_cmd_create(r.gpu, &r.cmd, &r.err));
     at_least(&r, &r.small, 8 * 256 * sizeof(uint32_t));
     const nib_gpu_info *info = nib_gpu_get_info(r.gpu);
     printf("{\"device\": \"%s\", \"driver\": \"%s\"}\n", info->name, info->driver);
     int status = 0;
-    for (int i = 1; i < argc && !status; i++) {
+    for (int i = 1 + on_webgpu; i < argc && !status; i++) {
         char *end;
         unsigned long bits = strtoul(argv[i], &end, 10);
         r.count = *end || bits < 6 || bits > 28 ? 0 : 1ULL << bits;

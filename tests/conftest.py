@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from compare import BARE_WEBGPU
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
@@ -18,6 +19,7 @@ os.environ |= {
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+    "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile
     "LD_PRELOAD": str(BUILD / "tests/libkeep_loaded.so"),
     "ASAN_OPTIONS": "verify_asan_link_order=0",
     "TSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_races.txt'}'",
@@ -25,8 +27,30 @@ os.environ |= {
 }
 
 
+BACKEND_FLAGS = {"vulkan": [], "webgpu": ["--backend", "webgpu"], "bare webgpu": ["--backend", "webgpu", *BARE_WEBGPU]}
+
+
+@pytest.fixture(params=BACKEND_FLAGS)
+def backend(request, monkeypatch):
+    """Runs a test on Vulkan, on WebGPU with all that the device has, and on WebGPU with its defaults alone."""
+    monkeypatch.setenv("NIBBLE_TEST_BACKEND", request.param)
+    if request.param != "vulkan":
+        monkeypatch.delenv("VK_INSTANCE_LAYERS")  # WebGPU has its own validation
+    return request.param
+
+
+def is_wanted(item):
+    """A software driver takes seconds over each shader, so only tests with the mark `webgpu` usually run there."""
+    name, mark = (
+        getattr(item, "callspec", None) and item.callspec.params.get("backend"),
+        item.get_closest_marker("webgpu"),
+    )
+    return name in (None, "vulkan") or "NIBBLE_TEST_THOROUGH" in os.environ or mark and name in (mark.args or [name])
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items[:] = filter(is_wanted, items)
     for item in items:
         if "program" in item.fixturenames:
             item.add_marker("runs_programs")
@@ -63,7 +87,14 @@ def program(build):
 
 @pytest.fixture(scope="session")
 def nibble(build, program):
-    run = functools.partial(program, "nibble")
+    def run(*args, **how):
+        flags = (
+            []
+            if {"quantize", "tokenize"} & set(args[:1])
+            else BACKEND_FLAGS[os.getenv("NIBBLE_TEST_BACKEND", "vulkan")]
+        )
+        return program("nibble", *args[:1], *flags, *args[1:], **how)
+
     run.path = build / "nibble"
     return run
 

@@ -49,9 +49,7 @@ int main(int argc, char **argv) {
                                 .repeat_penalty = (float)numbers[8]};
 
     harness h = {0};
-    nib_gpu_options options = {sizeof options, .disabled_features = (uint32_t)numbers[3]};
-    ASSERT_OK(nib_gpu_open(&options, &h.gpu, &err));
-    ASSERT_OK(nib_cmd_create(h.gpu, &h.cmd, &err));
+    harness_open(&h, (nib_gpu_options){.disabled_features = (uint32_t)numbers[3]});
     nib_step_memory memory = upload(&h, &dims, argv + FIRST_RECENT, recent_count);
     nib_step_shape shape = {BATCH, BATCH, .sampling = settings.temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY};
     nib_op_sample(&(nib_step){&h.cmd->plan, &dims, &memory, shape});

@@ -5,7 +5,7 @@ from formats.tiny_models import Tiny, reference_logits, reference_model, write_g
 
 
 @pytest.fixture
-def calls(program, tmp_path):
+def calls(program, backend, tmp_path):
     def run(tiny, types, tests, harness_run):
         path, expected = write_gguf(tmp_path / "model", tiny, types), tmp_path / "logits"
         reference_logits(reference_model(path), [(7 * i + 3) % tiny.vocabulary for i in range(70)]).tofile(expected)
@@ -16,6 +16,7 @@ def calls(program, tmp_path):
     return run
 
 
+@pytest.mark.webgpu("webgpu")
 def test_calls(calls):
     calls(Tiny(width=128, ffn=128, heads=2, kv_heads=1), "Q4_0", "*", "no matrix")
 

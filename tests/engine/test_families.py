@@ -41,7 +41,7 @@ def make(case, **changes):
 
 
 @pytest.fixture
-def check(logits):
+def check(backend, logits):
     def run(path, model, *flags, ids=IDS):
         expected = reference_logits(model.double(), ids)
         out = logits(path, ids, "--quant", "none", *flags)
@@ -83,6 +83,7 @@ def test_a_longer_context_has_the_long_rope(check, tmp_path):
 
 
 @pytest.mark.long
+@pytest.mark.webgpu("webgpu")
 def test_gemma_decodes(check, tmp_path):
     model = make("gemma3")
     check(write_gguf(tmp_path / "model.gguf", model), model, "--step")

@@ -16,6 +16,8 @@ FLOAT_BOUND, INT8_BOUND = 1e-2, 5e-2
 CLAMPED = ["--max-binding", 65536, "--max-shared", 16384, "--max-invocations", 128, "--max-workgroups", 16]
 BASELINE = ["--no-subgroups", "--no-integer-dot"]
 
+pytestmark = pytest.mark.usefixtures("backend")
+
 # Every type, with a V, and in one layer an up, of another type than its neighbours.
 MIXED = {"default": "Q4_0", "token_embd": "Q6_K", "output": "Q6_K", "attn_v": "Q6_K", "attn_output": "Q8_0"}
 MIXED |= {"ffn_down": "Q4_1", "ffn_gate": "Q4_K", "blk.0.ffn_up.weight": "Q4_K"}
@@ -100,13 +102,26 @@ def test_variants_match(check, model, variant):
     check(model("mixed"), 67, "--batch", 33, *VARIANTS[variant])
 
 
+@pytest.mark.long
+@pytest.mark.webgpu
+def test_a_prompt_and_then_a_token_match(check, model):
+    check(model("mixed"), 67, "--batch", 33)
+
+
 @pytest.mark.parametrize("lanes", [4, 16])
 def test_other_subgroup_sizes_match(check, model, lavapipe, lanes):
     check(model("long"), 301, "--batch", 2, env=lavapipe(lanes))
 
 
 @pytest.mark.parametrize(
-    "flags", [["--batch", 1000], ["--batch", 19], ["--batch", 2], ["--batch", 7, *BASELINE]], ids=str
+    "flags",
+    [
+        ["--batch", 1000],
+        ["--batch", 19],
+        pytest.param(["--batch", 2], marks=pytest.mark.webgpu("webgpu")),
+        ["--batch", 7, *BASELINE],
+    ],
+    ids=str,
 )
 @pytest.mark.long
 def test_attention_over_many_keys_matches(check, model, flags):
@@ -147,6 +162,7 @@ def test_values_outside_f16_match(check, tmp_path, gains):
 
 
 @pytest.mark.long
+@pytest.mark.webgpu("bare webgpu")
 def test_a_vocabulary_of_262144_matches_under_small_limits(check, tmp_path):
     path = write_gguf(
         tmp_path / "model", Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=262144), "Q8_0"

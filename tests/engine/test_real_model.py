@@ -27,7 +27,7 @@ def expected(real_model, ids):
 
 
 @pytest.fixture
-def check(logits, real_model, ids, expected, record_property):
+def check(logits, backend, real_model, ids, expected, record_property):
     def run(count, *flags):
         ours = torch.tensor(logits(real_model, ids[:count], *flags)).double().log_softmax(1)
         theirs = torch.tensor(expected[:count]).double().log_softmax(1)
@@ -70,7 +70,7 @@ def test_prose_matches_however_it_is_fed(real_gpu, check, flags):
     check(1024, *flags)
 
 
-def test_it_answers(nibble, real_model):
+def test_it_answers(nibble, backend, real_model):
     done = nibble("run", real_model, "--temp", 0, "-n", 30, stdin=QUESTION.encode())
     assert done.stdout.decode().startswith("The capital of France is Paris.")
     assert re.search(r"\d+ prompt tokens in .* new tokens", done.stderr)

@@ -8,7 +8,7 @@ import transformers as hf
 BROKEN = 2**32 - 1
 NO_SUBGROUPS = 1
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("backend")]
 
 
 def reference(logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.0, recent=(0,)):
@@ -58,6 +58,7 @@ SETTINGS = [
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
+@pytest.mark.webgpu
 def test_draws_follow_the_distribution(draw, settings):
     logits = normal(2500, 2)
     assert_drawn_from(draw(logits, 2000, **settings), reference(logits, **settings))
@@ -82,6 +83,7 @@ def test_262144_entries(draw, has_gpu, spread, settings):
 
 
 @pytest.mark.parametrize("shift", [0, -20], ids=["positive", "negative"])
+@pytest.mark.webgpu
 def test_recent_tokens_are_penalized_once(draw, shift):
     logits = normal(1500, 2) + shift
     best = np.argsort(-logits).tolist()
@@ -89,6 +91,7 @@ def test_recent_tokens_are_penalized_once(draw, shift):
     assert_drawn_from(draw(logits, 2000, **settings), reference(logits, **settings))
 
 
+@pytest.mark.webgpu
 def test_greedy_takes_the_first_of_the_best(draw):
     logits = normal(5000, 1)
     logits[[4999, 1234, 3000]] = 9
@@ -96,12 +99,14 @@ def test_greedy_takes_the_first_of_the_best(draw):
     assert set(draw(logits, 8, temperature=0, penalty=1.5, recent=(1234,))) == {3000}
 
 
+@pytest.mark.webgpu
 def test_ties_at_the_cut_are_kept(draw):
     assert set(draw([1, 3, 1, -np.inf, 0, 1], 400, top_k=2)) == {0, 1, 2, 5}
 
 
 @pytest.mark.parametrize("temperature", [0, 1])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.webgpu
 def test_broken_logits_give_no_token(draw, bad, temperature):
     logits = normal(3000, 1)
     logits[2000] = bad

@@ -58,7 +58,7 @@ def packed(tmp_path_factory):
 
 
 @pytest.fixture
-def check(logits):
+def check(backend, logits):
     def run(folder, model, *flags, bound=1e-2):
         out, expected = logits(folder, IDS, *flags), reference_logits(model, IDS)
         assert np.linalg.norm(out - expected) / np.linalg.norm(expected) <= bound

@@ -21,12 +21,20 @@ static void treat_as_hardware(nib_gpu *gpu, uint32_t vendor) {
         gpu->tuning = nib_tuning_for(vendor, 0, &hardware);
 }
 
+void harness_open(harness *h, nib_gpu_options options) {
+    const char *backend = getenv("NIBBLE_TEST_BACKEND");
+    options.struct_size = sizeof options;
+    options.backend = backend && strstr(backend, "webgpu") ? NIB_BACKEND_WEBGPU : NIB_BACKEND_VULKAN;
+    options.disabled_features |= backend && strstr(backend, "bare") ? UINT32_MAX : 0;
+    ASSERT_OK(nib_gpu_open(&options, &h->gpu, &err));
+    ASSERT_OK(nib_cmd_create(h->gpu, &h->cmd, &err));
+}
+
 static int open_gpu(void **state) {
     harness *h = must_alloc(1, sizeof *h);
     *state = h;
-    ASSERT_OK(nib_gpu_open(&group_options, &h->gpu, &err));
+    harness_open(h, group_options);
     treat_as_hardware(h->gpu, group_vendor);
-    ASSERT_OK(nib_cmd_create(h->gpu, &h->cmd, &err));
     h->info = nib_gpu_get_info(h->gpu);
     h->clamped = group_options.max_binding_bytes != 0;
     printf("%s, features %u, subgroups of %u\n", h->info->name, h->info->features, h->info->subgroup_size);
@@ -56,7 +64,6 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         {"baseline", UINT32_MAX, true},
     };
     const char *device = getenv("NIBBLE_TEST_DEVICE"), *only = getenv("NIBBLE_TEST_RUN");
-    const char *backend = getenv("NIBBLE_TEST_BACKEND");
     if (getenv("NIBBLE_TEST_NAME"))
         cmocka_set_test_filter(getenv("NIBBLE_TEST_NAME"));
     int failed = 0;
@@ -65,8 +72,6 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
             continue;
         group_options = (nib_gpu_options){sizeof group_options, .disabled_features = runs[i].disabled,
                                           .device = device ? (uint32_t)strtoul(device, NULL, 10) : 0};
-        if (backend && strcmp(backend, "webgpu") == 0)
-            group_options.backend = NIB_BACKEND_WEBGPU;
         group_vendor = runs[i].vendor;
         if (runs[i].clamped) {
             group_options.max_invocations = 128;

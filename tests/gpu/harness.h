@@ -15,9 +15,11 @@ typedef struct harness {
     size_t buffer_count;
 } harness;
 
+// Opens h->gpu and h->cmd, on the back end that NIBBLE_TEST_BACKEND names: see conftest.py.
+void harness_open(harness *h, nib_gpu_options options);
+
 // Runs the tests with every feature, and then with fewer, under clamped limits or with another device's tuning. Returns
-// main's status. NIBBLE_TEST_BACKEND=webgpu picks that, NIBBLE_TEST_DEVICE a device, NIBBLE_TEST_RUN one run,
-// and NIBBLE_TEST_NAME one test.
+// main's status. NIBBLE_TEST_DEVICE picks a device, NIBBLE_TEST_RUN one run, and NIBBLE_TEST_NAME one test.
 int harness_main(const struct CMUnitTest *tests, size_t count);
 
 // A span of `size` bytes, at an offset, with all-ones words (NaN) around it. NULL `bytes` fills it with those too.

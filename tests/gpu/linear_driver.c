@@ -22,8 +22,7 @@ int main(int argc, char **argv) {
     harness h = {0};
     nib_span arrays[NIB_ARRAYS];
     ASSERT_OK(nib_weight_format_of(&shape, &format, &err));
-    ASSERT_OK(nib_gpu_open(NULL, &h.gpu, &err));
-    ASSERT_OK(nib_cmd_create(h.gpu, &h.cmd, &err));
+    harness_open(&h, (nib_gpu_options){0});
     for (size_t i = 0; i < NIB_ARRAYS; i++)
         arrays[i] = upload_input(&h, (size_t)nib_array_bytes(&format.arrays[i], shape.rows));
     nib_span prepared = harness_upload(&h, NULL, (size_t)shape.rows * format.row_bytes);

@@ -12,8 +12,7 @@ int main(int argc, char **argv) {
     assert_int_equal(fread(x, sizeof *x, count, stdin), count);
 
     harness h = {0};
-    ASSERT_OK(nib_gpu_open(NULL, &h.gpu, &err));
-    ASSERT_OK(nib_cmd_create(h.gpu, &h.cmd, &err));
+    harness_open(&h, (nib_gpu_options){0});
     nib_quantize_params params = {sizeof params, harness_upload(&h, x, 4 * count), harness_upload(&h, NULL, size),
                                   count, type};
     ASSERT_OK(nib_cmd_quantize(h.cmd, &params, &err));

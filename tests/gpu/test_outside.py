@@ -11,7 +11,7 @@ Q8_1_X4 = np.dtype([("header", "<f2", (4, 2)), ("codes", "i1", (4, 32))])
 
 
 @pytest.mark.parametrize("layout", [Q8_1, Q8_1_X4], ids=["plain", "x4"])
-def test_blocks_equal_ggufs(program, layout):
+def test_blocks_equal_ggufs(program, backend, layout):
     """Its Q8_0 has the same scale and codes; Q8_1 adds their product's sum."""
     rng = np.random.default_rng(0)
     x = (rng.normal(size=(4000, 32)) * 10 ** rng.uniform(-6, 2, (4000, 1))).astype(np.float32)
@@ -30,7 +30,7 @@ def test_blocks_equal_ggufs(program, layout):
 
 
 @pytest.mark.parametrize("layout", [28, 29, 30], ids=["no zeros", "packed zeros", "float zeros"])
-def test_linear_equals_matmulnbits(program, layout):
+def test_linear_equals_matmulnbits(program, backend, layout):
     find_libraries()
     import onnxruntime
     from onnx import TensorProto, helper, numpy_helper

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 KERNELS = ["linear", "sort", "matvec", "quantize"]
+# The baseline is bare on WebGPU too.
 ENDS = [(kernel, run) for kernel in KERNELS for run in ("every feature", "baseline")]
 # Only linear has variants with some features and not others, and tuning by vendor.
 MIXES = [("linear", run) for run in ("subgroups alone", "integer dot alone", "no matrix")]
@@ -14,7 +15,7 @@ WITH_SUBGROUPS = [(kernel, "every feature") for kernel in KERNELS] + MIXES[:1]
 
 
 @pytest.fixture
-def check(program):
+def check(program, backend):
     def run(kernel, harness_run, thorough, env=None):
         env = (env or {}) | {"NIBBLE_TEST_RUN": harness_run}
         # Compiling for every layout takes lavapipe minutes at each size, and the layouts do not depend on it.
@@ -25,7 +26,11 @@ def check(program):
     return run
 
 
-@pytest.mark.parametrize("kernel, run", ENDS + [pytest.param(*mix, marks=pytest.mark.long) for mix in MIXES])
+@pytest.mark.parametrize(
+    "kernel, run",
+    [pytest.param(*end, marks=pytest.mark.webgpu("webgpu")) for end in ENDS]
+    + [pytest.param(*mix, marks=pytest.mark.long) for mix in MIXES],
+)
 def test_on_the_best_device(check, has_gpu, kernel, run):
     check(kernel, run, has_gpu or (kernel, run) in ENDS)
 
