@@ -9,6 +9,10 @@ add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 # No fused multiply-add: quantizing on load gives the same bytes on every processor.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wvla -Wstrict-prototypes -Wmissing-prototypes
                     -Wformat=2 -Wno-missing-field-initializers -ffp-contract=off)
+if(EMSCRIPTEN)
+    add_compile_options(-sSUPPORT_LONGJMP=wasm)
+    add_link_options(-sSUPPORT_LONGJMP=wasm)
+endif()
 if(NIBBLE_WERROR)
     add_compile_options(-Werror)
 endif()

@@ -30,11 +30,18 @@ os.environ |= {
 BACKEND_FLAGS = {"vulkan": [], "webgpu": ["--backend", "webgpu"], "bare webgpu": ["--backend", "webgpu", *BARE_WEBGPU]}
 
 
+@pytest.fixture(scope="session")
+def has_webgpu(build):
+    return (build / "tests/gpu_webgpu").exists()
+
+
 @pytest.fixture(params=BACKEND_FLAGS)
-def backend(request, monkeypatch):
+def backend(request, monkeypatch, has_webgpu):
     """Runs a test on Vulkan, on WebGPU with all that the device has, and on WebGPU with its defaults alone."""
     monkeypatch.setenv("NIBBLE_TEST_BACKEND", request.param)
     if request.param != "vulkan":
+        if not has_webgpu and "CI" not in os.environ:
+            pytest.skip("needs a build with wgpu-native")
         monkeypatch.delenv("VK_INSTANCE_LAYERS")  # WebGPU has its own validation
     return request.param
 

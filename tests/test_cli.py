@@ -52,6 +52,14 @@ def test_no_driver(fails, model):
     fails("no device 99", "run", model, "Hi", "--device", 99)
 
 
+@pytest.mark.webgpu("webgpu")
+def test_the_back_end_is_named(nibble, fails, backend, model):
+    assert f"driver    {backend.split()[-1]}, " in nibble("devices").stdout.decode().lower()
+    assert b"fits  " in nibble("inspect", model).stdout
+    fails("no device 99", "run", model, "Hi", "--device", 99)
+    fails("too little GPU memory", "run", model, "Hi", "--max-memory", 500_000)
+
+
 def test_no_network(fails, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

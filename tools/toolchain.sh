@@ -96,6 +96,22 @@ need_packers() {
     export NIBBLE_LLAMA_CPP=$toolchain/peer
 }
 
+# Emscripten's package pins a Binaryen that is too old for it.
+need_web() {
+    [[ $conda ]] || fail "the browser build needs micromamba, mamba or conda. With an Emscripten of your own, see docs/web.md"
+    make_folder "$toolchain/web" "$lists/conda-web.txt" conda_create
+    make_folder "$toolchain/binaryen" "$lists/conda-binaryen.txt" conda_create
+}
+
+with_web_tools() {
+    env -u CC -u CMAKE_PREFIX_PATH PATH="$toolchain/web/bin:$PATH" CONDA_PREFIX="$toolchain/web" \
+        EM_BINARYEN_ROOT="$toolchain/binaryen" "$@"
+}
+
+find_chromium() {
+    command -v chromium >/dev/null || ! grep -qx ID=debian /etc/os-release || apt_install "$lists/apt-browser.txt"
+}
+
 need() {
     local set=$1
     if [[ $conda ]]; then

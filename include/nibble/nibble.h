@@ -46,6 +46,16 @@ NIB_API nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_mode
 NIB_API void nib_model_close(nib_model *model);
 NIB_API const nib_model_info *nib_model_get_info(const nib_model *model);
 
+// nib_model_open in pieces, for a program that shows progress or may not block. Starting checks the files and allocates
+// the GPU's memory. Each poll reads at most 32 MB or so, and none while the GPU is behind. It sets *share, which may be
+// NULL, to how much has been read, from 0 to 1; and *model to NULL, or at the end to the model, which is then yours.
+typedef struct nib_loading nib_loading;
+
+NIB_API nib_status nib_loading_start(nib_gpu *gpu, const char *path, const nib_model_options *options,
+                                     nib_loading **loading, nib_error *err);
+NIB_API nib_status nib_loading_poll(nib_loading *loading, float *share, nib_model **model, nib_error *err);
+NIB_API void nib_loading_destroy(nib_loading *loading);
+
 // Later releases may add members at the end of these two.
 typedef struct nib_type_total {
     const char *name; // such as "BF16" or "Q4_K"

@@ -4,7 +4,11 @@ target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # What only the engine needs: the kernels library links nothing but libc.
 if(NIBBLE_ENGINE)
+    nibble_layer(nib_base_engine blocks.c file.c)
+endif()
+# A browser has its own files and JSON: see web/module/.
+if(NIBBLE_ENGINE AND NOT EMSCRIPTEN)
     pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
-    nibble_layer(nib_base_engine blocks.c file_posix.c json_jansson.c)
+    target_sources(nib_base_engine PRIVATE file_posix.c json_jansson.c)
     target_link_libraries(nib_base_engine PUBLIC PkgConfig::JANSSON)
 endif()

@@ -31,14 +31,6 @@ nib_path_kind nib_path_kind_of(const char *path) {
     return S_ISDIR(info.st_mode) ? NIB_PATH_FOLDER : NIB_PATH_FILE;
 }
 
-char *nib_path_join(const char *folder, const char *name) {
-    size_t length = strlen(folder), size = length + strlen(name) + 2;
-    char *path = nib_alloc(size, 1);
-    if (path)
-        snprintf(path, size, "%s%s%s", folder, length > 0 && folder[length - 1] == '/' ? "" : "/", name);
-    return path;
-}
-
 static nib_status wrap_descriptor(int descriptor, const char *path, nib_file **file, nib_error *err) {
     struct stat info;
     if (fstat(descriptor, &info) != 0)
@@ -92,28 +84,6 @@ nib_status nib_file_read(const nib_file *file, uint64_t offset, void *bytes, siz
         done += count > 0 ? (size_t)count : 0;
     }
     return NIB_OK;
-}
-
-static nib_status load_open_file(const nib_file *file, size_t limit, char **text, nib_error *err) {
-    if (file->size > limit)
-        return nib_fail(err, NIB_BAD_FILE, "%s has %" PRIu64 " bytes, more than the limit of %zu", file->path,
-                        file->size, limit);
-    *text = nib_alloc(file->size + 1, 1);
-    return *text ? nib_file_read(file, 0, *text, (size_t)file->size, err) : nib_out_of_memory(err);
-}
-
-nib_status nib_file_load(const char *path, size_t limit, char **text, size_t *length, nib_error *err) {
-    *text = NULL;
-    nib_file *file;
-    NIB_TRY(nib_file_open(path, &file, err));
-    nib_status status = load_open_file(file, limit, text, err);
-    *length = (size_t)file->size;
-    nib_file_close(file);
-    if (status != NIB_OK) {
-        free(*text);
-        *text = NULL;
-    }
-    return status;
 }
 
 struct nib_new_file {

@@ -1,4 +1,4 @@
-// Opening a model: choosing each matrix's type, joining and cutting matrices, and finding them all a place.
+// Laying out a model: choosing each matrix's type, joining and cutting matrices, and finding them all a place.
 #include "engine/model.h"
 
 #include <inttypes.h>
@@ -17,14 +17,11 @@ typedef struct loader {
     nib_model *model;
     const nib_checkpoint *checkpoint;
     nib_quant quant;
+    nib_uploads *uploads;
     bool measuring;
     uint64_t matrix_bytes, vector_bytes;
-    nib_span vectors; // norms, biases, orders and rope share a buffer
-    uint8_t *vector_image;
     const nib_tensor *ordered; // the last matrix that had an order
     nib_column_order order;
-    nib_upload *uploads;
-    size_t upload_count, upload_capacity;
 } loader;
 
 nib_status nib_buffers_add(nib_buffers *buffers, nib_gpu *gpu, uint64_t size, nib_span *span, nib_error *err) {
@@ -45,8 +42,8 @@ void nib_buffers_free(nib_buffers *buffers) {
 static void *place_vector(loader *l, uint32_t words, nib_span *span) {
     uint64_t offset = l->vector_bytes;
     l->vector_bytes += NIB_ROUND_UP(4 * (uint64_t)words, 256);
-    *span = nib_subspan(l->vectors, offset, 4 * (uint64_t)words);
-    return l->measuring ? NULL : l->vector_image + offset;
+    *span = nib_subspan(l->uploads->vectors, offset, 4 * (uint64_t)words);
+    return l->measuring ? NULL : l->uploads->vector_image + offset;
 }
 
 // Roles in a row become one vector. It is left empty if the model lacks them.
@@ -152,9 +149,9 @@ static nib_status queue_uploads(loader *l, joined j, const nib_slab *slab, nib_e
         }
         upload.job.order = slab->order.sources;
         upload.job.row_places = j.row_places;
-        if (!NIB_RESERVE(l->uploads, l->upload_capacity, l->upload_count + 1))
+        if (!NIB_RESERVE(l->uploads->items, l->uploads->capacity, l->uploads->count + 1))
             return nib_out_of_memory(err);
-        l->uploads[l->upload_count++] = upload;
+        l->uploads->items[l->uploads->count++] = upload;
     }
     return NIB_OK;
 }
@@ -277,14 +274,15 @@ static nib_status measure(loader *l, nib_error *err) {
 
 nib_status nib_model_measure(const nib_checkpoint *checkpoint, nib_quant quant, nib_model_info *info, nib_error *err) {
     nib_model model = {0};
-    nib_status status = measure(&(loader){&model, checkpoint, quant}, err);
+    nib_status status = measure(&(loader){&model, checkpoint, quant, &(nib_uploads){0}}, err);
     *info = model.info;
     free(model.layers);
     return status;
 }
 
-static nib_status load(loader *l, nib_error *err) {
-    nib_model *model = l->model;
+nib_status nib_model_lay_out(nib_model *model, const nib_checkpoint *checkpoint, nib_quant quant, nib_uploads *uploads,
+                             nib_error *err) {
+    loader *l = &(loader){model, checkpoint, quant, uploads};
     nib_gpu *gpu = model->gpu;
     NIB_TRY(measure(l, err));
     if (model->info.weight_bytes > gpu->info.memory_bytes)
@@ -293,34 +291,11 @@ static nib_status load(loader *l, nib_error *err) {
 
     l->measuring = false;
     NIB_TRY(nib_model_ops_set_up(gpu, err));
-    NIB_TRY(nib_buffers_add(&model->buffers, gpu, l->vector_bytes, &l->vectors, err));
-    l->vector_image = NIB_NEW(uint8_t, l->vector_bytes);
-    if (!l->vector_image)
+    NIB_TRY(nib_buffers_add(&model->buffers, gpu, l->vector_bytes, &l->uploads->vectors, err));
+    l->uploads->vector_image = NIB_NEW(uint8_t, l->vector_bytes);
+    if (!l->uploads->vector_image)
         return nib_out_of_memory(err);
-    NIB_TRY(lay_out(l, err));
-    NIB_TRY(nib_gpu_write(gpu, l->vectors, l->vector_image, (size_t)l->vector_bytes, err));
-    return nib_upload_all(gpu, l->uploads, l->upload_count, err);
-}
-
-nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_options *options, nib_model **model,
-                          nib_error *err) {
-    nib_quant quant;
-    nib_checkpoint *checkpoint;
-    *model = NULL;
-    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
-
-    loader l = {NIB_NEW(nib_model, 1), checkpoint, quant};
-    if (l.model)
-        *l.model = (nib_model){gpu};
-    nib_status status = l.model ? load(&l, err) : nib_out_of_memory(err);
-    free(l.vector_image);
-    free(l.uploads);
-    nib_checkpoint_close(checkpoint);
-    if (status)
-        nib_model_close(l.model);
-    else
-        *model = l.model;
-    return status;
+    return lay_out(l, err);
 }
 
 void nib_model_close(nib_model *model) {

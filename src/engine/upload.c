@@ -1,6 +1,7 @@
 #include "engine/upload.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/arith.h"
@@ -18,15 +19,19 @@ typedef struct piece {
     nib_error error;
 } piece;
 
-typedef struct uploader {
+struct nib_uploader {
     nib_gpu *gpu;
-    nib_buffer *staging[2], *raw;
+    const nib_uploads *uploads;
+    size_t next; // the upload and the row that the next batch starts with
+    uint32_t next_row;
+    uint64_t sent, total; // bytes
+    nib_buffer *vectors, *staging[2], *raw;
     nib_cmd *cmds[2];
     uint32_t turn; // which of the two the pieces are for
     piece pieces[MAX_PIECES];
     size_t piece_count;
     uint64_t used;
-} uploader;
+};
 
 static void read_piece(void *pieces, size_t index) {
     piece *p = (piece *)pieces + index;
@@ -37,9 +42,9 @@ static void read_piece(void *pieces, size_t index) {
         nib_tensor_read(p->upload.tensor, p->upload.first_row, job->rows, job->format.layout, *p->host, &p->error);
 }
 
-static nib_status send_batch(uploader *u, nib_error *err) {
+static nib_status send_batch(nib_uploader *u, nib_error *err) {
     nib_cmd *cmd = u->cmds[u->turn];
-    NIB_TRY(nib_cmd_reset(cmd, err)); // waits until the GPU is done with this staging buffer
+    NIB_TRY(nib_cmd_reset(cmd, err));
     nib_parallel_for(u->piece_count, READ_THREADS, read_piece, u->pieces);
     for (size_t i = 0; i < u->piece_count; i++)
         if (u->pieces[i].error.status)
@@ -50,6 +55,7 @@ static nib_status send_batch(uploader *u, nib_error *err) {
         nib_plan_prepare(&cmd->plan, &u->pieces[i].upload.job);
     NIB_TRY(nib_cmd_flush_plan(cmd, err));
     u->turn ^= 1;
+    u->sent += u->used;
     u->used = u->piece_count = 0;
     return nib_cmd_submit(cmd, err);
 }
@@ -85,55 +91,84 @@ static uint64_t cut_piece(const nib_upload *upload, nib_rows rows, uint64_t offs
     return offset;
 }
 
-static nib_status add_pieces(uploader *u, const nib_upload *upload, nib_error *err) {
-    for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
-        rows.count = NIB_MIN(piece_rows(u->gpu, upload), upload->job.rows - rows.first);
-        if (u->piece_count == MAX_PIECES || cut_piece(upload, rows, u->used, &(piece){0}) > u->raw->span.size)
-            NIB_TRY(send_batch(u, err));
-        piece *p = &u->pieces[u->piece_count++];
-        u->used = cut_piece(upload, rows, u->used, p);
-        for (size_t i = 0; i < NIB_ARRAYS; i++) {
-            nib_span *span = &p->upload.job.arrays[i];
-            p->host[i] = (uint8_t *)u->staging[u->turn]->host + span->offset;
-            *span = nib_subspan(u->raw->span, span->offset, span->size);
-        }
+// Returns false if the batch has no room for it.
+static bool add_piece(nib_uploader *u, const nib_upload *upload, nib_rows rows) {
+    if (u->piece_count == MAX_PIECES || cut_piece(upload, rows, u->used, &(piece){0}) > u->raw->span.size)
+        return false;
+    piece *p = &u->pieces[u->piece_count++];
+    u->used = cut_piece(upload, rows, u->used, p);
+    for (size_t i = 0; i < NIB_ARRAYS; i++) {
+        nib_span *span = &p->upload.job.arrays[i];
+        p->host[i] = (uint8_t *)u->staging[u->turn]->host + span->offset;
+        *span = nib_subspan(u->raw->span, span->offset, span->size);
     }
-    return NIB_OK;
+    return true;
 }
 
-static nib_status run(uploader *u, const nib_upload *uploads, size_t count, nib_error *err) {
-    uint64_t total = 0, largest = 0;
-    for (const nib_upload *upload = uploads; upload < uploads + count; upload++) {
-        for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
-            rows.count = NIB_MIN(piece_rows(u->gpu, upload), upload->job.rows - rows.first);
-            uint64_t size = cut_piece(upload, rows, 0, &(piece){0});
-            total += size;
-            largest = NIB_MAX(largest, size);
+static void fill_batch(nib_uploader *u) {
+    for (; u->next < u->uploads->count; u->next++, u->next_row = 0) {
+        const nib_upload *upload = &u->uploads->items[u->next];
+        for (uint32_t count; u->next_row < upload->job.rows; u->next_row += count) {
+            count = NIB_MIN(piece_rows(u->gpu, upload), upload->job.rows - u->next_row);
+            if (!add_piece(u, upload, (nib_rows){u->next_row, count}))
+                return;
         }
     }
-    uint64_t size = NIB_MAX(largest, NIB_MIN(NIB_MIN(total, BATCH_BYTES), u->gpu->info.max_buffer_bytes));
-    NIB_TRY(nib_buffer_create(u->gpu, size, &u->raw, err));
-    for (size_t i = 0; i < 2; i++) {
-        NIB_TRY(nib_buffer_create_in(u->gpu, size, NIB_MEMORY_UPLOAD, &u->staging[i], err));
-        NIB_TRY(nib_cmd_create(u->gpu, &u->cmds[i], err));
-    }
-    for (size_t i = 0; i < count; i++)
-        NIB_TRY(add_pieces(u, &uploads[i], err));
-    NIB_TRY(send_batch(u, err));
-    return nib_cmd_wait(u->cmds[u->turn ^ 1], err);
 }
 
-nib_status nib_upload_all(nib_gpu *gpu, const nib_upload *uploads, size_t count, nib_error *err) {
-    uploader *u = NIB_NEW(uploader, 1);
+static nib_status send_vectors(nib_uploader *u, nib_error *err) {
+    nib_span to = u->uploads->vectors;
+    NIB_TRY(nib_buffer_create_in(u->gpu, to.size, NIB_MEMORY_UPLOAD, &u->vectors, err));
+    memcpy(u->vectors->host, u->uploads->vector_image, (size_t)to.size);
+    NIB_TRY(nib_cmd_copy(u->cmds[1], u->vectors->span, to, err));
+    return nib_cmd_submit(u->cmds[1], err);
+}
+
+nib_status nib_uploader_create(nib_gpu *gpu, const nib_uploads *uploads, nib_uploader **uploader, nib_error *err) {
+    nib_uploader *u = *uploader = NIB_NEW(nib_uploader, 1);
     if (!u)
         return nib_out_of_memory(err);
     u->gpu = gpu;
-    nib_status status = run(u, uploads, count, err);
-    for (size_t i = 0; i < 2; i++) {
-        nib_cmd_destroy(u->cmds[i]);
-        nib_buffer_destroy(u->staging[i]);
+    u->uploads = uploads;
+    uint64_t largest = 0;
+    for (const nib_upload *upload = uploads->items; upload < uploads->items + uploads->count; upload++) {
+        for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
+            rows.count = NIB_MIN(piece_rows(gpu, upload), upload->job.rows - rows.first);
+            uint64_t size = cut_piece(upload, rows, 0, &(piece){0});
+            u->total += size;
+            largest = NIB_MAX(largest, size);
+        }
     }
-    nib_buffer_destroy(u->raw);
+    uint64_t size = NIB_MAX(largest, NIB_MIN(NIB_MIN(u->total, BATCH_BYTES), gpu->info.max_buffer_bytes));
+    NIB_TRY(nib_buffer_create(gpu, size, &u->raw, err));
+    for (size_t i = 0; i < 2; i++) {
+        NIB_TRY(nib_buffer_create_in(gpu, size, NIB_MEMORY_UPLOAD, &u->staging[i], err));
+        NIB_TRY(nib_cmd_create(gpu, &u->cmds[i], err));
+    }
+    return send_vectors(u, err);
+}
+
+void nib_uploader_destroy(nib_uploader *u) {
+    if (!u)
+        return;
+    for (size_t i = 0; i < 2; i++)
+        nib_cmd_destroy(u->cmds[i]);
+    nib_buffer *buffers[] = {u->vectors, u->staging[0], u->staging[1], u->raw};
+    for (size_t i = 0; i < NIB_COUNT(buffers); i++)
+        nib_buffer_destroy(buffers[i]);
     free(u);
-    return status;
+}
+
+nib_status nib_uploader_advance(nib_uploader *u, bool block, bool *finished, nib_error *err) {
+    bool is_free;
+    *finished = false;
+    NIB_TRY(u->gpu->ops->cmd_poll(u->cmds[u->turn], block, &is_free, err));
+    if (!is_free)
+        return NIB_OK;
+    fill_batch(u);
+    return u->piece_count ? send_batch(u, err) : u->gpu->ops->cmd_poll(u->cmds[u->turn ^ 1], block, finished, err);
+}
+
+float nib_uploader_share(const nib_uploader *u) {
+    return (float)((double)u->sent / (double)u->total);
 }

@@ -2,8 +2,7 @@
 #ifndef NIB_ENGINE_UPLOAD_H
 #define NIB_ENGINE_UPLOAD_H
 
-#include "formats/checkpoint.h"
-#include "ops/backend.h"
+#include "engine/model.h"
 
 // Rows of a tensor, and where they go. The job's arrays, and its rows of them, are not used.
 typedef struct nib_upload {
@@ -12,6 +11,28 @@ typedef struct nib_upload {
     nib_prepare_job job;
 } nib_upload;
 
-nib_status nib_upload_all(nib_gpu *gpu, const nib_upload *uploads, size_t count, nib_error *err);
+// All that a model needs on the GPU.
+typedef struct nib_uploads {
+    nib_upload *items;
+    size_t count, capacity;
+    nib_span vectors; // norms, biases, orders and rope share a buffer
+    uint8_t *vector_image;
+} nib_uploads;
+
+// model.c: allocates the memory of a model that has only its GPU set, and lists what is to fill it.
+nib_status nib_model_lay_out(nib_model *model, const nib_checkpoint *checkpoint, nib_quant quant, nib_uploads *uploads,
+                             nib_error *err);
+
+typedef struct nib_uploader nib_uploader;
+
+// `uploads` has to outlive it. Destroy it after a failure too.
+nib_status nib_uploader_create(nib_gpu *gpu, const nib_uploads *uploads, nib_uploader **uploader, nib_error *err);
+void nib_uploader_destroy(nib_uploader *uploader);
+
+// Sends a batch, unless that would mean waiting and `block` is false.
+nib_status nib_uploader_advance(nib_uploader *uploader, bool block, bool *finished, nib_error *err);
+
+// Of the bytes, how much has been sent.
+float nib_uploader_share(const nib_uploader *uploader);
 
 #endif

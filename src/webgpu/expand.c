@@ -141,7 +141,7 @@ static const char *run_block(expander *e, const char *line, bool active) {
             line = run_for(e, line, at, active);
         else if (active)
             (*line == '#' ? run_directive : append_line)(e, line);
-        if (!*line)
+        if (!*line && *opening == '#')
             e->wrong_line = opening;
     }
     return line;

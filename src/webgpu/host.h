@@ -1,5 +1,5 @@
-// The little that the back end asks of WebGPU. native_*.c answer through webgpu.h, and host_browser.c through
-// web/host.js, which reads these structs as runs of 64-bit numbers. Any thread may call.
+// The little that the back end asks of WebGPU. native_*.c answer through webgpu.h, and in a browser
+// web/module/host_gpu.js does, which knows these structs' layouts. Any thread may call.
 #ifndef NIB_WEBGPU_HOST_H
 #define NIB_WEBGPU_HOST_H
 

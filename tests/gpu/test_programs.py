@@ -45,6 +45,13 @@ def test_devices(program):
     assert b"OK ]" in program("tests/gpu_device").stdout
 
 
+def test_webgpu_on_a_callers_device(has_webgpu, program, monkeypatch):
+    if "CI" not in os.environ and not has_webgpu:
+        pytest.skip("needs a build with wgpu-native")
+    monkeypatch.delenv("VK_INSTANCE_LAYERS")
+    assert b"OK ]" in program("tests/gpu_webgpu").stdout
+
+
 def test_validation_catches_a_missing_barrier(build, program):
     done = subprocess.run([build / "tests/gpu_hazard"], capture_output=True, text=True, check=True)
     if "CI" not in os.environ and "HAZARD" not in done.stdout + done.stderr:

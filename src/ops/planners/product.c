@@ -58,7 +58,7 @@ static uint32_t count_lanes(const nib_plan *plan, uint32_t blocks, uint32_t most
 // See split.glsl: a team has to be as wide as a row.
 static bool can_split(const nib_plan *plan, const nib_product *p) {
     uint32_t blocks = NIB_DIV_UP(p->format->cols, 32);
-    return p->tokens == 1 && blocks > 0 && plan->gpu->tuning.split.lanes && has_bytes(plan, p->format) &&
+    return p->tokens == 1 && blocks > 0 && has_bytes(plan, p->format) &&
            count_lanes(plan, blocks, plan->gpu->tuning.split.lanes) >= blocks &&
            blocks * SPLIT_BLOCK_BYTES + SUM_BYTES * 5 / 4 <= plan->gpu->info.max_shared_bytes;
 }

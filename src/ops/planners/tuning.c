@@ -57,8 +57,6 @@ static const nib_tuning software = {
 
 nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info) {
     nib_tuning t = info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
-    if (info->backend == NIB_BACKEND_WEBGPU) // the WGSL has no such variant
-        t.split.lanes = 0;
     if (!cores || !t.cores)
         return t;
     uint32_t *by_cores[] = {&t.busy_threads,    &t.bytes.resident,   &t.split.resident,

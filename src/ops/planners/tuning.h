@@ -24,7 +24,7 @@ typedef struct nib_tuning {
     uint32_t cores;
     uint32_t busy_threads; // about how many keep the whole device busy
     uint32_t max_threads;  // in a workgroup
-    // One token: of integers; of floats that are split into them, unless its lanes are 0; of other floats.
+    // One token: of integers; of floats that are split into them; of other floats.
     nib_matvec_tuning bytes, split, floats;
     nib_matvec_tuning several;
     uint32_t matvec_tokens;                   // more than this go to a tiled product

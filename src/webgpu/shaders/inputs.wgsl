@@ -4,7 +4,10 @@
 #given 7 INPUT
 // A caller's floats, by input_order.
 #given 12 GATHERS
-#let INPUT_HAS_BYTES = INPUT > X_F16 && INPUT != FEED_F32, DIGITS = INPUT == FEED_I16 ? 2 : 1
+// Only matvec sets it: see split.wgsl.
+#given 22 SPLITS_INPUT
+#let INPUT_HAS_BYTES = INPUT > X_F16 && INPUT != FEED_F32
+#let DIGITS = SPLITS_INPUT ? (INPUT == FEED_F32 ? 2 : 3) : INPUT == FEED_I16 ? 2 : 1
 #let BY_WORDS = INPUT == X_Q8_1 || INPUT <= X_F16 && (COLS % 32 != 0 || GATHERS)
 #if BY_WORDS
 #read 1 x: array<u32>
@@ -56,7 +59,24 @@ fn input_element(token: u32, column: u32) -> f32 {
 }
 #end
 
-// Values 8w to 8w+7 of a block of any input; zeros past the row's end.
+#if !INPUT_HAS_BYTES
+// Values 4q to 4q+3 of a block of floats; zeros past the row's end.
+fn input_quad(token: u32, block: u32, q: u32) -> vec4f {
+    #if INPUT == FEED_F32
+    return bitcast<vec4f>(input_bytes(token, block, q));
+    #elif BY_WORDS
+    let at = 32 * block + 4 * q;
+    return vec4f(input_element(token, at), input_element(token, at + 1), input_element(token, at + 2), input_element(token, at + 3));
+    #elif INPUT == X_F16
+    let v = x[p.x_skip / 16 + (token * BLOCKS + block) * 4 + q / 2];
+    return unpack_f16(select(v.zw, v.xy, q % 2 == 0));
+    #else
+    return bitcast<vec4f>(x[p.x_skip / 16 + (token * BLOCKS + block) * 8 + q]);
+    #end
+}
+#end
+
+// Values 8w to 8w+7 of a block of any input.
 fn input_values(token: u32, block: u32, w: u32) -> mat2x4f {
     var values: mat2x4f;
     #if INPUT_HAS_BYTES
@@ -65,29 +85,15 @@ fn input_values(token: u32, block: u32, w: u32) -> mat2x4f {
         values = values * 256.0 + mat2x4f(unpack_i8(bytes[w % 2 * 2]), unpack_i8(bytes[w % 2 * 2 + 1]));
         #end
     values = values * input_header(token, block).x;
-    #elif INPUT == FEED_F32
-    values = mat2x4f(bitcast<vec4f>(input_bytes(token, block, 2 * w)), bitcast<vec4f>(input_bytes(token, block, 2 * w + 1)));
-    #elif BY_WORDS
-        #for i 8
-        values[i / 4][i % 4] = input_element(token, 32 * block + 8 * w + i);
-        #end
-    #elif INPUT == X_F16
-    let v = x[p.x_skip / 16 + (token * BLOCKS + block) * 4 + w];
-    values = mat2x4f(unpack_f16(v.xy), unpack_f16(v.zw));
     #else
-    let at = p.x_skip / 16 + (token * BLOCKS + block) * 8 + 2 * w;
-    values = mat2x4f(bitcast<vec4f>(x[at]), bitcast<vec4f>(x[at + 1]));
+    values = mat2x4f(input_quad(token, block, 2 * w), input_quad(token, block, 2 * w + 1));
     #end
     return values;
 }
 
-#let USES_BYTES = INTEGER_DOT && HAS_BYTES && INPUT_HAS_BYTES
-#if USES_BYTES
+#let USES_BYTES = INTEGER_DOT && HAS_BYTES && INPUT_HAS_BYTES, USES_DOTS = USES_BYTES || SPLITS_INPUT
+#if USES_DOTS
 struct ByteBlock { first: vec4u, second: vec4u }
-
-fn load_byte_block(token: u32, block: u32, digit: u32) -> ByteBlock {
-    return ByteBlock(input_bytes(token, block, 2 * digit), input_bytes(token, block, 2 * digit + 1));
-}
 
 fn dot_bytes(a: vec4u, b: vec4u, sum: i32) -> i32 {
     return sum + dot4I8Packed(a.x, b.x) + dot4I8Packed(a.y, b.y) + dot4I8Packed(a.z, b.z) + dot4I8Packed(a.w, b.w);
@@ -97,6 +103,12 @@ fn dot_bytes(a: vec4u, b: vec4u, sum: i32) -> i32 {
 fn add_digit_sums(digits: ByteBlock, sums: vec2f) -> vec2f {
     let first = dot_bytes(digits.first, vec4u(0x01010101), 0);
     return 256 * sums + vec2f(vec2i(dot_bytes(digits.second, vec4u(0x01010101), first), first));
+}
+#end
+
+#if USES_BYTES
+fn load_byte_block(token: u32, block: u32, digit: u32) -> ByteBlock {
+    return ByteBlock(input_bytes(token, block, 2 * digit), input_bytes(token, block, 2 * digit + 1));
 }
 
 // (scale, sum, the first half's sum). A caller's f16 sum may have overflowed, so only a feed's is used.

@@ -56,7 +56,8 @@ fn multiply() {
         let codes = staged_bytes(weight_slot(r));
         let scales = bitcast<vec4f>(tile[slot_at(2, weight_slot(r))]);
         #for t 4
-            sums[t][r / 4][r % 4] = add_dots(block_dots(codes, digits[t], vec2i()), scales, x_scales[t], sums[t][r / 4][r % 4]);
+            let sum = add_dots(block_dots(codes, digits[t], vec2i()), scales, x_scales[t].x, sums[t][r / 4][r % 4]);
+            sums[t][r / 4][r % 4] = add_offsets(scales, x_scales[t].yz, sum);
         #end
     #end
 }

@@ -14,7 +14,7 @@
 #let ROUNDS = max((BLOCKS + LANES - 1) / LANES, 1), EVEN = BLOCKS == ROUNDS * LANES, LAST_BLOCK = max(BLOCKS, 1) - 1
 #let TEAMS = THREADS / LANES, TILE = TEAMS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS
 #let WIDTH = min(LANES, SUBGROUP), PARTS = LANES / WIDTH, HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1)
-#let RUN = EMIT ? TILE : max(TEAMS * ROWS, ROWS_PER_QUAD), LONGEST_RUN = EMIT ? max(8, WIDTH) : WIDTH
+#let RUN = EMIT ? TILE : max(TEAMS * ROWS, ROWS_PER_QUAD), LONGEST_RUN = EMIT || SPLITS_INPUT ? max(8, WIDTH) : WIDTH
 #include "reduce.wgsl"
 #if EMIT
 #include "emit.wgsl"
@@ -57,26 +57,43 @@ fn load_weights(turn: u32) {
     #end
 }
 
-#if USES_BYTES
+#if USES_DOTS
 var<private> input_digits: array<ByteBlock, TOKENS * DIGITS>; // the highest first
 var<private> input_scales_of: array<vec3f, TOKENS>;
+#if SPLITS_INPUT
+#include "split.wgsl"
+#end
 
 fn load_input_block(t: u32, token: u32, block: u32) {
     var digit_sums = vec2f();
-    #for d DIGITS
+    #if SPLITS_INPUT
+    let unit = split_input(token, block);
+        #for d DIGITS
+        digit_sums = add_digit_sums(input_digits[d], digit_sums);
+        #end
+    input_scales_of[t] = unit * vec3f(1, digit_sums);
+    #else
+        #for d DIGITS
         input_digits[t * DIGITS + d] = load_byte_block(token, block, d);
         digit_sums = add_digit_sums(input_digits[t * DIGITS + d], digit_sums);
-    #end
+        #end
     input_scales_of[t] = input_scales(input_header(token, block), digit_sums);
+    #end
 }
 
-fn add_block(b: Block, t: u32, sum: f32) -> f32 {
+fn add_block(b: Block, t: u32, before: f32) -> f32 {
     let codes = ByteBlock(block_bytes(b, 0), block_bytes(b, 1));
     var dots = vec2i();
+    var sum = before;
     #for d DIGITS
         dots = block_dots(codes, input_digits[t * DIGITS + d], 256 * dots);
+        #if DIGITS == 3 && d == 0
+        // A sum over three digits would overflow.
+        sum = add_dots(dots, block_scales(b), 65536 * input_scales_of[t].x, sum);
+        dots = vec2i();
+        #end
     #end
-    return add_dots(dots, block_scales(b), input_scales_of[t], sum);
+    return add_offsets(block_scales(b), input_scales_of[t].yz, add_dots(dots, block_scales(b), input_scales_of[t].x, sum));
 }
 #else
 var<private> input_floats: array<mat2x4f, 4>;

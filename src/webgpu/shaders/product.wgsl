@@ -24,18 +24,18 @@ fn add_offsets(scales: vec4f, x_sums: vec2f, sum: f32) -> f32 {
     #end
 }
 
-#if USES_BYTES
+#if USES_DOTS
 // Adds a block of weights times one of activations to `dots`: for each half if they have scales of their own, else to y.
 fn block_dots(codes: ByteBlock, digits: ByteBlock, dots: vec2i) -> vec2i {
     let low = dot_bytes(codes.first, digits.first, select(dots.y, dots.x, HALF_SCALES != 0));
     return vec2i(low, dot_bytes(codes.second, digits.second, select(low, dots.y, HALF_SCALES != 0)));
 }
 
-fn add_dots(dots: vec2i, scales: vec4f, x_scales: vec3f, sum: f32) -> f32 {
+fn add_dots(dots: vec2i, scales: vec4f, x_scale: f32, sum: f32) -> f32 {
     var codes = scales.y * f32(dots.y);
     #if HALF_SCALES
     codes += scales.x * f32(dots.x);
     #end
-    return add_offsets(scales, x_scales.yz, sum + codes * (x_scales.x * BYTE_UNIT));
+    return sum + codes * (x_scale * BYTE_UNIT);
 }
 #end

@@ -1,0 +1,105 @@
+"""The module's models: tokens against `tokenizers`, text against transformers, and the package itself."""
+
+import gzip
+import json
+
+import numpy as np
+import pytest
+from formats.families import random_model
+from formats.tiny_models import Tiny, reference_logits, reference_model, write_folder
+from text.text_samples import BYTE_LEVEL, SENTENCEPIECE, SPECIAL, texts, train
+from tokenizers import Tokenizer, normalizers
+
+pytestmark = [pytest.mark.long, pytest.mark.runs_programs]
+
+
+@pytest.fixture
+def load(page, site):
+    def run(path, **options):
+        files = {f"/{path.name}/{file.name}": file for file in (path.iterdir() if path.is_dir() else [path])}
+        site.files |= files
+        page.evaluate("window.model?.close()")
+        return page.evaluate("async (a) => (window.model = await nibble.Model.load(...a)).info", [list(files), options])
+
+    return run
+
+
+def test_the_package_is_small_and_typed(site_folder):
+    folder = site_folder / "nibble"
+    assert sum(len(gzip.compress(file.read_bytes())) for file in [*folder.glob("*.js"), folder / "nibble.wasm"]) < 1e6
+    entry = json.loads((folder / "package.json").read_text())["exports"]["."]
+    assert "AsyncGenerator<Piece" in (folder / entry["types"]).read_text() and (folder / entry["default"]).exists()
+
+
+def test_token_ids_equal_tokenizers(page, load, tmp_path):
+    for style in BYTE_LEVEL + SENTENCEPIECE:
+        reference = train(style, size=600)
+        if style == "gpt-2":
+            reference.normalizer = normalizers.NFKC()
+        tiny = Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=1000)
+        folder = write_folder(tmp_path / style, tiny)
+        reference.save(str(folder / "tokenizer.json"))
+        load(folder)
+        samples = texts(style, 200, SPECIAL)
+        reference.encode_special_tokens = True
+        ours = page.evaluate(
+            "(texts) => Promise.all(texts.map(async (text) => [...await model.tokenize(text)]))", samples
+        )
+        for text, ids in zip(samples, ours, strict=True):
+            assert ids == reference.encode(text).ids, (style, ascii(text))
+
+
+def assert_greedy(reference, prompt, tokens, slack):
+    logits = reference_logits(reference, prompt + tokens)[len(prompt) - 1 : -1]
+    assert len(tokens) and (logits.max(1) - logits[range(len(tokens)), tokens] <= slack).all()
+
+
+GENERATE = """async ([prompt, options]) => {
+    const pieces = await Array.fromAsync(model.generate(prompt, options));
+    return [[...await model.tokenize(prompt)], pieces];
+}"""
+
+
+def test_default_limits_and_no_features(page, load, model, real_model):
+    assert load(model, baseline=True)["wasmBytes"] < 256 << 20
+    prompt, pieces = page.evaluate(GENERATE, ["Once upon a time " * 5, {"temperature": 0, "maxTokens": 12}])
+    tokens = [piece["token"] for piece in pieces[:-1]]
+    assert len(tokens) == 12 and pieces[-1]["ending"] == "limit"
+    assert_greedy(reference_model(model), prompt, tokens, 0.1)
+    tokenizer = Tokenizer.from_file(str(real_model / "tokenizer.json"))
+    assert "".join(piece["text"] for piece in pieces) == tokenizer.decode(tokens)
+
+
+def test_head_norms_and_windows(page, load, tmp_path):
+    """Gemma has the shaders that the other tests do not reach, and Chromium's compiler is stricter than wgpu's."""
+    reference = random_model("gemma3_text", head_dim=16, sliding_window=3, num_hidden_layers=1, vocab_size=400)
+    reference.save_pretrained(tmp_path / "gemma")
+    train("gpt-2", size=300).save(str(tmp_path / "gemma/tokenizer.json"))
+    load(tmp_path / "gemma", quant="none")
+    prompt, pieces = page.evaluate(GENERATE, ["a", {"temperature": 0, "maxTokens": 6}])
+    assert_greedy(reference.double(), prompt, [piece["token"] for piece in pieces[:-1]], 0.1)
+
+
+def test_sampling_and_cancelling(page, load, model):
+    load(model)
+    results = page.evaluate("""async () => {
+        const draw = (seed) => Array.fromAsync(model.generate("a", {seed, maxTokens: 6, temperature: 2}), (p) => p.token);
+        const failure = (promise) => promise.then(() => "", (error) => `${error.name}: ${error.message}`);
+        const first = await draw(1);
+        for await (const _ of model.generate("a")) break;
+        const stop = new AbortController();
+        const stopped = model.generate("a", {signal: stop.signal});
+        await stopped.next();
+        stop.abort();
+        const aborted = await failure(stopped.next());
+        const draws = [first, await draw(1), await draw(2)];
+        const wrong = await failure(model.generate("a", {topK: -1}).next());
+        const cut = failure(Array.fromAsync(model.generate("a")));
+        model.close();
+        const never = await failure(nibble.Model.load("any.gguf", {signal: AbortSignal.abort()}));
+        return {draws, aborted, wrong, closed: await cut, never};
+    }""")
+    first, again, other = map(np.array, results["draws"])
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert results["aborted"].startswith("AbortError") and results["never"].startswith("AbortError")
+    assert "topK is -1" in results["wrong"] and "has been closed" in results["closed"]

@@ -1,0 +1,31 @@
+# The engine as WebAssembly, with no runtime of Emscripten's. What it leaves undefined, module/host_*.js provide.
+set(exports malloc free nib_append nib_free
+    nib_webgpu_adopt nib_webgpu_record_into nib_gpu_close nib_gpu_get_info nib_cmd_create nib_cmd_reset nib_cmd_destroy
+    nib_quantized_size nib_cmd_quantize nib_weight_size nib_weight_order nib_cmd_prepare_weight nib_cmd_linear
+    nib_cmd_matvec nib_sort_scratch_size nib_cmd_sort nib_cmd_histogram nib_top_k_scratch_size nib_cmd_top_k
+    nib_loading_start nib_loading_poll nib_loading_destroy nib_model_get_info nib_context_create nib_context_poll
+    nib_sequence_create nib_sequence_tokens nib_sequence_append nib_sequence_truncate nib_sequence_generate
+    nib_sequence_take nib_tokenizer_open nib_tokenizer_end_tokens nib_encode nib_encode_chat nib_decoder_create
+    nib_decoder_push nib_decoder_flush)
+list(TRANSFORM exports PREPEND _)
+list(JOIN exports "," exports)
+
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int no_main;\n")
+add_executable(nibble-wasm ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+target_link_libraries(nibble-wasm PRIVATE nibble)
+target_link_options(nibble-wasm PRIVATE --no-entry -Wno-version-check -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=2MB
+                    -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sEXPORTED_FUNCTIONS=${exports})
+
+# site/ is the chat page, and site/nibble/ the package.
+set(site ${PROJECT_BINARY_DIR}/site)
+set_target_properties(nibble-wasm PROPERTIES OUTPUT_NAME nibble SUFFIX .wasm RUNTIME_OUTPUT_DIRECTORY ${site}/nibble)
+file(GLOB module CONFIGURE_DEPENDS module/*)
+file(GLOB page CONFIGURE_DEPENDS page/*)
+find_program(TSC tsc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
+add_custom_command(
+    OUTPUT ${site}/nibble/nibble.d.ts DEPENDS ${module} ${page} tsconfig.json webgpu.d.ts VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E copy ${module} ${PROJECT_SOURCE_DIR}/LICENSE ${site}/nibble
+    COMMAND ${CMAKE_COMMAND} -E copy ${page} ${site}
+    COMMAND ${TSC} --project ${CMAKE_CURRENT_SOURCE_DIR} --outDir ${PROJECT_BINARY_DIR}/types
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_BINARY_DIR}/types/module ${site}/nibble)
+add_custom_target(nibble-site ALL DEPENDS ${site}/nibble/nibble.d.ts)

@@ -1,0 +1,118 @@
+// src/text/regex.h and unicode.h, on the browser's own tables. C passes a nib_chars by its address.
+import { messageOf } from "./errors.js";
+import { Handles } from "./wasm.js";
+
+const WORD = "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}";
+const LONE_WORD = `${WORD}\\xB2\\xB3\\xB9\\xBC-\\xBE`;
+
+/**
+ * What means something else to JavaScript than to Oniguruma: outside a class, and in one, where there is an equal.
+ * @type {Record<string, string[]>}
+ */
+const EQUALS = {
+  "\\s": ["\\p{White_Space}", "\\p{White_Space}"],
+  "\\S": ["\\P{White_Space}", "\\P{White_Space}"],
+  "\\d": ["\\p{Nd}", "\\p{Nd}"],
+  "\\D": ["\\P{Nd}", "\\P{Nd}"],
+  "\\w": [`[${LONE_WORD}]`, WORD],
+  "\\W": [`[^${LONE_WORD}]`],
+  "\\b": [`(?:(?<=[${LONE_WORD}])(?![${LONE_WORD}])|(?<![${LONE_WORD}])(?=[${LONE_WORD}]))`],
+  "\\B": [],
+  "\\A": ["^"],
+  "\\z": ["$"],
+  ".": ["[^\\n]", "."],
+  "^": ["(?<![^\\n])", "^"],
+  $: ["(?![^\\n])", "$"],
+  "[": ["["],
+  "&&": ["&&"],
+  "(?m": [],
+};
+
+/** @param {string} character */
+const spelled = (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+
+/** @param {string} name */
+function isScript(name) {
+  try {
+    return Boolean(new RegExp(`\\p{sc=${name}}`, "u"));
+  } catch {
+    return false;
+  }
+}
+
+/** @param {string} pattern */
+function translate(pattern) {
+  let inClass = false;
+  return pattern.replace(/\\[pPx]\{[^}]*\}|\\.|&&|\(\?m|[[\].^$]/gsu, (token) => {
+    const equal = Object.hasOwn(EQUALS, token) ? EQUALS[token][Number(inClass)] : token;
+    if (equal === undefined) throw new Error(`it has ${token}`);
+    if (token === "[" || token === "]") inClass = token === "[";
+    if (token.startsWith("\\x{")) return `\\u${token.slice(2)}`;
+    if (token[2] === "{" && isScript(token.slice(3, -1))) return `\\${token[1]}{sc=${token.slice(3)}`;
+    return /^\\[^0-9A-Za-z]$/su.test(token) ? spelled(token.slice(1)) : equal;
+  });
+}
+
+/** @param {import("./wasm.js").Wasm} wasm @returns {import("./wasm.js").Functions} */
+export function textImports(wasm) {
+  const regexes = new Handles();
+  /** @param {number} chars */
+  const textOf = (chars) => wasm.text(wasm.u32(chars), wasm.u32(chars + 4));
+
+  /** @param {number} point @param {(text: string) => string} change */
+  function changeCase(point, change) {
+    const changed = [...change(String.fromCodePoint(point))];
+    return changed.length === 1 ? changed[0].codePointAt(0) : point;
+  }
+
+  /** Moves a search on through its text, in UTF-16 and UTF-8 at once. @param {any} search @param {() => boolean} more */
+  function advance(search, more) {
+    while (more()) {
+      const point = search.text.codePointAt(search.index);
+      search.index += point > 0xffff ? 2 : 1;
+      search.offset += point < 0x80 ? 1 : point < 0x800 ? 2 : point <= 0xffff ? 3 : 4;
+    }
+    return search.offset;
+  }
+
+  return {
+    nib_regex_compile: wasm.reporting("unsupported", (chars, isLiteral, regex) => {
+      const pattern = textOf(chars);
+      wasm.setU32(regex, 0);
+      try {
+        const source = isLiteral ? [...pattern].map(spelled).join("") : translate(pattern);
+        wasm.setU32(regex, regexes.add({ regex: new RegExp(source, "gu") }));
+      } catch (error) {
+        throw new Error(`this browser cannot run the splitter's regex: ${messageOf(error).split(": ").pop()}`);
+      }
+    }),
+    nib_regex_free: (regex) => void regexes.take(regex),
+    nib_matcher_create: () => 1,
+    nib_matcher_destroy() {},
+    // A regex goes through one text at a time, forwards from its start.
+    nib_regex_find: wasm.reporting("unsupported", (regex, _matcher, chars, from, match) => {
+      const search = regexes.get(regex);
+      if (from === 0) Object.assign(search, { text: textOf(chars), index: 0, offset: 0 });
+      advance(search, () => search.offset < from);
+      search.regex.lastIndex = search.index;
+      const found = search.regex.exec(search.text);
+      if (!found) return wasm.setU32(match, 0, 0, 0);
+      const start = advance(search, () => search.index < found.index);
+      wasm.setU32(
+        match,
+        1,
+        start,
+        advance(search, () => search.index < search.regex.lastIndex),
+      );
+    }),
+    nib_unicode_normalize: (chars, form, out) =>
+      wasm.scoped(() => {
+        const { at, length } = wasm.tempText(textOf(chars).normalize(["NFC", "NFD", "NFKC", "NFKD"][form]));
+        const normal = wasm.temp(8);
+        wasm.setU32(normal, at, length);
+        return wasm.c.nib_append(out, normal);
+      }),
+    nib_unicode_upper: (point) => changeCase(point, (text) => text.toUpperCase()),
+    nib_unicode_lower: (point) => changeCase(point, (text) => text.toLowerCase()),
+  };
+}

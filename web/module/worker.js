@@ -1,0 +1,81 @@
+// The thread that a model lives in. It takes one request at a time, and answers each with events and then an end.
+import { download, forgetDownloads } from "./download.js";
+import { Engine } from "./engine.js";
+import { messageOf, NibbleError } from "./errors.js";
+
+const PROGRESS_MILLISECONDS = 50;
+
+/** What to do about it. @type {Partial<Record<import("./errors.js").ErrorCode, string>>} */
+const ADVICE = {
+  "bad-file": "Use a whole GGUF file of a language model.",
+  unsupported: "Try another model.",
+  "no-memory": "Close other tabs, or use a smaller model or context.",
+  "io-error": "Pick the model's files again.",
+  "no-device": "Use a current Chrome, Edge, Firefox or Safari, with graphics acceleration turned on.",
+  "device-lost": "Load the model again. If it happens again, use a smaller one.",
+  "driver-error": "Update the browser and the graphics driver, and load the model again.",
+  "context-full": "Shorten the prompt, or start a new conversation.",
+};
+
+/** @type {Engine} */
+let engine;
+/** @type {Map<number, AbortController>} */
+const requests = new Map();
+let turn = Promise.resolve();
+
+/** @typedef {(event: unknown) => void} Emit */
+
+/** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
+async function load(sources, options, emit) {
+  engine = await Engine.create(Boolean(options.baseline));
+  const files = new Map();
+  let reported = -Infinity;
+  for (const source of sources) {
+    if (typeof source !== "string") {
+      files.set(source instanceof File ? source.name : "the model", source);
+      continue;
+    }
+    const file = await download(source, Boolean(options.reload), (done, total) => {
+      if (performance.now() - reported < PROGRESS_MILLISECONDS && done !== total) return;
+      reported = performance.now();
+      emit({ phase: "download", share: total ? Math.min(done / total, 1) : NaN, bytes: done });
+    });
+    files.set(new URL(source).pathname.split("/").pop() || "the model", file);
+  }
+  const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
+  try {
+    return await engine.load(files, options, (share) =>
+      emit({ phase: "upload", share, bytes: Math.round(share * bytes) }),
+    );
+  } catch (error) {
+    const isBad = error instanceof NibbleError && error.code === "bad-file";
+    for (const source of sources) if (isBad && typeof source === "string") await forgetDownloads(source);
+    throw error;
+  }
+}
+
+/** @param {{id: number, verb: string, subject: any, options: any}} request @param {AbortSignal} signal */
+async function answer({ id, verb, subject, options }, signal) {
+  /** @type {Emit} */
+  const emit = (event) => postMessage({ id, event });
+  try {
+    const result =
+      verb === "load"
+        ? await load(subject, options, emit)
+        : verb === "tokenize"
+          ? engine.encode(subject)
+          : await engine.generate(subject, options, signal, emit);
+    postMessage({ id, result });
+  } catch (error) {
+    const code = error instanceof NibbleError ? error.code : "driver-error";
+    postMessage({ id, error: { code, message: `${messageOf(error)}. ${ADVICE[code] ?? ""}`.trim() } });
+  }
+  requests.delete(id);
+}
+
+self.onmessage = ({ data }) => {
+  if (data.verb === "cancel") return requests.get(data.id)?.abort();
+  const controller = new AbortController();
+  requests.set(data.id, controller);
+  turn = turn.then(() => answer(data, controller.signal));
+};
