@@ -19,12 +19,17 @@ if(NOT EMSCRIPTEN)
     nibble_probe_glslc(MATRIX GL_KHR_cooperative_matrix "cooperative-matrix")
 endif()
 
+set(NIBBLE_SHADERS_FROM "" CACHE PATH "Another build of these sources, whose compiled shaders this one takes")
 set(NIBBLE_GLSL ${PROJECT_SOURCE_DIR}/src/vulkan/shaders)
 set(NIBBLE_WGSL ${PROJECT_SOURCE_DIR}/src/webgpu/shaders)
 
 # nibble_shader(TARGET NAME VARIANTS...) adds nib_shader_NAME, from NAME.comp and any NAME.wgsl, to TARGET. A
 # variant of the GLSL is BASELINE or features joined by "+", each of which is defined as a macro. List the slowest first.
 function(nibble_shader target name)
+    if(NIBBLE_SHADERS_FROM)
+        target_sources(${target} PRIVATE ${NIBBLE_SHADERS_FROM}/shaders/${name}.c)
+        return()
+    endif()
     set(source ${NIBBLE_GLSL}/${name}.comp)
     set(folder ${PROJECT_BINARY_DIR}/shaders)
     file(MAKE_DIRECTORY ${folder})

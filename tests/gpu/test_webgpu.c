@@ -72,9 +72,9 @@ static void directives_expand(void **state) {
                               "#write 2 y\n#read 0 x\n#read 1 z\n",
                               given, &(nib_wgsl_constant){0}, buffers, &wgsl, &err));
     assert_string_equal(wgsl.text, "{\nv.i=9u;\n}\n{\nw[1u]=4u;\n}\n"
-                                   "@group(0) @binding(2) var<storage, read_write>  y\n;\n"
-                                   "@group(0) @binding(0) var<storage, read_write>  x\n;\n"
-                                   "@group(0) @binding(1) var<storage, read>  z\n;\n");
+                                   "@group(0) @binding(2) var<storage, read_write> y\n;\n"
+                                   "@group(0) @binding(0) var<storage, read_write> x\n;\n"
+                                   "@group(0) @binding(1) var<storage, read> z\n;\n");
     free(wgsl.text);
     static const char *const wrong[] = {"#if X\n#end\n", "#if 1\n", "#end\n", "#lte A = 1\n", "#let A = (1\n"};
     for (size_t i = 0; i < NIB_COUNT(wrong); i++)
