@@ -1,7 +1,9 @@
 // A GPU, its memory, and the recorder that kernels write into. To use a device of your own, see vulkan.h or
 // webgpu.h.
 //
-// Threads   Any thread may use a nib_gpu. A nib_cmd belongs to one thread at a time.
+// Threads   Any thread may use a nib_gpu, and there may be several. A nib_cmd belongs to one thread at a time.
+// Callbacks
+//           come on any thread that is in a call, or that one has started, and may not call nibble.
 // Lifetime  Destroy everything that was made from a GPU before closing it, and only once the GPU has finished with it.
 #ifndef NIBBLE_GPU_H
 #define NIBBLE_GPU_H
@@ -54,10 +56,16 @@ typedef struct nib_gpu_info {
     bool is_software;      // a driver that runs on the CPU
 } nib_gpu_info;
 
-// `options` may be NULL.
+// `options` may be NULL. Blocks for nib_gpu_verify.
 NIB_API nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
 NIB_API void nib_gpu_close(nib_gpu *gpu);
 NIB_API const nib_gpu_info *nib_gpu_get_info(const nib_gpu *gpu);
+
+// Has the fast variants work out known answers. One that fails, now or later by not compiling, gives way to a slower
+// one with a warning in the log, and the info changes. nib_gpu_open and opening a model do this, and it is done only
+// once; call it yourself on an adopted device that only runs kernels. It submits. With `finished` NULL it blocks;
+// otherwise call it until that is true.
+NIB_API nib_status nib_gpu_verify(nib_gpu *gpu, bool *finished, nib_error *err);
 
 // A range of a buffer. Shaders work in 32-bit words, so the size must reach to the end of the data's last word.
 typedef struct nib_span {

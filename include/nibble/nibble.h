@@ -6,8 +6,9 @@
 //                 be created, changed and destroyed while the others run.
 //
 // Nothing waits for the GPU unless it says so: call nib_context_poll and nib_sequence_take once a frame, or
-// nib_sequence_next in a loop. The first step of each size compiles its pipelines, in the call that submits it.
-// Destroy contexts before their model, and models before their GPU.
+// nib_sequence_next in a loop; or, to share the GPU with drawing, record slices. The first step of each size compiles
+// its pipelines, in the call that starts it, unless nib_context_compile has. Destroy contexts before their model, and
+// models before their GPU.
 #ifndef NIBBLE_NIBBLE_H
 #define NIBBLE_NIBBLE_H
 
@@ -102,6 +103,7 @@ typedef struct nib_context_options {
     // A sequence that starts as another does, or as one did whose pages are still in the cache, takes those keys and
     // values, in whole pages of 32 tokens. They count against `tokens` for each sequence that has them.
     bool reuses_prefixes;
+    bool is_sliced; // it runs through nib_context_record, and the calls that submit steps refuse it
 } nib_context_options;
 
 // `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and
@@ -116,6 +118,19 @@ NIB_API nib_status nib_context_poll(nib_context *context, bool *busy, nib_error 
 
 // The same, but first blocks until a step finishes, if one is running.
 NIB_API nib_status nib_context_wait(nib_context *context, bool *busy, nib_error *err);
+
+// Compiles the pipelines for steps of every size, so that no later call does. It blocks, for seconds on the first run.
+NIB_API nib_status nib_context_compile(nib_context *context, nib_error *err);
+
+// Records about `budget` seconds of a sliced context's work into `cmd`, with the barriers that it needs: a slice. It
+// never waits, and submits nothing. You submit slices to one queue, in order; at most 8 may be under way, each in a
+// nib_cmd of its own. It takes up to all of the nib_cmd's marks. *busy, which may be NULL, says whether work remains.
+NIB_API nib_status nib_context_record(nib_context *context, nib_cmd *cmd, double budget, bool *busy, nib_error *err);
+
+// Once the work in `cmd` has finished, and before `cmd` is reset: hands its tokens to nib_sequence_take. Slices are
+// retired in order. *seconds, which may be NULL, is the GPU's time for the slice, or 0 if `cmd` has none. Wait for
+// slices before you destroy the context.
+NIB_API nib_status nib_context_retire(nib_context *context, nib_cmd *cmd, double *seconds, nib_error *err);
 
 // Totals over finished steps. Later releases may add members at the end.
 typedef struct nib_stage {

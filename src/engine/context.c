@@ -88,7 +88,7 @@ static nib_status allocate_working_memory(nib_context *context, nib_error *err) 
     memory->outputs = nib_subspan(context->tables, 0, rows_at);
     memory->rows = nib_subspan(context->tables, rows_at, context->tables.size - rows_at);
 
-    for (nib_slot *slot = context->slots; slot < context->slots + NIB_STEPS_IN_FLIGHT; slot++) {
+    for (nib_slot *slot = context->slots; slot < context->slots + context->slot_count; slot++) {
         NIB_TRY(nib_buffer_create_in(model->gpu, context->tables.size, NIB_MEMORY_UPLOAD, &slot->tables, err));
         NIB_TRY(nib_buffer_create_in(model->gpu, memory->results.size, NIB_MEMORY_READBACK, &slot->results, err));
         NIB_TRY(nib_buffer_create_in(model->gpu, memory->logprobs.size, NIB_MEMORY_READBACK, &slot->logprobs, err));
@@ -111,6 +111,8 @@ static nib_status read_options(const nib_model *model, const nib_context_options
                         ours->tokens, ours->sequences, MAX_TOKENS, MAX_SEQUENCES);
     if (ours->tokens == 0)
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
+    if (ours->is_sliced && ours->profile)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a context cannot have both is_sliced and profile");
     ours->sequences = NIB_MAX(ours->sequences, 1);
     ours->sequence_tokens = NIB_MIN(ours->sequence_tokens ? ours->sequence_tokens : model->short_context, ours->tokens);
     if (NIB_MIN(ours->tokens / ours->sequences, ours->sequence_tokens) > model->info.trained_context) {
@@ -133,10 +135,13 @@ nib_status nib_context_create(const nib_model *model, const nib_context_options 
         return nib_out_of_memory(err);
     created->model = model;
     created->options = ours;
+    created->slot_count = ours.is_sliced ? NIB_SLICED_STEPS_IN_FLIGHT : NIB_STEPS_IN_FLIGHT;
     created->sequences = NIB_NEW(nib_sequence, ours.sequences);
     nib_status status = created->sequences ? allocate_cache(created, err) : nib_out_of_memory(err);
     if (!status)
         status = allocate_working_memory(created, err);
+    if (!status && ours.is_sliced)
+        status = nib_slicer_create(created, err);
     if (status)
         nib_context_destroy(created);
     else
@@ -147,9 +152,11 @@ nib_status nib_context_create(const nib_model *model, const nib_context_options 
 void nib_context_destroy(nib_context *context) {
     if (!context)
         return;
-    for (nib_slot *slot = context->slots; slot < context->slots + NIB_STEPS_IN_FLIGHT; slot++) {
+    for (nib_slot *slot = context->slots; slot < context->slots + context->slot_count; slot++) {
         for (size_t i = 0; i < NIB_RECORDINGS; i++) {
-            nib_cmd_destroy(slot->recordings[i].cmd);
+            for (size_t j = 0; j < slot->recordings[i].cmd_capacity; j++)
+                nib_cmd_destroy(slot->recordings[i].cmds[j]);
+            free((void *)slot->recordings[i].cmds);
             nib_plan_free(&slot->recordings[i].plan);
         }
         nib_buffer_destroy(slot->tables);
@@ -163,6 +170,7 @@ void nib_context_destroy(nib_context *context) {
     nib_buffers_free(&context->buffers);
     free(context->sequences);
     free(context->caches);
+    nib_slicer_destroy(context->slicer);
     nib_pages_destroy(&context->pages);
     free(context);
 }

@@ -5,7 +5,7 @@
 #include "engine/model.h"
 #include "engine/pages.h"
 
-enum { NIB_STEPS_IN_FLIGHT = 3, NIB_RECORDINGS = 4, NIB_MAX_STAGES = 16 };
+enum { NIB_STEPS_IN_FLIGHT = 3, NIB_SLICED_STEPS_IN_FLIGHT = 16, NIB_RECORDINGS = 4, NIB_MAX_STAGES = 16 };
 
 struct nib_sequence {
     nib_context *context;
@@ -33,8 +33,9 @@ struct nib_sequence {
 typedef struct nib_recording {
     nib_step_shape shape;
     nib_plan plan;
-    nib_cmd *cmd;
-    uint64_t last_used; // 0 while it holds nothing
+    nib_cmd **cmds;                 // a submission each, short enough for any watchdog; none in a sliced context
+    size_t cmd_count, cmd_capacity; // the array has NULLs, or ones to be used again, up to its capacity
+    uint64_t last_used;             // 0 while it holds nothing
 } nib_recording;
 
 // Whom a step's output is for.
@@ -65,21 +66,30 @@ struct nib_context {
     nib_pages pages;
     uint32_t unreserved_pages;
 
-    nib_slot slots[NIB_STEPS_IN_FLIGHT];
-    uint64_t submitted, finished; // steps; step n uses slot n % NIB_STEPS_IN_FLIGHT
+    nib_slot slots[NIB_SLICED_STEPS_IN_FLIGHT];
+    uint32_t slot_count;
+    uint64_t submitted, finished; // steps; step n uses slot n % slot_count
+    struct nib_slicer *slicer;    // NULL unless it is sliced
     nib_error failure;
 
     nib_stage stages[NIB_MAX_STAGES];
     size_t stage_count;
 };
 
-// steps.c: the slot to fill for the next step, which needs fewer than NIB_STEPS_IN_FLIGHT running; starting it; and
-// seeing whether the oldest has finished, in which case *slot is that, and otherwise NULL.
+// steps.c: the slot to fill for the next step, which needs one to be free; starting it, which in a sliced context only
+// plans it; and seeing whether the oldest has finished, in which case *slot is that, and otherwise NULL.
 nib_slot *nib_next_slot(nib_context *context);
-nib_status nib_step_submit(nib_context *context, nib_step_shape shape, nib_error *err);
+nib_status nib_step_start(nib_context *context, nib_step_shape shape, nib_error *err);
 nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, nib_error *err);
 
-// schedule.c: copies the failure that ended the context, if there was one.
+// slices.c
+nib_status nib_slicer_create(nib_context *context, nib_error *err);
+void nib_slicer_destroy(struct nib_slicer *slicer);
+
+// schedule.c: filling the next slot, with no rows if there is no work or no slot; handing a finished step's tokens to
+// their sequences; and copying the failure that ended the context, if there was one.
+nib_step_shape nib_fill_step(nib_context *context);
+void nib_deliver_step(const nib_slot *slot);
 nib_status nib_context_failure(const nib_context *context, nib_error *err);
 
 // sequence.c

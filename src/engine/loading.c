@@ -37,13 +37,22 @@ nib_status nib_loading_start(nib_gpu *gpu, const char *path, const nib_model_opt
     return status;
 }
 
+static nib_status take_turn(nib_loading *l, bool block, bool *finished, nib_error *err) {
+    bool is_verified = true;
+    NIB_TRY(nib_gpu_verify(l->model->gpu, block ? NULL : &is_verified, err));
+    if (!is_verified)
+        return NIB_OK;
+    NIB_TRY(nib_verify_matrices(l->model->gpu, err));
+    return nib_uploader_advance(l->uploader, block, finished, err);
+}
+
 static nib_status advance(nib_loading *l, bool block, float *share, nib_model **model, nib_error *err) {
     bool finished = false;
     *model = NULL;
     if (!l->model)
         return nib_fail(err, NIB_BAD_ARGUMENT, "this nib_loading has handed over its model");
     if (!l->failure.status)
-        nib_uploader_advance(l->uploader, block, &finished, &l->failure);
+        take_turn(l, block, &finished, &l->failure);
     if (share)
         *share = nib_uploader_share(l->uploader);
     if (l->failure.status && err)

@@ -290,7 +290,6 @@ nib_status nib_model_lay_out(nib_model *model, const nib_checkpoint *checkpoint,
                         (double)model->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);
 
     l->measuring = false;
-    NIB_TRY(nib_model_ops_set_up(gpu, err));
     NIB_TRY(nib_buffers_add(&model->buffers, gpu, l->vector_bytes, &l->uploads->vectors, err));
     l->uploads->vector_image = NIB_NEW(uint8_t, l->vector_bytes);
     if (!l->uploads->vector_image)

@@ -84,7 +84,9 @@ static nib_step_shape enter_prefixes(nib_context *context, nib_slot *slot) {
 }
 
 // Sequences that are decoding go first, so that a long prompt does not stall them. The first in line changes each step.
-static nib_step_shape fill_step(nib_context *context) {
+nib_step_shape nib_fill_step(nib_context *context) {
+    if (context->submitted - context->finished == context->slot_count)
+        return (nib_step_shape){0};
     nib_slot *slot = nib_next_slot(context);
     nib_step_shape shape = enter_prefixes(context, slot);
     uint32_t count = context->options.sequences;
@@ -96,29 +98,34 @@ static nib_step_shape fill_step(nib_context *context) {
     return shape;
 }
 
+void nib_deliver_step(const nib_slot *slot) {
+    const nib_token *tokens = slot->results->host;
+    const nib_logprob *logprobs = slot->logprobs->host;
+    for (uint32_t i = 0; slot->running->shape.sampling && i < slot->running->shape.outputs; i++)
+        if (slot->claims[i].epoch == slot->claims[i].sequence->epoch)
+            nib_sequence_receive(slot->claims[i].sequence, tokens[i], logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
+}
+
 // With `block`, waits for the oldest step, if there is one.
 static nib_status collect(nib_context *context, bool block, nib_error *err) {
     for (nib_slot *slot;; block = false) {
         NIB_TRY(nib_step_collect(context, block, &slot, err));
         if (!slot)
             return NIB_OK;
-        const nib_token *tokens = slot->results->host;
-        const nib_logprob *logprobs = slot->logprobs->host;
-        for (uint32_t i = 0; slot->running->shape.sampling && i < slot->running->shape.outputs; i++)
-            if (slot->claims[i].epoch == slot->claims[i].sequence->epoch)
-                nib_sequence_receive(slot->claims[i].sequence, tokens[i], logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
+        nib_deliver_step(slot);
     }
 }
 
 static nib_status advance(nib_context *context, bool block, nib_error *err) {
     NIB_TRY(collect(context, block, err));
-    while (context->submitted - context->finished < NIB_STEPS_IN_FLIGHT) {
-        nib_step_shape shape = fill_step(context);
-        if (shape.rows == 0)
-            break;
-        NIB_TRY(nib_step_submit(context, shape, err));
-    }
+    for (nib_step_shape shape; (shape = nib_fill_step(context)).rows;)
+        NIB_TRY(nib_step_start(context, shape, err));
     return NIB_OK;
+}
+
+static nib_status refuse_slices(const nib_context *context, nib_error *err) {
+    return context->slicer ? nib_fail(err, NIB_BAD_ARGUMENT, "a sliced context runs only through nib_context_record")
+                           : NIB_OK;
 }
 
 nib_status nib_context_failure(const nib_context *context, nib_error *err) {
@@ -128,6 +135,7 @@ nib_status nib_context_failure(const nib_context *context, nib_error *err) {
 }
 
 static nib_status run(nib_context *context, bool block, bool *busy, nib_error *err) {
+    NIB_TRY(refuse_slices(context, err));
     if (!context->failure.status)
         advance(context, block, &context->failure);
     if (busy)
@@ -168,7 +176,7 @@ static nib_status compute_logits(nib_sequence *s, uint32_t first, uint32_t end, 
         }
         for (; first < s->fed && shape.outputs < context->max_outputs; first++)
             slot->outputs[shape.outputs++] = (nib_step_output){first - batch_start};
-        NIB_TRY(nib_step_submit(context, shape, err));
+        NIB_TRY(nib_step_start(context, shape, err));
         NIB_TRY(collect(context, true, err));
         size_t count = shape.outputs * vocabulary;
         NIB_TRY(nib_gpu_read(context->model->gpu, context->memory.logits, logits, count * sizeof *logits, err));
@@ -179,6 +187,7 @@ static nib_status compute_logits(nib_sequence *s, uint32_t first, uint32_t end, 
 
 nib_status nib_sequence_logits(nib_sequence *s, size_t first, size_t count, float *logits, nib_error *err) {
     nib_context *context = s->context;
+    NIB_TRY(refuse_slices(context, err));
     if (first > s->length || count > s->length - first || (count && !logits))
         return nib_fail(err, NIB_BAD_ARGUMENT, "logits were asked for %zu tokens from %zu on, in a sequence of %u%s",
                         count, first, s->length, logits ? "" : ", with nowhere to put them");

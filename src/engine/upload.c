@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/system.h"
+#include "ops/fallback.h"
 #include "ops/planners/kernels.h"
 
 enum { BATCH_BYTES = 32 << 20, PIECE_BYTES = 2 << 20, MAX_PIECES = 64, READ_THREADS = 8 };
@@ -42,6 +43,14 @@ static void read_piece(void *pieces, size_t index) {
         nib_tensor_read(p->upload.tensor, p->upload.first_row, job->rows, job->format.layout, *p->host, &p->error);
 }
 
+static nib_status plan_batch(nib_plan *plan, const void *job, nib_error *err) {
+    const nib_uploader *u = job;
+    (void)err;
+    for (size_t i = 0; i < u->piece_count; i++)
+        nib_plan_prepare(plan, &u->pieces[i].upload.job);
+    return NIB_OK;
+}
+
 static nib_status send_batch(nib_uploader *u, nib_error *err) {
     nib_cmd *cmd = u->cmds[u->turn];
     NIB_TRY(nib_cmd_reset(cmd, err));
@@ -51,9 +60,7 @@ static nib_status send_batch(nib_uploader *u, nib_error *err) {
             return nib_fail(err, u->pieces[i].error.status, "%s", u->pieces[i].error.message);
     NIB_TRY(nib_cmd_copy(cmd, nib_subspan(u->staging[u->turn]->span, 0, u->used), u->raw->span, err));
     NIB_TRY(nib_cmd_barrier(cmd, err));
-    for (size_t i = 0; i < u->piece_count; i++)
-        nib_plan_prepare(&cmd->plan, &u->pieces[i].upload.job);
-    NIB_TRY(nib_cmd_flush_plan(cmd, err));
+    NIB_TRY(nib_cmd_run_planner(cmd, plan_batch, u, err));
     u->turn ^= 1;
     u->sent += u->used;
     u->used = u->piece_count = 0;

@@ -1,8 +1,9 @@
-nibble_layer(nib_ops checks.c gpu.c kernels.c pipeline.c plan.c sort.c weight.c planners/call.c planners/kernels.c
+nibble_layer(nib_ops checks.c exam.c fallback.c gpu.c kernels.c pipeline.c plan.c sort.c weight.c planners/call.c planners/kernels.c
              planners/product.c planners/sort.c planners/sort_tuning.c planners/strided.c planners/tuning.c)
 if(NOT EMSCRIPTEN)
     target_compile_definitions(nib_ops PRIVATE NIB_HAS_VULKAN)
 endif()
+nibble_shader(nib_ops probe BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
 nibble_shader(nib_ops stream BASELINE)
 nibble_shader(nib_ops quantize BASELINE SUBGROUPS)
 nibble_shader(nib_ops prepare BASELINE)
@@ -17,7 +18,8 @@ nibble_shader(nib_ops sort_copy BASELINE)
 nibble_shader(nib_ops top_k BASELINE SUBGROUPS)
 
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_ops_engine planners/attention.c planners/matrices.c planners/model_ops.c planners/sampler.c)
+    nibble_layer(nib_ops_engine planners/attention.c planners/matrices.c planners/matrix_exam.c
+                 planners/model_ops.c planners/sampler.c)
     nibble_shader(nib_ops_engine embed BASELINE)
     nibble_shader(nib_ops_engine stage BASELINE SUBGROUPS)
     nibble_shader(nib_ops_engine heads BASELINE SUBGROUPS)

@@ -18,6 +18,8 @@ typedef enum nib_memory {
     NIB_MEMORY_READBACK, // the host reads it
 } nib_memory;
 
+enum { NIB_MAX_MARKS = 4096 };
+
 // Each of these three is the first member of the back end's own struct.
 struct nib_gpu {
     const struct nib_backend_ops *ops;
@@ -25,6 +27,11 @@ struct nib_gpu {
     nib_gpu_info info;
     _Atomic uint64_t allocated; // bytes of device memory
     nib_pipelines pipelines;
+    nib_mutex *planning; // for the features, the subgroup's size and what follows from them: see fallback.h
+
+    nib_mutex *examining;  // for the next three
+    struct nib_exam *exam; // while one is under way
+    bool is_verified, has_tried_matrices;
 
     // What the planners go by, beside `info`.
     uint32_t vendor; // its PCI number, or 0
@@ -43,6 +50,7 @@ struct nib_buffer {
 struct nib_cmd {
     nib_gpu *gpu;
     nib_plan plan; // of the kernel being recorded; kept for its memory
+    uint32_t mark_count;
 };
 
 // Some of a weight's rows, to be prepared.
@@ -70,6 +78,7 @@ typedef struct nib_backend_ops {
     void (*cmd_destroy)(nib_cmd *cmd); // this and cmd_reset wait for work that cmd_submit started
     nib_status (*cmd_reset)(nib_cmd *cmd, nib_error *err);
     nib_status (*cmd_barrier)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_show_host)(nib_cmd *cmd, nib_error *err); // lets it read what was written; NULL if it always can
     nib_status (*cmd_copy)(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
     nib_status (*cmd_mark)(nib_cmd *cmd, nib_error *err);
     nib_status (*cmd_read_marks)(nib_cmd *cmd, double *seconds, uint32_t count, nib_error *err);
@@ -79,7 +88,7 @@ typedef struct nib_backend_ops {
     // Compiles what it has to. Puts no barrier before the first or after the last.
     nib_status (*cmd_record)(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
 
-    // Fills in the key's variant and subgroup size. False if the shader has no variant for this device.
+    // Fills in the key's variant, features and subgroup size. False if the shader has no variant for this device.
     bool (*choose_variant)(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
     // Sets each one's handle, or fails; it may have set some.
     nib_status (*compile)(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
@@ -92,6 +101,10 @@ nib_status nib_webgpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_er
 // For back ends: reads and checks a caller's options, which may be NULL; lowers info's limits to them.
 nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *ours, nib_error *err);
 void nib_gpu_clamp_limits(nib_gpu *gpu);
+
+// For back ends, first and last in the life of their struct. Release also after a failure.
+nib_status nib_gpu_init(nib_gpu *gpu, const nib_backend_ops *ops, const nib_gpu_options *options, nib_error *err);
+void nib_gpu_release(nib_gpu *gpu);
 
 // To the caller's log, if there is one.
 void nib_gpu_warn(const nib_gpu *gpu, const char *message);

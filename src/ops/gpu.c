@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/exam.h"
+#include "ops/fallback.h"
 #include "ops/planners/kernels.h"
 
 enum { STAGING_BYTES = 32 << 20 };
@@ -48,9 +50,24 @@ void nib_gpu_clamp_limits(nib_gpu *gpu) {
     info->max_binding_bytes = NIB_MIN(info->max_binding_bytes, info->max_buffer_bytes) & ~(uint64_t)255;
 }
 
-nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err) {
+nib_status nib_gpu_init(nib_gpu *gpu, const nib_backend_ops *ops, const nib_gpu_options *options, nib_error *err) {
+    gpu->ops = ops;
+    gpu->options = *options;
+    gpu->pipelines.lock = nib_mutex_create();
+    gpu->planning = nib_mutex_create();
+    gpu->examining = nib_mutex_create();
+    return gpu->pipelines.lock && gpu->planning && gpu->examining ? NIB_OK : nib_out_of_memory(err);
+}
+
+void nib_gpu_release(nib_gpu *gpu) {
+    nib_exam_abandon(gpu);
+    nib_pipelines_close(gpu);
+    nib_mutex_destroy(gpu->planning);
+    nib_mutex_destroy(gpu->examining);
+}
+
+static nib_status open_backend(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err) {
     nib_gpu_options ours;
-    *gpu = NULL;
     NIB_TRY(nib_gpu_read_options(options, &ours, err));
 #ifdef NIB_HAS_VULKAN
     if (ours.backend == NIB_BACKEND_AUTO || ours.backend == NIB_BACKEND_VULKAN)
@@ -59,6 +76,17 @@ nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error
     if (ours.backend == NIB_BACKEND_AUTO || ours.backend == NIB_BACKEND_WEBGPU)
         return nib_webgpu_open(&ours, gpu, err);
     return nib_fail(err, NIB_UNSUPPORTED, "this build has no back end %d", ours.backend);
+}
+
+nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err) {
+    *gpu = NULL;
+    NIB_TRY(open_backend(options, gpu, err));
+    nib_status status = nib_gpu_verify(*gpu, NULL, err);
+    if (status) {
+        nib_gpu_close(*gpu);
+        *gpu = NULL;
+    }
+    return status;
 }
 
 void nib_gpu_close(nib_gpu *gpu) {
@@ -184,6 +212,12 @@ nib_status nib_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err
     return from.size ? cmd->gpu->ops->cmd_copy(cmd, from, to, err) : NIB_OK;
 }
 
+static nib_status plan_stream(nib_plan *plan, const void *spans, nib_error *err) {
+    (void)err;
+    nib_plan_stream(plan, ((const nib_span *)spans)[0], ((const nib_span *)spans)[1]);
+    return NIB_OK;
+}
+
 nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err) {
     if ((from.size | to.size) % 16 != 0 || to.size == 0 || to.size > from.size)
         return nib_fail(err, NIB_BAD_ARGUMENT,
@@ -192,8 +226,7 @@ nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *e
                         from.size, to.size);
     nib_span_use uses[] = {{"from", &from, from.size}, {"to", &to, to.size, true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "stream", uses, NIB_COUNT(uses), err));
-    nib_plan_stream(&cmd->plan, from, to);
-    return nib_cmd_flush_plan(cmd, err);
+    return nib_cmd_run_planner(cmd, plan_stream, (nib_span[]){from, to}, err);
 }
 
 nib_status nib_cmd_submit(nib_cmd *cmd, nib_error *err) {

@@ -1,10 +1,11 @@
-// The functions of kernels.h: each checks its arguments, has the back end plan the work, and records the plan.
+// The functions of kernels.h: each checks its arguments, plans the work, and records the plan.
 #include <inttypes.h>
 
 #include "base/arith.h"
 #include "base/error.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/fallback.h"
 #include "ops/planners/kernels.h"
 
 static bool is_q8_1(nib_type type) {
@@ -21,16 +22,20 @@ uint64_t nib_array_size(nib_type type, uint64_t count) {
     return is_q8_1(type) ? nib_quantized_size(type, count) : nib_sat_mul(count, type == NIB_TYPE_F32 ? 4 : 2);
 }
 
-nib_status nib_cmd_quantize(nib_cmd *cmd, const nib_quantize_params *params, nib_error *err) {
+static nib_status plan_quantize(nib_plan *plan, const void *params, nib_error *err) {
     nib_quantize_params p;
     NIB_TRY(NIB_READ_STRUCT(nib_quantize_params, &p, params, err));
     if (!is_q8_1(p.y_type))
         return nib_fail(err, NIB_BAD_ARGUMENT, "quantize: y_type is %d, needs Q8_1 or Q8_1_X4", p.y_type);
     nib_span_use uses[] = {{"x", &p.x, nib_array_size(NIB_TYPE_F32, p.count)},
                            {"y", &p.y, nib_array_size(p.y_type, p.count), true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "quantize", uses, NIB_COUNT(uses), err));
-    nib_plan_quantize(&cmd->plan, &p);
-    return nib_cmd_flush_plan(cmd, err);
+    NIB_TRY(nib_check_spans(plan->gpu, "quantize", uses, NIB_COUNT(uses), err));
+    nib_plan_quantize(plan, &p);
+    return NIB_OK;
+}
+
+nib_status nib_cmd_quantize(nib_cmd *cmd, const nib_quantize_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, plan_quantize, params, err);
 }
 
 static nib_status read_shape(const nib_weight_shape *theirs, nib_weight_shape *ours, nib_weight_format *format,
@@ -61,7 +66,7 @@ nib_status nib_weight_order(const nib_weight_shape *shape, const int32_t *groups
     return nib_order_by_group(groups, ours.cols, format.group_size, order, err);
 }
 
-nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params, nib_error *err) {
+nib_status nib_check_and_plan_prepare(nib_plan *plan, const void *params, nib_error *err) {
     nib_prepare_params p;
     nib_weight_shape shape;
     nib_weight_format format;
@@ -74,14 +79,18 @@ nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params
                            {"zeros", &p.zeros, nib_array_bytes(&format.arrays[NIB_ZEROS], shape.rows)},
                            {"order", &p.order, p.order.buffer ? 4 * (uint64_t)shape.cols : 0},
                            {"prepared", &p.prepared, (uint64_t)shape.rows * format.row_bytes, true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "prepare", uses, NIB_COUNT(uses), err));
+    NIB_TRY(nib_check_spans(plan->gpu, "prepare", uses, NIB_COUNT(uses), err));
     nib_prepare_job job = {format, shape.rows, p.prepared, 0, {p.data, p.scales, p.zeros}, p.order, shape.rows};
     if (p.prepared.size)
-        nib_plan_prepare(&cmd->plan, &job);
-    return nib_cmd_flush_plan(cmd, err);
+        nib_plan_prepare(plan, &job);
+    return NIB_OK;
 }
 
-nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_error *err) {
+nib_status nib_cmd_prepare_weight(nib_cmd *cmd, const nib_prepare_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, nib_check_and_plan_prepare, params, err);
+}
+
+nib_status nib_check_and_plan_linear(nib_plan *plan, const void *params, nib_error *err) {
     nib_linear_params p;
     nib_weight_shape shape;
     nib_weight_format format;
@@ -102,14 +111,18 @@ nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_err
                            {"x", &p.x, nib_array_size(p.x_type, m * shape.cols)},
                            {"order", &p.order, p.order.buffer ? 4 * (uint64_t)shape.cols : 0},
                            {"y", &p.y, nib_array_size(p.y_type, m * shape.rows), true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "linear", uses, NIB_COUNT(uses), err));
+    NIB_TRY(nib_check_spans(plan->gpu, "linear", uses, NIB_COUNT(uses), err));
     p.shape = &shape;
     p.m = (uint32_t)m;
     p.batch = 1;
     p.alpha = p.alpha != 0 ? p.alpha : 1;
     if (p.y.size)
-        nib_plan_linear(&cmd->plan, &format, &p);
-    return nib_cmd_flush_plan(cmd, err);
+        nib_plan_linear(plan, &format, &p);
+    return NIB_OK;
+}
+
+nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, nib_check_and_plan_linear, params, err);
 }
 
 // How far past an index the last of `count` steps lies.
@@ -117,7 +130,7 @@ static uint64_t advance(uint64_t index, uint32_t count, uint64_t stride) {
     return nib_sat_add(index, nib_sat_mul(count - 1, stride));
 }
 
-nib_status nib_cmd_matvec(nib_cmd *cmd, const nib_matvec_params *params, nib_error *err) {
+static nib_status plan_matvec(nib_plan *plan, const void *params, nib_error *err) {
     nib_matvec_params p;
     NIB_TRY(NIB_READ_STRUCT(nib_matvec_params, &p, params, err));
     if (p.rows == 0)
@@ -140,11 +153,15 @@ nib_status nib_cmd_matvec(nib_cmd *cmd, const nib_matvec_params *params, nib_err
                            {"bias[0]", &p.bias[0], p.bias[0].buffer ? y_bytes : 0},
                            {"bias[1]", &p.bias[1], p.bias[1].buffer ? y_bytes : 0},
                            {"y", &p.y, y_bytes, true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "matvec", uses, NIB_COUNT(uses), err));
+    NIB_TRY(nib_check_spans(plan->gpu, "matvec", uses, NIB_COUNT(uses), err));
     if (y_stride > UINT32_MAX)
         return nib_fail(err, NIB_UNSUPPORTED, "matvec: channels * rows is %" PRIu64 ", needs to be under 2^32",
                         outputs);
     p.y_batch_stride = (uint32_t)y_stride;
-    nib_plan_strided_matvec(&cmd->plan, &p);
-    return nib_cmd_flush_plan(cmd, err);
+    nib_plan_strided_matvec(plan, &p);
+    return NIB_OK;
+}
+
+nib_status nib_cmd_matvec(nib_cmd *cmd, const nib_matvec_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, plan_matvec, params, err);
 }

@@ -109,8 +109,8 @@ typedef struct nib_step {
     } feed;
 } nib_step;
 
-// Called as a model opens. May submit and wait.
-nib_status nib_model_ops_set_up(nib_gpu *gpu, nib_error *err);
+// What nib_gpu_verify leaves out. Submits and waits, once, on a device that has them.
+nib_status nib_verify_matrices(nib_gpu *gpu, nib_error *err);
 // For steps of up to `rows` rows and `samples` sampled outputs.
 void nib_scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes);
 

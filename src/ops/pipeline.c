@@ -7,11 +7,6 @@
 #include "base/error.h"
 #include "ops/backend.h"
 
-nib_status nib_pipelines_open(nib_gpu *gpu, nib_error *err) {
-    gpu->pipelines.lock = nib_mutex_create();
-    return gpu->pipelines.lock ? NIB_OK : nib_out_of_memory(err);
-}
-
 void nib_pipelines_close(nib_gpu *gpu) {
     while (gpu->pipelines.first) {
         nib_pipeline *pipeline = gpu->pipelines.first;
@@ -24,7 +19,7 @@ void nib_pipelines_close(nib_gpu *gpu) {
 }
 
 static bool same_key(const nib_pipeline_key *a, const nib_pipeline_key *b) {
-    return a->shader == b->shader && a->variant == b->variant &&
+    return a->shader == b->shader && a->variant == b->variant && a->features == b->features &&
            memcmp(a->constants, b->constants, sizeof a->constants) == 0;
 }
 

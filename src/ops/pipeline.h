@@ -11,6 +11,7 @@ enum { NIB_MAX_CONSTANTS = 28 };
 typedef struct nib_pipeline_key {
     const nib_shader *shader;
     uint64_t variant;                      // the back end's own number
+    uint32_t features;                     // that it uses
     uint32_t constants[NIB_MAX_CONSTANTS]; // by id: 0 is the workgroup's size, 1 the subgroup's
 } nib_pipeline_key;
 
@@ -25,7 +26,6 @@ typedef struct nib_pipelines {
     nib_pipeline *first;
 } nib_pipelines;
 
-nib_status nib_pipelines_open(nib_gpu *gpu, nib_error *err);
 void nib_pipelines_close(nib_gpu *gpu);
 
 // Finds or adds an entry, without compiling it. NULL if out of memory.

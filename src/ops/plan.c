@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/error.h"
+#include "ops/backend.h"
 
 void nib_plan_append(nib_plan *plan, const nib_dispatch *dispatch) {
     if (!NIB_RESERVE(plan->dispatches, plan->capacity, plan->count + 1)) {
@@ -29,4 +31,20 @@ nib_status nib_plan_status(const nib_plan *plan, nib_error *err) {
     if (plan->error.status && err)
         *err = plan->error;
     return plan->error.status;
+}
+
+nib_dispatch nib_plan_take(const nib_plan *plan, nib_plan_cursor *cursor, uint32_t *groups) {
+    nib_dispatch part = plan->dispatches[cursor->dispatch];
+    uint32_t all = nib_dispatch_groups(&part);
+    *groups = NIB_MIN(*groups, all - cursor->group);
+    if (*groups < all) { // a folded grid could run past the part's end
+        *groups = NIB_MIN(*groups, plan->gpu->info.max_workgroups);
+        part.params[1] = cursor->group;
+        part.groups[0] = *groups;
+        part.groups[1] = part.groups[2] = 1;
+    }
+    cursor->group += *groups;
+    if (cursor->group == all)
+        *cursor = (nib_plan_cursor){cursor->dispatch + 1};
+    return part;
 }

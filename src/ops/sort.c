@@ -1,4 +1,4 @@
-// The functions of nibble/sort.h: each checks its arguments, has the back end plan the work, and records the plan.
+// The functions of nibble/sort.h: each checks its arguments, plans the work, and records the plan.
 #include "ops/sort.h"
 
 #include <inttypes.h>
@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "ops/backend.h"
 #include "ops/checks.h"
+#include "ops/fallback.h"
 #include "ops/planners/sort.h"
 
 // A tile's running count shares a word with two bits of state.
@@ -88,7 +89,9 @@ nib_status nib_sort_scratch_size(const nib_gpu *gpu, const nib_sort_params *para
     nib_sort_job job;
     *size = 0;
     NIB_TRY(describe_sort(gpu, params, &job, err));
+    nib_mutex_lock(gpu->planning);
     *size = nib_sort_scratch(gpu, &job);
+    nib_mutex_unlock(gpu->planning);
     return NIB_OK;
 }
 
@@ -101,15 +104,19 @@ nib_status nib_read_sort_job(const nib_gpu *gpu, const nib_sort_params *params, 
     return read_gpu_count(gpu, "sort", &job->keys.gpu_count, uses, NIB_COUNT(uses), err);
 }
 
-nib_status nib_cmd_sort(nib_cmd *cmd, const nib_sort_params *params, nib_error *err) {
+static nib_status plan_sort(nib_plan *plan, const void *params, nib_error *err) {
     nib_sort_job job;
-    NIB_TRY(nib_read_sort_job(cmd->gpu, params, &job, err));
+    NIB_TRY(nib_read_sort_job(plan->gpu, params, &job, err));
     if (job.keys.count)
-        nib_plan_sort(&cmd->plan, &job);
-    return nib_cmd_flush_plan(cmd, err);
+        nib_plan_sort(plan, &job);
+    return NIB_OK;
 }
 
-nib_status nib_cmd_histogram(nib_cmd *cmd, const nib_histogram_params *params, nib_error *err) {
+nib_status nib_cmd_sort(nib_cmd *cmd, const nib_sort_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, plan_sort, params, err);
+}
+
+static nib_status plan_histogram(nib_plan *plan, const void *params, nib_error *err) {
     nib_histogram_params p;
     nib_key_rows keys;
     NIB_TRY(NIB_READ_STRUCT(nib_histogram_params, &p, params, err));
@@ -120,15 +127,19 @@ nib_status nib_cmd_histogram(nib_cmd *cmd, const nib_histogram_params *params, n
                                .key_type = p.key_type,
                                .first_bit = p.first_bit,
                                .end_bit = p.end_bit};
-    NIB_TRY(read_keys(cmd->gpu, "histogram", &as_sort, &keys, err));
+    NIB_TRY(read_keys(plan->gpu, "histogram", &as_sort, &keys, err));
     uint64_t bytes = 4 * (uint64_t)keys.rows * nib_digit_count(&keys) * NIB_DIGIT_VALUES;
-    NIB_TRY(check_binding(cmd->gpu, "histogram", "counts", bytes, err));
+    NIB_TRY(check_binding(plan->gpu, "histogram", "counts", bytes, err));
     nib_span_use uses[] = {{"keys", &keys.span, nib_bytes_for_keys(&keys, keys.words)},
                            {"counts", &p.counts, bytes, true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "histogram", uses, NIB_COUNT(uses), err));
-    NIB_TRY(read_gpu_count(cmd->gpu, "histogram", &keys.gpu_count, uses, NIB_COUNT(uses), err));
-    nib_plan_histogram(&cmd->plan, &keys, p.counts);
-    return nib_cmd_flush_plan(cmd, err);
+    NIB_TRY(nib_check_spans(plan->gpu, "histogram", uses, NIB_COUNT(uses), err));
+    NIB_TRY(read_gpu_count(plan->gpu, "histogram", &keys.gpu_count, uses, NIB_COUNT(uses), err));
+    nib_plan_histogram(plan, &keys, p.counts);
+    return NIB_OK;
+}
+
+nib_status nib_cmd_histogram(nib_cmd *cmd, const nib_histogram_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, plan_histogram, params, err);
 }
 
 static nib_status describe_top_k(const nib_gpu *gpu, const nib_top_k_params *params, nib_top_k_job *job,
@@ -147,21 +158,27 @@ nib_status nib_top_k_scratch_size(const nib_gpu *gpu, const nib_top_k_params *pa
     nib_top_k_job job;
     *size = 0;
     NIB_TRY(describe_top_k(gpu, params, &job, err));
+    nib_mutex_lock(gpu->planning);
     *size = job.k ? nib_top_k_scratch(gpu, &job) : 0;
+    nib_mutex_unlock(gpu->planning);
     return NIB_OK;
 }
 
-nib_status nib_cmd_top_k(nib_cmd *cmd, const nib_top_k_params *params, nib_error *err) {
+static nib_status plan_top_k(nib_plan *plan, const void *params, nib_error *err) {
     nib_top_k_job job;
-    NIB_TRY(describe_top_k(cmd->gpu, params, &job, err));
+    NIB_TRY(describe_top_k(plan->gpu, params, &job, err));
     if (job.k == 0)
         return NIB_OK;
     uint64_t index_bytes = 4 * (uint64_t)job.keys.rows * job.k;
     nib_span_use uses[] = {{"keys", &job.keys.span, nib_bytes_for_keys(&job.keys, job.keys.words)},
                            {"top_keys", &job.top_keys, index_bytes * job.keys.words, true},
                            {"top_indices", &job.top_indices, index_bytes, true},
-                           {"scratch", &job.scratch, nib_top_k_scratch(cmd->gpu, &job), true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "top-k", uses, NIB_COUNT(uses), err));
-    nib_plan_top_k(&cmd->plan, &job);
-    return nib_cmd_flush_plan(cmd, err);
+                           {"scratch", &job.scratch, nib_top_k_scratch(plan->gpu, &job), true}};
+    NIB_TRY(nib_check_spans(plan->gpu, "top-k", uses, NIB_COUNT(uses), err));
+    nib_plan_top_k(plan, &job);
+    return NIB_OK;
+}
+
+nib_status nib_cmd_top_k(nib_cmd *cmd, const nib_top_k_params *params, nib_error *err) {
+    return nib_cmd_run_planner(cmd, plan_top_k, params, err);
 }

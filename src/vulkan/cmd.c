@@ -5,9 +5,7 @@
 #include "base/error.h"
 #include "vulkan/device.h"
 
-#include "nibble/vulkan.h"
-
-enum { SETS_PER_POOL = 128, MAX_MARKS = 4096 };
+enum { SETS_PER_POOL = 128 };
 
 typedef enum cmd_state { EMPTY, BORROWING, RECORDING, RECORDED, RUNNING } cmd_state;
 
@@ -20,7 +18,6 @@ typedef struct vk_cmd {
     VkDescriptorPool *pools;
     size_t pool_count, pool_capacity, sets_used;
     VkQueryPool marks;
-    uint32_t mark_count;
 } vk_cmd;
 
 static const VkPipelineStageFlags WORK = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
@@ -46,13 +43,14 @@ static nib_status create_own(vk_cmd *cmd, nib_error *err) {
     if (!cmd->fence) {
         VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
         VkFence fence;
-        NIB_VK_TRY(vk->api.CreateFence(vk->device, &info, NULL, &fence), "create a fence");
+        NIB_VK_TRY(vk->api.CreateFence(vk->device, &info, vk->theirs.host_allocator, &fence), "create a fence");
         cmd->fence = fence;
     }
     if (!cmd->command_pool) {
         VkCommandPoolCreateInfo info = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL, 0, vk->queue_family};
         VkCommandPool pool;
-        NIB_VK_TRY(vk->api.CreateCommandPool(vk->device, &info, NULL, &pool), "create a command pool");
+        NIB_VK_TRY(vk->api.CreateCommandPool(vk->device, &info, vk->theirs.host_allocator, &pool),
+                   "create a command pool");
         cmd->command_pool = pool;
     }
     VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL, cmd->command_pool,
@@ -104,10 +102,10 @@ void nib_vk_cmd_destroy(nib_cmd *base) {
     nib_vk *vk = device_of(cmd);
     nib_cmd_wait(base, NULL);
     for (size_t i = 0; i < cmd->pool_count; i++)
-        vk->api.DestroyDescriptorPool(vk->device, cmd->pools[i], NULL);
-    vk->api.DestroyQueryPool(vk->device, cmd->marks, NULL);
-    vk->api.DestroyCommandPool(vk->device, cmd->command_pool, NULL);
-    vk->api.DestroyFence(vk->device, cmd->fence, NULL);
+        vk->api.DestroyDescriptorPool(vk->device, cmd->pools[i], vk->theirs.host_allocator);
+    vk->api.DestroyQueryPool(vk->device, cmd->marks, vk->theirs.host_allocator);
+    vk->api.DestroyCommandPool(vk->device, cmd->command_pool, vk->theirs.host_allocator);
+    vk->api.DestroyFence(vk->device, cmd->fence, vk->theirs.host_allocator);
     free(cmd->pools);
     free(cmd);
 }
@@ -120,7 +118,7 @@ nib_status nib_vk_cmd_reset(nib_cmd *base, nib_error *err) {
         NIB_VK_TRY(vk->api.ResetCommandPool(vk->device, cmd->command_pool, 0), "reset a command buffer");
     for (size_t i = 0; i * SETS_PER_POOL < cmd->sets_used; i++)
         vk->api.ResetDescriptorPool(vk->device, cmd->pools[i], 0);
-    cmd->sets_used = cmd->mark_count = 0;
+    cmd->sets_used = cmd->base.mark_count = 0;
     cmd->state = EMPTY;
     return NIB_OK;
 }
@@ -128,6 +126,12 @@ nib_status nib_vk_cmd_reset(nib_cmd *base, nib_error *err) {
 nib_status nib_vk_cmd_barrier(nib_cmd *base, nib_error *err) {
     NIB_TRY(begin((vk_cmd *)base, err));
     barrier((vk_cmd *)base, WORK, WRITES, WORK, READS | WRITES);
+    return NIB_OK;
+}
+
+nib_status nib_vk_cmd_show_host(nib_cmd *base, nib_error *err) {
+    NIB_TRY(begin((vk_cmd *)base, err));
+    barrier((vk_cmd *)base, WORK, WRITES, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
     return NIB_OK;
 }
 
@@ -145,10 +149,13 @@ static nib_status allocate_set(vk_cmd *cmd, VkDescriptorSet *set, nib_error *err
     if (pool == cmd->pool_count) {
         if (!nib_reserve((void *)&cmd->pools, &cmd->pool_capacity, pool + 1, sizeof(VkDescriptorPool)))
             return nib_out_of_memory(err);
-        VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SETS_PER_POOL * NIB_MAX_BINDINGS};
+        VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, SETS_PER_POOL * NIB_MAX_BINDINGS},
+                                        {VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, SETS_PER_POOL},
+                                        {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, SETS_PER_POOL}};
         VkDescriptorPoolCreateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO, .maxSets = SETS_PER_POOL,
-                                           .poolSizeCount = 1, .pPoolSizes = &size};
-        NIB_VK_TRY(vk->api.CreateDescriptorPool(vk->device, &info, NULL, &cmd->pools[pool]), "create descriptors");
+                                           .poolSizeCount = 3, .pPoolSizes = sizes};
+        NIB_VK_TRY(vk->api.CreateDescriptorPool(vk->device, &info, vk->theirs.host_allocator, &cmd->pools[pool]),
+                   "create descriptors");
         cmd->pool_count++;
     }
     VkDescriptorSetAllocateInfo info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL, cmd->pools[pool], 1,
@@ -158,19 +165,30 @@ static nib_status allocate_set(vk_cmd *cmd, VkDescriptorSet *set, nib_error *err
     return NIB_OK;
 }
 
-static nib_status bind_spans(vk_cmd *cmd, const nib_span *spans, nib_error *err) {
+static nib_status bind(vk_cmd *cmd, const nib_dispatch *d, nib_error *err) {
     nib_vk *vk = device_of(cmd);
     VkDescriptorSet set;
     NIB_TRY(allocate_set(cmd, &set, err));
     VkDescriptorBufferInfo buffers[NIB_MAX_BINDINGS];
-    VkWriteDescriptorSet writes[NIB_MAX_BINDINGS];
+    VkWriteDescriptorSet writes[NIB_MAX_BINDINGS + 1];
     for (uint32_t i = 0; i < NIB_MAX_BINDINGS; i++) {
-        nib_span span = spans[i].size ? spans[i] : vk->placeholder->span;
+        nib_span span = d->spans[i].size ? d->spans[i] : vk->placeholder->span;
         buffers[i] = (VkDescriptorBufferInfo){buffer_of(span), span.offset, span.size};
         writes[i] = (VkWriteDescriptorSet){VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET, NULL, set,        i, 0, 1,
                                            VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,      NULL, &buffers[i]};
     }
-    vk->api.UpdateDescriptorSets(vk->device, NIB_MAX_BINDINGS, writes, 0, NULL);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    VkDescriptorImageInfo image = {VK_NULL_HANDLE, (VkImageView)d->image.view, (VkImageLayout)d->image.layout};
+    writes[NIB_MAX_BINDINGS] = (VkWriteDescriptorSet){VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                                      NULL,
+                                                      set,
+                                                      d->image.is_written ? NIB_VK_WRITTEN_IMAGE : NIB_VK_READ_IMAGE,
+                                                      0,
+                                                      1,
+                                                      d->image.is_written ? VK_DESCRIPTOR_TYPE_STORAGE_IMAGE
+                                                                          : VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE,
+                                                      &image};
+    vk->api.UpdateDescriptorSets(vk->device, NIB_MAX_BINDINGS + (d->image.view != 0), writes, 0, NULL);
     vk->api.CmdBindDescriptorSets(cmd->target, VK_PIPELINE_BIND_POINT_COMPUTE, vk->pipeline_layout, 0, 1, &set, 0,
                                   NULL);
     return NIB_OK;
@@ -186,7 +204,7 @@ nib_status nib_vk_cmd_record(nib_cmd *base, const nib_dispatch *dispatches, size
             barrier(cmd, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_WRITE_BIT,
                     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT);
         vk->api.CmdBindPipeline(cmd->target, VK_PIPELINE_BIND_POINT_COMPUTE, nib_vk_pipeline_of(d->pipeline));
-        NIB_TRY(bind_spans(cmd, d->spans, err));
+        NIB_TRY(bind(cmd, d, err));
         vk->api.CmdPushConstants(cmd->target, vk->pipeline_layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof d->params,
                                  d->params);
         vk->api.CmdDispatch(cmd->target, d->groups[0], d->groups[1], d->groups[2]);
@@ -199,27 +217,27 @@ nib_status nib_vk_cmd_mark(nib_cmd *base, nib_error *err) {
     nib_vk *vk = device_of(cmd);
     if (vk->timestamp_bits == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "this GPU's queue has no clock");
-    if (cmd->mark_count == MAX_MARKS)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "a nib_cmd has room for %d marks", MAX_MARKS);
+    if (cmd->base.mark_count == NIB_MAX_MARKS)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a nib_cmd has room for %d marks", NIB_MAX_MARKS);
     NIB_TRY(begin(cmd, err));
     if (!cmd->marks) {
         VkQueryPoolCreateInfo info = {VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO, .queryType = VK_QUERY_TYPE_TIMESTAMP,
-                                      .queryCount = MAX_MARKS};
+                                      .queryCount = NIB_MAX_MARKS};
         VkQueryPool marks;
-        NIB_VK_TRY(vk->api.CreateQueryPool(vk->device, &info, NULL, &marks), "create timestamps");
+        NIB_VK_TRY(vk->api.CreateQueryPool(vk->device, &info, vk->theirs.host_allocator, &marks), "create timestamps");
         cmd->marks = marks;
     }
-    if (cmd->mark_count == 0)
-        vk->api.CmdResetQueryPool(cmd->target, cmd->marks, 0, MAX_MARKS);
-    vk->api.CmdWriteTimestamp(cmd->target, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, cmd->marks, cmd->mark_count++);
+    if (cmd->base.mark_count == 0)
+        vk->api.CmdResetQueryPool(cmd->target, cmd->marks, 0, NIB_MAX_MARKS);
+    vk->api.CmdWriteTimestamp(cmd->target, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, cmd->marks, cmd->base.mark_count++);
     return NIB_OK;
 }
 
 nib_status nib_vk_cmd_read_marks(nib_cmd *base, double *seconds, uint32_t count, nib_error *err) {
     vk_cmd *cmd = (vk_cmd *)base;
     nib_vk *vk = device_of(cmd);
-    if (count > cmd->mark_count)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "%u marks were asked for, and %u recorded", count, cmd->mark_count);
+    if (count > cmd->base.mark_count)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "%u marks were asked for, and %u recorded", count, cmd->base.mark_count);
     if (cmd->state == RECORDING || cmd->state == RUNNING)
         return nib_fail(err, NIB_BAD_ARGUMENT, "marks can be read only once their work has finished");
     uint64_t *ticks = NIB_NEW(uint64_t, count);
@@ -245,15 +263,18 @@ nib_status nib_vk_cmd_submit(nib_cmd *base, nib_error *err) {
         return nib_fail(err, NIB_BAD_ARGUMENT, "this nib_cmd records into your command buffer, which you submit");
     NIB_TRY(nib_cmd_wait(base, err));
     if (cmd->state != RECORDED) {
-        NIB_TRY(begin(cmd, err));
-        barrier(cmd, WORK, WRITES, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+        NIB_TRY(nib_vk_cmd_show_host(base, err));
         NIB_VK_TRY(vk->api.EndCommandBuffer(cmd->own), "end a command buffer");
         cmd->state = RECORDED;
     }
     NIB_VK_TRY(vk->api.ResetFences(vk->device, 1, &cmd->fence), "reset a fence");
     VkSubmitInfo info = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &cmd->own};
     nib_mutex_lock(vk->queue_lock);
+    if (vk->theirs.lock_queue)
+        vk->theirs.lock_queue(vk->theirs.user);
     VkResult result = vk->api.QueueSubmit(vk->queue, 1, &info, cmd->fence);
+    if (vk->theirs.unlock_queue)
+        vk->theirs.unlock_queue(vk->theirs.user);
     nib_mutex_unlock(vk->queue_lock);
     NIB_VK_TRY(result, "submit work");
     cmd->state = RUNNING;

@@ -6,6 +6,10 @@
 #include "ops/backend.h"
 #include "vulkan/api.h"
 
+#include "nibble/vulkan.h"
+
+enum { NIB_VK_READ_IMAGE = NIB_MAX_BINDINGS, NIB_VK_WRITTEN_IMAGE }; // bindings
+
 typedef struct nib_vk {
     nib_gpu base;
     nib_vk_api api;
@@ -15,6 +19,7 @@ typedef struct nib_vk {
     VkQueue queue;
     uint32_t queue_family, api_version;
     bool adopted;
+    nib_vulkan_device theirs; // for its allocators and its lock; zeros if the device is our own
     nib_mutex *queue_lock;
 
     VkPhysicalDeviceProperties properties;
@@ -33,6 +38,7 @@ static inline nib_vk *nib_vk_of(nib_gpu *gpu) {
 }
 
 // features.c
+nib_status nib_vk_wish(const nib_vk *vk, VkDeviceCreateInfo *info, nib_vulkan_wishes **wishes, nib_error *err);
 nib_status nib_vk_create_device(nib_vk *vk, nib_error *err);
 nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err);
 
@@ -57,6 +63,7 @@ nib_status nib_vk_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
 void nib_vk_cmd_destroy(nib_cmd *base);
 nib_status nib_vk_cmd_reset(nib_cmd *base, nib_error *err);
 nib_status nib_vk_cmd_barrier(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_show_host(nib_cmd *base, nib_error *err);
 nib_status nib_vk_cmd_copy(nib_cmd *base, nib_span from, nib_span to, nib_error *err);
 nib_status nib_vk_cmd_mark(nib_cmd *base, nib_error *err);
 nib_status nib_vk_cmd_read_marks(nib_cmd *base, double *seconds, uint32_t count, nib_error *err);

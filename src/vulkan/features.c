@@ -30,9 +30,11 @@ typedef enum capability {
 typedef struct flag_place {
     VkStructureType type;
     size_t offset;
+    const char *name;
 } flag_place;
 
-#define PLACE(type, name, member) {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(VkPhysicalDevice##name, member)}
+#define PLACE(type, name, member) \
+    {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, offsetof(VkPhysicalDevice##name, member), #member}
 
 // A flag can be enabled in its own struct, or in the struct of the version that took it into the core.
 static const struct {
@@ -68,11 +70,16 @@ static const struct {
 #endif
 };
 
-static bool flag_is_set(const VkDeviceCreateInfo *enabled, flag_place place) {
-    for (const VkBaseInStructure *link = enabled->pNext; link && place.offset; link = link->pNext)
+// NULL if the chain has no such struct.
+static VkBool32 *find_flag(const void *chain, flag_place place) {
+    for (const VkBaseInStructure *link = chain; link && place.offset; link = link->pNext)
         if (link->sType == place.type)
-            return *(const VkBool32 *)((const char *)link + place.offset);
-    return false;
+            return (VkBool32 *)((char *)link + place.offset);
+    return NULL;
+}
+
+static bool flag_is_set(const void *chain, flag_place place) {
+    return find_flag(chain, place) && *find_flag(chain, place);
 }
 
 static bool is_listed(const char *const *names, uint32_t count, const char *name) {
@@ -83,7 +90,7 @@ static bool is_listed(const char *const *names, uint32_t count, const char *name
 }
 
 static bool is_enabled(const nib_vk *vk, const VkDeviceCreateInfo *enabled, capability which) {
-    if (!flag_is_set(enabled, capabilities[which].own) && !flag_is_set(enabled, capabilities[which].core))
+    if (!flag_is_set(enabled->pNext, capabilities[which].own) && !flag_is_set(enabled->pNext, capabilities[which].core))
         return false;
     return vk->api_version >= capabilities[which].core_version ||
            is_listed(enabled->ppEnabledExtensionNames, enabled->enabledExtensionCount, capabilities[which].extension);
@@ -103,57 +110,98 @@ static nib_status offers(const nib_vk *vk, const char *const *names, size_t coun
     return nib_vk_status(result, "list the extensions", err);
 }
 
-nib_status nib_vk_create_device(nib_vk *vk, nib_error *err) {
+// Each of the feature structs is a header and a few flags.
+typedef struct feature_struct {
+    VkBaseOutStructure header;
+    VkBool32 flags[8];
+} feature_struct;
+
+typedef struct wish_list {
+    nib_vulkan_wishes listed;
+    const char *features[CAPABILITY_COUNT], *extensions[CAPABILITY_COUNT + 1];
+    feature_struct structs[CAPABILITY_COUNT];
+    const char *all_extensions[];
+} wish_list;
+
+static void wish_for_extension(wish_list *list, VkDeviceCreateInfo *info, const char *name) {
+    if (!is_listed(list->extensions, list->listed.extension_count, name))
+        list->extensions[list->listed.extension_count++] = name;
+    if (!is_listed(list->all_extensions, info->enabledExtensionCount, name))
+        list->all_extensions[info->enabledExtensionCount++] = name;
+}
+
+static void wish_for_feature(wish_list *list, VkDeviceCreateInfo *info, capability which) {
+    flag_place own = capabilities[which].own, core = capabilities[which].core;
+    list->features[list->listed.feature_count++] = own.name;
+    // A chain may not have both structs.
+    if (!find_flag(info->pNext, own) && !find_flag(info->pNext, core)) {
+        list->structs[which].header = (VkBaseOutStructure){own.type, (void *)info->pNext};
+        info->pNext = &list->structs[which];
+    }
+    *(find_flag(info->pNext, own) ? find_flag(info->pNext, own) : find_flag(info->pNext, core)) = VK_TRUE;
+}
+
+nib_status nib_vk_wish(const nib_vk *vk, VkDeviceCreateInfo *info, nib_vulkan_wishes **wishes, nib_error *err) {
     // A device that lists the portability subset must have it enabled.
     const char *names[CAPABILITY_COUNT + 1] = {[CAPABILITY_COUNT] = "VK_KHR_portability_subset"};
     bool offered[CAPABILITY_COUNT + 1] = {0};
     for (size_t i = 0; i < CAPABILITY_COUNT; i++)
         names[i] = capabilities[i].extension;
     NIB_TRY(offers(vk, names, NIB_COUNT(names), offered, err));
-
-    // Each of these feature structs is a header and a few flags.
-    struct {
-        VkBaseOutStructure header;
-        VkBool32 flags[8];
-    } links[CAPABILITY_COUNT] = {0};
-    VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
-    const char *extensions[NIB_COUNT(names)];
-    uint32_t extension_count = 0;
+    feature_struct structs[CAPABILITY_COUNT] = {0};
+    VkPhysicalDeviceFeatures2 has = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
     for (size_t i = 0; i < CAPABILITY_COUNT; i++) {
-        bool core = vk->api_version >= capabilities[i].core_version;
-        if (!names[i] || !(core || offered[i]) || (i > 0 && capabilities[i - 1].own.type == capabilities[i].own.type))
+        if (!names[i] || find_flag(has.pNext, capabilities[i].own) ||
+            (!offered[i] && vk->api_version < capabilities[i].core_version))
             continue;
-        if (!core)
-            extensions[extension_count++] = names[i];
-        links[i].header = (VkBaseOutStructure){capabilities[i].own.type, features.pNext};
-        features.pNext = &links[i];
+        structs[i].header = (VkBaseOutStructure){capabilities[i].own.type, has.pNext};
+        has.pNext = &structs[i];
+    }
+    vk->api.GetPhysicalDeviceFeatures2(vk->physical, &has);
+
+    wish_list *list = nib_alloc(1, sizeof *list + (info->enabledExtensionCount + NIB_COUNT(names)) * sizeof(char *));
+    if (!list)
+        return nib_out_of_memory(err);
+    list->listed = (nib_vulkan_wishes){list->features, list->extensions};
+    for (uint32_t i = 0; i < info->enabledExtensionCount; i++)
+        list->all_extensions[i] = info->ppEnabledExtensionNames[i];
+    info->ppEnabledExtensionNames = list->all_extensions;
+    for (capability i = 0; i < CAPABILITY_COUNT; i++) {
+        // The memory model without its device scope forbids the shaders' atomics.
+        bool needs_scope = i == MEMORY_MODEL || i == MATRIX;
+        if (!flag_is_set(has.pNext, capabilities[i].own) ||
+            (needs_scope && !flag_is_set(has.pNext, capabilities[DEVICE_SCOPE].own)))
+            continue;
+        wish_for_feature(list, info, i);
+        if (vk->api_version < capabilities[i].core_version)
+            wish_for_extension(list, info, names[i]);
     }
     if (offered[CAPABILITY_COUNT])
-        extensions[extension_count++] = names[CAPABILITY_COUNT];
-    vk->api.GetPhysicalDeviceFeatures2(vk->physical, &features);
-    // Robust access slows every load, and the shaders keep within their spans.
-    features.features = (VkPhysicalDeviceFeatures){0};
-    links[MATRIX].flags[1] = VK_FALSE;
-    // The memory model without its device scope forbids the shaders' atomics.
-    if (!links[MEMORY_MODEL].flags[1])
-        memset(links[MEMORY_MODEL].flags, 0, sizeof links[MEMORY_MODEL].flags);
+        wish_for_extension(list, info, names[CAPABILITY_COUNT]);
+    *wishes = &list->listed;
+    return NIB_OK;
+}
 
+// With no robust access: it slows every load, and the shaders keep within their spans.
+nib_status nib_vk_create_device(nib_vk *vk, nib_error *err) {
     VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = vk->queue_family,
                                      .queueCount = 1, .pQueuePriorities = &(float){0.5F}};
-    VkDeviceCreateInfo info = {
-        VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &features,
-        .queueCreateInfoCount = 1,
-        .pQueueCreateInfos = &queue,
-        .enabledExtensionCount = extension_count,
-        .ppEnabledExtensionNames = extensions,
-    };
+    VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
+                               .pQueueCreateInfos = &queue};
+    nib_vulkan_wishes *wishes;
+    NIB_TRY(nib_vk_wish(vk, &info, &wishes, err));
     VkDevice device;
-    NIB_VK_TRY(vk->api.CreateDevice(vk->physical, &info, NULL, &device), "open the GPU");
-    vk->device = device;
-    NIB_TRY(nib_vk_load_device(&vk->api, device, err));
-    vk->api.GetDeviceQueue(device, vk->queue_family, 0, &vk->queue);
-    return nib_vk_describe(vk, &info, err);
+    nib_status status = nib_vk_status(vk->api.CreateDevice(vk->physical, &info, NULL, &device), "open the GPU", err);
+    if (!status) {
+        vk->device = device;
+        status = nib_vk_load_device(&vk->api, device, err);
+    }
+    if (!status) {
+        vk->api.GetDeviceQueue(device, vk->queue_family, 0, &vk->queue);
+        status = nib_vk_describe(vk, &info, err);
+    }
+    free(wishes);
+    return status;
 }
 
 static void query_properties(const nib_vk *vk, void *link) {

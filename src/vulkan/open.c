@@ -6,15 +6,13 @@
 #include "base/error.h"
 #include "vulkan/device.h"
 
-#include "nibble/vulkan.h"
-
 enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32 };
 #define NO_FAMILY UINT32_MAX
 
 static void close_device(nib_gpu *gpu) {
     nib_vk *vk = nib_vk_of(gpu);
     nib_buffer_destroy(vk->placeholder);
-    nib_pipelines_close(gpu);
+    nib_gpu_release(gpu);
     nib_vk_destroy_layouts(vk);
     if (!vk->adopted && vk->device && vk->api.DestroyDevice)
         vk->api.DestroyDevice(vk->device, NULL);
@@ -33,6 +31,7 @@ static const nib_backend_ops ops = {
     .cmd_destroy = nib_vk_cmd_destroy,
     .cmd_reset = nib_vk_cmd_reset,
     .cmd_barrier = nib_vk_cmd_barrier,
+    .cmd_show_host = nib_vk_cmd_show_host,
     .cmd_copy = nib_vk_cmd_copy,
     .cmd_mark = nib_vk_cmd_mark,
     .cmd_read_marks = nib_vk_cmd_read_marks,
@@ -114,6 +113,10 @@ static nib_status read_properties(nib_vk *vk, nib_error *err) {
     vk->api_version = NIB_MIN(vk->api_version, vk->properties.apiVersion);
     if (vk->api_version < VK_API_VERSION_1_1)
         return nib_fail(err, NIB_UNSUPPORTED, "the instance or the device has Vulkan 1.0, and 1.1 is needed");
+    return NIB_OK;
+}
+
+static nib_status check_family(nib_vk *vk, nib_error *err) {
     VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
     if (vk->queue_family >= list_families(vk, vk->physical, families) ||
         !(families[vk->queue_family].queueFlags & VK_QUEUE_COMPUTE_BIT))
@@ -155,23 +158,29 @@ static nib_status open_own(nib_vk *vk, nib_error *err) {
     NIB_TRY(create_instance(vk, err));
     NIB_TRY(pick_device(vk, err));
     NIB_TRY(read_properties(vk, err));
+    NIB_TRY(check_family(vk, err));
     return nib_vk_create_device(vk, err);
 }
 
-static nib_status open_adopted(nib_vk *vk, const nib_vulkan_device *theirs, nib_error *err) {
-    vk->adopted = true;
+static nib_status adopt_instance(nib_vk *vk, const nib_vulkan_device *theirs, nib_error *err) {
     vk->instance = theirs->instance;
     vk->physical = theirs->physical_device;
-    vk->device = theirs->device;
-    vk->queue = theirs->queue;
-    vk->queue_family = theirs->queue_family;
     vk->api_version = theirs->api_version ? theirs->api_version : VK_API_VERSION_1_1;
-    vk->base.info.device_count = 1;
     vk->api.GetInstanceProcAddr = theirs->get_instance_proc_addr;
     if (!vk->api.GetInstanceProcAddr)
         NIB_TRY(nib_vk_open_loader(&vk->api, err));
     NIB_TRY(nib_vk_load_instance(&vk->api, vk->instance, err));
-    NIB_TRY(read_properties(vk, err));
+    return read_properties(vk, err);
+}
+
+static nib_status open_adopted(nib_vk *vk, const nib_vulkan_device *theirs, nib_error *err) {
+    vk->theirs = *theirs;
+    vk->device = theirs->device;
+    vk->queue = theirs->queue;
+    vk->queue_family = theirs->queue_family;
+    vk->base.info.device_count = 1;
+    NIB_TRY(adopt_instance(vk, theirs, err));
+    NIB_TRY(check_family(vk, err));
     NIB_TRY(nib_vk_load_device(&vk->api, vk->device, err));
     return nib_vk_describe(vk, theirs->create_info ? theirs->create_info : &(VkDeviceCreateInfo){0}, err);
 }
@@ -182,16 +191,13 @@ static nib_status open_device(const nib_gpu_options *options, const nib_vulkan_d
     nib_vk *vk = NIB_NEW(nib_vk, 1);
     if (!vk)
         return nib_out_of_memory(err);
-    vk->base.ops = &ops;
-    vk->base.options = *options;
+    vk->adopted = theirs != NULL;
     vk->queue_lock = nib_mutex_create();
-    nib_status status = !vk->queue_lock ? nib_out_of_memory(err)
-                        : theirs        ? open_adopted(vk, theirs, err)
-                                        : open_own(vk, err);
+    nib_status status = nib_gpu_init(&vk->base, &ops, options, err);
+    if (!status)
+        status = !vk->queue_lock ? nib_out_of_memory(err) : theirs ? open_adopted(vk, theirs, err) : open_own(vk, err);
     if (!status)
         status = nib_vk_create_layouts(vk, err);
-    if (!status)
-        status = nib_pipelines_open(&vk->base, err);
     if (!status)
         status = nib_buffer_create(&vk->base, 256, &vk->placeholder, err);
     if (status)
@@ -214,5 +220,23 @@ nib_status nib_vulkan_adopt(const nib_vulkan_device *device, const nib_gpu_optio
     NIB_TRY(nib_gpu_read_options(options, &ours, err));
     if (!theirs.instance || !theirs.physical_device || !theirs.device)
         return nib_fail(err, NIB_BAD_ARGUMENT, "adopt: instance, physical_device and device are all needed");
+    if (!theirs.create_buffer != !theirs.destroy_buffer || !theirs.lock_queue != !theirs.unlock_queue)
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "adopt: create_buffer needs destroy_buffer, and lock_queue unlock_queue");
     return open_device(&ours, &theirs, gpu, err);
+}
+
+nib_status nib_vulkan_get_wishes(const nib_vulkan_device *device, VkDeviceCreateInfo *create_info,
+                                 nib_vulkan_wishes **wishes, nib_error *err) {
+    nib_vulkan_device theirs;
+    *wishes = NULL;
+    NIB_TRY(NIB_READ_STRUCT(nib_vulkan_device, &theirs, device, err));
+    if (!theirs.instance || !theirs.physical_device)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "wishes: instance and physical_device are both needed");
+    nib_vk vk = {0};
+    nib_status status = adopt_instance(&vk, &theirs, err);
+    if (!status)
+        status = nib_vk_wish(&vk, create_info ? create_info : &(VkDeviceCreateInfo){0}, wishes, err);
+    nib_library_close(vk.api.library);
+    return status;
 }

@@ -32,7 +32,7 @@ typedef struct wg_cmd {
     nib_wg_handle mailbox, clock;
     uint8_t *mail;
     size_t mail_size, mail_capacity;
-    uint32_t mark_count;
+    nib_buffer *ticks; // receives the marks
 } wg_cmd;
 
 static nib_wg_host *host_of(const wg_cmd *cmd) {
@@ -74,6 +74,9 @@ static nib_status note_span(wg_cmd *cmd, nib_span span, nib_error *err) {
     const nib_buffer *buffer = span.size ? nib_wg_find_host_buffer(nib_wg_of(cmd->base.gpu), span) : NULL;
     if (!buffer)
         return NIB_OK;
+    if (cmd->state == BORROWING)
+        return nib_fail(err, NIB_UNSUPPORTED,
+                        "on WebGPU a slice cannot go into your encoder: submit its nib_cmd beside that");
     if (!NIB_RESERVE(cmd->transfers, cmd->transfer_capacity, cmd->transfer_count + 1))
         return nib_out_of_memory(err);
     cmd->transfers[cmd->transfer_count++] =
@@ -110,6 +113,7 @@ void nib_wg_cmd_destroy(nib_cmd *base) {
         nib_wg_release(host_of(cmd), NIB_WG_UNIFORM, cmd->chunks[i]);
     nib_wg_release(host_of(cmd), NIB_WG_MAILBOX, cmd->mailbox);
     nib_wg_release(host_of(cmd), NIB_WG_CLOCK, cmd->clock);
+    nib_buffer_destroy(cmd->ticks);
     free(cmd->ops);
     free(cmd->transfers);
     free(cmd->chunks);
@@ -121,7 +125,7 @@ nib_status nib_wg_cmd_reset(nib_cmd *base, nib_error *err) {
     wg_cmd *cmd = (wg_cmd *)base;
     NIB_TRY(nib_cmd_wait(base, err));
     drop_ops(cmd, 0);
-    cmd->transfer_count = cmd->params_used = cmd->mark_count = 0;
+    cmd->transfer_count = cmd->params_used = cmd->base.mark_count = 0;
     cmd->state = EMPTY;
     return NIB_OK;
 }
@@ -180,40 +184,50 @@ nib_status nib_wg_cmd_record(nib_cmd *base, const nib_dispatch *dispatches, size
 
 nib_status nib_wg_cmd_mark(nib_cmd *base, nib_error *err) {
     wg_cmd *cmd = (wg_cmd *)base;
-    if (cmd->mark_count == NIB_WG_MAX_MARKS)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "a nib_cmd has room for %d marks", NIB_WG_MAX_MARKS);
+    if (cmd->base.mark_count == NIB_MAX_MARKS)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a nib_cmd has room for %d marks", NIB_MAX_MARKS);
     if (!cmd->clock)
-        NIB_TRY(nib_wg_create(host_of(cmd), NIB_WG_CLOCK, 0, &cmd->clock, err));
-    NIB_TRY(add_op(cmd, (nib_wg_op){NIB_WG_MARK, cmd->clock, 0, {cmd->mark_count}}, err));
-    cmd->mark_count++;
+        NIB_TRY(nib_wg_create(host_of(cmd), NIB_WG_CLOCK, NIB_MAX_MARKS, &cmd->clock, err));
+    if (!cmd->ticks)
+        NIB_TRY(
+            nib_buffer_create_in(base->gpu, NIB_MAX_MARKS * sizeof(uint64_t), NIB_MEMORY_READBACK, &cmd->ticks, err));
+    NIB_TRY(add_op(cmd, (nib_wg_op){NIB_WG_MARK, cmd->clock, 0, {cmd->base.mark_count}}, err));
+    cmd->base.mark_count++;
     return NIB_OK;
 }
 
-static nib_status read_ticks(const wg_cmd *cmd, nib_cmd *helper, nib_buffer *ticks, uint32_t count, nib_error *err) {
-    NIB_TRY(add_op((wg_cmd *)helper, (nib_wg_op){NIB_WG_RESOLVE, cmd->clock, ticks->span.buffer, {count}}, err));
-    NIB_TRY(note_span((wg_cmd *)helper, ticks->span, err));
-    NIB_TRY(nib_cmd_submit(helper, err));
-    return nib_cmd_wait(helper, err);
+// Has `reader` bring the marks of `cmd` to the host.
+static nib_status add_ticks(wg_cmd *reader, const wg_cmd *cmd, nib_error *err) {
+    uint32_t count = cmd->base.mark_count;
+    NIB_TRY(add_op(reader, (nib_wg_op){NIB_WG_RESOLVE, cmd->clock, cmd->ticks->span.buffer, {count}}, err));
+    return note_span(reader, nib_subspan(cmd->ticks->span, 0, count * sizeof(uint64_t)), err);
+}
+
+// For work that the caller submitted.
+static nib_status fetch_ticks(const wg_cmd *cmd, nib_error *err) {
+    nib_cmd *reader;
+    NIB_TRY(nib_cmd_create(cmd->base.gpu, &reader, err));
+    nib_status status = add_ticks((wg_cmd *)reader, cmd, err);
+    if (!status)
+        status = nib_cmd_submit(reader, err);
+    if (!status)
+        status = nib_cmd_wait(reader, err);
+    nib_cmd_destroy(reader);
+    return status;
 }
 
 nib_status nib_wg_cmd_read_marks(nib_cmd *base, double *seconds, uint32_t count, nib_error *err) {
     wg_cmd *cmd = (wg_cmd *)base;
-    if (count > cmd->mark_count)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "%u marks were asked for, and %u recorded", count, cmd->mark_count);
+    if (count > cmd->base.mark_count)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "%u marks were asked for, and %u recorded", count, cmd->base.mark_count);
     if (cmd->state == RECORDING || cmd->state == RUNNING)
         return nib_fail(err, NIB_BAD_ARGUMENT, "marks can be read only once their work has finished");
-    nib_buffer *buffer;
-    nib_cmd *helper = NULL;
-    NIB_TRY(nib_buffer_create_in(base->gpu, count * sizeof(uint64_t), NIB_MEMORY_READBACK, &buffer, err));
-    nib_status status = nib_cmd_create(base->gpu, &helper, err);
-    if (!status)
-        status = read_ticks(cmd, helper, buffer, count, err);
-    const uint64_t *ticks = buffer->host;
-    for (uint32_t i = 0; i < count && !status; i++)
+    if (cmd->state == BORROWING)
+        NIB_TRY(fetch_ticks(cmd, err));
+    const uint64_t *ticks = cmd->ticks->host;
+    for (uint32_t i = 0; i < count; i++)
         seconds[i] = (double)(ticks[i] - ticks[0]) * nib_wg_tick_seconds(host_of(cmd));
-    nib_cmd_destroy(helper);
-    nib_buffer_destroy(buffer);
-    return status;
+    return NIB_OK;
 }
 
 static nib_status reserve_mail(wg_cmd *cmd, nib_error *err) {
@@ -236,6 +250,8 @@ static nib_status reserve_mail(wg_cmd *cmd, nib_error *err) {
 
 // Ends the ops with those that post their results, or else a few bytes of anything.
 static nib_status finish(wg_cmd *cmd, nib_error *err) {
+    if (cmd->base.mark_count)
+        NIB_TRY(add_ticks(cmd, cmd, err));
     NIB_TRY(reserve_ops(cmd, cmd->transfer_count + 1, err));
     NIB_TRY(reserve_mail(cmd, err));
     uint64_t posted = 0;

@@ -59,7 +59,7 @@ static void close_device(nib_gpu *gpu) {
     nib_wg *wg = nib_wg_of(gpu);
     for (size_t i = 0; i < NIB_COUNT(wg->placeholders); i++)
         nib_buffer_destroy(wg->placeholders[i]);
-    nib_pipelines_close(gpu);
+    nib_gpu_release(gpu);
     nib_wg_free_programs(wg, NULL);
     nib_wg_host_close(wg->host);
     nib_mutex_destroy(wg->buffer_lock);
@@ -118,11 +118,11 @@ static nib_status describe(nib_wg *wg, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status set_up(nib_wg *wg, const nib_webgpu_device *theirs, nib_error *err) {
+static nib_status set_up(nib_wg *wg, const nib_gpu_options *options, const nib_webgpu_device *theirs, nib_error *err) {
+    NIB_TRY(nib_gpu_init(&wg->base, &ops, options, err));
     wg->buffer_lock = nib_mutex_create();
     if (!wg->buffer_lock)
         return nib_out_of_memory(err);
-    NIB_TRY(nib_pipelines_open(&wg->base, err));
     NIB_TRY(nib_wg_host_open(&wg->base.options, theirs, &wg->host, &wg->description, err));
     NIB_TRY(describe(wg, err));
     NIB_TRY(nib_buffer_create(&wg->base, NIB_WG_ALIGNMENT, &wg->placeholders[false], err));
@@ -134,9 +134,7 @@ static nib_status open_device(const nib_gpu_options *options, const nib_webgpu_d
     nib_wg *wg = NIB_NEW(nib_wg, 1);
     if (!wg)
         return nib_out_of_memory(err);
-    wg->base.ops = &ops;
-    wg->base.options = *options;
-    nib_status status = set_up(wg, theirs, err);
+    nib_status status = set_up(wg, options, theirs, err);
     if (status)
         close_device(&wg->base);
     else

@@ -8,7 +8,7 @@
 typedef struct nib_wg_host nib_wg_host;
 typedef uint64_t nib_wg_handle;
 
-enum { NIB_WG_PARAMS_BINDING = 8, NIB_WG_MAX_MARKS = 4096 };
+enum { NIB_WG_PARAMS_BINDING = 8 };
 
 typedef struct nib_wg_description {
     uint64_t max_binding_bytes, max_buffer_bytes, alignment, max_invocations, max_shared_bytes, max_workgroups;
@@ -28,7 +28,7 @@ typedef enum nib_wg_kind {
     NIB_WG_STORAGE,
     NIB_WG_UNIFORM,
     NIB_WG_MAILBOX, // receives what a submission has for the host, and so tells when it has finished
-    NIB_WG_CLOCK,   // room for NIB_WG_MAX_MARKS timestamps
+    NIB_WG_CLOCK,   // its size counts timestamps
     NIB_WG_PROGRAM,
     NIB_WG_BINDINGS,
 } nib_wg_kind;

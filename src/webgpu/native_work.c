@@ -76,7 +76,7 @@ nib_status nib_wg_create(nib_wg_host *host, nib_wg_kind kind, uint64_t size, nib
                     : kind == NIB_WG_UNIFORM
                         ? WGPUBufferUsage_Uniform
                         : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc | WGPUBufferUsage_QueryResolve;
-    WGPUQuerySetDescriptor clock = {.type = WGPUQueryType_Timestamp, .count = NIB_WG_MAX_MARKS};
+    WGPUQuerySetDescriptor clock = {.type = WGPUQueryType_Timestamp, .count = (uint32_t)size};
     begin_scopes(host);
     void *created = kind == NIB_WG_CLOCK ? (void *)host->DeviceCreateQuerySet(host->device, &clock)
                                          : (void *)host->DeviceCreateBuffer(host->device, &buffer);

@@ -23,11 +23,12 @@ bool nib_wg_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeli
             first++;
         key->variant |= (first | (spans[i].size % 16 == 0 ? WHOLE_QUADS : 0)) << 8 * i;
     }
+    key->features = gpu->info.features;
     key->constants[1] = gpu->info.subgroup_size ? gpu->info.subgroup_size : 1;
     return key->shader->wgsl != NULL;
 }
 
-static nib_status expand(const nib_gpu *gpu, const nib_pipeline_key *key, nib_wgsl *wgsl, nib_error *err) {
+static nib_status expand(const nib_pipeline_key *key, nib_wgsl *wgsl, nib_error *err) {
     uint8_t buffers[NIB_MAX_BINDINGS];
     uint32_t whole_quads = 0;
     for (uint32_t i = 0; i < NIB_MAX_BINDINGS; i++) {
@@ -35,8 +36,8 @@ static nib_status expand(const nib_gpu *gpu, const nib_pipeline_key *key, nib_wg
         whole_quads |= key->variant >> 8 * i & WHOLE_QUADS ? 1U << i : 0;
     }
     const nib_wgsl_constant facts[] = {
-        NIB_WGSL_CONSTANT("INTEGER_DOT", (gpu->info.features & NIB_FEATURE_INTEGER_DOT) != 0),
-        NIB_WGSL_CONSTANT("HAS_F16", (gpu->info.features & NIB_FEATURE_F16) != 0),
+        NIB_WGSL_CONSTANT("INTEGER_DOT", (key->features & NIB_FEATURE_INTEGER_DOT) != 0),
+        NIB_WGSL_CONSTANT("HAS_F16", (key->features & NIB_FEATURE_F16) != 0),
         NIB_WGSL_CONSTANT("IN_BROWSER", IN_BROWSER),
         NIB_WGSL_CONSTANT("WHOLE_QUADS", whole_quads),
         {0},
@@ -61,7 +62,7 @@ void nib_wg_free_programs(nib_wg *wg, const nib_wg_program *kept) {
 static nib_status find_program(nib_wg *wg, nib_pipeline *pipeline, nib_wg_source *sources, size_t *source_count,
                                nib_error *err) {
     nib_wgsl wgsl;
-    NIB_TRY(expand(&wg->base, &pipeline->key, &wgsl, err));
+    NIB_TRY(expand(&pipeline->key, &wgsl, err));
     nib_wg_program *program = wg->programs;
     while (program && strcmp(program->wgsl.text, wgsl.text) != 0)
         program = program->next;

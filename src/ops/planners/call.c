@@ -22,10 +22,11 @@ void nib_plan_call(nib_plan *plan, const nib_call *call) {
     if (call->groups == 0)
         return;
     nib_dispatch dispatch = {.params = {(uint32_t)call->groups},
+                             .image = call->image,
                              .concurrent = call->concurrent,
                              .bytes = call->bytes,
                              .operations = call->operations};
-    memcpy(dispatch.params + 1, call->params, sizeof call->params);
+    memcpy(dispatch.params + 2, call->params, sizeof call->params);
     memcpy(dispatch.spans, call->spans, sizeof call->spans);
     for (size_t i = 0; i < NIB_MAX_BINDINGS; i++)
         if (call->spans[i].size > info->max_binding_bytes)

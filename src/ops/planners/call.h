@@ -9,8 +9,9 @@ typedef struct nib_call {
     uint32_t threads;                          // in a workgroup: whole subgroups, and mostly a power of two
     uint64_t groups;                           // shaders number them in one run, whatever the grid
     uint32_t constants[NIB_MAX_CONSTANTS - 2]; // from id 2
-    uint32_t params[NIB_MAX_PARAM_WORDS - 1];  // the members of the shader's PARAMS
+    uint32_t params[NIB_MAX_PARAM_WORDS - 2];  // the members of the shader's PARAMS
     nib_span spans[NIB_MAX_BINDINGS];          // one that is only read may be empty, if it is not used
+    nib_image_use image;
     bool concurrent;
     double bytes, operations;
 } nib_call;

@@ -30,6 +30,7 @@ void nib_stage_feed(nib_step *step, nib_span source, nib_reader reader);
 // Cooperative matrices. Where the probe finds their elements in the lanes that fragments.glsl expects, shaders
 // build them in registers.
 enum { NIB_MAX_TILE_TOKENS = 128 };
+bool nib_may_know_fragments(const nib_gpu *gpu);
 bool nib_has_matrix_product(nib_gpu *gpu);
 void nib_plan_matrix_product(nib_plan *plan, const nib_product *product);
 

@@ -47,7 +47,7 @@ static uint32_t piece_rows(const nib_plan *plan, uint64_t size, uint32_t run) {
 }
 
 // Where prepare.comp has its constants and parameters in nib_call.
-enum { FIRST_ARRAY_CONSTANT = 7, FIRST_ARRAY_PARAM = 11, ARRAY_PARAMS = 4 };
+enum { FIRST_ARRAY_CONSTANT = 7, FIRST_ARRAY_PARAM = 10, ARRAY_PARAMS = 4 };
 enum { MOST_ARRAY_BYTES = INT32_MAX }; // the shader counts nibbles
 
 // Binds the part of an array that holds some rows: all of it, if it is stored by column.

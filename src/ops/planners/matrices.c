@@ -1,9 +1,8 @@
 // The engine's products on cooperative matrices.
 #include "base/arith.h"
-#include "base/error.h"
 #include "ops/planners/feeds.h"
 
-extern const nib_shader nib_shader_matmul_matrix, nib_shader_matmul_fragments, nib_shader_fragment_probe;
+extern const nib_shader nib_shader_matmul_matrix, nib_shader_matmul_fragments;
 
 enum {
     MATRIX_SHARED_BYTES = 26624,
@@ -12,34 +11,11 @@ enum {
     FRAGMENT_BINDING_BYTES = 64 << 20
 };
 
-static nib_status run_probe(nib_cmd *cmd, nib_span verdict, nib_error *err) {
-    nib_plan_call(&cmd->plan,
-                  &(nib_call){.shader = &nib_shader_fragment_probe, .threads = 32, .groups = 1, .spans = {verdict}});
-    NIB_TRY(nib_cmd_flush_plan(cmd, err));
-    NIB_TRY(nib_cmd_submit(cmd, err));
-    return nib_cmd_wait(cmd, err);
-}
-
-nib_status nib_model_ops_set_up(nib_gpu *gpu, nib_error *err) {
-    if (gpu->knows_fragments || !gpu->tuning.fragments[0].token_tiles || gpu->matrix_size != 16 ||
-        gpu->info.subgroup_size != 32 || gpu->info.max_shared_bytes < FRAGMENT_SHARED_BYTES ||
-        gpu->info.max_invocations < FRAGMENT_THREADS || gpu->info.max_binding_bytes < FRAGMENT_BINDING_BYTES)
-        return NIB_OK;
-    nib_buffer *verdict;
-    nib_cmd *cmd;
-    NIB_TRY(nib_buffer_create_in(gpu, sizeof(uint32_t), NIB_MEMORY_READBACK, &verdict, err));
-    nib_status status = nib_cmd_create(gpu, &cmd, err);
-    if (!status)
-        status = run_probe(cmd, verdict->span, err);
-    if (!status)
-        gpu->knows_fragments = *(const uint32_t *)verdict->host == 1;
-    if (!status && !gpu->knows_fragments)
-        nib_gpu_warn(
-            gpu,
-            "this driver keeps cooperative matrices in an order that nibble does not know: prompts will be slower");
-    nib_cmd_destroy(cmd);
-    nib_buffer_destroy(verdict);
-    return status;
+bool nib_may_know_fragments(const nib_gpu *gpu) {
+    const nib_gpu_info *info = &gpu->info;
+    return gpu->tuning.fragments[0].token_tiles && gpu->matrix_size == 16 && info->subgroup_size == 32 &&
+           info->max_shared_bytes >= FRAGMENT_SHARED_BYTES && info->max_invocations >= FRAGMENT_THREADS &&
+           info->max_binding_bytes >= FRAGMENT_BINDING_BYTES;
 }
 
 bool nib_has_matrix_product(nib_gpu *gpu) {

@@ -16,6 +16,7 @@ static const nib_tuning nvidia = {
     .head_threads = 512,
     .unsplit_keys = 1024,
     .split_groups = 256,
+    .submission_work = 2000,
     .fragments = {{8, 4, 1, 800, 560},
                   {6, 4, 1, 550, 385},
                   {4, 4, 1, 480, 300},
@@ -38,6 +39,7 @@ static const nib_tuning other = {
     .head_threads = 256,
     .unsplit_keys = 256,
     .split_groups = 64,
+    .submission_work = 50,
 };
 
 // Measured on lavapipe, where a load costs far more than arithmetic, so threads share as little work as they can.
@@ -53,14 +55,17 @@ static const nib_tuning software = {
     .head_threads = 32,
     .unsplit_keys = 256,
     .split_groups = 64,
+    .submission_work = 50,
 };
 
 nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info) {
     nib_tuning t = info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
+    if (!cores && t.cores) // it may be the smallest of its kind
+        t.submission_work /= 10;
     if (!cores || !t.cores)
         return t;
-    uint32_t *by_cores[] = {&t.busy_threads,    &t.bytes.resident,   &t.split.resident,
-                            &t.floats.resident, &t.several.resident, &t.split_groups};
+    uint32_t *by_cores[] = {&t.busy_threads,     &t.bytes.resident, &t.split.resident, &t.floats.resident,
+                            &t.several.resident, &t.split_groups,   &t.submission_work};
     for (size_t i = 0; i < NIB_COUNT(by_cores); i++)
         *by_cores[i] = (uint32_t)NIB_DIV_UP((uint64_t)*by_cores[i] * cores, t.cores);
     t.cores = cores;

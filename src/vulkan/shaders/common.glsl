@@ -27,10 +27,11 @@ layout(constant_id = 1) const uint SUBGROUP = 1; // 1 in variants without subgro
 #define THREAD gl_LocalInvocationID.x
 #endif
 
-// A long run of workgroups is folded into a grid within the device's limits. Return if GROUP >= p.groups.
-#define GROUP (gl_WorkGroupID.x + gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z))
+// A long run of workgroups is folded into a grid within the device's limits. Return if GROUP >= p.groups. The run
+// may be dispatched a part at a time.
+#define GROUP (p.first_group + gl_WorkGroupID.x + gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z))
 
-#define PARAMS(members) layout(push_constant) uniform Params { uint groups; members } p
+#define PARAMS(members) layout(push_constant) uniform Params { uint groups; uint first_group; members } p
 #define BUFFER(index, access, type, name) layout(binding = index) access buffer name##_block { type v[]; } name
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); i++)
 

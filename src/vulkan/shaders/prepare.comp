@@ -26,7 +26,7 @@ struct Array {
 };
 
 PARAMS(uint rows; uint cols; uint row_words; uint first_row; uint rope_head; uint interleave; uint prepared_skip;
-       uint first_place; uint padding[3]; Array arrays[3];);
+       uint first_place; uint padding[2]; Array arrays[3];);
 BUFFER(0, readonly, uint, data);
 BUFFER(1, readonly, uint, scales);
 BUFFER(2, readonly, uint, zeros);

@@ -20,7 +20,7 @@
 #write 4 result: array<vec4f>
 #end
 
-struct Params { groups: u32, page_stride: u32, scale: f32 }
+struct Params { groups: u32, first_group: u32, page_stride: u32, scale: f32 }
 // Queries, or parts.
 #read 0 source: array<vec4f>
 

@@ -23,7 +23,7 @@ diagnostic(off, subgroup_uniformity);
 var<private> thread: u32;
 var<private> subgroup_lane: u32;
 
-// A long run of workgroups is folded into a grid within the device's limits.
+// A long run of workgroups is folded into a grid within the device's limits, and may come a part at a time.
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) index: u32,
         #if SUBGROUP > 1
@@ -34,7 +34,7 @@ fn main(@builtin(local_invocation_index) index: u32,
     #if SUBGROUP > 1
     subgroup_lane = lane;
     #end
-    let group = id.x + grid.x * (id.y + grid.y * id.z);
+    let group = p.first_group + id.x + grid.x * (id.y + grid.y * id.z);
     if group < p.groups {
         run(group);
     }

@@ -7,7 +7,7 @@
 #include "weights.wgsl"
 #let SAMPLED_TOKEN = 0xFFFFFFFF
 
-struct Params { groups: u32, first_token: u32, tokens: u32, history_stride: u32, page_stride: u32, gain: f32, zero: u32 }
+struct Params { groups: u32, first_group: u32, first_token: u32, tokens: u32, history_stride: u32, page_stride: u32, gain: f32, zero: u32 }
 #read 1 rows: array<Row>
 #write 2 history: array<u32>
 #write 3 pages: array<u32>

@@ -9,7 +9,7 @@
 #let LONGEST_RUN = LANES, QUADS = HEAD_SIZE / 4
 #include "reduce.wgsl"
 
-struct Params { groups: u32, rows: u32, y_stride: u32, epsilon: f32, kv_heads: u32, heads: u32, first_row: u32 }
+struct Params { groups: u32, first_group: u32, rows: u32, y_stride: u32, epsilon: f32, kv_heads: u32, heads: u32, first_row: u32 }
 #read 0 source: array<vec4f>
 // Q's, and then K's.
 #read 1 norm_weights: array<vec4f>

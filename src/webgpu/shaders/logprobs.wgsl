@@ -10,7 +10,7 @@
 #include "reduce.wgsl"
 #include "leader.wgsl"
 
-struct Params { groups: u32, vocabulary: u32 }
+struct Params { groups: u32, first_group: u32, vocabulary: u32 }
 #read 0 logits: array<f32>
 #read 1 outputs: array<Output>
 #read 2 results: array<u32>

@@ -12,7 +12,7 @@
 struct Array { skip: u32, first_row: u32, rows: u32, columns: u32 }
 
 struct Params {
-    groups: u32, rows: u32, cols: u32, row_words: u32, first_row: u32, rope_head: u32, interleave: u32, prepared_skip: u32,
+    groups: u32, first_group: u32, rows: u32, cols: u32, row_words: u32, first_row: u32, rope_head: u32, interleave: u32, prepared_skip: u32,
     first_place: u32, @align(16) data: Array, scales: Array, zeros: Array,
 }
 #write 4 prepared: array<u32>

@@ -1,6 +1,6 @@
 // What the shaders that multiply by a weight share: parameters, and the ways to read and finish.
 struct Params {
-    groups: u32, rows: u32, blocks: u32, tokens: u32, weight_skip: u32, x_skip: u32, y_skip: u32, y_stride: u32,
+    groups: u32, first_group: u32, rows: u32, blocks: u32, tokens: u32, weight_skip: u32, x_skip: u32, y_skip: u32, y_stride: u32,
     first_row: u32, alpha: f32, epsilon: f32, kv_heads: u32, zero: u32,
 }
 #given 11 WHOLE_TILES

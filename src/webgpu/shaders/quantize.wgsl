@@ -8,7 +8,7 @@
 #let LONGEST_RUN = 8
 #include "reduce.wgsl"
 
-struct Params { groups: u32, count: u32, blocks: u32, zero: u32 }
+struct Params { groups: u32, first_group: u32, count: u32, blocks: u32, zero: u32 }
 #write 1 y: array<u32>
 
 #if WHOLE_QUADS & 1

@@ -3,7 +3,7 @@
 // Work    A thread takes four words.
 #include "common.wgsl"
 
-struct Params { groups: u32, quads: u32 }
+struct Params { groups: u32, first_group: u32, quads: u32 }
 #write 0 counters: array<vec4u>
 
 fn run(group: u32) {

@@ -11,7 +11,7 @@
 #let BLOCK = THREADS * ITEMS, COPIES = COLUMNS / DIGITS
 
 struct Params {
-    groups: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
+    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
     first_row: u32, parts: u32,
 }
 #write 2 counts: array<atomic<u32>>

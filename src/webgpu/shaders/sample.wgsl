@@ -17,7 +17,7 @@
 #include "leader.wgsl"
 #include "select.wgsl"
 
-struct Params { groups: u32, vocabulary: u32, slices: u32, state_words: u32, history_stride: u32, zero: u32 }
+struct Params { groups: u32, first_group: u32, vocabulary: u32, slices: u32, state_words: u32, history_stride: u32, zero: u32 }
 #read 0 logits: array<f32>
 #read 1 outputs: array<Output>
 #write 2 history: array<u32>

@@ -15,9 +15,9 @@
 
 // first_bit and bits are the digit. A row of one tile uses neither the histogram nor the states.
 struct Params {
-    groups: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
-    first_row: u32, tiles: u32, this_pass: u32, passes: u32, restore: vec3u, numbers_values: u32,
-    patience: u32, stall_every: u32,
+    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
+    first_row: u32, tiles: u32, this_pass: u32, passes: u32,
+    restore_negative: u32, restore_low: u32, restore_high: u32, numbers_values: u32, patience: u32, stall_every: u32,
 }
 #write 3 keys_out: array<Key>
 #write 6 tickets: array<atomic<u32>>
@@ -194,7 +194,8 @@ fn stage_key(i: u32, first: u32) {
 fn store_key(place: u32, first: u32) -> u32 {
     let key = unstage(place - first, KEY_WORDS);
     #if KEEPS_KEYS
-    keys_out[counter(OFFSETS + digit_of(key)) + place] = narrow_key(from_ordered(key, p.restore));
+    let restore = vec3u(p.restore_negative, p.restore_low, p.restore_high);
+    keys_out[counter(OFFSETS + digit_of(key)) + place] = narrow_key(from_ordered(key, restore));
     #end
     return digit_of(key);
 }

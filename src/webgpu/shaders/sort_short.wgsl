@@ -9,7 +9,7 @@
 #given 4 ARGSORT
 
 struct Params {
-    groups: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
+    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
     rows: u32,
 }
 #if ARGSORT

@@ -15,7 +15,7 @@
 #include "emit.wgsl"
 #end
 
-struct Params { groups: u32, cols: u32, epsilon: f32 }
+struct Params { groups: u32, first_group: u32, cols: u32, epsilon: f32 }
 #if ADDS
 #write 6 source: array<vec4f>
 #else

@@ -5,7 +5,7 @@
 // Bound   Memory.
 #include "common.wgsl"
 
-struct Params { groups: u32, count: u32, copied: u32 }
+struct Params { groups: u32, first_group: u32, count: u32, copied: u32 }
 #read 0 source: array<vec4u>
 #write 1 copy: array<vec4u>
 

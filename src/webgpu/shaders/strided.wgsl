@@ -10,7 +10,7 @@
 #include "reduce.wgsl"
 
 struct Params {
-    groups: u32, rows: u32, cols: u32, channels: u32, batch: u32, broadcast: u32, biases: u32,
+    groups: u32, first_group: u32, rows: u32, cols: u32, channels: u32, batch: u32, broadcast: u32, biases: u32,
     a_offset: u32, a_row_stride: u32, a_channel_stride: u32, a_batch_stride: u32,
     x_offset: u32, x_channel_stride: u32, x_batch_stride: u32, y_offset: u32, y_batch_stride: u32,
 }

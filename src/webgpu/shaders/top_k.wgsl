@@ -12,7 +12,7 @@
 #let DIGITS = 4 * KEY_WORDS, BLOCK = THREADS * ITEMS, SCANNED = THREADS
 
 struct Params {
-    groups: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
+    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
     k: u32, parts: u32, part_size: u32, row_tallies: u32, step: u32,
 }
 #write 3 top_keys: array<Key>
