@@ -13,7 +13,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+// A program needs no dllimport to call a DLL's functions, so it compiles the same for either kind of library.
+#if defined(_WIN32) && defined(NIB_BUILDING_DLL)
+#define NIB_VISIBLE __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define NIB_VISIBLE __attribute__((visibility("default")))
 #else
 #define NIB_VISIBLE

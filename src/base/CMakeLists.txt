@@ -1,4 +1,9 @@
-nibble_layer(nib_base alloc.c error.c layouts.c system_posix.c)
+set(system posix)
+if(WIN32)
+    set(system windows)
+endif()
+
+nibble_layer(nib_base alloc.c error.c layouts.c system_${system}.c)
 target_compile_definitions(nib_base PRIVATE NIB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
@@ -9,6 +14,6 @@ endif()
 # A browser has its own files and JSON: see web/module/.
 if(NIBBLE_ENGINE AND NOT EMSCRIPTEN)
     pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
-    target_sources(nib_base_engine PRIVATE file_posix.c json_jansson.c)
+    target_sources(nib_base_engine PRIVATE file_${system}.c json_jansson.c)
     target_link_libraries(nib_base_engine PUBLIC PkgConfig::JANSSON)
 endif()

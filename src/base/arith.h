@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+// M_PI and M_LOG2E are POSIX, not standard C.
+#define NIB_PI 3.14159265358979323846
+#define NIB_LOG2E 1.44269504088896340736
+
 #define NIB_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NIB_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define NIB_COUNT(array) (sizeof(array) / sizeof((array)[0]))

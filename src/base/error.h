@@ -4,7 +4,10 @@
 
 #include "nibble/base.h"
 
-#if defined(__GNUC__)
+// To mingw's gcc, "printf" means Microsoft's old one, with no %zu. The build asks for mingw's own.
+#if defined(__MINGW32__) && !defined(__clang__)
+#define NIB_PRINTF(format_at) __attribute__((format(gnu_printf, format_at, (format_at) + 1)))
+#elif defined(__GNUC__)
 #define NIB_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #else
 #define NIB_PRINTF(format_at)

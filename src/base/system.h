@@ -2,6 +2,8 @@
 #ifndef NIB_BASE_SYSTEM_H
 #define NIB_BASE_SYSTEM_H
 
+#include <time.h>
+
 #include "nibble/base.h"
 
 typedef void nib_function(void);
@@ -10,6 +12,9 @@ typedef void nib_function(void);
 void *nib_library_open(const char *name);
 nib_function *nib_library_symbol(void *library, const char *name);
 void nib_library_close(void *library);
+
+// Unlike localtime, this is safe among threads. False if the date is not known.
+bool nib_local_time(struct tm *now);
 
 typedef struct nib_mutex nib_mutex;
 

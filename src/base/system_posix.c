@@ -2,13 +2,13 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "base/tasks.h"
 
 void *nib_library_open(const char *name) {
     return dlopen(name, RTLD_NOW | RTLD_LOCAL);
@@ -24,6 +24,11 @@ nib_function *nib_library_symbol(void *library, const char *name) {
 void nib_library_close(void *library) {
     if (library)
         dlclose(library);
+}
+
+bool nib_local_time(struct tm *now) {
+    time_t seconds = time(NULL);
+    return localtime_r(&seconds, now) != NULL;
 }
 
 struct nib_mutex {
@@ -53,23 +58,14 @@ void nib_mutex_unlock(nib_mutex *mutex) {
     pthread_mutex_unlock(&mutex->handle);
 }
 
-typedef struct task_queue {
-    atomic_size_t next;
-    size_t count;
-    nib_task_fn *task;
-    void *user;
-} task_queue;
-
-static void *drain(void *argument) {
-    task_queue *queue = argument;
-    for (size_t i; (i = atomic_fetch_add(&queue->next, 1)) < queue->count;)
-        queue->task(queue->user, i);
+static void *drain(void *queue) {
+    nib_drain_tasks(queue);
     return NULL;
 }
 
 void nib_parallel_for(size_t count, size_t max_threads, nib_task_fn *task, void *user) {
-    task_queue queue = {.count = count, .task = task, .user = user};
-    pthread_t helpers[15];
+    nib_task_queue queue = {.count = count, .task = task, .user = user};
+    pthread_t helpers[NIB_MAX_THREADS - 1];
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     size_t threads = NIB_MIN(NIB_MIN(count, max_threads), cores > 0 ? (size_t)cores : 1), started = 0;
     while (started + 1 < threads && started < NIB_COUNT(helpers) &&

@@ -5,7 +5,14 @@
 #include "base/system.h"
 
 nib_status nib_vk_open_loader(nib_vk_api *api, nib_error *err) {
-    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib"};
+#if defined(_WIN32)
+    static const char *const names[] = {"vulkan-1.dll"};
+#elif defined(__APPLE__)
+    // An application may ship MoltenVK with no loader.
+    static const char *const names[] = {"libvulkan.1.dylib", "libvulkan.dylib", "libMoltenVK.dylib"};
+#else
+    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so"};
+#endif
     for (size_t i = 0; i < NIB_COUNT(names) && !api->library; i++)
         api->library = nib_library_open(names[i]);
     if (api->library)
