@@ -17,3 +17,15 @@ add_executable(nibble-command
                serve/answer.c serve/guard.c serve/http.c serve/metrics.c serve/request.c serve/worker.c)
 target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT PkgConfig::MICROHTTPD Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)
+
+# The manual page comes from the command's own help, so a build that cannot run the command has none.
+if(NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR)
+    set(run ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:nibble-command>)
+    set(script ${PROJECT_SOURCE_DIR}/cmake/Manual.cmake)
+    set(page ${PROJECT_BINARY_DIR}/nibble.1)
+    add_custom_command(
+        OUTPUT ${page} DEPENDS nibble-command nibble.1.in ${script} VERBATIM
+        COMMAND ${CMAKE_COMMAND} "-DNIBBLE=${run}" -DVERSION=${PROJECT_VERSION}
+                -DTEMPLATE=${CMAKE_CURRENT_SOURCE_DIR}/nibble.1.in -DOUTPUT=${page} -P ${script})
+    add_custom_target(nibble-manual ALL DEPENDS ${page})
+endif()

@@ -1,0 +1,27 @@
+# Run as a script: writes the manual page OUTPUT from TEMPLATE and from what the command line NIBBLE prints for --help.
+function(read_help variable)
+    execute_process(COMMAND ${NIBBLE} ${ARGN} --help OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+    set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
+read_help(overview)
+string(REGEX MATCHALL "\n  [a-z][a-z0-9-]*" names "${overview}")
+set(COMMANDS "")
+foreach(name ${names})
+    string(STRIP ${name} name)
+    string(REGEX MATCH "\n  ${name} +([^\n])([^\n]*)" line "${overview}")
+    string(TOUPPER "${CMAKE_MATCH_1}" initial)
+    set(summary "${initial}${CMAKE_MATCH_2}.")
+
+    read_help(text ${name})
+    string(REPLACE "\\" "\\e" text "${text}")
+    string(REPLACE "-" "\\-" text "${text}")
+    # An option's line is its name, a space, the name of its value if it has one, more spaces, and its help.
+    string(REGEX REPLACE "\n  ([^ \n]+)  +" "\n.TP\n\\\\fB\\1\\\\fR\n\\\\&" text "${text}")
+    string(REGEX REPLACE "\n  ([^ \n]+) ([^ \n]+) +" "\n.TP\n\\\\fB\\1\\\\fR \\\\fI\\2\\\\fR\n\\\\&" text "${text}")
+    string(REGEX MATCH "^Usage: ([^\n]*)\n+(.*)" text "${text}")
+    string(APPEND COMMANDS ".SS \"${CMAKE_MATCH_1}\"\n${summary}\n${CMAKE_MATCH_2}")
+endforeach()
+string(STRIP "${COMMANDS}" COMMANDS)
+configure_file(${TEMPLATE} ${OUTPUT} @ONLY)
+file(TOUCH ${OUTPUT})
