@@ -1,14 +1,12 @@
-"""Building the examples against an installed nibble, as a user would."""
+"""The build under test, installed: its libraries' sizes, and building the examples against it as a user would."""
 
 import os
 import shlex
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+from building import CC, EXAMPLES, need, output_of
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 PRODUCT = b"16 32 48 64\n"
 CONSUMER = f"""
 cmake_minimum_required(VERSION 3.21)
@@ -20,12 +18,6 @@ target_link_libraries(own_device nibble::nibble-kernels Vulkan::Vulkan)
 add_executable(generate {EXAMPLES}/generate.c)
 target_link_libraries(generate nibble::nibble)
 """
-
-
-def output_of(*command, env=None):
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}))
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +56,19 @@ def test_cmake_finds_it(program, prefix, sanitizers, tmp_path):
 def test_pkg_config_finds_it(program, prefix, sanitizers, tmp_path):
     folders = [str(next(prefix.rglob("pkgconfig"))), os.environ.get("PKG_CONFIG_PATH", "")]
     flags = output_of("pkg-config", "--cflags", "--libs", "nibble", env={"PKG_CONFIG_PATH": ":".join(folders)})
-    compiler = os.environ.get("CC", "cc")
-    output_of(compiler, EXAMPLES / "generate.c", "-o", tmp_path / "generate", *shlex.split(flags + sanitizers))
+    output_of(CC, EXAMPLES / "generate.c", "-o", tmp_path / "generate", *shlex.split(flags + sanitizers))
     assert "missing.gguf" in program(tmp_path / "generate", "missing.gguf", "Hi", status=1).stderr
     assert b"Usage: nibble" in program(prefix / "bin/nibble", "--help").stdout
+
+
+@pytest.mark.long
+@pytest.mark.runs_programs
+@pytest.mark.parametrize("library, limit", [("nibble-kernels", 2_000_000), ("nibble", 5_000_000)])
+def test_the_stripped_library_is_small(build, is_sanitized, library, limit, tmp_path):
+    """The archive's objects are those of a shared build, so this saves compiling them again."""
+    if is_sanitized:
+        pytest.skip("needs a release build")
+    need(CC)
+    whole = ["-Wl,--whole-archive", build / f"lib{library}.a", "-Wl,--no-whole-archive"]
+    output_of(CC, "-shared", "-s", *whole, "-o", tmp_path / "stripped.so")
+    assert (tmp_path / "stripped.so").stat().st_size < limit

@@ -112,6 +112,11 @@ find_chromium() {
     command -v chromium >/dev/null || ! grep -qx ID=debian /etc/os-release || apt_install "$lists/apt-browser.txt"
 }
 
+find_cross_compilers() {
+    hash x86_64-w64-mingw32-gcc aarch64-linux-gnu-gcc 2>/dev/null || ! grep -qx ID=debian /etc/os-release ||
+        apt_install "$lists/apt-cross.txt"
+}
+
 need() {
     local set=$1
     if [[ $conda ]]; then

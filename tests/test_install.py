@@ -1,0 +1,189 @@
+"""What ./dev install builds, packed by CPack and unpacked elsewhere; and the sources, fetched by another project."""
+
+import fcntl
+import os
+import re
+import shlex
+import shutil
+
+import pytest
+from building import (
+    CC,
+    EXAMPLES,
+    HEADERS,
+    ONCE,
+    ROOT,
+    cached,
+    cmake_build,
+    global_symbols,
+    need,
+    output_of,
+    public_functions,
+    quickly,
+)
+
+pytestmark = ONCE
+CXX = os.environ.get("CXX", "c++")
+QUESTION = "What is a nibble?"
+PROJECT = "cmake_minimum_required(VERSION 3.21)\nproject(consumer C)\n"
+
+
+@pytest.fixture(scope="module")
+def package(build, tmp_path_factory):
+    """Made once for all of pytest's workers. Its build folder is gone, and it is not where it was built for."""
+    need("cmake", "cpack", "tar")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "package"
+    folder.mkdir(exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "prefix").exists():
+            options = ["-DBUILD_SHARED_LIBS=ON", "-DCMAKE_INSTALL_RPATH_USE_LINK_PATH=ON", "-DCMAKE_INSTALL_LIBDIR=lib"]
+            cmake_build(ROOT, folder / "build", *options, *quickly(build))
+            output_of("cpack", "--config", folder / "build/CPackConfig.cmake", "-B", folder / "build")
+            (archive,) = (folder / "build").glob("nibble-*.tar.gz")
+            output_of("tar", "-xf", archive, "-C", folder)
+            shutil.rmtree(folder / "build")
+            (folder / archive.name.removesuffix(".tar.gz")).rename(folder / "prefix")
+    return folder / "prefix"
+
+
+@pytest.fixture(scope="module")
+def answers(program, model):
+    """Checks that a build of generate.c says what the one in the build under test does."""
+    unvalidated = {"VK_INSTANCE_LAYERS": ""}  # other tests validate these calls, which doubles their time
+    expected = program("examples/generate", model, QUESTION, env=unvalidated).stdout
+    assert expected.strip()
+
+    def check(path, is_shared):
+        assert ("libnibble.so.0" in output_of("readelf", "--dynamic", path)) == is_shared
+        assert program(path, model, QUESTION, env=unvalidated).stdout == expected
+
+    return check
+
+
+def write_consumer(folder, finding, *targets):
+    shutil.copy(EXAMPLES / "generate.c", folder)
+    programs = [f"add_executable(by-{t} generate.c)\ntarget_link_libraries(by-{t} nibble::{t})\n" for t in targets]
+    (folder / "CMakeLists.txt").write_text(PROJECT + finding + "\n" + "".join(programs))
+
+
+def test_cmake_links_either_kind(package, answers, tmp_path):
+    write_consumer(tmp_path, "find_package(nibble 0.1 REQUIRED COMPONENTS static)", "nibble", "nibble-static")
+    cmake_build(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={package}")
+    answers(tmp_path / "build/by-nibble", is_shared=True)
+    answers(tmp_path / "build/by-nibble-static", is_shared=False)
+
+
+def test_only_the_static_engine_needs_other_packages(package, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""{PROJECT}
+        find_package(nibble REQUIRED)
+        find_package(nibble REQUIRED COMPONENTS kernels static)
+        add_executable(version version.c)
+        target_link_libraries(version nibble::nibble-kernels-static)
+        add_executable(generate {EXAMPLES}/generate.c)
+        target_link_libraries(generate nibble::nibble)""")
+    (tmp_path / "version.c").write_text("#include <nibble/base.h>\nint main(void) { return !nib_version(); }\n")
+    cmake_build(tmp_path, tmp_path / "b", f"-DCMAKE_PREFIX_PATH={package}", "-DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON")
+    output_of(tmp_path / "b/version")
+
+
+def pkg_config(package, library, is_shared):
+    """The flags, with no other package's .pc file in sight."""
+    need("pkg-config")
+    env = {"PKG_CONFIG_PATH": "", "PKG_CONFIG_LIBDIR": str(package / "lib/pkgconfig")}
+    flags = output_of("pkg-config", "--cflags", "--libs", *["--static"] * (not is_shared), library, env=env)
+    if is_shared:
+        return [*shlex.split(flags), f"-Wl,-rpath,{package}/lib"]
+    return [f"-l:lib{library}.a" if flag == f"-l{library}" else flag for flag in shlex.split(flags)]
+
+
+@pytest.mark.parametrize("is_shared", [True, False], ids=["shared", "static"])
+def test_pkg_config_links_either_kind(package, answers, is_shared, tmp_path):
+    output_of(CC, EXAMPLES / "generate.c", "-o", tmp_path / "generate", *pkg_config(package, "nibble", is_shared))
+    answers(tmp_path / "generate", is_shared)
+
+
+def test_fetch_content_builds_it(build, answers, tmp_path):
+    need("git")
+    # A repository of the working tree, since that is what the build under test has.
+    origin = tmp_path / "nibble.git"
+    git = ["git", "-C", ROOT, f"--git-dir={origin}", f"--work-tree={ROOT}", "-c", "user.name=t", "-c", "user.email=t@t"]
+    output_of("git", "init", "--bare", "--initial-branch=main", origin)
+    output_of(*git, "add", "--", "[!.]*")
+    output_of(*git, "commit", "--no-gpg-sign", "--message=Everything")
+    finding = f"""include(FetchContent)
+        FetchContent_Declare(nibble GIT_REPOSITORY {origin.as_uri()} GIT_TAG main)
+        FetchContent_MakeAvailable(nibble)"""
+    write_consumer(tmp_path, finding, "nibble")
+    cmake_build(tmp_path, tmp_path / "build", *quickly(build))
+    answers(tmp_path / "build/by-nibble", is_shared=False)
+
+
+@pytest.mark.parametrize("library", HEADERS)
+def test_it_exports_its_api_and_no_other_names(package, library):
+    need("nm")
+    assert global_symbols(package / f"lib/lib{library}.so") == public_functions(library)
+    in_archive = global_symbols(package / f"lib/lib{library}.a")
+    assert in_archive >= public_functions(library)
+    assert not [name for name in in_archive if not name.startswith("nib_")]
+
+
+@pytest.mark.parametrize("compiler, language", [(CC, "-xc -std=c11"), (CXX, "-xc++ -std=c++11")], ids=["c", "c++"])
+def test_each_header_compiles_alone(package, build, compiler, language, tmp_path):
+    need(compiler)
+    names = sorted(path.name for path in (package / "include/nibble").iterdir())
+    assert names == sorted(path.name for path in (ROOT / "include/nibble").iterdir())
+    for name in names:
+        first = "#include <vulkan/vulkan.h>\n" * (name == "vulkan.h")
+        (tmp_path / name).write_text(f"{first}#include <nibble/{name}>\n")
+    flags = ["-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{package}/include"]
+    flags.append("-idirafter" + cached(build, "VULKAN_HEADERS"))
+    output_of(compiler, *flags, *language.split(), *(tmp_path / name for name in names))
+
+
+@pytest.mark.parametrize("is_shared", [True, False], ids=["shared", "static"])
+def test_cpp_links_the_kernels(package, is_shared, tmp_path):
+    need(CXX)
+    (tmp_path / "main.cpp").write_text(
+        "#include <stdio.h>\n#include <nibble/sort.h>\nint main() { puts(nib_version()); }"
+    )
+    output_of(CXX, tmp_path / "main.cpp", "-o", tmp_path / "main", *pkg_config(package, "nibble-kernels", is_shared))
+    assert "nibble " + output_of(tmp_path / "main") == output_of(package / "bin/nibble", "--version")
+
+
+@pytest.fixture(scope="module")
+def helps(package):
+    """Each command's lines of help for its arguments and options."""
+    names = re.findall(r"^  (\w+)", output_of(package / "bin/nibble", "--help"), re.MULTILINE)
+    assert "run" in names
+    return {name: re.findall(r"^  (.*)", output_of(package / "bin/nibble", name, "-h"), re.MULTILINE) for name in names}
+
+
+def test_the_manual_has_every_option(package, helps):
+    source = (package / "share/man/man1/nibble.1").read_text()
+    sections = {text.split()[1]: text for text in source.split("\n.SS ")[1:]}
+    assert sections.keys() == helps.keys()
+    for name, lines in helps.items():
+        entries = re.findall(r"^\.TP\n(\\fB.*\n\\&.*)", sections[name], re.MULTILINE)
+        plain = [re.sub(r"\\f[BIR]|\\&", "", entry).replace("\\-", "-").replace("\\e", "\\") for entry in entries]
+        assert [entry.split() for entry in plain] == [line.split() for line in lines]
+
+
+def test_bash_completes_commands_options_and_choices(package, helps):
+    need("bash")
+    script = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        read -ra spec < <(complete -p nibble)
+        "${spec[-2]}" "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
+
+    def complete(*words):
+        completion = package / "share/bash-completion/completions/nibble"
+        return output_of("bash", "-c", script, completion, package / "bin/nibble", *words).split()
+
+    assert complete("") == ["--help", "--version", *helps]
+    assert complete("tok") == ["tokenize"]
+    for name, lines in helps.items():
+        assert complete(name, "-") == ["--help", *(line.split()[0] for line in lines if line[0] == "-")]
+    assert complete("run", "--quant", "q") == complete("run", "--quant", "=", "q") == ["q4", "q8"]
+    assert complete("run", "--backend", "=") == ["vulkan", "webgpu"]
+    assert complete("run", "model") == []  # which leaves it to file names
