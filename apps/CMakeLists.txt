@@ -11,9 +11,11 @@ target_link_libraries(nib_hub PUBLIC CURL::libcurl PkgConfig::JANSSON)
 
 add_executable(nibble-command
                main.c cli.c options.c lines.c npy.c reply.c
-               bench_command.c bench_kernels.c bench_model.c chat_command.c devices_command.c inspect_command.c
+               bench_command.c bench_kernels.c bench_model.c bench_slices.c
+               chat_command.c devices_command.c inspect_command.c
                logits_command.c perplexity_command.c quantize_command.c run_command.c
                serve_command.c sort_command.c tokenize_command.c
+               check_command.c check/model.c check/products.c check/sorting.c
                serve/answer.c serve/guard.c serve/http.c serve/metrics.c serve/request.c serve/worker.c)
 target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT PkgConfig::MICROHTTPD Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)

@@ -1,4 +1,4 @@
-// What the two halves of `nibble bench` share.
+// What the parts of `nibble bench` share.
 #ifndef NIB_APPS_BENCH_H
 #define NIB_APPS_BENCH_H
 
@@ -11,6 +11,7 @@ typedef struct bench_settings {
     cli_list prompts, decodes, depths, sequences;
     uint32_t repeats, batch, quant, rows;
     float warm_up; // seconds
+    float slice;   // milliseconds
     bool json, profile;
     nib_generate_params sampling;
     cli_gpu gpu;
@@ -25,5 +26,6 @@ nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error 
 // Each adds its figures to `report`, and prints them as they come unless the settings ask for JSON.
 nib_status bench_kernels(const bench_settings *settings, json_t *report, nib_error *err);
 nib_status bench_model(const bench_settings *settings, json_t *report, nib_error *err);
+nib_status bench_slices(const bench_settings *settings, json_t *report, nib_error *err);
 
 #endif

@@ -19,8 +19,8 @@ static int measure(bench_settings settings) {
     if (settings.sampling.top_p == 0) // as in `nibble run`
         settings.sampling.temperature = 0;
     for (size_t i = 0; i < COUNT(lists); i++) {
-        if (!settings.model_name && (lists[i]->count || settings.profile))
-            return cli_wrong_call("-p, -n, -d, --sequences and --profile need a MODEL");
+        if (!settings.model_name && (lists[i]->count || settings.profile || settings.slice > 0))
+            return cli_wrong_call("-p, -n, -d, --sequences, --profile and --slice need a MODEL");
         if (lists[i]->count == 0)
             *lists[i] = (cli_list){&defaults[i], 1};
     }
@@ -29,10 +29,12 @@ static int measure(bench_settings settings) {
             return cli_wrong_call("--sequences needs numbers from 1 up");
     if (settings.repeats == 0 || settings.repeats > 1000)
         return cli_wrong_call("-r is %u, needs a number from 1 to 1000", settings.repeats);
+    if (settings.slice > 0 && (!settings.prompts.items[0] || !settings.decodes.items[0] || settings.prompts.count + settings.decodes.count > 2))
+        return cli_wrong_call("--slice needs one number from 1 up for each of -p and -n");
     nib_error err;
     json_t *report = json_object();
     nib_status status =
-        settings.model_name ? bench_model(&settings, report, &err) : bench_kernels(&settings, report, &err);
+        (settings.slice > 0 ? bench_slices : settings.model_name ? bench_model : bench_kernels)(&settings, report, &err);
     if (!status && settings.json) {
         json_dumpf(report, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
         putchar('\n');
@@ -58,6 +60,7 @@ int bench_command(int count, char **args) {
         {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},
         {"--top-p", "P", CLI_SHARE, &s.sampling.top_p, "(0.95)"},
         {"--profile", NULL, CLI_FLAG, &s.profile, "also give each stage's time and its share of the bandwidth"},
+        {"--slice", "MS", CLI_FLOAT, &s.slice, "run a prompt and its reply at 60 Hz, with this budget a frame"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
         CLI_QUANT_OPTION(&s.quant),
         CLI_GPU_OPTIONS(&s.gpu),

@@ -113,5 +113,9 @@ int tokenize_command(int count, char **args);
 int sort_command(int count, char **args);
 int devices_command(int count, char **args);
 int bench_command(int count, char **args);
+int check_command(int count, char **args);
+
+// As `nibble devices` does.
+void print_device(uint32_t index, const nib_gpu_info *info);
 
 #endif

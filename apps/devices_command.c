@@ -16,7 +16,7 @@ static void print_features(const char *title, uint32_t features) {
     puts(features ? "" : "baseline only");
 }
 
-static void describe(uint32_t index, const nib_gpu_info *info) {
+void print_device(uint32_t index, const nib_gpu_info *info) {
     printf("%u: %s%s\n", index, info->name, info->is_software ? " (software)" : "");
     printf("   %-10s%s, %s\n", "driver", info->backend == NIB_BACKEND_WEBGPU ? "WebGPU" : "Vulkan", info->driver);
     printf("   %-10s", "memory");
@@ -50,7 +50,7 @@ int devices_command(int count, char **args) {
         if (opened) {
             status = opened == NIB_NO_DEVICE && status ? status : cli_report(&err);
         } else {
-            describe(options.device, nib_gpu_get_info(gpu));
+            print_device(options.device, nib_gpu_get_info(gpu));
             last = options.device + 1 >= nib_gpu_get_info(gpu)->device_count;
             nib_gpu_close(gpu);
         }

@@ -140,6 +140,10 @@ def kernels(b: Bench) -> Any:
     return json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.2))["results"]
 
 
+def slices(b: Bench) -> Any:
+    return b.ours(MAIN, "--slice", 2, "-p", 4096, "-n", 512)
+
+
 def webgpu(b: Bench) -> Figures:
     """Through wgpu-native, with all that the device offers and with WebGPU's defaults. The peer is on Vulkan."""
     backend = ["--backend", "webgpu"]
@@ -170,7 +174,7 @@ def logit_errors(b: Bench) -> Figures:
 
 
 PARTS: list[Callable[[Bench], Any]] = [
-    versions, speeds, kernels, start_up, eight_sequences, profiles, rows, long_prompts, webgpu, logit_errors,
+    versions, speeds, kernels, start_up, eight_sequences, profiles, rows, long_prompts, slices, webgpu, logit_errors,
 ]  # fmt: skip
 
 

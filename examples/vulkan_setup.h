@@ -8,6 +8,7 @@
 #include <vulkan/vulkan.h>
 
 typedef struct app {
+    uint32_t api_version;
     VkInstance instance;
     VkPhysicalDevice physical_device;
     VkDevice device;
@@ -15,7 +16,7 @@ typedef struct app {
     VkDeviceQueueCreateInfo queue_info;
     VkQueue queue;
     VkCommandPool pool;
-    VkCommandBuffer commands; // recording, from app_start to app_submit
+    VkCommandBuffer commands; // recording, from app_begin to app_submit
     VkBuffer buffer;
     VkDeviceMemory memory;
     void *mapped;
@@ -28,9 +29,11 @@ static inline void app_check(VkResult result) {
     }
 }
 
-static inline void app_create_device(app *a) {
+// Fills in all up to create_info.
+static inline void app_choose_device(app *a) {
     static const float priority = 1;
-    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = VK_API_VERSION_1_1};
+    a->api_version = VK_API_VERSION_1_3;
+    VkApplicationInfo application = {VK_STRUCTURE_TYPE_APPLICATION_INFO, .apiVersion = a->api_version};
     VkInstanceCreateInfo instance = {VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
     app_check(vkCreateInstance(&instance, NULL, &a->instance));
     uint32_t count = 1, family = 0;
@@ -45,8 +48,17 @@ static inline void app_create_device(app *a) {
     a->queue_info =
         (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, family, 1, &priority};
     a->create_info = (VkDeviceCreateInfo){VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, NULL, 0, 1, &a->queue_info};
+}
+
+static inline void app_create_device(app *a) {
+    uint32_t family = a->queue_info.queueFamilyIndex;
     app_check(vkCreateDevice(a->physical_device, &a->create_info, NULL, &a->device));
     vkGetDeviceQueue(a->device, family, 0, &a->queue);
+    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL, 0, family};
+    app_check(vkCreateCommandPool(a->device, &pool, NULL, &a->pool));
+    VkCommandBufferAllocateInfo commands = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL, a->pool,
+                                            VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
+    app_check(vkAllocateCommandBuffers(a->device, &commands, &a->commands));
 }
 
 static inline void app_create_buffer(app *a, VkDeviceSize size) {
@@ -67,17 +79,16 @@ static inline void app_create_buffer(app *a, VkDeviceSize size) {
     app_check(vkMapMemory(a->device, a->memory, 0, VK_WHOLE_SIZE, 0, &a->mapped));
 }
 
+static inline void app_begin(app *a) {
+    app_check(vkResetCommandPool(a->device, a->pool, 0));
+    app_check(vkBeginCommandBuffer(a->commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
+}
+
 static inline void app_start(app *a, VkDeviceSize buffer_size) {
+    app_choose_device(a);
     app_create_device(a);
     app_create_buffer(a, buffer_size);
-    VkCommandPoolCreateInfo pool = {VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO, NULL, 0,
-                                    a->queue_info.queueFamilyIndex};
-    app_check(vkCreateCommandPool(a->device, &pool, NULL, &a->pool));
-    VkCommandBufferAllocateInfo commands = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL, a->pool,
-                                            VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
-    app_check(vkAllocateCommandBuffers(a->device, &commands, &a->commands));
-    app_check(
-        vkBeginCommandBuffer(a->commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
+    app_begin(a);
 }
 
 // Runs the command buffer, and waits until the host can read what its shaders wrote.
@@ -93,10 +104,12 @@ static inline void app_submit(app *a) {
 }
 
 static inline void app_stop(app *a) {
-    vkDestroyCommandPool(a->device, a->pool, NULL);
-    vkDestroyBuffer(a->device, a->buffer, NULL);
-    vkFreeMemory(a->device, a->memory, NULL);
-    vkDestroyDevice(a->device, NULL);
+    if (a->device) {
+        vkDestroyCommandPool(a->device, a->pool, NULL);
+        vkDestroyBuffer(a->device, a->buffer, NULL);
+        vkFreeMemory(a->device, a->memory, NULL);
+        vkDestroyDevice(a->device, NULL);
+    }
     vkDestroyInstance(a->instance, NULL);
 }
 

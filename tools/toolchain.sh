@@ -77,6 +77,13 @@ find_swiftshader() {
     export NIBBLE_SWIFTSHADER=$toolchain/swiftshader/usr/lib/chromium/vk_swiftshader_icd.json
 }
 
+# Debian 12's, which lacks some subgroup operations and cuts long loops short.
+find_old_lavapipe() {
+    [[ ! ${NIBBLE_OLD_LAVAPIPE:-} ]] && grep -qx VERSION_CODENAME=bookworm /etc/os-release || return 0
+    make_folder "$toolchain/lavapipe" "$lists/deb-lavapipe.txt" unpack_deb
+    export NIBBLE_OLD_LAVAPIPE=$toolchain/lavapipe
+}
+
 find_haproxy() {
     ! command -v haproxy >/dev/null && grep -qx ID=debian /etc/os-release || return 0
     make_folder "$toolchain/haproxy" "$lists/deb-haproxy.txt" unpack_deb

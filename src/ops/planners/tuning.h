@@ -31,7 +31,7 @@ typedef struct nib_tuning {
     uint32_t attention_threads, head_threads; // for heads that share keys; for one head with few
     uint32_t unsplit_keys;                    // attention over more keys than this is split among workgroups
     uint32_t split_groups;                    // ... up to this many
-    uint32_t submission_work; // the most in one, in 10^9 of nib_dispatch_work: well under a second's worth
+    double submission_work; // the most in one, in 10^9 of nib_dispatch_work: well under a second's worth
     nib_fragment_tuning fragments[7];
 } nib_tuning;
 
