@@ -29,12 +29,14 @@ static int measure(bench_settings settings) {
             return cli_wrong_call("--sequences needs numbers from 1 up");
     if (settings.repeats == 0 || settings.repeats > 1000)
         return cli_wrong_call("-r is %u, needs a number from 1 to 1000", settings.repeats);
-    if (settings.slice > 0 && (!settings.prompts.items[0] || !settings.decodes.items[0] || settings.prompts.count + settings.decodes.count > 2))
+    if (settings.slice > 0 && (!settings.prompts.items[0] || !settings.decodes.items[0] ||
+                               settings.prompts.count + settings.decodes.count > 2))
         return cli_wrong_call("--slice needs one number from 1 up for each of -p and -n");
     nib_error err;
     json_t *report = json_object();
-    nib_status status =
-        (settings.slice > 0 ? bench_slices : settings.model_name ? bench_model : bench_kernels)(&settings, report, &err);
+    nib_status status = (settings.slice > 0    ? bench_slices
+                         : settings.model_name ? bench_model
+                                               : bench_kernels)(&settings, report, &err);
     if (!status && settings.json) {
         json_dumpf(report, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
         putchar('\n');

@@ -81,7 +81,8 @@ static inline void app_create_buffer(app *a, VkDeviceSize size) {
 
 static inline void app_begin(app *a) {
     app_check(vkResetCommandPool(a->device, a->pool, 0));
-    app_check(vkBeginCommandBuffer(a->commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
+    app_check(
+        vkBeginCommandBuffer(a->commands, &(VkCommandBufferBeginInfo){VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
 }
 
 static inline void app_start(app *a, VkDeviceSize buffer_size) {

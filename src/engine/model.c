@@ -63,7 +63,7 @@ static void load_ropes(loader *l, const nib_settings *settings) {
     for (size_t kind = 0; kind < NIB_ROPE_COUNT; kind++) {
         uint32_t *turns = place_vector(l, settings->head_size / 2, &ropes[kind]);
         for (uint32_t i = 0; turns && i < settings->head_size / 2; i++)
-            turns[i] = (uint32_t)llround(ldexp(fmod(settings->ropes[kind][i] / (2 * M_PI), 1), 32));
+            turns[i] = (uint32_t)llround(ldexp(fmod(settings->ropes[kind][i] / (2 * NIB_PI), 1), 32));
     }
     for (uint32_t i = 0; i < settings->layers; i++) {
         nib_rope kind = nib_layer_rope(settings, i);

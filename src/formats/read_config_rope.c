@@ -1,4 +1,5 @@
 // Rope's settings from config.json.
+#include "base/arith.h"
 #include "base/error.h"
 #include "formats/config.h"
 
@@ -70,7 +71,7 @@ static nib_status scale_llama3(const nib_keys *config, const nib_keys *rope, nib
     if (many < few)
         return nib_fail(err, NIB_BAD_FILE, "%s: high_freq_factor is below low_freq_factor", rope->path);
     for (uint32_t pair = 0; pair < settings->head_size / 2; pair++) {
-        double turns = context * settings->ropes[NIB_ROPE_MAIN][pair] / (2 * M_PI);
+        double turns = context * settings->ropes[NIB_ROPE_MAIN][pair] / (2 * NIB_PI);
         double kept = turns <= few ? 0 : turns >= many ? 1 : (turns - few) / (many - few);
         settings->ropes[NIB_ROPE_MAIN][pair] *= kept + (1 - kept) / factor;
     }

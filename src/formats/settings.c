@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arith.h"
 #include "base/error.h"
 #include "base/layouts.h"
 #include "formats/reader.h"
@@ -85,7 +86,7 @@ void nib_scale_linear(nib_settings *settings, double factor) {
 
 // The pair that turns so many times in the original context.
 static double pair_that_turns(const nib_settings *settings, nib_yarn yarn, double turns) {
-    return settings->head_size * log(yarn.original_context / (2 * M_PI * turns)) /
+    return settings->head_size * log(yarn.original_context / (2 * NIB_PI * turns)) /
            (2 * log(settings->rope_source.base));
 }
 

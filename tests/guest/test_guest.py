@@ -25,7 +25,7 @@ def tiny(tmp_path_factory):
     ],
 )
 def test_on_a_callers_device(program, tiny, name):
-    assert b"OK ]" in program("tests/guest", tiny, name).stdout
+    assert b"OK ]" in program("tests/guest_models", tiny, name).stdout
 
 
 def test_images(program):

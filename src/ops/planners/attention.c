@@ -67,8 +67,8 @@ void nib_op_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader n
     uint32_t rows = step->shape.rows, seen = window ? window : step->shape.keys, keys = nib_pow2_ceil(seen);
     nib_call call = {
         .constants = {[ALL_HEADS] = dims->heads, dims->kv_heads, 1, window},
-        .params = {memory->page_stride, nib_float_bits((float)(dims->attention_gain * M_LOG2E / sqrt(dims->head_size))),
-                   rows},
+        .params = {memory->page_stride,
+                   nib_float_bits((float)(dims->attention_gain * NIB_LOG2E / sqrt(dims->head_size))), rows},
         .spans = {memory->scratch[NIB_SCRATCH_QUERIES], cache, memory->rows, memory->pages},
         .bytes = 4.0 * seen * dims->kv_heads * dims->head_size,
         .operations = 4.0 * rows * seen * dims->heads * dims->head_size,

@@ -64,8 +64,8 @@ nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *i
         t.submission_work /= 10;
     if (!cores || !t.cores)
         return t;
-    uint32_t *by_cores[] = {&t.busy_threads,     &t.bytes.resident, &t.split.resident, &t.floats.resident,
-                            &t.several.resident, &t.split_groups};
+    uint32_t *by_cores[] = {&t.busy_threads,    &t.bytes.resident,   &t.split.resident,
+                            &t.floats.resident, &t.several.resident, &t.split_groups};
     for (size_t i = 0; i < NIB_COUNT(by_cores); i++)
         *by_cores[i] = (uint32_t)NIB_DIV_UP((uint64_t)*by_cores[i] * cores, t.cores);
     t.submission_work *= (double)cores / t.cores;

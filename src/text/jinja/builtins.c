@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "base/arith.h"
+#include "base/system.h"
 #include "text/jinja/value.h"
 
 static const nib_value NOTHING = {0};
@@ -251,9 +252,8 @@ static void format_time_field(nib_jinja *j, const struct tm *now, char letter, c
 }
 
 static nib_value format_now(nib_jinja *j, nib_marked_text format) {
-    time_t seconds = time(NULL);
     struct tm now;
-    if (!localtime_r(&seconds, &now))
+    if (!nib_local_time(&now))
         nib_jinja_fail(j, "the date is not known");
     nib_writer writer = {0};
     for (size_t at = 0; at < format.chars.length; at++) {
