@@ -15,6 +15,6 @@ foreach(module keep_loaded faults_layer)
     set_target_properties(${module} PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
 endforeach()
 
-foreach(folder base formats text hub gpu engine sort)
+foreach(folder base formats text hub gpu engine sort fuzz)
     add_subdirectory(${folder})
 endforeach()
