@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 enum { MAGIC_SIZE = 6, MAX_HEADER = 1 << 20, WRITTEN_HEADER = 128 };
+static const uint64_t MAX_VALUES = (uint64_t)1 << 34;
 static const char MAGIC[] = "\x93NUMPY";
 
 // Control characters become '?': messages quote the file.
@@ -179,6 +180,9 @@ static nib_status read_array(FILE *file, const char *path, npy_array *array, nib
                     left);
     if (left != rows * cols * size)
         return FAIL(err, NIB_BAD_FILE, "%s has %" PRIu64 " bytes after its array", path, left - rows * cols * size);
+    if (rows * cols > MAX_VALUES)
+        return FAIL(err, NIB_UNSUPPORTED, "%s has %" PRIu64 " values, and the most is %" PRIu64, path, rows * cols,
+                    MAX_VALUES);
     array->data = left < SIZE_MAX ? malloc((size_t)left + 1) : NULL;
     if (array->data)
         status = read_exactly(file, path, array->data, (size_t)left, err);

@@ -15,7 +15,8 @@ nib_status nib_json_parse(const char *text, size_t length, const char *name, nib
     *root = (nib_json *)json_loadb(text + mark, length - mark, JSON_ALLOW_NUL, &problem);
     if (*root)
         return NIB_OK;
-    if (json_error_code(&problem) == json_error_out_of_memory)
+    // Most of the allocations that can fail in jansson leave no error behind.
+    if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
         return nib_out_of_memory(err);
     return nib_fail(err, NIB_BAD_FILE, "%s is not valid JSON: %s, on line %d", name, problem.text, problem.line);
 }

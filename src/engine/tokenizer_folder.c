@@ -4,18 +4,21 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "engine/tokenizer.h"
+#include "formats/json_limits.h"
 
-enum { LARGEST_FILE = 256 << 20 };
+// For each file. Gemma 3's tokenizer.json has 33 MB and about 2 million values; an added token is an object.
+enum { LARGEST_FILE = 128 << 20, MOST_VALUES = 8000000, MOST_OBJECTS = 500000 };
 
 // *text is NULL if the folder has no such file.
-static nib_status load_text(const char *folder, const char *name, char **text, size_t *length, nib_error *err) {
+static nib_status load_text(const char *folder, const char *name, size_t limit, char **text, size_t *length,
+                            nib_error *err) {
     *text = NULL;
     char *path = nib_path_join(folder, name);
     if (!path)
         return nib_out_of_memory(err);
     nib_status status = NIB_OK;
     if (nib_path_kind_of(path) != NIB_PATH_MISSING)
-        status = nib_file_load(path, LARGEST_FILE, text, length, err);
+        status = nib_file_load(path, limit, text, length, err);
     free(path);
     return status;
 }
@@ -27,11 +30,12 @@ static nib_status read_file(nib_tokenizer *tokenizer, const char *folder, const 
                             nib_error *err) {
     char *text;
     size_t length;
-    NIB_TRY(load_text(folder, name, &text, &length, err));
+    NIB_TRY(load_text(folder, name, LARGEST_FILE, &text, &length, err));
     if (!text)
         return NIB_OK;
     nib_json *root;
-    nib_status status = nib_json_parse(text, length, "the file", &root, err);
+    nib_json_budget budget = {{LARGEST_FILE, MOST_VALUES, MOST_OBJECTS}};
+    nib_status status = nib_json_parse_within(&budget, text, length, "the file", &root, err);
     free(text);
     if (status == NIB_OK) {
         status = read(tokenizer, root, err);
@@ -92,7 +96,7 @@ nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folde
         NIB_TRY(read_file(tokenizer, folder, "config.json", read_end_tokens, err));
     char *text;
     size_t length;
-    NIB_TRY(load_text(folder, "chat_template.jinja", &text, &length, err));
+    NIB_TRY(load_text(folder, "chat_template.jinja", NIB_JSON_MAX_TEXT, &text, &length, err));
     nib_status status = text ? keep_template(tokenizer, (nib_chars){text, length}, err) : NIB_OK;
     free(text);
     return status;

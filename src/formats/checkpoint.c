@@ -79,6 +79,7 @@ static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_err
     if (checkpoint->container == NIB_CONTAINER_GGUF) {
         NIB_TRY(nib_read_gguf(checkpoint, path, err));
     } else {
+        checkpoint->json_budget.limit = (nib_json_size){NIB_MAX_JSON_SIZE, NIB_MAX_JSON_VALUES, NIB_MAX_JSON_OBJECTS};
         NIB_TRY(nib_read_config(checkpoint, path, err));
         NIB_TRY(nib_read_safetensors(checkpoint, path, err));
         NIB_TRY(nib_read_older_scheme(checkpoint, path, err));

@@ -26,7 +26,14 @@ struct nib_gguf_value {
     uint32_t *strings;    // strings: where each starts
 };
 
+// What earlier parts have left of the limits.
+typedef struct allowance {
+    size_t header;
+    uint32_t keys, tensors;
+} allowance;
+
 struct nib_gguf {
+    allowance allowed;
     nib_file *file;
     // The start of the file. It moves as it grows, so values hold offsets. Each string is rewritten in place as a
     // native u32 length, its bytes and a NUL.
@@ -54,10 +61,11 @@ static nib_status load(nib_gguf *gguf, uint64_t size, nib_error *err) {
     if (end > file_size)
         return nib_fail(err, NIB_BAD_FILE, "%s is cut short or damaged: it ends at byte %" PRIu64 ", inside its header",
                         path, file_size);
-    if (end > NIB_GGUF_MAX_HEADER)
-        return nib_fail(err, NIB_BAD_FILE, "%s has a header larger than the limit of %d MiB", path,
+    if (end > gguf->allowed.header)
+        return nib_fail(err, NIB_BAD_FILE, "%s takes the header past the limit of %d MiB", path,
                         NIB_GGUF_MAX_HEADER >> 20);
-    size_t wanted = (size_t)NIB_MIN(NIB_MIN(end + READ_AHEAD, file_size), NIB_GGUF_MAX_HEADER);
+    uint64_t ahead = NIB_MIN(end, READ_AHEAD); // little for a small header, since a model may have hundreds
+    size_t wanted = (size_t)NIB_MIN(NIB_MIN(end + ahead, file_size), gguf->allowed.header);
     if (!NIB_RESERVE(gguf->header, gguf->capacity, wanted))
         return nib_out_of_memory(err);
     NIB_TRY(nib_file_read(gguf->file, gguf->loaded, gguf->header + gguf->loaded, wanted - gguf->loaded, err));
@@ -80,6 +88,16 @@ static nib_status take_count(nib_gguf *gguf, size_t size, uint32_t limit, const 
         return nib_fail(err, NIB_BAD_FILE, "%s claims %" PRIu64 " %s, more than the limit of %" PRIu32,
                         nib_file_path(gguf->file), value, what, limit);
     *count = (uint32_t)value;
+    return NIB_OK;
+}
+
+// Of keys or tensors: `left` is what the earlier parts have left of `limit`.
+static nib_status take_share(nib_gguf *gguf, uint32_t limit, uint32_t left, const char *what, uint32_t *count,
+                             nib_error *err) {
+    NIB_TRY(take_count(gguf, 8, limit, what, count, err));
+    if (*count > left)
+        return nib_fail(err, NIB_BAD_FILE, "%s takes the model past the limit of %" PRIu32 " %s",
+                        nib_file_path(gguf->file), limit, what);
     return NIB_OK;
 }
 
@@ -215,8 +233,8 @@ static nib_status read_header(nib_gguf *gguf, const char *path, nib_error *err) 
     NIB_TRY(nib_file_open(path, &gguf->file, err));
     NIB_TRY(take_version(gguf, err));
     uint32_t tensors, keys;
-    NIB_TRY(take_count(gguf, 8, NIB_GGUF_MAX_TENSORS, "tensors", &tensors, err));
-    NIB_TRY(take_count(gguf, 8, NIB_GGUF_MAX_KEYS, "keys", &keys, err));
+    NIB_TRY(take_share(gguf, NIB_GGUF_MAX_TENSORS, gguf->allowed.tensors, "tensors", &tensors, err));
+    NIB_TRY(take_share(gguf, NIB_GGUF_MAX_KEYS, gguf->allowed.keys, "keys", &keys, err));
     gguf->values = NIB_NEW(nib_gguf_value, keys);
     gguf->tensors = NIB_NEW(nib_gguf_tensor, tensors);
     if (!gguf->values || !gguf->tensors)
@@ -230,9 +248,23 @@ static nib_status read_header(nib_gguf *gguf, const char *path, nib_error *err) 
     return place_tensors(gguf, err);
 }
 
+static allowance left_by(const nib_gguf *gguf) {
+    if (!gguf)
+        return (allowance){NIB_GGUF_MAX_HEADER, NIB_GGUF_MAX_KEYS, NIB_GGUF_MAX_TENSORS};
+    return (allowance){gguf->allowed.header - gguf->position, gguf->allowed.keys - (uint32_t)gguf->value_count,
+                       gguf->allowed.tensors - (uint32_t)gguf->tensor_count};
+}
+
 nib_status nib_gguf_open(const char *path, nib_gguf **gguf, nib_error *err) {
+    return nib_gguf_open_after(NULL, path, gguf, err);
+}
+
+nib_status nib_gguf_open_after(const nib_gguf *previous, const char *path, nib_gguf **gguf, nib_error *err) {
     *gguf = NIB_NEW(nib_gguf, 1);
-    nib_status status = *gguf ? read_header(*gguf, path, err) : nib_out_of_memory(err);
+    if (!*gguf)
+        return nib_out_of_memory(err);
+    (*gguf)->allowed = left_by(previous);
+    nib_status status = read_header(*gguf, path, err);
     if (status != NIB_OK) {
         nib_gguf_close(*gguf);
         *gguf = NULL;

@@ -7,11 +7,12 @@
 
 #include "base/file.h"
 
+// The first three are for all the parts of a split file together.
 enum {
-    NIB_GGUF_MAX_HEADER = 256 << 20, // bytes
+    NIB_GGUF_MAX_HEADER = 64 << 20, // bytes
     NIB_GGUF_MAX_KEYS = 1 << 16,
     NIB_GGUF_MAX_TENSORS = 1 << 16,
-    NIB_GGUF_MAX_ITEMS = 1 << 24, // in one array
+    NIB_GGUF_MAX_ITEMS = 1 << 22, // in one array
     NIB_GGUF_MAX_RANK = 4,
 };
 
@@ -27,6 +28,9 @@ typedef struct nib_gguf_tensor {
 
 nib_status nib_gguf_open(const char *path, nib_gguf **gguf, nib_error *err);
 void nib_gguf_close(nib_gguf *gguf);
+
+// Opens the part of a split file that follows `previous`, which is NULL for the first.
+nib_status nib_gguf_open_after(const nib_gguf *previous, const char *path, nib_gguf **gguf, nib_error *err);
 
 const nib_file *nib_gguf_file(const nib_gguf *gguf);
 

@@ -17,7 +17,8 @@ static int64_t integer_or(const nib_gguf *gguf, const char *key, int64_t fallbac
 
 static nib_status open_part(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
     NIB_TRY(nib_refuse_lookalike(path, err));
-    NIB_TRY(nib_gguf_open(path, &checkpoint->parts[checkpoint->part_count], err));
+    const nib_gguf *previous = checkpoint->part_count ? checkpoint->parts[checkpoint->part_count - 1] : NULL;
+    NIB_TRY(nib_gguf_open_after(previous, path, &checkpoint->parts[checkpoint->part_count], err));
     checkpoint->part_count++;
     return NIB_OK;
 }

@@ -127,13 +127,13 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *conf
     return read_text_model(checkpoint, &text, err);
 }
 
-nib_status nib_load_json(const char *path, nib_json **root, nib_error *err) {
+nib_status nib_load_json(nib_checkpoint *checkpoint, const char *path, nib_json **root, nib_error *err) {
     *root = NULL;
     NIB_TRY(nib_refuse_lookalike(path, err));
     char *text;
     size_t length;
     NIB_TRY(nib_file_load(path, NIB_MAX_JSON_SIZE, &text, &length, err));
-    nib_status status = nib_json_parse(text, length, path, root, err);
+    nib_status status = nib_json_parse_within(&checkpoint->json_budget, text, length, path, root, err);
     free(text);
     return status;
 }
@@ -143,7 +143,7 @@ nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_e
     if (!path)
         return nib_out_of_memory(err);
     nib_json *root;
-    nib_status status = nib_load_json(path, &root, err);
+    nib_status status = nib_load_json(checkpoint, path, &root, err);
     if (status == NIB_OK)
         status = read_settings(checkpoint, &(nib_keys){root, path}, err);
     nib_json_free(root);

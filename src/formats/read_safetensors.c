@@ -72,7 +72,8 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_file *file, 
     return NIB_OK;
 }
 
-static nib_status read_header(const nib_file *file, nib_json **header, uint64_t *data_start, nib_error *err) {
+static nib_status read_header(const nib_file *file, nib_json_budget *budget, nib_json **header, uint64_t *data_start,
+                              nib_error *err) {
     uint8_t start[9];
     NIB_TRY(nib_file_read(file, 0, start, sizeof start, err));
     uint64_t length = 0;
@@ -87,7 +88,7 @@ static nib_status read_header(const nib_file *file, nib_json **header, uint64_t 
     char *text = nib_alloc(length, 1);
     nib_status status = text ? nib_file_read(file, 8, text, (size_t)length, err) : nib_out_of_memory(err);
     if (status == NIB_OK) {
-        status = nib_json_parse(text, (size_t)length, "the header", header, err);
+        status = nib_json_parse_within(budget, text, (size_t)length, "the header", header, err);
         if (status != NIB_OK)
             nib_error_prefix(err, "%s", nib_file_path(file));
     }
@@ -109,7 +110,7 @@ static nib_status read_shard(nib_checkpoint *checkpoint, const char *path, nib_e
     checkpoint->shards[checkpoint->shard_count++] = file;
 
     uint64_t data_start;
-    NIB_TRY(read_header(file, header, &data_start, err));
+    NIB_TRY(read_header(file, &checkpoint->json_budget, header, &data_start, err));
     for (nib_json_member entry = {0}; nib_json_next(*header, &entry);)
         if (!is_ignored(checkpoint, entry.key))
             NIB_TRY(read_tensor(checkpoint, file, data_start, &entry, err));
@@ -135,7 +136,7 @@ static nib_status read_named_shard(nib_checkpoint *checkpoint, const char *folde
 
 static nib_status read_index(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
     nib_json *index;
-    NIB_TRY(nib_load_json(path, &index, err));
+    NIB_TRY(nib_load_json(checkpoint, path, &index, err));
     const nib_json *map = nib_json_get(index, "weight_map");
     nib_status status = NIB_OK;
     if (nib_json_kind_of(map) != NIB_JSON_OBJECT)

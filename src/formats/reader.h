@@ -4,9 +4,9 @@
 #define NIB_FORMATS_READER_H
 
 #include "base/file.h"
-#include "base/json.h"
 #include "formats/family.h"
 #include "formats/gguf.h"
+#include "formats/json_limits.h"
 
 enum {
     NIB_MAX_HEADS = 1024,
@@ -16,7 +16,10 @@ enum {
     NIB_MAX_TENSORS = NIB_GGUF_MAX_TENSORS,
     NIB_MAX_NAME = 160, // of a tensor that has a role
     NIB_MAX_SHARDS = 512,
-    NIB_MAX_JSON_SIZE = 16 << 20, // a file, or a safetensors header
+    // For a folder's settings, index and safetensors headers together:
+    NIB_MAX_JSON_SIZE = 16 << 20,
+    NIB_MAX_JSON_VALUES = 750000,
+    NIB_MAX_JSON_OBJECTS = 100000,
 };
 
 // A tensor as its file lists it.
@@ -57,6 +60,7 @@ struct nib_checkpoint {
     nib_file *shards[NIB_MAX_SHARDS];
     nib_json *headers[NIB_MAX_SHARDS]; // of the shards
     size_t part_count, shard_count;
+    nib_json_budget json_budget;
 };
 
 nib_status nib_open_gguf_parts(nib_checkpoint *checkpoint, const char *path, nib_error *err);
@@ -72,7 +76,7 @@ nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_erro
 nib_status nib_bind_grouped(const nib_checkpoint *checkpoint, const char *module, nib_tensor *tensor, nib_error *err);
 
 // On failure *root is NULL.
-nib_status nib_load_json(const char *path, nib_json **root, nib_error *err);
+nib_status nib_load_json(nib_checkpoint *checkpoint, const char *path, nib_json **root, nib_error *err);
 
 // Checks that the tensor lies inside its file, and copies its name.
 nib_status nib_checkpoint_add(nib_checkpoint *checkpoint, nib_stored *tensor, nib_error *err);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 // A search may walk this far from every byte of a text.
-enum { LONGEST_PATTERN = 512, MOST_NODES = 1 << 22 };
+enum { LONGEST_PATTERN = 512, MOST_NODES = 1 << 21 };
 
 nib_status nib_added_insert(nib_added_set *set, nib_chars pattern, nib_token id, unsigned flags, nib_error *err) {
     if (pattern.length > LONGEST_PATTERN)

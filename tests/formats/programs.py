@@ -23,8 +23,8 @@ class Tensor:
         return np.frombuffer(self.data, "<f4").reshape(self.shape)
 
 
-def run(build, program, *args):
-    done = subprocess.run([build / "tests" / program, *args], capture_output=True, timeout=120)
+def run(build, program, *args, **options):
+    done = subprocess.run([build / "tests" / program, *args], capture_output=True, timeout=120, **options)
     assert (done.returncode, done.stderr.decode()) == (0, "")
     return [line.decode(errors="replace") for line in done.stdout.splitlines()]
 
@@ -44,9 +44,9 @@ def dump(build, path, layout="F32"):
     return settings, tensors
 
 
-def try_open(build, *paths):
+def try_open(build, *paths, **options):
     """A (status, message) for each."""
-    results = [line.split(" ", 1) for line in run(build, "dump_checkpoint", "--try", *paths)]
+    results = [line.split(" ", 1) for line in run(build, "dump_checkpoint", "--try", *paths, **options)]
     assert len(results) == len(paths)
     return [(int(status), message) for status, message in results]
 

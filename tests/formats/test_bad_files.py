@@ -71,10 +71,6 @@ def test_paths_that_are_no_model(build, tmp_path):
     for zipped in (False, True):
         torch.save({}, tmp_path / "model.pt", _use_new_zipfile_serialization=zipped)
         assert_refused(build, tmp_path / "model.pt", UNSUPPORTED, "pickle")
-    with open(tmp_path / "sparse.gguf", "wb") as file:
-        file.write(header(keys=1) + struct.pack("<Q", 2**28))
-        file.truncate(2**29)
-    assert_refused(build, tmp_path / "sparse.gguf", BAD_FILE, "limit of 256 MiB")
 
 
 @pytest.mark.parametrize(

@@ -195,6 +195,7 @@ def describe(how):
         ("torchao unpacked", change("_weight_act_pre_scale", lambda _: torch.ones(128)), UNSUPPORTED, "act_pre_scale"),
         ("torchao unpacked", describe(lambda text: text.replace("IntxUn", "Odd")), UNSUPPORTED, "OddpackedToInt8"),
         ("torchao unpacked", describe(lambda text: text[:-1]), BAD_FILE, UP + "weight"),
+        ("torchao unpacked", describe(lambda text: text + " " * 65536), BAD_FILE, "limit of 65536 bytes"),
         ("torchao unpacked", lambda _, m: m.clear(), BAD_FILE, "metadata does not describe"),
     ],
 )

@@ -1,9 +1,11 @@
 """`nibble sort` against numpy, and the example that sorts depths."""
 
 import os
+import subprocess
 
 import numpy as np
 import pytest
+from formats.memory_cap import capped
 
 SMALL_BINDINGS = ("--max-binding", 65536)
 
@@ -144,6 +146,24 @@ def test_a_bad_file_leaves_the_output_untouched(nibble, tmp_path, name):
     else:
         save(path, content)
     assert_refused(nibble, tmp_path, path, words)
+
+
+@pytest.mark.parametrize(
+    ("start", "data_size", "words"),
+    [
+        (b"\x93NUMPY\x02\x00" + (2**20 + 1).to_bytes(4, "little"), 2**30, "the most is 1048576"),
+        (with_shape(f"({2**34 + 1},)", b""), 4 * (2**34 + 1), f"the most is {2**34}"),
+        (with_shape("(" + "1," * 9999 + ")", b""), 4, "has 9999 axes"),
+    ],
+    ids=["header", "values", "axes"],
+)
+def test_a_file_past_a_limit_is_refused_in_little_memory(nibble, is_sanitized, tmp_path, start, data_size, words):
+    with open(tmp_path / "in.npy", "wb") as file:
+        file.write(start)
+        file.truncate(len(start) + data_size)
+    command = [nibble.path, "sort", tmp_path / "in.npy", "-o", tmp_path / "out.npy"]
+    done = subprocess.run(command, capture_output=True, text=True, **capped(is_sanitized))
+    assert done.returncode == 1 and words in done.stderr, done.stderr
 
 
 def test_other_failures_leave_the_output_untouched(nibble, tmp_path):

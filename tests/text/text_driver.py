@@ -20,12 +20,14 @@ def to_hex(text):
 
 
 class Driver:
-    def __init__(self, program):
-        self.program = program
+    def __init__(self, program, **options):
+        self.program, self.options = program, options
 
     def __enter__(self):
         self.log = tempfile.TemporaryFile()
-        self.process = subprocess.Popen([self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
+        self.process = subprocess.Popen(
+            [self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log, **self.options
+        )
         self.watchdog = threading.Timer(300, self.process.kill)  # turns a hang into a failure
         self.watchdog.start()
         return self

@@ -64,7 +64,7 @@ static nib_status read_own_file(nib_checkpoint *checkpoint, const char *path, co
     nib_json *root;
     if (nib_path_kind_of(path) == NIB_PATH_MISSING)
         return NIB_OK;
-    NIB_TRY(nib_load_json(path, &root, err));
+    NIB_TRY(nib_load_json(checkpoint, path, &root, err));
     nib_status status = read_method(checkpoint, &(nib_keys){root, path}, method, err);
     nib_json_free(root);
     return status;

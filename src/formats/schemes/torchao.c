@@ -3,6 +3,8 @@
 
 #include "formats/schemes/scheme.h"
 
+enum { LONGEST_DESCRIPTION = 64 << 10 };
+
 static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err) {
     (void)checkpoint, (void)settings, (void)err;
     return NIB_OK;
@@ -43,7 +45,8 @@ static nib_status describe(const nib_checkpoint *checkpoint, const char *module,
     if (!text)
         return nib_fail(err, NIB_BAD_FILE, "the metadata does not describe %s", key);
     nib_json *root;
-    NIB_TRY(nib_json_parse(text, length, key, &root, err));
+    nib_json_budget budget = {{LONGEST_DESCRIPTION, LONGEST_DESCRIPTION, LONGEST_DESCRIPTION}};
+    NIB_TRY(nib_json_parse_within(&budget, text, length, key, &root, err));
     nib_status status = read_class(&(nib_keys){root, key}, packing, err);
     nib_json_free(root);
     return status;
