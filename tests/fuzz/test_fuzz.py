@@ -1,7 +1,9 @@
 """libFuzzer on each parser, with ASan and UBSan: a short seeded run, or NIBBLE_FUZZ_SECONDS for each."""
 
+import functools
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -31,14 +33,21 @@ def run(*command, cwd=None, **variables):
     return output
 
 
-def compile_targets(build, folder):
+def c_library_flags():
+    """conda's gcc has its own C library and start-up files, and the system may have none."""
+    gcc = Path(shutil.which(os.environ.get("CC", "cc")))
+    sysroot = gcc.parent.parent / f"{os.uname().machine}-conda-linux-gnu/sysroot"
+    return shlex.join([f"--sysroot={sysroot}", f"--gcc-toolchain={gcc.parent.parent}"] if sysroot.is_dir() else [])
+
+
+def compile_targets(folder):
     clang = shutil.which(os.environ.get("NIBBLE_CLANG", "clang"))
     if not clang and "CI" not in os.environ:
         pytest.skip("needs clang with libFuzzer: put it on the PATH, or set NIBBLE_CLANG")
     assert clang
-    options = [f"-DNIBBLE_{name}=ON" for name in ("TESTS", "FUZZ", "SANITIZE")] + [f"-DNIBBLE_SHADERS_FROM={build}"]
-    flags = "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1 -fsanitize=fuzzer-no-link"
-    run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", f"-DCMAKE_C_COMPILER={clang}", flags, *options)
+    options = [f"-DNIBBLE_{name}=ON" for name in ("TESTS", "FUZZ", "SANITIZE")]
+    options += [f"-DCMAKE_C_FLAGS={c_library_flags()}", "-DCMAKE_C_FLAGS_RELEASE=-O1 -g1 -fsanitize=fuzzer-no-link"]
+    run("cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", f"-DCMAKE_C_COMPILER={clang}", *options)
     run("cmake", "--build", folder, "--target", *(f"fuzz_{name}" for name in TARGETS))
 
 
@@ -55,9 +64,12 @@ def prepare(name, folder):
 def fuzz(program, folder, runs):
     seconds = os.environ.get("NIBBLE_FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else [f"-runs={runs}", "-seed=1"]
+    # ASan watches the total of memory: libFuzzer's own measure starts from this process's peak.
+    limits = ["-timeout=30", "-malloc_limit_mb=256", "-rss_limit_mb=0"]
+    target = functools.partial(run, program, *limits, cwd=folder, ASAN_OPTIONS="hard_rss_limit_mb=2048")
     # A seed that is refused would leave the code behind its parser untried.
-    run(program, *sorted((folder / "seeds").iterdir()), cwd=folder, NIBBLE_FUZZ_ALL_GOOD="1")
-    output = run(program, "corpus", "seeds", "-dict=words", "-timeout=30", "-malloc_limit_mb=256", *length, cwd=folder)
+    target(*sorted((folder / "seeds").iterdir()), NIBBLE_FUZZ_ALL_GOOD="1")
+    output = target("corpus", "seeds", "-dict=words", *length)
     start, end = (re.search(rf"#\d+\s+{stage}\s+cov: (\d+).*", output) for stage in ("INITED", "DONE"))
     print(program.name, end[0])
     assert int(end[1]) > int(start[1]), "the mutations reached no code that the seeds had not"
@@ -65,7 +77,7 @@ def fuzz(program, folder, runs):
 
 def test_parsers(build, tmp_path):
     """One test, so that parallel workers do not each make the build."""
-    compile_targets(build, build / "fuzz")
+    compile_targets(build / "fuzz")
     for name, (runs, _) in TARGETS.items():
         prepare(name, tmp_path / name)
         fuzz(build / "fuzz/tests" / f"fuzz_{name}", tmp_path / name, runs)
