@@ -124,6 +124,16 @@ find_cross_compilers() {
         apt_install "$lists/apt-cross.txt"
 }
 
+# For libFuzzer.
+find_clang() {
+    if [[ $conda && ! ${NIBBLE_CLANG:-} ]]; then
+        make_folder "$toolchain/lint" "$lists/conda-lint.txt" conda_create
+        export NIBBLE_CLANG=$toolchain/lint/bin/clang-22
+    elif [[ ! ${NIBBLE_CLANG:-} ]]; then
+        apt_install "$lists/apt-fuzz.txt"
+    fi
+}
+
 need() {
     local set=$1
     if [[ $conda ]]; then

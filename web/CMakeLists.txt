@@ -1,6 +1,7 @@
 # The engine as WebAssembly, with no runtime of Emscripten's. What it leaves undefined, module/host_*.js provide.
 set(exports malloc free nib_append nib_free
-    nib_webgpu_adopt nib_webgpu_record_into nib_gpu_close nib_gpu_get_info nib_cmd_create nib_cmd_reset nib_cmd_destroy
+    nib_webgpu_adopt nib_webgpu_record_into nib_gpu_close nib_gpu_get_info nib_gpu_verify
+    nib_cmd_create nib_cmd_reset nib_cmd_destroy
     nib_quantized_size nib_cmd_quantize nib_weight_size nib_weight_order nib_cmd_prepare_weight nib_cmd_linear
     nib_cmd_matvec nib_sort_scratch_size nib_cmd_sort nib_cmd_histogram nib_top_k_scratch_size nib_cmd_top_k
     nib_loading_start nib_loading_poll nib_loading_destroy nib_model_get_info nib_context_create nib_context_poll

@@ -2,8 +2,7 @@
 //
 // Barriers  WebGPU orders all work itself, so nib_cmd_barrier records nothing.
 // Spans     Ranges of one buffer may be read and written by the same kernel, but then no two of its spans in that
-// buffer
-//           may overlap, and a gpu_count's starts at the multiple of span_alignment before it.
+//           buffer may overlap, and a gpu_count's starts at the multiple of span_alignment before it.
 // Threads   nibble catches its own errors with error scopes, which wgpu-native keeps for each device, not each thread.
 //           So no other thread of yours may use the device during a call.
 #ifndef NIBBLE_WEBGPU_H

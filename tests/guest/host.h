@@ -15,6 +15,7 @@ typedef struct host {
     VkDeviceCreateInfo info;
     VkDeviceQueueCreateInfo queue_info;
     VkPhysicalDeviceVulkan12Features own_features;
+    VkPhysicalDeviceMaintenance4Features maintenance; // lets test_faults.c keep pipelines beyond their layouts
     nib_vulkan_wishes *wishes;
     VkCommandPool pool;
     VkCommandBuffer commands[2];

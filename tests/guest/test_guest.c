@@ -1,4 +1,4 @@
-// guest MODEL TESTS: whole models on a caller's device, from several threads, in slices, and in short submissions.
+// guest_models MODEL TESTS: whole models on a caller's device, from several threads, in slices, in short submissions.
 #include <pthread.h>
 
 #include "base/arith.h"

@@ -62,7 +62,7 @@ def test_check_passes(real_gpu, nibble, backend):
 
 
 def test_check_reports_what_fails(nibble):
-    report = nibble("check", "--max-memory", 5000, status=1).stdout.decode()
+    report = nibble("check", "--max-memory", 100, status=1).stdout.decode()
     assert re.search(r"\nhistogram +FAILED +out of GPU memory", report) and "15 of 15 failed" in report
 
 

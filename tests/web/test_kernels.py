@@ -13,7 +13,7 @@ SET_UP = """async (rich) => {
     window.kernels = await nibble.Kernels.create(device);
 }"""
 
-# Arrays come as hex, or as a size, and parameters name them. All are ranges of one buffer, as in a program with an allocator.
+# Arrays come as hex, or as a size, and parameters name them. All are ranges of one buffer, as with an allocator.
 RUN = """async ([calls, arrays]) => {
     const spans = {};
     let size = 0;
@@ -143,8 +143,10 @@ def test_wrong_calls(page):
         const x = device.createBuffer({size: 256, usage: GPUBufferUsage.STORAGE});
         const y = device.createBuffer({size: 256, usage: GPUBufferUsage.STORAGE});
         const good = {x, y, count: 32, yType: "q8_1"};
-        return [{count: 100}, {count: 1.5}, {yType: "q3"}, {cuont: 1}, {y: x}, {y: {buffer: y, size: 999}}].map((change) => {
-            try { kernels.quantize(device.createCommandEncoder(), {...good, ...change}); } catch (e) { return e.message; }
+        const changes = [{count: 100}, {count: 1.5}, {yType: "q3"}, {cuont: 1}, {y: x}, {y: {buffer: y, size: 999}}];
+        return changes.map((change) => {
+            try { kernels.quantize(device.createCommandEncoder(), {...good, ...change}); }
+            catch (error) { return error.message; }
         });
     }""")
     words = ["x has 256 bytes", "count is 1.5", "yType is q3", "no parameter cuont", "y overlaps x", "range inside"]

@@ -83,7 +83,8 @@ def test_head_norms_and_windows(page, load, tmp_path):
 def test_sampling_and_cancelling(page, load, model):
     load(model)
     results = page.evaluate("""async () => {
-        const draw = (seed) => Array.fromAsync(model.generate("a", {seed, maxTokens: 6, temperature: 2}), (p) => p.token);
+        const draw = (seed) =>
+            Array.fromAsync(model.generate("a", {seed, maxTokens: 6, temperature: 2}), (p) => p.token);
         const failure = (promise) => promise.then(() => "", (error) => `${error.name}: ${error.message}`);
         const first = await draw(1);
         for await (const _ of model.generate("a")) break;
@@ -103,3 +104,19 @@ def test_sampling_and_cancelling(page, load, model):
     assert np.array_equal(first, again) and not np.array_equal(first, other)
     assert results["aborted"].startswith("AbortError") and results["never"].startswith("AbortError")
     assert "topK is -1" in results["wrong"] and "has been closed" in results["closed"]
+
+
+def test_a_shader_that_does_not_compile_gives_way_to_the_baseline(page, load, model):
+    warnings = []
+    page.on("console", lambda line: warnings.append(line.text))
+    load(model)
+    page.workers[0].evaluate("""() => {
+        const create = GPUDevice.prototype.createComputePipelineAsync;
+        GPUDevice.prototype.createComputePipelineAsync = async function (descriptor) {
+            if (this.features.has("subgroups")) throw new Error("a planted fault");
+            return create.call(this, descriptor);
+        };
+    }""")
+    prompt, pieces = page.evaluate(GENERATE, ["a", {"temperature": 0, "maxTokens": 3}])
+    assert_greedy(reference_model(model), prompt, [piece["token"] for piece in pieces[:-1]], 0.1)
+    assert any("without optional features" in line and "a planted fault" in line for line in warnings)

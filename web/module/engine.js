@@ -40,11 +40,18 @@ async function openDevice(baseline) {
 export class Engine {
   #wasm = new Wasm();
   #host;
+  #device;
   #c = { gpu: 0, model: 0, tokenizer: 0, decoder: 0, context: 0, sequence: 0 };
 
   /** @param {GPUDevice} device */
   constructor(device) {
     this.#host = new GpuHost(this.#wasm, device, true);
+    this.#device = device;
+  }
+
+  /** Frees its GPU memory now. */
+  destroy() {
+    this.#device.destroy();
   }
 
   /** @param {boolean} baseline */
@@ -64,7 +71,7 @@ export class Engine {
       ...jsonImports(wasm),
       ...textImports(wasm),
     });
-    c.gpu = this.#host.adopt(options.baseline ? 0xffffffff : 0);
+    c.gpu = await this.#host.adopt(options.baseline ? 0xffffffff : 0);
     const names = [...files.keys()].sort();
     const gguf = names.length === 1 ? names[0] : names.find((name) => name.endsWith(".gguf"));
     const path = wasm.allocText(files.has("config.json") ? "." : (gguf ?? ".")).at;

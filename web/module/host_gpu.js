@@ -47,16 +47,21 @@ export class GpuHost {
     });
   }
 
-  /** Makes the nib_gpu. @param {number} [disabledFeatures] */
-  adopt(disabledFeatures = 0) {
+  /** Makes the nib_gpu, and has its fast variants work out known answers. @param {number} [disabledFeatures] */
+  async adopt(disabledFeatures = 0) {
     const wasm = this.#wasm;
-    return wasm.scoped(() =>
+    const gpu = wasm.scoped(() =>
       wasm.create(
         "nib_webgpu_adopt",
         wasm.struct(["u32", 1]),
         wasm.struct(["u32", 0], ["u32", 0], ["u32", disabledFeatures]),
       ),
     );
+    const features = () => wasm.u32(wasm.c.nib_gpu_get_info(gpu) + 16);
+    const offered = features();
+    while (!wasm.create("nib_gpu_verify", gpu)) await this.nextFinish();
+    if (features() !== offered) console.warn("nibble: going on more slowly: this GPU got a known answer wrong");
+    return gpu;
   }
 
   /** Settles when the oldest submission has finished. */

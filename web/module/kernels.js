@@ -94,11 +94,14 @@ export class Kernels {
     this.#host = new GpuHost(this.#wasm, device, false);
   }
 
-  /** The kernels use the features and limits that the device was requested with. @param {GPUDevice} device */
+  /**
+   * The kernels use the features and limits that the device was requested with. This submits a quick test of them.
+   * @param {GPUDevice} device
+   */
   static async create(device) {
     const kernels = new Kernels(device);
     await kernels.#wasm.start(kernels.#host.imports());
-    kernels.#gpu = kernels.#host.adopt();
+    kernels.#gpu = await kernels.#host.adopt();
     kernels.#cmd = kernels.#wasm.create("nib_cmd_create", kernels.#gpu);
     return kernels;
   }

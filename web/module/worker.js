@@ -19,11 +19,42 @@ const ADVICE = {
 
 /** @type {Engine} */
 let engine;
+/** What the engine was given. @type {{files: Map<string, Blob>, options: import("./nibble.js").LoadOptions}} */
+let loaded;
 /** @type {Map<number, AbortController>} */
 const requests = new Map();
 let turn = Promise.resolve();
 
 /** @typedef {(event: unknown) => void} Emit */
+
+/**
+ * A browser says only later that a shader did not compile, and not which feature is to blame. So the model is loaded
+ * again with none.
+ * @param {unknown} error Thrown again, if that would not help. @param {(share: number) => void} onProgress
+ */
+async function fallBack(error, onProgress) {
+  if (!(error instanceof NibbleError) || error.code !== "driver-error" || loaded.options.baseline) throw error;
+  console.warn(`nibble: going on without optional features, more slowly: ${error.message}`);
+  engine.destroy();
+  loaded.options = { ...loaded.options, baseline: true };
+  engine = await Engine.create(true);
+  return engine.load(loaded.files, loaded.options, onProgress);
+}
+
+/** @param {any} prompt @param {object} options @param {AbortSignal} signal @param {Emit} emit */
+async function generate(prompt, options, signal, emit) {
+  let hasBegun = false;
+  try {
+    await engine.generate(prompt, options, signal, (piece) => {
+      hasBegun = true;
+      emit(piece);
+    });
+  } catch (error) {
+    await fallBack(error, () => {});
+    if (hasBegun) throw error;
+    await engine.generate(prompt, options, signal, emit);
+  }
+}
 
 /** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
 async function load(sources, options, emit) {
@@ -43,10 +74,10 @@ async function load(sources, options, emit) {
     files.set(new URL(source).pathname.split("/").pop() || "the model", file);
   }
   const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
+  const onProgress = (/** @type {number} */ share) => emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
+  loaded = { files, options };
   try {
-    return await engine.load(files, options, (share) =>
-      emit({ phase: "upload", share, bytes: Math.round(share * bytes) }),
-    );
+    return await engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
   } catch (error) {
     const isBad = error instanceof NibbleError && error.code === "bad-file";
     for (const source of sources) if (isBad && typeof source === "string") await forgetDownloads(source);
@@ -64,7 +95,7 @@ async function answer({ id, verb, subject, options }, signal) {
         ? await load(subject, options, emit)
         : verb === "tokenize"
           ? engine.encode(subject)
-          : await engine.generate(subject, options, signal, emit);
+          : await generate(subject, options, signal, emit);
     postMessage({ id, result });
   } catch (error) {
     const code = error instanceof NibbleError ? error.code : "driver-error";
