@@ -106,14 +106,14 @@ static void add_product(const float *matrix, const double *x, bool is_normed, do
     double squares = 0;
     for (size_t k = 0; k < WIDTH; k++)
         squares += x[k] * x[k];
-    double factor = is_normed ? 1 / sqrt(squares / WIDTH + EPSILON) : 1;
+    double factor = is_normed ? 1 / sqrt(squares / (double)WIDTH + EPSILON) : 1;
     for (size_t i = 0; i < (size_t)WIDTH * WIDTH; i++)
         y[i / WIDTH] += matrix[i] * x[i % WIDTH] * factor;
 }
 
 static void rotate(double *v, size_t position) {
     for (size_t i = 0; i < WIDTH; i += 2) {
-        double angle = (double)position * pow(ROPE_BASE, -(double)(i % HEAD_SIZE) / HEAD_SIZE), first = v[i];
+        double angle = (double)position * pow(ROPE_BASE, -(double)(i % HEAD_SIZE) / (double)HEAD_SIZE), first = v[i];
         v[i] = first * cos(angle) - v[i + 1] * sin(angle);
         v[i + 1] = first * sin(angle) + v[i + 1] * cos(angle);
     }

@@ -137,7 +137,8 @@ static nib_status begin(nib_gpu *gpu, nib_error *err) {
         gpu->ops->buffer_create(gpu, sizeof(sheet), NIB_MEMORY_DEVICE, &exam->work, err)); // not the caller's to count
     sheet *s = memset(exam->questions->host, 0, sizeof *s);
     s->probe[2] = 1;
-    nib_exam_weight(s->weight, &(nib_weight_format){0});
+    nib_weight_format format;
+    nib_exam_weight(s->weight, &format);
     for (uint32_t i = 0; i < NIB_EXAM_COLS; i++)
         s->x[i] = nib_exam_input(0, i);
     for (uint32_t i = 0; i < KEYS; i++)

@@ -118,7 +118,7 @@ void nib_scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, 
 void nib_op_embed(nib_step *step, const nib_matrix *embedding, nib_reader next);
 // [Q; K; V], any norm over each head of Q and K, rope, and the write to a layer's cache. `head_norms` is f32
 // [2][head_size] or empty. `rope` is u32 [head_size / 2]: 2^-32 turns a position.
-void nib_op_qkv(nib_step *step, const nib_matrix *qkv, nib_span head_norms, nib_span rope, nib_span cache);
+void nib_op_qkv(nib_step *step, const nib_matrix *matrix, nib_span head_norms, nib_span rope, nib_span cache);
 // A row sees the last `window` keys, or all if that is 0.
 void nib_op_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader next);
 // residual += matrix * input, through `norm` unless that is empty

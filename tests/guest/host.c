@@ -22,8 +22,8 @@ void host_open(host *h, bool grants_wishes) {
     h->queue_info = (VkDeviceQueueCreateInfo){VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, NULL, 0, 0, 1, &priority};
     h->maintenance =
         (VkPhysicalDeviceMaintenance4Features){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_FEATURES, NULL, true};
-    h->own_features = (VkPhysicalDeviceVulkan12Features){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, &h->maintenance,
-                                                         .timelineSemaphore = true};
+    h->own_features = (VkPhysicalDeviceVulkan12Features){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+                                                         &h->maintenance, .timelineSemaphore = true};
     h->info = (VkDeviceCreateInfo){VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &h->own_features, 0, 1, &h->queue_info};
     ASSERT_OK(nib_vulkan_get_wishes(d, grants_wishes ? &h->info : NULL, &h->wishes, &err));
     ASSERT_VK(vkCreateDevice(d->physical_device, &h->info, NULL, &d->device));

@@ -206,8 +206,8 @@ static void cutting_the_work_changes_no_token(void **state) {
     before = s.submits;
     ASSERT_OK(reply(model, cut, &err));
     assert_memory_equal(cut, whole, sizeof whole);
-    double least_work = 2.0 * PROMPT_TOKENS * model->dims.width * model->dims.ffn_width * 3;
-    assert_true(s.submits - before >= NEW_TOKENS + least_work / 2e5);
+    int least_work = 2 * PROMPT_TOKENS * (int)(model->dims.width * model->dims.ffn_width) * 3;
+    assert_in_range(s.submits - before, NEW_TOKENS + least_work / 200000, 100000);
     nib_model_close(model);
     leave(&s, gpu);
 }

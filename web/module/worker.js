@@ -74,7 +74,8 @@ async function load(sources, options, emit) {
     files.set(new URL(source).pathname.split("/").pop() || "the model", file);
   }
   const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
-  const onProgress = (/** @type {number} */ share) => emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
+  const onProgress = (/** @type {number} */ share) =>
+    emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
   loaded = { files, options };
   try {
     return await engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
