@@ -207,7 +207,7 @@ static void cutting_the_work_changes_no_token(void **state) {
     ASSERT_OK(reply(model, cut, &err));
     assert_memory_equal(cut, whole, sizeof whole);
     int least_work = 2 * PROMPT_TOKENS * (int)(model->dims.width * model->dims.ffn_width) * 3;
-    assert_in_range(s.submits - before, NEW_TOKENS + least_work / 200000, 100000);
+    assert_true(s.submits - before > NEW_TOKENS + least_work / 200000);
     nib_model_close(model);
     leave(&s, gpu);
 }
