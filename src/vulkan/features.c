@@ -296,14 +296,16 @@ static void name_driver(nib_vk *vk) {
     }
 }
 
-// Every Vulkan 1.3 device has the feature, but a GPU that emulates it does better with floats.
+// Every Vulkan 1.3 device has the feature, but a GPU that emulates it does better with floats. Of the software
+// drivers lavapipe gains by it, and SwiftShader takes many minutes to compile it.
 static bool has_quick_dot(const nib_vk *vk, const VkDeviceCreateInfo *enabled) {
     VkPhysicalDeviceShaderIntegerDotProductProperties dot = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_PROPERTIES};
     if (!is_enabled(vk, enabled, INTEGER_DOT))
         return false;
     query_properties(vk, &dot);
-    return dot.integerDotProduct4x8BitPackedSignedAccelerated || vk->base.info.is_software;
+    return dot.integerDotProduct4x8BitPackedSignedAccelerated ||
+           (vk->base.info.is_software && vk->properties.vendorID == VK_VENDOR_ID_MESA);
 }
 
 // 0 where the driver does not say.

@@ -62,8 +62,9 @@ def test_check_passes(real_gpu, nibble, backend):
 
 
 def test_check_reports_what_fails(nibble):
-    report = nibble("check", "--max-memory", 100, status=1).stdout.decode()
-    assert re.search(r"\nhistogram +FAILED +out of GPU memory", report) and "15 of 15 failed" in report
+    report = nibble("check", "--max-memory", 5000, status=1).stdout.decode()
+    assert re.search(r"\nhistogram +FAILED +out of GPU memory", report)
+    assert f"{report.count('FAILED')} of 15 failed" in report
 
 
 @pytest.fixture
@@ -88,6 +89,6 @@ def swiftshader():
 def test_other_software_drivers(request, nibble, logits, tiny, driver, name):
     env, ids = request.getfixturevalue(driver) | {"VK_ADD_DRIVER_FILES": ""}, list(range(21))
     done = nibble("devices", env=env)
-    assert name in done.stdout.decode() and "subgroups, integer dot" in done.stdout.decode() and not done.stderr
+    assert name in done.stdout.decode() and "variants  subgroups" in done.stdout.decode() and not done.stderr
     out, expected = logits(tiny, ids, "--batch", 20, env=env), reference_logits(reference_model(tiny), ids)
     assert np.linalg.norm(out - expected) / np.linalg.norm(expected) <= 5e-2

@@ -1,6 +1,7 @@
 """Many requests at once, on one server and on two behind HAProxy."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -101,12 +102,15 @@ def test_2000_mixed_requests(launch, is_sanitized):
 
     flags = ["--ctx", 256, "--parallel", 4, "--batch", 4, "--no-subgroups"]
     with launch(*flags, env={"VK_INSTANCE_LAYERS": ""}) as server, ThreadPoolExecutor(12) as pool:
-        statuses = list(pool.map(mixed_request, [server] * 1000, range(1000)))
-        files, memory = open_files(), resident_megabytes()
-        statuses += pool.map(mixed_request, [server] * 1000, range(1000, 2000))
-        assert open_files() == files
-        # Sanitizers hold on to freed memory, and report leaks themselves.
-        assert is_sanitized or resident_megabytes() < memory + 8
+        statuses, files, memory = [], set(), []
+        for first in range(0, 2000, 500):
+            statuses += pool.map(mixed_request, [server] * 500, range(first, first + 500))
+            files.add(open_files())
+            memory.append(resident_megabytes())
+        assert len(files) == 1
+        # A leak shows in every round; a rare shape of step, whose pipelines the driver keeps, only in one. Sanitizers
+        # hold on to freed memory, and report leaks themselves.
+        assert is_sanitized or min(after - before for before, after in itertools.pairwise(memory)) < 2, memory
     assert statuses.count(200) > 1000 and statuses.count(400) > 400
 
 
