@@ -33,7 +33,7 @@ typedef struct nib_gpu_options {
     // These lower the device's own limits, to test how a smaller one would behave.
     uint32_t max_invocations;   // in a workgroup; at least 128
     uint32_t max_shared_bytes;  // at least 16,384
-    uint32_t max_workgroups;    // along one axis of a dispatch; at least 16
+    uint32_t max_workgroups;    // along one axis of a dispatch, which can have the cube of this; at least 16
     uint64_t max_binding_bytes; // at least 65,536
     uint64_t max_buffer_bytes;  // at least 65,536
     uint64_t max_memory_bytes;  // all that nibble allocates on the device

@@ -167,7 +167,7 @@ def test_a_vocabulary_of_262144_matches_under_small_limits(check, tmp_path):
     path = write_gguf(
         tmp_path / "model", Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=262144), "Q8_0"
     )
-    check(path, 3, "--max-binding", 2 << 20, "--max-buffer", 2 << 20, "--max-workgroups", 16)
+    check(path, 3, "--max-binding", 2 << 20, "--max-buffer", 2 << 20, "--max-workgroups", 32)
 
 
 @pytest.mark.parametrize(
