@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,10 +14,14 @@ from compare import BARE_WEBGPU
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
 
-# Every program that a test starts runs under the validation layer, where there is one. gpu/test_programs.py sees that
-# there is.
+IS_SANITIZED = (BUILD / "nibble").exists() and bool(re.search(b"__[at]san_init", (BUILD / "nibble").read_bytes()))
+
+# Every program of a plain build runs under the validation layer, where there is one. gpu/test_programs.py sees that
+# there is. A sanitized build makes the same calls, and the layer would only slow it and bring races of its own.
 os.environ |= {
-    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
+    "VK_INSTANCE_LAYERS": "" if IS_SANITIZED else "VK_LAYER_KHRONOS_validation",
+    "VK_LAYER_CHECK_SHADERS": "0",  # see checked_shaders
+    "VK_LAYER_MESSAGE_ID_FILTER": "VALIDATION-SETTINGS",  # only the notice that that is off
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
     "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile
@@ -71,8 +76,14 @@ def build():
 
 
 @pytest.fixture(scope="session")
-def is_sanitized(build):
-    return any(name in (build / "nibble").read_bytes() for name in (b"__asan_init", b"__tsan_init"))
+def is_sanitized():
+    return IS_SANITIZED
+
+
+@pytest.fixture
+def checked_shaders(monkeypatch):
+    """Validates each specialized shader against the device too, which takes longer than most tests do."""
+    monkeypatch.delenv("VK_LAYER_CHECK_SHADERS")
 
 
 @pytest.fixture(scope="session")

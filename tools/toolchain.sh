@@ -91,7 +91,7 @@ find_haproxy() {
 }
 
 pip_unpack() {
-    python -m pip install --quiet --root-user-action ignore --no-deps --target "$1" --requirement "$2"
+    python -m pip install --quiet --root-user-action ignore --no-deps --no-compile --target "$1" --requirement "$2"
 }
 
 # What writes the tests' quantized models. conda-forge lacks most of the Python ones, and apt and pip lack llama.cpp.
@@ -122,6 +122,14 @@ find_chromium() {
 find_cross_compilers() {
     hash x86_64-w64-mingw32-gcc aarch64-linux-gnu-gcc 2>/dev/null || ! grep -qx ID=debian /etc/os-release ||
         apt_install "$lists/apt-cross.txt"
+}
+
+find_debian_tools() {
+    find_cross_compilers
+    [[ ! $conda ]] || find_chromium
+    find_swiftshader
+    find_old_lavapipe
+    find_haproxy
 }
 
 # For libFuzzer.

@@ -25,7 +25,7 @@ def test_logits_under_the_default_tuning(calls):
     calls(Tiny(width=128, ffn=96, heads=2, kv_heads=1), "Q4_0", "logits_match", "subgroups alone")
 
 
-def test_logits_on_matrices_with_values_outside_f16(calls):
+def test_logits_on_matrices_with_values_outside_f16(calls, checked_shaders):
     tiny = Tiny(layers=1, width=256, heads=4, biases=True, gains={"ffn_down": 1e3, "ffn_up": 1e5, "output_norm": 1e7})
     types = {"default": "Q4_K", "attn_output": "Q6_K", "ffn_up": "Q4_0", "ffn_gate": "Q4_0", "ffn_down": "Q4_1"}
     calls(tiny, types, "logits_match", "every feature")

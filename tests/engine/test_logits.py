@@ -71,7 +71,7 @@ def check(logits):
 
 @pytest.mark.parametrize("name", ["mixed", "tied folder", "odd folder", "floats"])
 @pytest.mark.parametrize("feed", [[], pytest.param(["--step"], marks=pytest.mark.long)], ids=["prompt", "step"])
-def test_models_match(check, model, name, feed):
+def test_models_match(check, checked_shaders, model, name, feed):
     check(model(name), 70, *feed)
 
 
@@ -97,7 +97,9 @@ VARIANTS = {
 
 @pytest.mark.long
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_variants_match(check, model, variant):
+def test_variants_match(request, check, model, variant):
+    if variant in ("no matrix", "matrices without fragments"):
+        request.getfixturevalue("real_gpu")  # a software driver's matrices are not used anyway
     # 33 rows at once, and then one.
     check(model("mixed"), 67, "--batch", 33, *VARIANTS[variant])
 

@@ -94,8 +94,8 @@ def test_templates(driver):
         assert words in str(refusal.value), template[:100]
 
 
-def test_want_of_memory_is_not_called_bad_json(driver, is_sanitized, tmp_path):
-    if is_sanitized:
-        pytest.skip("needs the memory cap")
+@pytest.mark.long  # a sanitized build has no memory cap
+@pytest.mark.runs_programs
+def test_want_of_memory_is_not_called_bad_json(driver, tmp_path):
     with pytest.raises(Refused, match="out of host memory"):
         driver.open(write_folder(tmp_path, listing("[]", 3_000_000)))
