@@ -49,6 +49,8 @@ def test_it_streams_what_the_command_does(page, site, nibble, model):
 
     page.reload()
     assert load(page, "tiny.gguf") is None and site.requests["/tiny.gguf"] == 1
+    page.click("#forget")
+    assert settle(page) is None and load(page, "tiny.gguf") is None and site.requests["/tiny.gguf"] == 2
 
 
 def test_a_lost_device(page, model):

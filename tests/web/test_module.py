@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -120,3 +121,28 @@ def test_a_shader_that_does_not_compile_gives_way_to_the_baseline(page, load, mo
     prompt, pieces = page.evaluate(GENERATE, ["a", {"temperature": 0, "maxTokens": 3}])
     assert_greedy(reference_model(model), prompt, [piece["token"] for piece in pieces[:-1]], 0.1)
     assert any("without optional features" in line and "a planted fault" in line for line in warnings)
+
+
+def test_wrong_calls_and_a_bad_file_among_good_ones(page, site, load, model, tmp_path):
+    load(model)
+    failures = page.evaluate("""async () => {
+        const calls = [
+            () => model.generate({role: "user", content: "Hi"}),
+            () => model.tokenize([null]),
+            () => model.generate("a", {max_tokens: 1}),
+            () => nibble.Model.load(["a/config.json", "b/config.json"]),
+            () => nibble.Model.load(),
+        ];
+        const failure = async (call) => { try { await call(); } catch (e) { return `${e.code} ${e.message}`; } };
+        return Promise.all(calls.map(failure));
+    }""")
+    words = ["array of messages", "Message 0", "no option max_tokens", "called config.json", "an address"]
+    assert all(re.match(f"bad-argument .*{word}", text) for word, text in zip(words, failures, strict=True)), failures
+    assert page.evaluate("model.tokenize(new Proxy([{role: 'user', content: 'Hi'}], {})).then((ids) => ids.length)")
+
+    folder = write_folder(tmp_path / "m", Tiny(layers=1))
+    (folder / "config.json").write_text("<html>")
+    for _ in range(2):
+        with pytest.raises(Exception, match="config.json"):
+            load(folder)
+    assert site.requests["/m/config.json"] == 2 and site.requests["/m/model.safetensors"] == 1

@@ -94,6 +94,8 @@ export class Engine {
     const contextTokens = options.contextTokens || Math.min(USUAL_CONTEXT, wasm.u32(info + 16));
     /** @type {import("./wasm.js").Field} */
     const tokens = ["u32", contextTokens, "contextTokens"];
+    // A browser says only later that an allocation failed.
+    this.#device.pushErrorScope("out-of-memory");
     c.context = wasm.scoped(() =>
       wasm.create(
         "nib_context_create",
@@ -101,6 +103,8 @@ export class Engine {
         wasm.struct(tokens, ["u32", 1], ["u32", options.batch ?? USUAL_BATCH, "batch"], ["bool", false], tokens),
       ),
     );
+    if (await this.#device.popErrorScope())
+      throw new NibbleError("no-memory", `out of GPU memory for a context of ${contextTokens} tokens`);
     c.sequence = wasm.create("nib_sequence_create", c.context);
     return {
       family: wasm.text(wasm.u32(info)),
@@ -122,9 +126,6 @@ export class Engine {
       } else {
         const messages = wasm.temp(12 * prompt.length + 4);
         for (const [i, { role, content }] of prompt.entries()) {
-          if (typeof role !== "string" || typeof content !== "string" || `${role}${content}`.includes("\0")) {
-            throw new NibbleError("bad-argument", `message ${i} needs a role and content, as text with no NUL`);
-          }
           wasm.setU32(messages + 12 * i, 12, wasm.tempText(role).at, wasm.tempText(content).at);
         }
         wasm.call("nib_encode_chat", c.tokenizer, messages, prompt.length, 0, result, result + 4);

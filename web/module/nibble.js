@@ -53,6 +53,27 @@ export { NibbleError };
  * @property {"stop" | "limit" | "full"} [ending] In the last: the model ended, or maxTokens or the context did.
  */
 
+const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline"];
+const GENERATE_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed"];
+
+/** @param {object} options @param {string[]} known */
+function checkOptions(options, known) {
+  const stranger = Object.keys(options).find((name) => !known.includes(name));
+  if (stranger) throw new NibbleError("bad-argument", `There is no option ${stranger}.`);
+}
+
+/** Plain data, as it is now: the caller may change theirs, and a proxy cannot be posted. @param {string | Message[]} prompt */
+function copyPrompt(prompt) {
+  if (typeof prompt === "string") return prompt;
+  if (!Array.isArray(prompt)) throw new NibbleError("bad-argument", "A prompt is a string or an array of messages.");
+  return Array.from(prompt, (message, i) => {
+    const { role, content } = message ?? {};
+    if (typeof role !== "string" || typeof content !== "string" || `${role}${content}`.includes("\0"))
+      throw new NibbleError("bad-argument", `Message ${i} needs a role and content, as text with no NUL.`);
+    return { role, content };
+  });
+}
+
 /** Requests to a worker, and their answers. */
 class Channel {
   #worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
@@ -141,7 +162,10 @@ export class Model {
         : "Open the page through https or localhost";
       throw new NibbleError("no-device", `This page has no WebGPU. ${advice}.`);
     }
+    checkOptions(options, LOAD_OPTIONS);
     const isOne = typeof source === "string" || source instanceof URL || source instanceof Blob;
+    if (!isOne && !source?.[Symbol.iterator])
+      throw new NibbleError("bad-argument", "A model's source is an address, a file, or a list of them.");
     const sources = (isOne ? [source] : [...source]).map((one) => {
       if (one instanceof Blob) return one;
       if (!URL.canParse(one, location.href))
@@ -167,7 +191,8 @@ export class Model {
    * @param {string | Message[]} prompt @param {GenerateOptions} [options] @returns {AsyncGenerator<Piece, void>}
    */
   generate(prompt, { signal, ...options } = {}) {
-    return this.#channel.request("generate", prompt, options, signal);
+    checkOptions(options, GENERATE_OPTIONS);
+    return this.#channel.request("generate", copyPrompt(prompt), options, signal);
   }
 
   /**
@@ -175,7 +200,7 @@ export class Model {
    * @param {string | Message[]} prompt @returns {Promise<Uint32Array>}
    */
   async tokenize(prompt) {
-    return (await this.#channel.request("tokenize", prompt, {}).next()).value;
+    return (await this.#channel.request("tokenize", copyPrompt(prompt), {}).next()).value;
   }
 
   /** Frees its memory, and ends any call that is under way. */

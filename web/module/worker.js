@@ -19,7 +19,9 @@ const ADVICE = {
 
 /** @type {Engine} */
 let engine;
-/** What the engine was given. @type {{files: Map<string, Blob>, options: import("./nibble.js").LoadOptions}} */
+/** Why there is no engine any more. @type {unknown} */
+let fatal;
+/** What the engine was given. @type {{sources: (string | Blob)[], files: Map<string, Blob>, options: import("./nibble.js").LoadOptions}} */
 let loaded;
 /** @type {Map<number, AbortController>} */
 const requests = new Map();
@@ -37,8 +39,26 @@ async function fallBack(error, onProgress) {
   console.warn(`nibble: going on without optional features, more slowly: ${error.message}`);
   engine.destroy();
   loaded.options = { ...loaded.options, baseline: true };
-  engine = await Engine.create(true);
-  return engine.load(loaded.files, loaded.options, onProgress);
+  try {
+    engine = await Engine.create(true);
+    return await engine.load(loaded.files, loaded.options, onProgress);
+  } catch (again) {
+    throw (fatal = again);
+  }
+}
+
+/** @param {string | Blob} source */
+function nameOf(source) {
+  if (typeof source === "string") return new URL(source).pathname.split("/").pop() || "the model";
+  return source instanceof File ? source.name : "the model";
+}
+
+/** Of several downloads, only those that the error names: the rest may be gigabytes. @param {unknown} error */
+async function forgetBadDownloads(error) {
+  if (!(error instanceof NibbleError) || error.code !== "bad-file") return;
+  for (const source of loaded.sources)
+    if (typeof source === "string" && (loaded.sources.length === 1 || error.message.includes(nameOf(source))))
+      await forgetDownloads(source);
 }
 
 /** @param {any} prompt @param {object} options @param {AbortSignal} signal @param {Emit} emit */
@@ -58,12 +78,15 @@ async function generate(prompt, options, signal, emit) {
 
 /** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
 async function load(sources, options, emit) {
+  const twin = sources.map(nameOf).find((name, i, names) => names.indexOf(name) < i);
+  if (twin) throw new NibbleError("bad-argument", `Two of the files are called ${twin}`);
   engine = await Engine.create(Boolean(options.baseline));
   const files = new Map();
+  loaded = { sources, files, options };
   let reported = -Infinity;
   for (const source of sources) {
     if (typeof source !== "string") {
-      files.set(source instanceof File ? source.name : "the model", source);
+      files.set(nameOf(source), source);
       continue;
     }
     const file = await download(source, Boolean(options.reload), (done, total) => {
@@ -71,19 +94,12 @@ async function load(sources, options, emit) {
       reported = performance.now();
       emit({ phase: "download", share: total ? Math.min(done / total, 1) : NaN, bytes: done });
     });
-    files.set(new URL(source).pathname.split("/").pop() || "the model", file);
+    files.set(nameOf(source), file);
   }
   const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
   const onProgress = (/** @type {number} */ share) =>
     emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
-  loaded = { files, options };
-  try {
-    return await engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
-  } catch (error) {
-    const isBad = error instanceof NibbleError && error.code === "bad-file";
-    for (const source of sources) if (isBad && typeof source === "string") await forgetDownloads(source);
-    throw error;
-  }
+  return engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
 }
 
 /** @param {{id: number, verb: string, subject: any, options: any}} request @param {AbortSignal} signal */
@@ -91,6 +107,7 @@ async function answer({ id, verb, subject, options }, signal) {
   /** @type {Emit} */
   const emit = (event) => postMessage({ id, event });
   try {
+    if (fatal) throw fatal;
     const result =
       verb === "load"
         ? await load(subject, options, emit)
@@ -99,6 +116,7 @@ async function answer({ id, verb, subject, options }, signal) {
           : await generate(subject, options, signal, emit);
     postMessage({ id, result });
   } catch (error) {
+    await forgetBadDownloads(error).catch(() => {});
     const code = error instanceof NibbleError ? error.code : "driver-error";
     postMessage({ id, error: { code, message: `${messageOf(error)}. ${ADVICE[code] ?? ""}`.trim() } });
   }

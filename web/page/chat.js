@@ -1,5 +1,5 @@
 // The chat page. ?temperature=0 makes replies repeatable.
-import { Model, NibbleError } from "nibble";
+import { forgetDownloads, Model, NibbleError } from "nibble";
 
 /** @param {string} id @returns {any} */
 const element = (id) => document.getElementById(id);
@@ -14,7 +14,7 @@ let work;
 let conversation = [];
 
 function showControls() {
-  for (const id of ["address", "load", "pick"]) element(id).disabled = Boolean(work);
+  for (const id of ["address", "load", "pick", "forget"]) element(id).disabled = Boolean(work);
   for (const id of ["send", "clear"]) element(id).disabled = Boolean(work) || !model;
   element("stop").hidden = !work;
   element("send").hidden = Boolean(work);
@@ -116,6 +116,12 @@ element("open").onsubmit = (/** @type {Event} */ event) => {
   load(element("address").value.trim());
 };
 element("pick").onclick = () => element("files").click();
+element("forget").onclick = () =>
+  run(async () => {
+    closeModel();
+    await forgetDownloads();
+    status.textContent = "The downloads have been removed.";
+  });
 element("files").onchange = () => {
   const files = [...element("files").files];
   element("files").value = "";
