@@ -47,9 +47,10 @@ NIB_API nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_mode
 NIB_API void nib_model_close(nib_model *model);
 NIB_API const nib_model_info *nib_model_get_info(const nib_model *model);
 
-// nib_model_open in pieces, for a program that shows progress or may not block. Starting checks the files and allocates
+// nib_model_open in pieces, for a program that shows progress or keeps drawing. Starting checks the files and allocates
 // the GPU's memory. Each poll reads at most 32 MB or so, and none while the GPU is behind. It sets *share, which may be
 // NULL, to how much has been read, from 0 to 1; and *model to NULL, or at the end to the model, which is then yours.
+// Both calls submit. Some polls compile, and on a GPU with cooperative matrices one waits for a test of them.
 typedef struct nib_loading nib_loading;
 
 NIB_API nib_status nib_loading_start(nib_gpu *gpu, const char *path, const nib_model_options *options,
@@ -119,12 +120,15 @@ NIB_API nib_status nib_context_poll(nib_context *context, bool *busy, nib_error 
 // The same, but first blocks until a step finishes, if one is running.
 NIB_API nib_status nib_context_wait(nib_context *context, bool *busy, nib_error *err);
 
-// Compiles the pipelines for steps of every size, so that no later call does. It blocks, for seconds on the first run.
+// Compiles the pipelines for steps of every size, so that no later call but nib_sequence_logits does. It blocks, for
+// seconds on the first run.
 NIB_API nib_status nib_context_compile(nib_context *context, nib_error *err);
 
 // Records about `budget` seconds of a sliced context's work into `cmd`, with the barriers that it needs: a slice. It
-// never waits, and submits nothing. You submit slices to one queue, in order; at most 8 may be under way, each in a
-// nib_cmd of its own. It takes up to all of the nib_cmd's marks. *busy, which may be NULL, says whether work remains.
+// never waits, and submits nothing. You have to submit every slice, in order, to one queue of the GPU's family; at most
+// 8 may be under way, each in a nib_cmd of its own. It takes up to all of the nib_cmd's marks. *busy, which may be
+// NULL, says whether work remains. If `cmd` cannot be recorded into, as after a submit with no reset or with a WebGPU
+// encoder of yours, or anything else fails once the arguments have been checked, the context can only be destroyed.
 NIB_API nib_status nib_context_record(nib_context *context, nib_cmd *cmd, double budget, bool *busy, nib_error *err);
 
 // Once the work in `cmd` has finished, and before `cmd` is reset: hands its tokens to nib_sequence_take. Slices are

@@ -32,7 +32,7 @@ typedef struct nib_vulkan_device {
     // The rest may be NULL, and has to outlast the nib_gpu. The functions come in pairs, and get `user`.
     const VkAllocationCallbacks *host_allocator;
     VkResult (*create_buffer)(void *user, const VkBufferCreateInfo *info, VkMemoryPropertyFlags needed,
-                              nib_vulkan_buffer *buffer);
+                              VkMemoryPropertyFlags preferred, nib_vulkan_buffer *buffer);
     void (*destroy_buffer)(void *user, const nib_vulkan_buffer *buffer);
     void (*lock_queue)(void *user); // around each submit
     void (*unlock_queue)(void *user);
@@ -49,7 +49,8 @@ typedef struct nib_vulkan_wishes {
 // Lists those, before your device exists: `device` needs only its instance, physical_device and api_version. Unless
 // `create_info` is NULL it also gets them: flags are set in the feature structs of its chain, which must be writable,
 // other structs are put in front, and its extensions become a longer list. Once the device has been created and
-// adopted, free *wishes, which holds those structs and that list, with nib_free.
+// adopted, free *wishes, which holds those structs and that list, with nib_free; `create_info` then points into freed
+// memory, so pass a copy if you will need yours again.
 NIB_API nib_status nib_vulkan_get_wishes(const nib_vulkan_device *device, VkDeviceCreateInfo *create_info,
                                          nib_vulkan_wishes **wishes, nib_error *err);
 

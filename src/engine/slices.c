@@ -162,6 +162,10 @@ nib_status nib_context_retire(nib_context *context, nib_cmd *cmd, double *second
         return NIB_OK;
     if (index != slicer->retired)
         return nib_fail(err, NIB_BAD_ARGUMENT, "slices have to be retired in the order in which they were recorded");
+    bool finished; // polling is also what brings WebGPU's results to the host
+    NIB_TRY(nib_cmd_poll(cmd, &finished, err));
+    if (!finished)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a slice can be retired only once its work has finished");
     const slice *s = &slicer->slices[index % MAX_SLICES];
     if (!slicer->has_no_clock)
         NIB_TRY(learn(slicer, s, seconds, err));

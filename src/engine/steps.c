@@ -146,7 +146,12 @@ static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib
 
 nib_status nib_context_compile(nib_context *context, nib_error *err) {
     nib_plan plan = {context->model->gpu};
-    nib_status status = compile_shapes(context, &plan, err);
+    nib_status status = NIB_OK;
+    // If a variant gives way, the shapes that came before it need others.
+    for (uint32_t features = UINT32_MAX; !status && features != nib_gpu_features(plan.gpu);) {
+        features = nib_gpu_features(plan.gpu);
+        status = compile_shapes(context, &plan, err);
+    }
     nib_plan_free(&plan);
     return status;
 }
@@ -183,11 +188,11 @@ static nib_status add_to_profile(nib_context *context, const nib_recording *reco
 
 nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, nib_error *err) {
     nib_slot *oldest = &context->slots[context->finished % context->slot_count];
-    bool finished = false;
+    bool finished = context->finished < context->submitted;
     *slot = NULL;
-    if (context->finished < context->submitted)
-        NIB_TRY(context->model->gpu->ops->cmd_poll(oldest->running->cmds[oldest->running->cmd_count - 1], block,
-                                                   &finished, err));
+    // Each one, since WebGPU may report them in any order.
+    for (size_t i = 0; finished && i < oldest->running->cmd_count; i++)
+        NIB_TRY(context->model->gpu->ops->cmd_poll(oldest->running->cmds[i], block, &finished, err));
     if (!finished)
         return NIB_OK;
     context->finished++;

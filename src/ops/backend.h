@@ -90,7 +90,7 @@ typedef struct nib_backend_ops {
 
     // Fills in the key's variant, features and subgroup size. False if the shader has no variant for this device.
     bool (*choose_variant)(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
-    // Sets each one's handle, or fails; it may have set some.
+    // Sets each one's handle, which other threads then use at once; or fails, and may have set some.
     nib_status (*compile)(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
     void (*pipeline_destroy)(nib_gpu *gpu, nib_pipeline *pipeline); // may be NULL
 } nib_backend_ops;

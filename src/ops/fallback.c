@@ -43,10 +43,8 @@ void nib_gpu_give_up(nib_gpu *gpu, uint32_t suspects, const char *why) {
 // Those of the variants that have not been compiled.
 static uint32_t missing_features(const nib_plan *plan) {
     uint32_t features = 0;
-    nib_mutex_lock(plan->gpu->pipelines.lock);
     for (const nib_dispatch *d = plan->dispatches; d < plan->dispatches + plan->count; d++)
         features |= d->pipeline->handle ? 0 : d->pipeline->key.features;
-    nib_mutex_unlock(plan->gpu->pipelines.lock);
     return features;
 }
 

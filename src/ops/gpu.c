@@ -54,9 +54,11 @@ nib_status nib_gpu_init(nib_gpu *gpu, const nib_backend_ops *ops, const nib_gpu_
     gpu->ops = ops;
     gpu->options = *options;
     gpu->pipelines.lock = nib_mutex_create();
+    gpu->pipelines.compiling = nib_mutex_create();
     gpu->planning = nib_mutex_create();
     gpu->examining = nib_mutex_create();
-    return gpu->pipelines.lock && gpu->planning && gpu->examining ? NIB_OK : nib_out_of_memory(err);
+    return gpu->pipelines.lock && gpu->pipelines.compiling && gpu->planning && gpu->examining ? NIB_OK
+                                                                                              : nib_out_of_memory(err);
 }
 
 void nib_gpu_release(nib_gpu *gpu) {

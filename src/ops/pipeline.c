@@ -16,6 +16,7 @@ void nib_pipelines_close(nib_gpu *gpu) {
         free(pipeline);
     }
     nib_mutex_destroy(gpu->pipelines.lock);
+    nib_mutex_destroy(gpu->pipelines.compiling);
 }
 
 static bool same_key(const nib_pipeline_key *a, const nib_pipeline_key *b) {
@@ -41,10 +42,14 @@ nib_pipeline *nib_pipeline_for(nib_gpu *gpu, const nib_pipeline_key *key) {
 }
 
 nib_status nib_compile(nib_gpu *gpu, const nib_dispatch *dispatches, size_t count, nib_error *err) {
+    for (; count && dispatches->pipeline->handle; count--)
+        dispatches++;
+    if (count == 0)
+        return NIB_OK;
     nib_pipeline **missing = NULL;
     size_t missing_count = 0, capacity = 0;
     nib_status status = NIB_OK;
-    nib_mutex_lock(gpu->pipelines.lock);
+    nib_mutex_lock(gpu->pipelines.compiling);
     for (size_t i = 0; i < count && !status; i++) {
         bool known = dispatches[i].pipeline->handle != 0;
         for (size_t j = 0; j < missing_count && !known; j++)
@@ -58,7 +63,7 @@ nib_status nib_compile(nib_gpu *gpu, const nib_dispatch *dispatches, size_t coun
     }
     if (!status && missing_count)
         status = gpu->ops->compile(gpu, missing, missing_count, err);
-    nib_mutex_unlock(gpu->pipelines.lock);
+    nib_mutex_unlock(gpu->pipelines.compiling);
     free((void *)missing);
     return status;
 }

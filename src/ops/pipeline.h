@@ -2,6 +2,8 @@
 #ifndef NIB_OPS_PIPELINE_H
 #define NIB_OPS_PIPELINE_H
 
+#include <stdatomic.h>
+
 #include "base/system.h"
 #include "ops/plan.h"
 #include "ops/shader.h"
@@ -17,12 +19,13 @@ typedef struct nib_pipeline_key {
 
 typedef struct nib_pipeline {
     nib_pipeline_key key;
-    uint64_t handle; // the back end's; 0 until it is compiled
+    _Atomic uint64_t handle; // the back end's; 0 until it is compiled
     struct nib_pipeline *next;
 } nib_pipeline;
 
 typedef struct nib_pipelines {
-    nib_mutex *lock;
+    nib_mutex *lock;      // for the list
+    nib_mutex *compiling; // which a thread that needs nothing new never waits for
     nib_pipeline *first;
 } nib_pipelines;
 

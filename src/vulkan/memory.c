@@ -45,7 +45,8 @@ static nib_status ask_caller(const nib_vk *vk, const VkBufferCreateInfo *info, v
     bool is_local = buffer->base.memory == NIB_MEMORY_DEVICE;
     nib_vulkan_buffer made = {0};
     NIB_VK_TRY(vk->theirs.create_buffer(vk->theirs.user, info,
-                                        is_local ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : MAPPABLE, &made),
+                                        is_local ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : MAPPABLE,
+                                        is_local ? 0 : VK_MEMORY_PROPERTY_HOST_CACHED_BIT, &made),
                "allocate a buffer");
     buffer->made = made;
     if (!made.buffer || (!is_local && !made.mapped))

@@ -59,8 +59,8 @@ void nib_wg_free_programs(nib_wg *wg, const nib_wg_program *kept) {
 }
 
 // Adds a program, still to be compiled, unless there is one with the same text.
-static nib_status find_program(nib_wg *wg, nib_pipeline *pipeline, nib_wg_source *sources, size_t *source_count,
-                               nib_error *err) {
+static nib_status find_program(nib_wg *wg, const nib_pipeline *pipeline, nib_wg_source *sources, size_t *source_count,
+                               uint64_t *handle, nib_error *err) {
     nib_wgsl wgsl;
     NIB_TRY(expand(&pipeline->key, &wgsl, err));
     nib_wg_program *program = wg->programs;
@@ -78,7 +78,7 @@ static nib_status find_program(nib_wg *wg, nib_pipeline *pipeline, nib_wg_source
         wg->programs = program;
         sources[(*source_count)++] = (nib_wg_source){pipeline->key.shader->name, wgsl.text, wgsl.bound, wgsl.writable};
     }
-    pipeline->handle = (uintptr_t)program;
+    *handle = (uintptr_t)program;
     return NIB_OK;
 }
 
@@ -87,18 +87,19 @@ nib_status nib_wg_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, 
     const nib_wg_program *before = wg->programs;
     nib_wg_source *sources = NIB_NEW(nib_wg_source, count);
     size_t source_count = 0;
-    nib_status status = sources ? NIB_OK : nib_out_of_memory(err);
+    uint64_t *handles = NIB_NEW(uint64_t, count);
+    nib_status status = sources && handles ? NIB_OK : nib_out_of_memory(err);
     for (size_t i = 0; i < count && !status; i++)
-        status = find_program(wg, pipelines[i], sources, &source_count, err);
+        status = find_program(wg, pipelines[i], sources, &source_count, &handles[i], err);
     if (!status)
         status = nib_wg_create_programs(wg->host, sources, source_count, err);
-    if (status) {
+    if (status)
         nib_wg_free_programs(wg, before);
-        for (size_t i = 0; i < count; i++)
-            pipelines[i]->handle = 0;
-    }
     for (nib_wg_program *program = wg->programs; program != before; program = program->next)
         program->handle = sources[--source_count].program;
+    for (size_t i = 0; i < count && !status; i++)
+        pipelines[i]->handle = handles[i];
+    free(handles);
     free(sources);
     return status;
 }

@@ -271,6 +271,11 @@ static void scratch_is_bounded_and_grows_with_the_count(void **state) {
                      copy = keys + p.rows * p.count * value_size(p.value_type);
             assert_true(size <= copy + copy * 15 / 100 + 1000000 + (p.value_type == NIB_VALUES_ARGSORT ? keys : 0));
             assert_true(size >= last);
+            uint32_t lanes = h->gpu->info.subgroup_size;
+            h->gpu->info.subgroup_size = 0; // as after a fallback
+            ASSERT_OK(nib_sort_scratch_size(h->gpu, &p, &last, &err));
+            h->gpu->info.subgroup_size = lanes;
+            assert_true(last <= size);
             last = size;
         }
     }

@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "engine/context.h"
+#include "gpu/harness.h"
 #include "guest/host.h"
 
 static const char *model_path;
@@ -16,7 +17,8 @@ typedef struct services {
 } services;
 
 static VkResult create_buffer(void *user, const VkBufferCreateInfo *info, VkMemoryPropertyFlags needed,
-                              nib_vulkan_buffer *made) {
+                              VkMemoryPropertyFlags preferred, nib_vulkan_buffer *made) {
+    assert_int_equal(!preferred, !(needed & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT));
     services *s = user;
     VkDevice device = s->host.device.device;
     VkMemoryRequirements needs;
@@ -212,6 +214,33 @@ static void cutting_the_work_changes_no_token(void **state) {
     leave(&s, gpu);
 }
 
+// The caller may learn that the work has finished without asking the nib_cmd.
+static void retiring_sees_to_its_own_polling(void **state) {
+    (void)state;
+    harness h;
+    nib_model *model;
+    nib_context *context;
+    nib_sequence *sequence;
+    nib_token whole[NEW_TOKENS], cut[NEW_TOKENS];
+    harness_open(&h, (nib_gpu_options){0});
+    ASSERT_OK(nib_model_open(h.gpu, model_path, NULL, &model, &err));
+    ASSERT_OK(reply(model, whole, &err));
+    ASSERT_OK(nib_context_create(model, &(nib_context_options){sizeof(nib_context_options), 32, .is_sliced = true},
+                                 &context, &err));
+    ASSERT_OK(start_reply(context, &sequence, &err));
+    ASSERT_OK(nib_context_record(context, h.cmd, 1000, NULL, &err));
+    ASSERT_OK(nib_cmd_submit(h.cmd, &err));
+    ASSERT_OK(nib_gpu_read(h.gpu, model->output_norm, &(float){0}, sizeof(float), &err)); // waits for the queue
+    ASSERT_OK(nib_context_retire(context, h.cmd, NULL, &err));
+    for (size_t i = 0; i < NEW_TOKENS; i++)
+        ASSERT_OK(nib_sequence_take(sequence, &(nib_outcome){0}, &cut[i], &err));
+    assert_memory_equal(cut, whole, sizeof whole);
+    nib_context_destroy(context);
+    nib_model_close(model);
+    nib_cmd_destroy(h.cmd);
+    nib_gpu_close(h.gpu);
+}
+
 static void a_device_with_no_features_runs_a_model(void **state) {
     (void)state;
     host h;
@@ -231,6 +260,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_devices_and_several_threads),
         cmocka_unit_test(cutting_the_work_changes_no_token),
+        cmocka_unit_test(retiring_sees_to_its_own_polling),
         cmocka_unit_test(a_device_with_no_features_runs_a_model),
     };
     assert_int_equal(argc, 3);

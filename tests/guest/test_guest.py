@@ -24,11 +24,17 @@ def tiny(tmp_path_factory):
         pytest.param("a_device*", marks=pytest.mark.long),
     ],
 )
-def test_on_a_callers_device(program, tiny, name):
+def test_on_a_callers_device(program, checked_shaders, tiny, name):
     assert b"OK ]" in program("tests/guest_models", tiny, name).stdout
 
 
-def test_images(program):
+@pytest.mark.long
+@pytest.mark.webgpu("webgpu")
+def test_slices_in_the_recorders_own_submission(program, backend, tiny):
+    assert b"OK ]" in program("tests/guest_models", tiny, "retiring*").stdout
+
+
+def test_images(program, checked_shaders):
     assert b"OK ]" in program("tests/guest_images").stdout
 
 

@@ -79,8 +79,7 @@ static uint64_t row_table_bytes(const nib_key_rows *keys, uint32_t tile) {
 // This never shrinks as the count grows, though the tiles grow too, and always has room for one row.
 static uint64_t table_bytes(const nib_gpu *gpu, const nib_sort_job *job) {
     const nib_key_rows *keys = &job->keys;
-    nib_pass_shape largest = nib_largest_pass_shape(gpu, job);
-    uint64_t tiles = (uint64_t)keys->rows * keys->count / ((uint64_t)largest.threads * largest.items);
+    uint64_t tiles = (uint64_t)keys->rows * keys->count / nib_assured_tile(gpu, job);
     uint64_t ample = keys->rows * row_table_bytes(keys, NIB_SORT_LEAST_TILE);
     uint64_t allowed = (tiles + NIB_SORT_FEW_TILES + nib_digit_count(keys)) * TABLE_BYTES;
     return NIB_MIN(TICKET_BYTES + NIB_MIN(ample, allowed), gpu->info.max_binding_bytes);

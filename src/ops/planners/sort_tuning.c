@@ -21,12 +21,9 @@ static nib_pass_shape nvidia_pass_shape(const nib_sort_job *job) {
     return shape;
 }
 
-nib_pass_shape nib_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job) {
-    const nib_gpu_info *info = &gpu->info;
-    if (is_large_nvidia(gpu))
-        return nvidia_pass_shape(job);
-    // Not measured. A team's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
-    uint32_t team = info->subgroup_size ? info->subgroup_size : 16;
+// Not measured. A team's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
+static nib_pass_shape usual_pass_shape(const nib_gpu_info *info, uint32_t subgroup_size, const nib_sort_job *job) {
+    uint32_t team = subgroup_size ? subgroup_size : 16;
     uint32_t teams = team < 32 ? 8 : info->max_shared_bytes < 32 << 10 ? 4 : 8;
     uint32_t threads = nib_pow2_floor(NIB_MIN(teams * team, NIB_MIN(info->max_invocations, 256)));
     uint32_t tile_bytes = team >= 32 && teams == 8 ? 16 << 10 : team >= 32 ? 8 << 10 : 7 << 10;
@@ -39,6 +36,15 @@ nib_pass_shape nib_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *jo
         // Rounds gain a software driver nothing, but let it test them.
         .rounds = info->is_software && job->keys.words == 2 && job->value_words == 0 ? 2 : 1,
     };
+}
+
+nib_pass_shape nib_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job) {
+    return is_large_nvidia(gpu) ? nvidia_pass_shape(job) : usual_pass_shape(&gpu->info, gpu->info.subgroup_size, job);
+}
+
+uint32_t nib_assured_tile(const nib_gpu *gpu, const nib_sort_job *job) {
+    nib_pass_shape now = nib_largest_pass_shape(gpu, job), baseline = usual_pass_shape(&gpu->info, 0, job);
+    return NIB_MIN(now.threads * now.items, baseline.threads * baseline.items);
 }
 
 nib_pass_shape nib_pass_shape_for(const nib_gpu *gpu, const nib_sort_job *job) {
