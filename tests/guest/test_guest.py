@@ -59,7 +59,8 @@ def test_the_benchmark_of_slices(nibble, backend, tiny):
 def test_a_lying_driver_gets_the_baseline(nibble, lavapipe):
     """It reports subgroups of 32, and runs 16 lanes."""
     report = nibble("check", env=lavapipe(8) | {"LP_NATIVE_VECTOR_WIDTH": "1024"}).stdout.decode()
-    assert "warning: going on without subgroups" in report and "variants  integer dot\n" in report
+    others = re.search(r"variants .*\n", nibble("devices", "--no-subgroups", env=lavapipe(8)).stdout.decode())[0]
+    assert "warning: going on without subgroups" in report and others in report and "subgroups" not in others
     assert re.search(r"^nibble \d.* on Linux", report) and "llvmpipe" in report and report.endswith("All 15 passed.\n")
 
 
