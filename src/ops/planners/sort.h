@@ -22,9 +22,6 @@ typedef struct nib_pass_shape {
     uint32_t rounds;
 } nib_pass_shape;
 
-// For a sort of `job`'s kind with very many keys, and for `job` itself.
-nib_pass_shape nib_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job);
-
 // The keys in a large sort's tile, even if the device later has to give up its subgroups. Scratch is sized for this.
 uint32_t nib_assured_tile(const nib_gpu *gpu, const nib_sort_job *job);
 

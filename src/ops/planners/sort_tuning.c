@@ -38,12 +38,13 @@ static nib_pass_shape usual_pass_shape(const nib_gpu_info *info, uint32_t subgro
     };
 }
 
-nib_pass_shape nib_largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job) {
+// For a sort of `job`'s kind with very many keys.
+static nib_pass_shape largest_pass_shape(const nib_gpu *gpu, const nib_sort_job *job) {
     return is_large_nvidia(gpu) ? nvidia_pass_shape(job) : usual_pass_shape(&gpu->info, gpu->info.subgroup_size, job);
 }
 
 uint32_t nib_assured_tile(const nib_gpu *gpu, const nib_sort_job *job) {
-    nib_pass_shape now = nib_largest_pass_shape(gpu, job), baseline = usual_pass_shape(&gpu->info, 0, job);
+    nib_pass_shape now = largest_pass_shape(gpu, job), baseline = usual_pass_shape(&gpu->info, 0, job);
     return NIB_MIN(now.threads * now.items, baseline.threads * baseline.items);
 }
 
@@ -52,7 +53,7 @@ nib_pass_shape nib_pass_shape_for(const nib_gpu *gpu, const nib_sort_job *job) {
         uint32_t items, tiles_a_core;
     } smaller[] = {{5, 1}, {9, 1}, {17, 2}};
     const nib_key_rows *keys = &job->keys;
-    nib_pass_shape shape = nib_largest_pass_shape(gpu, job);
+    nib_pass_shape shape = largest_pass_shape(gpu, job);
     // A software driver takes longer to compile a large tile's shader than to sort a few keys.
     if (gpu->info.is_software && (uint64_t)keys->rows * keys->count <= 128 * NIB_SORT_LEAST_TILE)
         shape.items = NIB_DIV_UP(NIB_SORT_LEAST_TILE, shape.threads);
