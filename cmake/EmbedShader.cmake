@@ -1,6 +1,6 @@
 # Run as a script: writes OUTPUT, a C file that defines nib_shader_NAME from BINARIES, named NAME.VARIANT.spv,
 # and from the file WGSL, if there is one.
-set(text "#include \"ops/shader.h\"\n")
+set(text "#include \"gpu/shader.h\"\n")
 set(variants "")
 set(index 0)
 foreach(binary ${BINARIES})
@@ -19,9 +19,9 @@ endif()
 
 set(source NULL)
 if(WGSL)
-    get_filename_component(folder ${WGSL} DIRECTORY)
+    set(folder ${CMAKE_CURRENT_LIST_DIR}/../src)
     file(READ ${WGSL} wgsl)
-    while(wgsl MATCHES "#include \"([a-z0-9_.]+)\"")
+    while(wgsl MATCHES "#include \"([a-z0-9_./]+)\"")
         file(READ ${folder}/${CMAKE_MATCH_1} included)
         string(REPLACE "${CMAKE_MATCH_0}" "${included}" wgsl "${wgsl}")
     endwhile()

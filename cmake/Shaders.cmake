@@ -1,5 +1,5 @@
 # Compiles GLSL to SPIR-V, and embeds it beside the WGSL.
-set(NIBBLE_GLSLC_FLAGS --target-env=vulkan1.1 -O -Werror)
+set(NIBBLE_GLSLC_FLAGS --target-env=vulkan1.1 -O -Werror -I ${PROJECT_SOURCE_DIR}/src)
 
 # An old glslc lacks some extensions. The variants that need them are left out, and `nibble devices` says so.
 set(NIBBLE_SHADER_FEATURES SUBGROUPS)
@@ -20,17 +20,17 @@ if(NOT EMSCRIPTEN)
 endif()
 
 set(NIBBLE_SHADERS_FROM "" CACHE PATH "Another build of these sources, whose compiled shaders this one takes")
-set(NIBBLE_GLSL ${PROJECT_SOURCE_DIR}/src/vulkan/shaders)
-set(NIBBLE_WGSL ${PROJECT_SOURCE_DIR}/src/webgpu/shaders)
 
-# nibble_shader(TARGET NAME VARIANTS...) adds nib_shader_NAME, from NAME.comp and any NAME.wgsl, to TARGET. A
+# nibble_shader(TARGET [FOLDER/]NAME VARIANTS...) adds nib_shader_NAME, from NAME.comp and any NAME.wgsl, to TARGET. A
 # variant of the GLSL is BASELINE or features joined by "+", each of which is defined as a macro. List the slowest first.
-function(nibble_shader target name)
+function(nibble_shader target path)
+    get_filename_component(name ${path} NAME)
+    set(stem ${CMAKE_CURRENT_SOURCE_DIR}/${path})
     if(NIBBLE_SHADERS_FROM)
         target_sources(${target} PRIVATE ${NIBBLE_SHADERS_FROM}/shaders/${name}.c)
         return()
     endif()
-    set(source ${NIBBLE_GLSL}/${name}.comp)
+    set(source ${stem}.comp)
     set(folder ${PROJECT_BINARY_DIR}/shaders)
     file(MAKE_DIRECTORY ${folder})
     set(binaries)
@@ -51,9 +51,9 @@ function(nibble_shader target name)
     set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedShader.cmake)
     set(wgsl)
     set(includes)
-    if(NIBBLE_WEBGPU AND EXISTS ${NIBBLE_WGSL}/${name}.wgsl)
-        set(wgsl ${NIBBLE_WGSL}/${name}.wgsl)
-        file(GLOB includes ${NIBBLE_WGSL}/*.wgsl)
+    if(NIBBLE_WEBGPU AND EXISTS ${stem}.wgsl)
+        set(wgsl ${stem}.wgsl)
+        file(GLOB_RECURSE includes ${PROJECT_SOURCE_DIR}/src/*.wgsl)
     endif()
     add_custom_command(
         OUTPUT ${folder}/${name}.c DEPENDS ${binaries} ${includes} ${embed} VERBATIM

@@ -2,7 +2,7 @@
 #ifndef NIB_APPS_CHECK_CHECK_H
 #define NIB_APPS_CHECK_CHECK_H
 
-#include "cli.h"
+#include "common/cli.h"
 
 // The first failure sticks, and makes the calls that follow do nothing.
 typedef struct trial {

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "cli.h"
+#include "common/cli.h"
 
 enum { MAX_STOPS = 16, MAX_STOP_BYTES = 256, MAX_JSON_DEPTH = 32, SPARE_JSON_VALUES = 16384 };
 

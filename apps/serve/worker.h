@@ -2,7 +2,7 @@
 #ifndef NIB_APPS_SERVE_WORKER_H
 #define NIB_APPS_SERVE_WORKER_H
 
-#include "cli.h"
+#include "common/cli.h"
 
 typedef struct worker worker;
 typedef struct job job;

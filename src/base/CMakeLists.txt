@@ -11,7 +11,7 @@ target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 if(NIBBLE_ENGINE)
     nibble_layer(nib_base_engine blocks.c file.c)
 endif()
-# A browser has its own files and JSON: see web/module/.
+# A browser has its own files and JSON: see bindings/web/module/.
 if(NIBBLE_ENGINE AND NOT EMSCRIPTEN)
     pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.14)
     target_sources(nib_base_engine PRIVATE file_${system}.c json_jansson.c)

@@ -2,8 +2,8 @@
 #ifndef NIB_ENGINE_CONTEXT_H
 #define NIB_ENGINE_CONTEXT_H
 
-#include "engine/model.h"
-#include "engine/pages.h"
+#include "cache/pages.h"
+#include "model/model.h"
 
 enum { NIB_STEPS_IN_FLIGHT = 3, NIB_SLICED_STEPS_IN_FLIGHT = 16, NIB_RECORDINGS = 4, NIB_MAX_STAGES = 16 };
 

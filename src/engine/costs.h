@@ -2,7 +2,7 @@
 #ifndef NIB_ENGINE_COSTS_H
 #define NIB_ENGINE_COSTS_H
 
-#include "ops/plan.h"
+#include "gpu/plan.h"
 
 // Dispatches that agree in these take about as long as each other.
 typedef struct nib_cost_key {

@@ -6,8 +6,8 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "engine/context.h"
-#include "ops/fallback.h"
-#include "ops/planners/kernels.h"
+#include "gpu/fallback.h"
+#include "kernels/plans.h"
 
 enum { FEWEST_KEYS = 256 };
 

@@ -9,7 +9,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/layouts.h"
-#include "formats/config.h"
+#include "formats/safetensors/config.h"
 
 nib_status nib_checkpoint_add(nib_checkpoint *checkpoint, nib_stored *tensor, nib_error *err) {
     const char *path = nib_file_path(tensor->file);

@@ -4,8 +4,8 @@
 #define NIB_FORMATS_READER_H
 
 #include "base/file.h"
-#include "formats/family.h"
-#include "formats/gguf.h"
+#include "formats/families/family.h"
+#include "formats/gguf/gguf.h"
 #include "formats/json_limits.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "base/arith.h"
 #include "gpu/harness.h"
-#include "ops/model_ops.h"
+#include "ops/ops.h"
 
 enum { BATCH = 8, FIRST_RECENT = 9, HISTORY = 64 };
 

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/layouts.h"
 #include "formats/checkpoint.h"
-#include "ops/twins.h"
+#include "gpu/reference_kernels.h"
 
 // Reads in uneven pieces that start and end inside heads, each into a block of its exact size for ASan to guard.
 static nib_status copy_tensor(const nib_tensor *tensor, nib_layout layout, FILE *out, nib_error *err) {

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "formats/gguf.h"
+#include "formats/gguf/gguf.h"
 
 // As hexadecimal, with the NUL that ends it.
 static void print_string(const char *text, size_t length) {

@@ -1,5 +1,5 @@
 // The input is a .npy file.
-#include "npy.h"
+#include "common/npy.h"
 
 #include <stdlib.h>
 

@@ -16,10 +16,10 @@ pytestmark = [pytest.mark.long, pytest.mark.runs_programs]
 ROOT = Path(__file__).parent.parent.parent
 # The runs in a short test, and the sources whose strings the fuzzer is given as words.
 TARGETS = {
-    "gguf": (4000, ["src/formats/*gguf*.c", "src/formats/family.c"]),
-    "safetensors": (3000, ["src/formats/read_[cs]*.c", "src/formats/family.c", "src/formats/schemes/*.c"]),
-    "npy": (5000, ["apps/npy.c"]),
-    "tokenizer": (2000, ["src/engine/tokenizer*.c", "src/text/regex_pcre2.c"]),
+    "gguf": (4000, ["src/formats/gguf/*.c", "src/formats/families/*.c"]),
+    "safetensors": (3000, ["src/formats/safetensors/*.c", "src/formats/families/*.c", "src/formats/schemes/*.c"]),
+    "npy": (5000, ["apps/common/npy.c"]),
+    "tokenizer": (2000, ["src/tokenizer/*.c", "src/text/regex_pcre2.c"]),
     "template": (5000, ["src/text/jinja/*.c"]),
 }
 

@@ -1,10 +1,13 @@
+nibble_layer(reference_kernels reference_kernels.c)
+target_include_directories(reference_kernels PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+
 add_library(gpu_harness OBJECT harness.c)
 target_include_directories(gpu_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(gpu_harness PUBLIC ${NIBBLE_BACKENDS} nib_ops PkgConfig::CMOCKA)
+target_link_libraries(gpu_harness PUBLIC ${NIBBLE_KERNEL_LAYERS} PkgConfig::CMOCKA)
 
 # test_programs.py has the list of those that run at each subgroup size.
 function(nibble_gpu_test name)
-    nibble_test_program(gpu_${name} SOURCES ${ARGN} LINK gpu_harness nib_twins ${NIBBLE_BACKENDS} nib_ops nib_base_engine nib_base)
+    nibble_test_program(gpu_${name} SOURCES ${ARGN} LINK gpu_harness reference_kernels nib_base_engine ${NIBBLE_KERNEL_LAYERS})
 endfunction()
 
 nibble_gpu_test(quantize test_quantize.c)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/arith.h"
-#include "ops/backend.h"
+#include "gpu/backend.h"
 
 enum { GUARD = 256 };
 

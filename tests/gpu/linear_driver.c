@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "gpu/harness.h"
-#include "ops/weight.h"
+#include "kernels/product/weight.h"
 
 static nib_span upload_input(harness *h, size_t size) {
     void *bytes = must_alloc(size, 1);

@@ -1,8 +1,8 @@
 // Choosing memory and work splits for devices that are only described, and running on a device that is adopted.
 #include "base/arith.h"
 #include "gpu/harness.h"
-#include "ops/planners/product.h"
-#include "vulkan/device.h"
+#include "gpu/vulkan/device.h"
+#include "kernels/product/product.h"
 
 #include "nibble/vulkan.h"
 

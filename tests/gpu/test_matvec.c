@@ -2,7 +2,7 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "gpu/harness.h"
-#include "ops/twins.h"
+#include "gpu/reference_kernels.h"
 
 static void *nan_array(size_t count, size_t size) {
     return memset(must_alloc(count, size), 0xFF, count * size);

@@ -2,7 +2,7 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "gpu/harness.h"
-#include "ops/twins.h"
+#include "gpu/reference_kernels.h"
 
 static const nib_type types[] = {NIB_TYPE_Q8_1, NIB_TYPE_Q8_1_X4};
 

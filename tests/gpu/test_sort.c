@@ -1,8 +1,8 @@
 // Sorts, histograms and top-k against a stable sort on the CPU. tests/sort/test_command.py holds the sort to numpy.
 #include "base/arith.h"
+#include "gpu/backend.h"
 #include "gpu/harness.h"
-#include "ops/backend.h"
-#include "ops/planners/sort.h"
+#include "kernels/sort/plans.h"
 #include "sort/reference.h"
 
 typedef struct sort_case {

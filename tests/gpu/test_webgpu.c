@@ -1,9 +1,9 @@
 // What only WebGPU has: a caller's device and encoder, its rules for buffers, and the expansion of WGSL.
 #include "base/arith.h"
 #include "gpu/harness.h"
+#include "gpu/webgpu/device.h"
+#include "gpu/webgpu/native.h"
 #include "nibble/sort.h"
-#include "webgpu/device.h"
-#include "webgpu/native.h"
 
 static nib_wg_host *host_of(harness *h) {
     return nib_wg_of(h->gpu)->host;

@@ -2,8 +2,8 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "gpu/harness.h"
+#include "gpu/reference_kernels.h"
 #include "guest/host.h"
-#include "ops/twins.h"
 
 // A line of the result is no whole number of texels.
 enum { ROWS = 13, COLS = 40, GROUP = 8, M = 3, BATCH = 2 };

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "hub.h"
+#include "hub/hub.h"
 
 int main(int argc, char **argv) {
     if (argc < 2)

@@ -1,8 +1,8 @@
 // Sorts at sizes that need a real GPU. Merging on the CPU would take minutes, so the results are checked in other ways.
 #include "base/arith.h"
+#include "gpu/backend.h"
+#include "gpu/call.h"
 #include "gpu/harness.h"
-#include "ops/backend.h"
-#include "ops/planners/call.h"
 #include "sort/reference.h"
 
 extern const nib_shader nib_shader_differences;

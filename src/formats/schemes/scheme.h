@@ -3,7 +3,7 @@
 #define NIB_FORMATS_SCHEMES_SCHEME_H
 
 #include "base/error.h"
-#include "formats/config.h"
+#include "formats/safetensors/config.h"
 
 // How one module is stored. Names follow the module's own, after a dot.
 typedef struct nib_packing {

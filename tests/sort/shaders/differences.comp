@@ -1,7 +1,7 @@
 // differences: counts the words in which two arrays differ, so that a test need not read them back.
 // Work    A thread compares four words.
 #version 460
-#include "../../../src/vulkan/shaders/common.glsl"
+#include "gpu/common.glsl"
 
 PARAMS(uint quads;);
 BUFFER(0, readonly, uvec4, got);

@@ -1,0 +1,172 @@
+// Timing a model by the wall clock, from giving it tokens to having its own, with sampling included.
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bench/bench.h"
+
+// A prompt and one token after it, or one token and many after it.
+typedef struct trial {
+    uint32_t prompt, decode, depth, sequences;
+} trial;
+
+typedef struct runner {
+    const bench_settings *settings;
+    cli_session session;
+    double bandwidth;
+    nib_sequence **sequences;
+    uint64_t random;
+} runner;
+
+static nib_status append_random(runner *r, nib_sequence *sequence, uint32_t count, nib_error *err) {
+    for (uint32_t i = 0; i < count; i++) {
+        r->random = r->random * 6364136223846793005U + 1442695040888963407U;
+        nib_token token = (nib_token)(r->random >> 33) % nib_model_get_info(r->session.model)->vocabulary;
+        TRY(nib_sequence_append(sequence, &token, 1, err));
+    }
+    return NIB_OK;
+}
+
+// Makes a context whose sequences are at the trial's depth.
+static nib_status prepare(runner *r, trial t, bool profile, nib_error *err) {
+    uint64_t tokens = ((uint64_t)t.depth + t.prompt + t.decode) * t.sequences;
+    nib_context_options options = {sizeof options, tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX,
+                                   t.sequences,    r->settings->batch,
+                                   profile,        (uint32_t)(tokens / t.sequences)};
+    nib_context_destroy(r->session.context);
+    TRY(nib_context_create(r->session.model, &options, &r->session.context, err));
+    free((void *)r->sequences);
+    r->sequences = (nib_sequence **)calloc(t.sequences, sizeof(nib_sequence *));
+    if (!r->sequences)
+        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+    for (uint32_t i = 0; i < t.sequences; i++) {
+        TRY(nib_sequence_create(r->session.context, &r->sequences[i], err));
+        TRY(append_random(r, r->sequences[i], t.depth, err));
+    }
+    for (bool busy = true; busy;)
+        TRY(nib_context_wait(r->session.context, &busy, err));
+    return NIB_OK;
+}
+
+static nib_status run_once(runner *r, trial t, double *seconds, nib_error *err) {
+    nib_generate_params params = r->settings->sampling;
+    params.max_tokens = t.decode;
+    double start = cli_seconds();
+    for (uint32_t i = 0; i < t.sequences; i++) {
+        nib_sequence_truncate(r->sequences[i], t.depth);
+        TRY(append_random(r, r->sequences[i], t.prompt, err));
+        params.seed = r->random;
+        TRY(nib_sequence_generate(r->sequences[i], &params, err));
+    }
+    for (uint32_t i = 0; i < t.sequences * t.decode; i++) {
+        nib_outcome outcome;
+        nib_token token;
+        TRY(nib_sequence_next(r->sequences[i % t.sequences], &outcome, &token, err));
+        if (outcome != NIB_OUTCOME_TOKEN)
+            return cli_fail(err, NIB_CONTEXT_FULL, "generation ended after %u tokens", i / t.sequences);
+    }
+    *seconds = cli_seconds() - start;
+    return NIB_OK;
+}
+
+// Builds the pipelines and raises the GPU's clocks.
+static nib_status warm_up(runner *r, trial t, nib_error *err) {
+    double seconds = 0;
+    if (r->settings->warm_up > 0)
+        TRY(run_once(r, t, &seconds, err));
+    for (double start = cli_seconds(); cli_seconds() - start < r->settings->warm_up;)
+        TRY(run_once(r, t, &seconds, err));
+    return NIB_OK;
+}
+
+static nib_status profile(runner *r, trial t, json_t *result, nib_error *err) {
+    double seconds;
+    TRY(prepare(r, t, true, err));
+    TRY(warm_up(r, t, err));
+    nib_context_clear_stages(r->session.context);
+    TRY(run_once(r, t, &seconds, err));
+    json_t *stages = json_array();
+    if (!r->settings->json)
+        printf("    %-18s%12s%12s%10s%14s%10s\n", "stage", "dispatches", "us a step", "GB/s", "of bandwidth", "Tops/s");
+    const nib_stage *s;
+    for (size_t i = 0; (s = nib_context_stage(r->session.context, i)); i++) {
+        double rate = s->bytes / s->seconds, dispatches = (double)s->dispatches / t.decode;
+        json_array_append_new(stages, json_pack("{ss sf sf sf sf}", "stage", s->name, "dispatches", dispatches,
+                                                "seconds", s->seconds / t.decode, "bytes", s->bytes / t.decode,
+                                                "operations", s->operations / t.decode));
+        if (!r->settings->json)
+            printf("    %-18s%12.0f%12.1f%10.0f%13.0f%%%10.1f\n", s->name, dispatches, s->seconds / t.decode * 1e6,
+                   rate / 1e9, 100 * rate / r->bandwidth, s->operations / s->seconds / 1e12);
+    }
+    json_object_set_new(result, "stages", stages);
+    return NIB_OK;
+}
+
+static nib_status run_trial(runner *r, trial t, bool is_prompt, json_t *results, nib_error *err) {
+    double rates[1000], sum = 0, squares = 0;
+    uint32_t repeats = r->settings->repeats, tokens = is_prompt ? t.prompt : t.decode;
+    if (tokens == 0)
+        return NIB_OK;
+    TRY(prepare(r, t, false, err));
+    TRY(warm_up(r, t, err));
+    for (uint32_t i = 0; i < repeats; i++) {
+        double seconds = 0;
+        TRY(run_once(r, t, &seconds, err));
+        rates[i] = (double)tokens * t.sequences / seconds;
+        sum += rates[i];
+    }
+    double mean = sum / repeats;
+    for (uint32_t i = 0; i < repeats; i++)
+        squares += (rates[i] - mean) * (rates[i] - mean);
+    double deviation = repeats > 1 ? sqrt(squares / (repeats - 1)) : 0;
+    const char *test = is_prompt ? "prompt" : "decode";
+    json_t *result =
+        json_pack("{ss sI sI sI sf sf}", "test", test, "tokens", (json_int_t)tokens, "depth", (json_int_t)t.depth,
+                  "sequences", (json_int_t)t.sequences, "tokens_per_second", mean, "deviation", deviation);
+    json_array_append_new(results, result);
+    if (!r->settings->json)
+        printf("%-8s%8u%8u%11u%12.1f +- %-8.1f%10.3f\n", test, tokens, t.depth, t.sequences, mean, deviation,
+               1e3 * t.sequences * (is_prompt ? tokens : 1) / mean);
+    if (r->settings->profile)
+        TRY(profile(r, t, result, err));
+    return cli_flush_stdout(err);
+}
+
+static nib_status run_trials(runner *r, json_t *report, nib_error *err) {
+    const bench_settings *s = r->settings;
+    TRY(cli_find_model(&r->session, &s->gpu, s->model_name, err));
+    const char *device = nib_gpu_get_info(r->session.gpu)->name;
+    json_object_set_new(report, "device", json_string(device));
+    if (s->profile) {
+        TRY(bench_bandwidth(r->session.gpu, s->warm_up, &r->bandwidth, err));
+        json_object_set_new(report, "read_bytes_per_second", json_real(r->bandwidth));
+    }
+    double start = cli_seconds();
+    TRY(cli_load_model(&r->session, s->quant, err));
+    const nib_model_info *info = nib_model_get_info(r->session.model);
+    double load = cli_seconds() - start, bytes = (double)info->weight_bytes;
+    json_object_set_new(report, "load_seconds", json_real(load));
+    json_object_set_new(report, "weight_bytes", json_integer((json_int_t)bytes));
+    json_object_set_new(report, "cache_bytes_per_token", json_integer((json_int_t)info->cache_bytes_per_token));
+    json_t *results = json_array();
+    json_object_set_new(report, "results", results);
+    if (!s->json)
+        printf("%s: %.2f GB of weights loaded in %.2f s\n%-8s%8s%8s%11s%12s%22s\n", device, bytes / 1e9, load, "test",
+               "tokens", "depth", "sequences", "tokens/s", "ms a step");
+    for (const uint32_t *depth = s->depths.items; depth < s->depths.items + s->depths.count; depth++) {
+        for (size_t i = 0; i < s->prompts.count; i++)
+            TRY(run_trial(r, (trial){s->prompts.items[i], 1, *depth, 1}, true, results, err));
+        for (size_t i = 0; i < s->decodes.count; i++)
+            for (size_t j = 0; j < s->sequences.count; j++)
+                TRY(run_trial(r, (trial){1, s->decodes.items[i], *depth, s->sequences.items[j]}, false, results, err));
+    }
+    return NIB_OK;
+}
+
+nib_status bench_model(const bench_settings *settings, json_t *report, nib_error *err) {
+    runner r = {settings};
+    nib_status status = run_trials(&r, report, err);
+    cli_close(&r.session);
+    free((void *)r.sequences);
+    return status;
+}

@@ -1,0 +1,79 @@
+// nibble bench: its options, and the report.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bench/bench.h"
+
+static int compare(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double bench_median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare);
+    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+static int measure(bench_settings settings) {
+    static uint32_t defaults[] = {512, 128, 0, 1};
+    cli_list *lists[] = {&settings.prompts, &settings.decodes, &settings.depths, &settings.sequences};
+    if (settings.sampling.top_p == 0) // as in `nibble run`
+        settings.sampling.temperature = 0;
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        if (!settings.model_name && (lists[i]->count || settings.profile || settings.slice > 0))
+            return cli_wrong_call("-p, -n, -d, --sequences, --profile and --slice need a MODEL");
+        if (lists[i]->count == 0)
+            *lists[i] = (cli_list){&defaults[i], 1};
+    }
+    for (size_t i = 0; i < settings.sequences.count; i++)
+        if (settings.sequences.items[i] == 0)
+            return cli_wrong_call("--sequences needs numbers from 1 up");
+    if (settings.repeats == 0 || settings.repeats > 1000)
+        return cli_wrong_call("-r is %u, needs a number from 1 to 1000", settings.repeats);
+    if (settings.slice > 0 && (!settings.prompts.items[0] || !settings.decodes.items[0] ||
+                               settings.prompts.count + settings.decodes.count > 2))
+        return cli_wrong_call("--slice needs one number from 1 up for each of -p and -n");
+    nib_error err;
+    json_t *report = json_object();
+    nib_status status = (settings.slice > 0    ? bench_slices
+                         : settings.model_name ? bench_model
+                                               : bench_kernels)(&settings, report, &err);
+    if (!status && settings.json) {
+        json_dumpf(report, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
+        putchar('\n');
+    }
+    json_decref(report);
+    return status ? cli_report(&err) : 0;
+}
+
+int bench_command(int count, char **args) {
+    bench_settings s = {
+        .repeats = 5, .warm_up = 1, .sampling = {sizeof s.sampling, .temperature = 0.8F, .top_k = 40, .top_p = 0.95F}};
+    const cli_option options[] = {
+        {"[MODEL]", NULL, CLI_TEXT, &s.model_name, "without one, each kernel is timed beside the device's bandwidth"},
+        {"-p", "N,...", CLI_LIST, &s.prompts, "prompt tokens; 0 for none (512)"},
+        {"-n", "N,...", CLI_LIST, &s.decodes, "tokens to generate; 0 for none (128)"},
+        {"-d", "N,...", CLI_LIST, &s.depths, "tokens already in the context (0)"},
+        {"--sequences", "N,...", CLI_LIST, &s.sequences, "sequences that generate together (1)"},
+        {"-r", "N", CLI_U32, &s.repeats, "timed runs of each test, after warming up (5)"},
+        {"--warm-up", "SECONDS", CLI_FLOAT, &s.warm_up, "untimed work before each test; 0 times compiling too (1)"},
+        {"--batch", "N", CLI_U32, &s.batch, "the most tokens in a step (512)"},
+        {"--rows", "N", CLI_U32, &s.rows, "of the linear kernel's weight, whose columns are 4096 (28672)"},
+        {"--temp", "T", CLI_FLOAT, &s.sampling.temperature, "sampling is part of the time (0.8)"},
+        {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},
+        {"--top-p", "P", CLI_SHARE, &s.sampling.top_p, "(0.95)"},
+        {"--profile", NULL, CLI_FLAG, &s.profile, "also give each stage's time and its share of the bandwidth"},
+        {"--slice", "MS", CLI_FLOAT, &s.slice, "run a prompt and its reply at 60 Hz, with this budget a frame"},
+        {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
+        CLI_QUANT_OPTION(&s.quant),
+        CLI_GPU_OPTIONS(&s.gpu),
+        {0},
+    };
+    int status;
+    if (cli_parse(count, args, options, &status))
+        status = measure(s);
+    free(s.prompts.items);
+    free(s.decodes.items);
+    free(s.depths.items);
+    free(s.sequences.items);
+    return status;
+}

@@ -1,0 +1,74 @@
+// Messages, variables, and the checks on names that come from a user or a server.
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "hub/parts.h"
+
+#define ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+bool hub_fail(nib_error *err, nib_status status, const char *format, ...) {
+    nib_error fresh = {.status = status}; // the old message may be among the arguments
+    va_list args;
+    va_start(args, format);
+    vsnprintf(fresh.message, sizeof fresh.message, format, args);
+    va_end(args);
+    for (unsigned char *c = (unsigned char *)fresh.message; *c; c++) {
+        if (c[0] == 0xC2 && c[1] >= 0x80 && c[1] <= 0x9F)
+            c[0] = c[1] = '?';
+        else if (*c < 0x20 || *c == 0x7F)
+            *c = '?';
+    }
+    *err = fresh;
+    return false;
+}
+
+void hub_path(char path[HUB_PATH_SIZE], const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(path, HUB_PATH_SIZE, format, args);
+    va_end(args);
+}
+
+bool hub_ends_with(const char *text, const char *suffix) {
+    return strlen(text) >= strlen(suffix) && strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
+}
+
+const char *hub_variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+bool hub_variable_is_on(const char *name) {
+    const char *value = hub_variable(name);
+    return value && (strcmp(value, "1") == 0 || strcasecmp(value, "on") == 0 || strcasecmp(value, "yes") == 0 ||
+                     strcasecmp(value, "true") == 0);
+}
+
+static bool is_made_of(const char *text, const char *characters, size_t shortest, size_t longest) {
+    size_t length = strlen(text);
+    return length >= shortest && length <= longest && strspn(text, characters) == length;
+}
+
+bool hub_is_file_name(const char *name) {
+    return is_made_of(name, ALPHANUMERIC "/._-+=,@()[] ", 1, HUB_MAX_FILE) && name[0] != '/' && name[0] != '.' &&
+           !strstr(name, "/.") && !strstr(name, "//") && !hub_ends_with(name, "/");
+}
+
+bool hub_is_commit(const char *commit) {
+    return is_made_of(commit, "0123456789abcdef", HUB_COMMIT_LENGTH, HUB_COMMIT_LENGTH);
+}
+
+bool hub_is_etag(const char *etag) {
+    return is_made_of(etag, ALPHANUMERIC "_-", 1, HUB_MAX_ETAG);
+}
+
+bool hub_is_repo(const char *repo) {
+    const char *slash = strchr(repo, '/');
+    // "--" joins the two halves in the cache.
+    return slash && slash > repo && slash - repo <= HUB_MAX_NAME &&
+           is_made_of(slash + 1, ALPHANUMERIC "._-", 1, HUB_MAX_NAME) &&
+           strspn(repo, ALPHANUMERIC "._-") == (size_t)(slash - repo) && hub_is_file_name(repo) && !strstr(repo, "--");
+}

@@ -1,0 +1,251 @@
+// src/gpu/webgpu/host.h, on a GPUDevice.
+import { messageOf, NibbleError } from "./errors.js";
+import { Handles } from "./wasm.js";
+
+const STORAGE = 0,
+  UNIFORM = 1,
+  MAILBOX = 2;
+const DISPATCH = 0,
+  PARAMS_BINDING = 8;
+const SUBGROUPS = 1,
+  INTEGER_DOT = 2,
+  F16 = 8;
+/** @type {Record<string, number>} */
+const VENDORS = { nvidia: 0x10de, amd: 0x1002, intel: 0x8086, apple: 0x106b };
+
+export class GpuHost {
+  handles = new Handles();
+  /** Ends all work. @type {NibbleError | undefined} */
+  failure;
+  #wasm;
+  #device;
+  #isOwn;
+  /** What waits for pipelines, in order. @type {Promise<void> | undefined} */
+  #backlog;
+  /** Submissions that have not finished, the oldest first. @type {Set<Promise<void>>} */
+  #running = new Set();
+
+  /**
+   * On a device of its own it catches errors, and compiles without holding up the browser's drawing. On a page's, work
+   * has to go into the page's encoder at once, and errors are the page's.
+   * @param {import("./wasm.js").Wasm} wasm @param {GPUDevice} device @param {boolean} isOwn
+   */
+  constructor(wasm, device, isOwn) {
+    this.#wasm = wasm;
+    this.#device = device;
+    this.#isOwn = isOwn;
+    device.lost.then((/** @type {{message: string}} */ info) => {
+      this.failure = new NibbleError("device-lost", `the GPU was lost (${messageOf(info.message)})`);
+    });
+    if (!isOwn) return;
+    device.addEventListener("uncapturederror", (/** @type {{error: Error}} */ { error }) => {
+      const isMemory = error.constructor.name === "GPUOutOfMemoryError";
+      this.failure ??= new NibbleError(
+        isMemory ? "no-memory" : "driver-error",
+        isMemory ? "out of GPU memory" : `WebGPU failed: ${error.message}`,
+      );
+    });
+  }
+
+  /** Makes the nib_gpu, and has its fast variants work out known answers. @param {number} [disabledFeatures] */
+  async adopt(disabledFeatures = 0) {
+    const wasm = this.#wasm;
+    const gpu = wasm.scoped(() =>
+      wasm.create(
+        "nib_webgpu_adopt",
+        wasm.struct(["u32", 1]),
+        wasm.struct(["u32", 0], ["u32", 0], ["u32", disabledFeatures]),
+      ),
+    );
+    const features = () => wasm.u32(wasm.c.nib_gpu_get_info(gpu) + 16);
+    const offered = features();
+    while (!wasm.create("nib_gpu_verify", gpu)) await this.nextFinish();
+    if (features() !== offered) console.warn("nibble: going on more slowly: this GPU got a known answer wrong");
+    return gpu;
+  }
+
+  /** Settles when the oldest submission has finished. */
+  async nextFinish() {
+    await this.#running.values().next().value;
+  }
+
+  /** @param {() => unknown} action Runs now if nothing is ahead of it. */
+  #inTurn(action) {
+    if (this.#backlog) this.#holdUntil(this.#backlog.then(action));
+    else action();
+  }
+
+  /** @param {Promise<unknown>} promise */
+  #holdUntil(promise) {
+    const backlog = promise
+      .catch((error) => (this.failure ??= new NibbleError("driver-error", `WebGPU failed: ${messageOf(error)}`)))
+      .then(() => {
+        if (this.#backlog === backlog) this.#backlog = undefined;
+      });
+    this.#backlog = backlog;
+  }
+
+  /** @param {number} at A nib_wg_description. */
+  #describe(at) {
+    const { limits, features, adapterInfo: info = {} } = this.#device;
+    const hasDot = navigator.gpu.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
+    this.#wasm.setU64(
+      at,
+      limits.maxStorageBufferBindingSize,
+      limits.maxBufferSize,
+      limits.minStorageBufferOffsetAlignment,
+      Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      limits.maxComputeWorkgroupStorageSize,
+      limits.maxComputeWorkgroupsPerDimension,
+      limits.maxStorageBuffersPerShaderStage,
+      (features.has("subgroups") ? SUBGROUPS : 0) | (hasDot ? INTEGER_DOT : 0) | (features.has("shader-f16") ? F16 : 0),
+      info.subgroupMinSize || 4,
+      VENDORS[info.vendor] ?? 0,
+      Number(Boolean(info.isFallbackAdapter) || info.architecture === "swiftshader"),
+      1,
+    );
+    this.#wasm.setText(
+      at + 96,
+      128,
+      info.description || `${info.vendor ?? ""} ${info.architecture ?? ""}`.trim() || "a WebGPU device",
+    );
+    this.#wasm.setText(at + 224, 256, "the browser");
+  }
+
+  /** @param {number} at A nib_wg_source. */
+  #createProgram(at) {
+    const [wasm, device] = [this.#wasm, this.#device];
+    const [label, code] = [wasm.text(wasm.u32(at)), wasm.text(wasm.u32(at + 4))];
+    const [bound, writable] = [wasm.u32(at + 8), wasm.u32(at + 12)];
+    const entries = [];
+    for (let binding = 0; binding <= PARAMS_BINDING; binding++) {
+      const type = binding === PARAMS_BINDING ? "uniform" : (writable >> binding) & 1 ? "storage" : "read-only-storage";
+      if (binding === PARAMS_BINDING || (bound >> binding) & 1)
+        entries.push({ binding, visibility: GPUShaderStage.COMPUTE, buffer: { type } });
+    }
+    const program = { layout: device.createBindGroupLayout({ entries }), pipeline: undefined };
+    const descriptor = {
+      label,
+      layout: device.createPipelineLayout({ bindGroupLayouts: [program.layout] }),
+      compute: { module: device.createShaderModule({ label, code }) },
+    };
+    if (this.#isOwn) {
+      const made = device
+        .createComputePipelineAsync(descriptor)
+        .then((/** @type {any} */ pipeline) => (program.pipeline = pipeline));
+      this.#holdUntil(Promise.all([this.#backlog, made]));
+    } else {
+      program.pipeline = device.createComputePipeline(descriptor);
+    }
+    wasm.setU64(at + 16, this.handles.add(program));
+  }
+
+  /**
+   * Reads nib_wg_ops now, and returns what encodes them.
+   * @param {number} at @param {number} count @returns {(encoder: GPUCommandEncoder) => void}
+   */
+  #readOps(at, count) {
+    const ops = Array.from({ length: count }, (_, i) => {
+      const [verb, first, second, ...numbers] = this.#wasm.u64s(at + 48 * i, 6);
+      return { verb, first: this.handles.get(first), second: this.handles.get(second), numbers };
+    });
+    return (encoder) => {
+      /** @type {any} */
+      let pass;
+      for (const { verb, first, second, numbers } of ops) {
+        if (verb === DISPATCH) {
+          pass ??= encoder.beginComputePass();
+          pass.setPipeline(first.pipeline);
+          pass.setBindGroup(0, second);
+          pass.dispatchWorkgroups(...numbers);
+        } else {
+          pass?.end();
+          pass = undefined;
+          encoder.copyBufferToBuffer(first, numbers[0], second, numbers[1], numbers[2]);
+        }
+      }
+      pass?.end();
+    };
+  }
+
+  /** @param {(encoder: GPUCommandEncoder) => void} encode @param {any} mailbox @param {number} size */
+  #submit(encode, mailbox, size) {
+    const device = this.#device;
+    const mapped = new Promise((resolve) =>
+      this.#inTurn(() => {
+        if (this.failure) return resolve(undefined);
+        const encoder = device.createCommandEncoder();
+        encode(encoder);
+        device.queue.submit([encoder.finish()]);
+        resolve(mailbox.mapAsync(GPUMapMode.READ, 0, size));
+      }),
+    );
+    mailbox.posted = size;
+    // A mapping fails only with the device, whose own report may be a moment behind.
+    const finished = mapped
+      .catch(() => (this.failure ??= new NibbleError("device-lost", "the GPU was lost")))
+      .then(() => void this.#running.delete(finished));
+    this.#running.add(finished);
+  }
+
+  /** @returns {import("./wasm.js").Functions} */
+  imports() {
+    const [wasm, device, handles] = [this.#wasm, this.#device, this.handles];
+    /** @param {(...args: any[]) => void} work Gets all but the first parameter, the host. */
+    const checked = (work) =>
+      wasm.reporting("driver-error", (_host, ...args) => {
+        if (this.failure) throw this.failure;
+        work(...args);
+      });
+    return {
+      nib_wg_host_open: checked((_theirs, _host, description) => this.#describe(description)),
+      nib_wg_host_close() {},
+      nib_wg_create: checked((kind, size, handle) => {
+        const { COPY_DST, COPY_SRC, MAP_READ } = GPUBufferUsage;
+        const usage = {
+          [STORAGE]: GPUBufferUsage.STORAGE | COPY_SRC,
+          [UNIFORM]: GPUBufferUsage.UNIFORM,
+          [MAILBOX]: MAP_READ,
+        }[Number(kind)];
+        if (!usage) throw new NibbleError("unsupported", "a browser has no clock for marks");
+        wasm.setU64(handle, handles.add(device.createBuffer({ size: Number(size), usage: usage | COPY_DST })));
+      }),
+      nib_wg_release: (_host, kind, handle) => {
+        const object = handles.take(handle);
+        if (object && kind <= MAILBOX && this.#isOwn) this.#inTurn(() => object.destroy());
+      },
+      nib_wg_create_programs: checked((sources, count) => {
+        for (let i = 0; i < count; i++) this.#createProgram(sources + 24 * i);
+      }),
+      nib_wg_create_bindings: checked((program, spans, bindings) => {
+        const entries = [];
+        for (let binding = 0; binding <= PARAMS_BINDING; binding++) {
+          const [buffer, offset, size] = wasm.u64s(spans + 24 * binding, 3);
+          if (size) entries.push({ binding, resource: { buffer: handles.get(buffer), offset, size } });
+        }
+        wasm.setU64(bindings, handles.add(device.createBindGroup({ layout: handles.get(program).layout, entries })));
+      }),
+      nib_wg_write: checked((span, at) => {
+        const [handle, offset, size] = wasm.u64s(span, 3);
+        const [buffer, bytes] = [
+          handles.get(handle),
+          this.#backlog ? wasm.bytes(at, size).slice() : wasm.bytes(at, size),
+        ];
+        this.#inTurn(() => device.queue.writeBuffer(buffer, offset, bytes));
+      }),
+      nib_wg_encode: checked((encoder, ops, count) => this.#readOps(ops, count)(handles.get(encoder))),
+      nib_wg_submit: checked((ops, count, mailbox, size) =>
+        this.#submit(this.#readOps(ops, count), handles.get(mailbox), size),
+      ),
+      nib_wg_collect: checked((handle, block, bytes, finished) => {
+        const mailbox = handles.get(handle);
+        const isMapped = mailbox.mapState === "mapped";
+        if (block && !isMapped) throw new NibbleError("unsupported", "a browser cannot wait for the GPU");
+        wasm.view.setUint8(finished, Number(isMapped));
+        if (!isMapped) return;
+        wasm.bytes(bytes, mailbox.posted).set(new Uint8Array(mailbox.getMappedRange(0, mailbox.posted)));
+        mailbox.unmap();
+      }),
+    };
+  }
+}

@@ -1,0 +1,1 @@
+nibble_layer(nib_cache pages.c)

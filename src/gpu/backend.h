@@ -1,0 +1,120 @@
+// The seam: what a back end provides for devices, memory, pipelines and recording. Arguments have been checked, and
+// defaults filled in, before they cross it.
+#ifndef NIB_GPU_BACKEND_H
+#define NIB_GPU_BACKEND_H
+
+#include <stdatomic.h>
+
+#include "gpu/pipeline.h"
+#include "gpu/plan.h"
+#include "gpu/tuning.h"
+#include "kernels/product/weight.h"
+#include "kernels/sort/sort.h"
+#include "nibble/kernels.h"
+
+typedef enum nib_memory {
+    NIB_MEMORY_DEVICE,
+    NIB_MEMORY_UPLOAD,   // the host writes it
+    NIB_MEMORY_READBACK, // the host reads it
+} nib_memory;
+
+enum { NIB_MAX_MARKS = 4096 };
+
+// Each of these three is the first member of the back end's own struct.
+struct nib_gpu {
+    const struct nib_backend_ops *ops;
+    nib_gpu_options options;
+    nib_gpu_info info;
+    _Atomic uint64_t allocated; // bytes of device memory
+    nib_pipelines pipelines;
+    nib_mutex *planning; // for the features, the subgroup's size and what follows from them: see fallback.h
+
+    nib_mutex *examining;  // for the next three
+    struct nib_exam *exam; // while one is under way
+    bool is_verified, has_tried_matrices;
+
+    // What the planners go by, beside `info`.
+    uint32_t vendor; // its PCI number, or 0
+    nib_tuning tuning;
+    uint32_t matrix_size;        // cooperative matrices are this square
+    atomic_bool knows_fragments; // see fragments.glsl
+};
+
+struct nib_buffer {
+    nib_gpu *gpu;
+    nib_span span;
+    nib_memory memory;
+    void *host; // NULL for device memory
+};
+
+struct nib_cmd {
+    nib_gpu *gpu;
+    nib_plan plan; // of the kernel being recorded; kept for its memory
+    uint32_t mark_count;
+};
+
+// Some of a weight's rows, to be prepared.
+typedef struct nib_prepare_job {
+    nib_weight_format format;
+    uint32_t rows;
+    nib_span prepared;
+    // For gate and up, whose rows alternate in runs of 4: 1 takes the first runs, and 2 the second.
+    uint32_t interleave;
+    nib_span arrays[NIB_ARRAYS], order;
+    uint32_t source_rows, skipped_rows; // that the arrays hold; of those, the ones before the first to be prepared
+    uint32_t rope_head;                 // if not 0, each run of so many rows is two halves, to be interleaved
+    // If not empty, u32: where in `prepared` each of the matrix's rows goes. Of those, `first_row` come before these.
+    nib_span row_places;
+    uint32_t first_row;
+} nib_prepare_job;
+
+typedef struct nib_backend_ops {
+    void (*close)(nib_gpu *gpu);
+
+    nib_status (*buffer_create)(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
+    void (*buffer_destroy)(nib_buffer *buffer);
+
+    nib_status (*cmd_create)(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
+    void (*cmd_destroy)(nib_cmd *cmd); // this and cmd_reset wait for work that cmd_submit started
+    nib_status (*cmd_reset)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_barrier)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_show_host)(nib_cmd *cmd, nib_error *err); // lets it read what was written; NULL if it always can
+    nib_status (*cmd_copy)(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err);
+    nib_status (*cmd_mark)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_read_marks)(nib_cmd *cmd, double *seconds, uint32_t count, nib_error *err);
+    nib_status (*cmd_submit)(nib_cmd *cmd, nib_error *err);
+    nib_status (*cmd_poll)(nib_cmd *cmd, bool block, bool *finished, nib_error *err);
+
+    // Compiles what it has to. Puts no barrier before the first or after the last.
+    nib_status (*cmd_record)(nib_cmd *cmd, const nib_dispatch *dispatches, size_t count, nib_error *err);
+
+    // Fills in the key's variant, features and subgroup size. False if the shader has no variant for this device.
+    bool (*choose_variant)(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
+    // Sets each one's handle, which other threads then use at once; or fails, and may have set some.
+    nib_status (*compile)(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+    void (*pipeline_destroy)(nib_gpu *gpu, nib_pipeline *pipeline); // may be NULL
+} nib_backend_ops;
+
+nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
+nib_status nib_webgpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
+
+// For back ends: reads and checks a caller's options, which may be NULL; lowers info's limits to them.
+nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *ours, nib_error *err);
+void nib_gpu_clamp_limits(nib_gpu *gpu);
+
+// For back ends, first and last in the life of their struct. Release also after a failure.
+nib_status nib_gpu_init(nib_gpu *gpu, const nib_backend_ops *ops, const nib_gpu_options *options, nib_error *err);
+void nib_gpu_release(nib_gpu *gpu);
+
+// To the caller's log, if there is one.
+void nib_gpu_warn(const nib_gpu *gpu, const char *message);
+
+nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
+
+// The bytes that `count` values take.
+uint64_t nib_array_size(nib_type type, uint64_t count);
+
+// Records all of cmd->plan, or returns its failure, and clears it.
+nib_status nib_cmd_flush_plan(nib_cmd *cmd, nib_error *err);
+
+#endif

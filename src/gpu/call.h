@@ -1,0 +1,36 @@
+// How planners put a shader's dispatch into a plan.
+#ifndef NIB_GPU_CALL_H
+#define NIB_GPU_CALL_H
+
+#include "gpu/backend.h"
+
+typedef struct nib_call {
+    const nib_shader *shader;
+    uint32_t threads;                          // in a workgroup: whole subgroups, and mostly a power of two
+    uint64_t groups;                           // shaders number them in one run, whatever the grid
+    uint32_t constants[NIB_MAX_CONSTANTS - 2]; // from id 2
+    uint32_t params[NIB_MAX_PARAM_WORDS - 2];  // the members of the shader's PARAMS
+    nib_span spans[NIB_MAX_BINDINGS];          // one that is only read may be empty, if it is not used
+    nib_image_use image;
+    bool concurrent;
+    double bytes, operations;
+} nib_call;
+
+// Takes the shader's fastest variant that the device has. Fails the plan if a span is larger than a binding.
+void nib_plan_call(nib_plan *plan, const nib_call *call);
+
+// `wanted` threads, or as near as the device allows.
+uint32_t nib_plan_threads(const nib_plan *plan, uint32_t wanted);
+
+// Some bytes of a span, widened to what can be bound.
+typedef struct nib_window {
+    nib_span span;
+    uint32_t skip; // the bytes in it before those asked for
+} nib_window;
+
+nib_window nib_window_of(const nib_plan *plan, nib_span span, uint64_t offset, uint64_t size);
+
+// How many items of `size` bytes a window can hold: at least 1, and under 2^31.
+uint32_t nib_window_capacity(const nib_plan *plan, uint64_t size);
+
+#endif

@@ -1,0 +1,67 @@
+// A plan: work as a list of dispatches with their costs. Ops append to it, and any stretch of it can be recorded.
+#ifndef NIB_GPU_PLAN_H
+#define NIB_GPU_PLAN_H
+
+#include "nibble/gpu.h"
+
+enum { NIB_MAX_BINDINGS = 8, NIB_MAX_PARAM_WORDS = 32 };
+
+// Only Vulkan has these.
+typedef struct nib_image_use {
+    uint64_t view; // 0 for none
+    uint32_t layout;
+    bool is_written;
+} nib_image_use;
+
+typedef struct nib_dispatch {
+    struct nib_pipeline *pipeline; // the back end's
+    nib_span spans[NIB_MAX_BINDINGS];
+    nib_image_use image;
+    uint32_t params[NIB_MAX_PARAM_WORDS]; // the count of workgroups, the first to run, and the shader's own
+    uint32_t groups[3];
+    bool concurrent;          // needs no barrier after the dispatch before it
+    const char *stage;        // static; what a profile calls it
+    double bytes, operations; // the least memory traffic and arithmetic that it needs
+} nib_dispatch;
+
+// The first failure sticks, so that ops need not check each step.
+typedef struct nib_plan {
+    nib_gpu *gpu;
+    nib_dispatch *dispatches;
+    size_t count, capacity;
+    const char *stage; // given to what is appended
+    nib_error error;
+} nib_plan;
+
+void nib_plan_append(nib_plan *plan, const nib_dispatch *dispatch);
+void nib_plan_clear(nib_plan *plan);
+void nib_plan_free(nib_plan *plan);
+
+static inline uint32_t nib_dispatch_groups(const nib_dispatch *dispatch) {
+    return dispatch->params[0];
+}
+
+// In operations. A small GPU does about ten in the time that it takes to read a byte.
+static inline double nib_dispatch_work(const nib_dispatch *dispatch) {
+    return dispatch->operations + 10 * dispatch->bytes;
+}
+
+typedef struct nib_plan_cursor {
+    size_t dispatch;
+    uint32_t group;
+} nib_plan_cursor;
+
+// The next *groups workgroups of the dispatch at the cursor, which moves past them. It may take fewer, and says so. Not
+// for the sort, whose workgroups look to each other.
+nib_dispatch nib_plan_take(const nib_plan *plan, nib_plan_cursor *cursor, uint32_t *groups);
+
+// Copies the plan's failure, if it has one, to `err`.
+nib_status nib_plan_status(const nib_plan *plan, nib_error *err);
+
+#define nib_plan_fail(plan, ...) ((plan)->error.status ? (void)0 : nib_error_set(&(plan)->error, __VA_ARGS__))
+
+static inline nib_span nib_subspan(nib_span span, uint64_t offset, uint64_t size) {
+    return (nib_span){span.buffer, span.offset + offset, size};
+}
+
+#endif

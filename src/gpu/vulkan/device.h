@@ -1,0 +1,74 @@
+// The Vulkan back end's device, and the parts of the seam that are not kernels.
+#ifndef NIB_GPU_VULKAN_DEVICE_H
+#define NIB_GPU_VULKAN_DEVICE_H
+
+#include "base/system.h"
+#include "gpu/backend.h"
+#include "gpu/vulkan/api.h"
+
+#include "nibble/vulkan.h"
+
+enum { NIB_VK_READ_IMAGE = NIB_MAX_BINDINGS, NIB_VK_WRITTEN_IMAGE }; // bindings
+
+typedef struct nib_vk {
+    nib_gpu base;
+    nib_vk_api api;
+    VkInstance instance;
+    VkPhysicalDevice physical;
+    VkDevice device;
+    VkQueue queue;
+    uint32_t queue_family, api_version;
+    bool adopted;
+    nib_vulkan_device theirs; // for its allocators and its lock; zeros if the device is our own
+    nib_mutex *queue_lock;
+
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceMemoryProperties memory;
+    char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
+    uint32_t timestamp_bits;
+    bool pins_subgroup_size; // pipelines ask for info.subgroup_size, in full subgroups
+
+    VkDescriptorSetLayout set_layout; // one layout serves every shader
+    VkPipelineLayout pipeline_layout;
+    nib_buffer *placeholder; // stands in for the inputs that a dispatch does not read
+} nib_vk;
+
+static inline nib_vk *nib_vk_of(nib_gpu *gpu) {
+    return (nib_vk *)gpu;
+}
+
+// features.c
+nib_status nib_vk_wish(const nib_vk *vk, VkDeviceCreateInfo *info, nib_vulkan_wishes **wishes, nib_error *err);
+nib_status nib_vk_create_device(nib_vk *vk, nib_error *err);
+nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err);
+
+// memory.c
+uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed, nib_memory use);
+nib_status nib_vk_buffer_create(nib_gpu *gpu, uint64_t size, nib_memory use, nib_buffer **buffer, nib_error *err);
+void nib_vk_buffer_destroy(nib_buffer *buffer);
+
+// pipeline.c
+nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err);
+void nib_vk_destroy_layouts(nib_vk *vk);
+bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
+nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline);
+
+static inline VkPipeline nib_vk_pipeline_of(const nib_pipeline *pipeline) {
+    return (VkPipeline)pipeline->handle; // NOLINT(performance-no-int-to-ptr)
+}
+
+// cmd.c
+nib_status nib_vk_cmd_create(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
+void nib_vk_cmd_destroy(nib_cmd *base);
+nib_status nib_vk_cmd_reset(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_barrier(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_show_host(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_copy(nib_cmd *base, nib_span from, nib_span to, nib_error *err);
+nib_status nib_vk_cmd_mark(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_read_marks(nib_cmd *base, double *seconds, uint32_t count, nib_error *err);
+nib_status nib_vk_cmd_submit(nib_cmd *base, nib_error *err);
+nib_status nib_vk_cmd_poll(nib_cmd *base, bool block, bool *finished, nib_error *err);
+nib_status nib_vk_cmd_record(nib_cmd *base, const nib_dispatch *dispatches, size_t count, nib_error *err);
+
+#endif

@@ -1,0 +1,115 @@
+// The one layout of every pipeline, and compiling SPIR-V.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "gpu/vulkan/device.h"
+
+enum { COMPILE_THREADS = 8 };
+
+nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err) {
+    VkDescriptorSetLayoutBinding bindings[NIB_VK_WRITTEN_IMAGE + 1];
+    for (uint32_t i = 0; i < NIB_COUNT(bindings); i++)
+        bindings[i] =
+            (VkDescriptorSetLayoutBinding){i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1, VK_SHADER_STAGE_COMPUTE_BIT};
+    bindings[NIB_VK_READ_IMAGE].descriptorType = VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
+    bindings[NIB_VK_WRITTEN_IMAGE].descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_IMAGE;
+    VkDescriptorSetLayoutCreateInfo set_info = {VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                                .bindingCount = NIB_COUNT(bindings), .pBindings = bindings};
+    VkDescriptorSetLayout set_layout;
+    NIB_VK_TRY(vk->api.CreateDescriptorSetLayout(vk->device, &set_info, vk->theirs.host_allocator, &set_layout),
+               "create a set layout");
+    vk->set_layout = set_layout;
+    VkPushConstantRange params = {VK_SHADER_STAGE_COMPUTE_BIT, 0, 4 * NIB_MAX_PARAM_WORDS};
+    VkPipelineLayoutCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO, .setLayoutCount = 1,
+                                       .pSetLayouts = &set_layout, .pushConstantRangeCount = 1,
+                                       .pPushConstantRanges = &params};
+    VkPipelineLayout layout;
+    NIB_VK_TRY(vk->api.CreatePipelineLayout(vk->device, &info, vk->theirs.host_allocator, &layout),
+               "create a pipeline layout");
+    vk->pipeline_layout = layout;
+    return NIB_OK;
+}
+
+void nib_vk_destroy_layouts(nib_vk *vk) {
+    if (vk->pipeline_layout)
+        vk->api.DestroyPipelineLayout(vk->device, vk->pipeline_layout, vk->theirs.host_allocator);
+    if (vk->set_layout)
+        vk->api.DestroyDescriptorSetLayout(vk->device, vk->set_layout, vk->theirs.host_allocator);
+}
+
+bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key) {
+    (void)spans;
+    for (key->variant = NIB_COUNT(key->shader->variants); key->variant--;) {
+        const nib_spirv *variant = &key->shader->variants[key->variant];
+        key->features = variant->features;
+        key->constants[1] = variant->features & NIB_FEATURE_SUBGROUPS ? gpu->info.subgroup_size : 1;
+        if (variant->words && !(variant->features & ~gpu->info.features))
+            return true;
+    }
+    return false;
+}
+
+typedef struct compile_job {
+    const nib_vk *vk;
+    nib_pipeline *pipeline;
+    VkResult result;
+} compile_job;
+
+static void compile_one(void *jobs, size_t index) {
+    compile_job *job = (compile_job *)jobs + index;
+    const nib_vk *vk = job->vk;
+    const nib_pipeline_key *key = &job->pipeline->key;
+    const nib_spirv *variant = &key->shader->variants[key->variant];
+    VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = variant->size,
+                                       .pCode = variant->words};
+    VkShaderModule module;
+    job->result = vk->api.CreateShaderModule(vk->device, &source, vk->theirs.host_allocator, &module);
+    if (job->result < 0)
+        return;
+    VkSpecializationMapEntry entries[NIB_MAX_CONSTANTS];
+    for (uint32_t i = 0; i < NIB_MAX_CONSTANTS; i++)
+        entries[i] = (VkSpecializationMapEntry){i, 4 * i, 4};
+    VkSpecializationInfo constants = {NIB_MAX_CONSTANTS, entries, sizeof key->constants, key->constants};
+    VkComputePipelineCreateInfo info = {
+        VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .module = module, .pName = "main", .pSpecializationInfo = &constants},
+        .layout = vk->pipeline_layout,
+    };
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pin = {
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, key->constants[1]};
+    if (variant->features & NIB_FEATURE_SUBGROUPS && vk->pins_subgroup_size) {
+        info.stage.pNext = &pin;
+        info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    }
+    VkPipeline handle;
+    job->result =
+        vk->api.CreateComputePipelines(vk->device, VK_NULL_HANDLE, 1, &info, vk->theirs.host_allocator, &handle);
+    if (job->result >= 0)
+        job->pipeline->handle = (uint64_t)handle;
+    vk->api.DestroyShaderModule(vk->device, module, vk->theirs.host_allocator);
+}
+
+nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err) {
+    compile_job *jobs = NIB_NEW(compile_job, count);
+    if (!jobs)
+        return nib_out_of_memory(err);
+    for (size_t i = 0; i < count; i++)
+        jobs[i] = (compile_job){nib_vk_of(gpu), pipelines[i]};
+    nib_parallel_for(count, COMPILE_THREADS, compile_one, jobs);
+    nib_status status = NIB_OK;
+    for (size_t i = 0; i < count && !status; i++) {
+        status = nib_vk_status(jobs[i].result, "compile it", err);
+        if (status)
+            nib_error_prefix(err, "shader %s", pipelines[i]->key.shader->name);
+    }
+    free(jobs);
+    return status;
+}
+
+void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline) {
+    nib_vk *vk = nib_vk_of(gpu);
+    vk->api.DestroyPipeline(vk->device, nib_vk_pipeline_of(pipeline), vk->theirs.host_allocator);
+}

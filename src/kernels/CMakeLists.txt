@@ -1,0 +1,23 @@
+nibble_layer(nib_kernels kernels.c plans.c self_test.c product/product.c product/weight.c sort/plans.c sort/sort.c
+             sort/tuning.c strided/strided.c)
+nibble_shader(nib_kernels probe BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
+nibble_shader(nib_kernels stream BASELINE)
+nibble_shader(nib_kernels quantize/quantize BASELINE SUBGROUPS)
+nibble_shader(nib_kernels product/prepare BASELINE)
+nibble_shader(nib_kernels product/matvec BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
+nibble_shader(nib_kernels product/matmul BASELINE INTEGER_DOT)
+nibble_shader(nib_kernels strided/strided BASELINE SUBGROUPS)
+nibble_shader(nib_kernels sort/radix_clear BASELINE)
+nibble_shader(nib_kernels sort/radix_histogram BASELINE)
+nibble_shader(nib_kernels sort/sort_pass BASELINE SUBGROUPS)
+nibble_shader(nib_kernels sort/sort_short BASELINE)
+nibble_shader(nib_kernels sort/sort_copy BASELINE)
+nibble_shader(nib_kernels sort/top_k BASELINE SUBGROUPS)
+
+# Only the engine multiplies on cooperative matrices.
+if(NIBBLE_ENGINE)
+    nibble_layer(nib_kernels_engine product/matrices.c product/matrix_self_test.c)
+    nibble_shader(nib_kernels_engine product/matmul_matrix SUBGROUPS+MATRIX)
+    nibble_shader(nib_kernels_engine product/fragment_probe SUBGROUPS+MATRIX)
+    nibble_shader(nib_kernels_engine product/matmul_fragments SUBGROUPS+MATRIX)
+endif()

@@ -1,0 +1,85 @@
+// matmul_matrix: a weight times an f16 feed, with cooperative matrices of any element order.
+// Layout  layouts.glsl for the weight, feed.glsl for the input, outputs.glsl for the result.
+// Work    Four subgroups own 64 rows for 64 tokens, 32 by 32 each. For each step of 64 columns the workgroup decodes
+//         its weights into shared memory, and copies its tokens there.
+// Sync    Two barriers a step. The sums pass through shared memory on their way out.
+// Bound   Arithmetic.
+#version 460
+#include "gpu/common.glsl"
+#include "kernels/product/product.glsl"
+#include "kernels/product/halves.glsl"
+
+layout(constant_id = 14) const uint SIDE = 16; // of a cooperative matrix
+const uint TILE = 64, PIECES = 32 / SIDE;
+const uint STRIDE = 72; // halves in a line of shared memory: 8 more than a step, to spread lines over the banks
+
+shared float16_t tile[2 * TILE * STRIDE]; // rows, and then tokens
+shared float tile_sums[TILE * 32];        // [token][row], for half of the tokens
+
+void store_quad_at(uint line, uint column, uvec2 halves) {
+    UNROLLED(i, 4)
+        tile[line * STRIDE + column + i] = unpackFloat2x16(halves[i / 2])[i % 2];
+}
+
+void load_step(uint first_row, uint first_token, uint step) {
+    for (uint i = THREAD; i < 2 * TILE; i += THREADS) {
+        Block b = open_block(load_block(row_at(first_row + i / 2), min(2 * step + i % 2, BLOCKS - 1)));
+        f16vec4 scales = half_scales(b);
+        UNROLLED(q, 8)
+            store_quad_at(i / 2, i % 2 * 32 + 4 * q, half_quad(b, scales, q));
+    }
+    for (uint i = THREAD; i < 8 * TILE; i += THREADS) {
+        uvec4 halves = x_quads.v[half_feed_at(COLS, min(first_token + i / 8, p.tokens - 1)) + 8 * step + i % 8];
+        store_quad_at(TILE + i / 8, i % 8 * 8, halves.xy);
+        store_quad_at(TILE + i / 8, i % 8 * 8 + 4, halves.zw);
+    }
+}
+
+vec4 sums_at(uint i) {
+    return vec4(tile_sums[i], tile_sums[i + 1], tile_sums[i + 2], tile_sums[i + 3]);
+}
+
+void main() {
+    if (GROUP >= p.groups)
+        return;
+    uint token_tiles = div_up(p.tokens, TILE), first_row = GROUP / token_tiles * TILE;
+    uint first_token = GROUP % token_tiles * TILE, own_row = gl_SubgroupID % 2 * 32, own_token = gl_SubgroupID / 2 * 32;
+    coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator> sums[PIECES * PIECES];
+    UNROLLED(i, PIECES * PIECES)
+        sums[i] = coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>(0);
+
+    for (uint step = 0; step < div_up(p.blocks, 2); step++) {
+        load_step(first_row, first_token, step);
+        barrier();
+        for (uint k = 0; k < 64; k += SIDE) {
+            coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB> weights[PIECES];
+            UNROLLED(r, PIECES)
+                coopMatLoad(weights[r], tile, (own_row + r * SIDE) * STRIDE + k, STRIDE, gl_CooperativeMatrixLayoutColumnMajor);
+            UNROLLED(t, PIECES) {
+                coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA> x;
+                coopMatLoad(x, tile, (TILE + own_token + t * SIDE) * STRIDE + k, STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+                UNROLLED(r, PIECES)
+                    sums[t * PIECES + r] = coopMatMulAdd(x, weights[r], sums[t * PIECES + r]);
+            }
+        }
+        barrier();
+    }
+
+    for (uint tokens_done = 0; tokens_done < TILE; tokens_done += 32) {
+        if (own_token == tokens_done)
+            UNROLLED(i, PIECES * PIECES)
+                coopMatStore(sums[i], tile_sums, i / PIECES * SIDE * TILE + own_row + i % PIECES * SIDE, TILE,
+                             gl_CooperativeMatrixLayoutRowMajor);
+        barrier();
+        for (uint i = THREAD * ROWS_PER_QUAD; i < TILE * 32; i += THREADS * ROWS_PER_QUAD) {
+            uint token = first_token + tokens_done + i / TILE, row = first_row + i % TILE;
+            if (token < p.tokens && row < p.rows) {
+                Extras extras = load_extras(token, row);
+                float divisor = feed_divisor(token);
+                vec4 up = OUTPUT == Y_GLU ? sums_at(i + 4) : vec4(0);
+                store_quad(token, row, activate(sums_at(i) * divisor, up * divisor, extras), extras);
+            }
+        }
+        barrier();
+    }
+}

@@ -1,0 +1,255 @@
+// matvec: a weight times the activations of a few tokens.
+// Layout  layouts.glsl for the weight, inputs.glsl and outputs.glsl for the rest.
+// Work    A workgroup owns TILE rows for TOKENS tokens. A team of LANES threads takes ROWS rows at a time, PASSES times;
+//         lane i takes blocks i, i + LANES, ..., one in each round. A team as wide as a row loads its input only once.
+//         A tile of 32 outputs is a block of the next product's feed, so the workgroup can write that too.
+//         Other tiles interleave their rows, since memory is quickest when all workgroups read close together.
+// Sync    Shuffles inside a subgroup, then one barrier, after which the first threads finish four outputs each.
+// Bound   Memory: each weight is read once.
+#version 460
+#include "gpu/common.glsl"
+#include "kernels/product/product.glsl"
+
+layout(constant_id = 14) const uint EMIT = FEED_NONE;
+layout(constant_id = 15) const bool EMITS_NORM = false; // the feed is for a product behind a norm
+layout(constant_id = 16) const bool OWES_NORM = false;  // the input has not been divided by its root mean square
+layout(constant_id = 17) const uint LANES = 1;          // a power of two, or whole subgroups
+layout(constant_id = 18) const uint ROWS = 1;
+layout(constant_id = 19) const uint TOKENS = 1;
+layout(constant_id = 20) const uint PASSES = 1;
+layout(constant_id = 21) const bool ALL_TOKENS = false; // there are no more than TOKENS
+layout(constant_id = 22) const bool SPLITS_INPUT = false; // see split.glsl
+layout(constant_id = 23) const bool SCATTERS = false;
+
+const uint ROUNDS = BLOCKS > LANES ? (BLOCKS + LANES - 1) / LANES : 1;
+const bool EVEN = BLOCKS == ROUNDS * LANES;
+const uint TEAMS = THREADS / LANES, TILE = TEAMS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS;
+const uint WIDTH = LANES < SUBGROUP ? LANES : SUBGROUP, PARTS = LANES / WIDTH;
+const uint LONGEST_RUN = EMIT != FEED_NONE || SPLITS_INPUT ? 8 : 1;
+#include "gpu/reduce.glsl"
+#include "kernels/product/emit.glsl"
+
+BUFFER(6, readonly, vec4, norm_weights);
+
+shared float tile_sums[PARTS * TOKENS * TILE];
+shared float tile_squares[PARTS * TOKENS];
+
+const bool HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1);
+Block weights[ROWS];
+const uint DIGITS = SPLITS_INPUT ? (INPUT == FEED_F32 ? 2 : 3) : INPUT == FEED_I16 ? 2 : 1;
+ByteBlock input_digits[TOKENS * DIGITS]; // the highest first
+vec3 input_scales_of[TOKENS];
+mat2x4 input_floats[4];
+vec2 input_sums; // of the block, and of its first half
+float input_squares[TOKENS];
+
+float sums[SUMS], squares[TOKENS];
+uint tile, tiles, first_token;
+
+uint row_of(uint tile_row) {
+    const uint RUN = EMIT != FEED_NONE ? TILE : TEAMS * ROWS > ROWS_PER_QUAD ? TEAMS * ROWS : ROWS_PER_QUAD;
+    return (RUN == TILE ? tile : tile_row / RUN * tiles + tile) * RUN + (RUN == TILE ? tile_row : tile_row % RUN);
+}
+
+uint block_in(uint round) {
+    return round % ROUNDS * LANES + THREAD % LANES;
+}
+
+uint loaded_block_in(uint round) {
+    return EVEN ? block_in(round) : min(block_in(round), BLOCKS - 1);
+}
+
+uint team_row_in(uint pass) {
+    return (pass * TEAMS + THREAD / LANES) * ROWS;
+}
+
+void load_weights(uint round) {
+    UNROLLED(r, ROWS)
+        weights[r] = load_block(row_at(row_of(team_row_in(round / ROUNDS)) + r), loaded_block_in(round));
+}
+
+#include "kernels/product/split.glsl"
+
+void load_input(uint round, uint t) {
+    uint token = TOKENS == 1 ? first_token : min(first_token + t, p.tokens - 1), block = loaded_block_in(round);
+    if (OWES_NORM)
+        input_squares[t] = uintBitsToFloat(input_header(token, block).z);
+#ifdef INTEGER_DOT
+    if (USES_BYTES || SPLITS_INPUT) {
+        float unit = SPLITS_INPUT ? split_input(token, block) : 0;
+        vec2 digit_sums = vec2(0);
+        UNROLLED(d, DIGITS) {
+            if (USES_BYTES)
+                input_digits[t * DIGITS + d] = load_byte_block(token, block, d);
+            digit_sums = add_digit_sums(input_digits[t * DIGITS + d], digit_sums);
+        }
+        input_scales_of[t] = SPLITS_INPUT ? unit * vec3(1, digit_sums) : input_scales(input_header(token, block), digit_sums);
+        return;
+    }
+#endif
+    input_sums = vec2(0);
+    if (TOKENS == 1 && ROUNDS == 1 && INPUT <= X_F16 && INPUT_ALIGNED)
+        input_block(token, block, input_floats);
+    else
+        UNROLLED(w, 4)
+            input_floats[w] = input_values(token, block, w);
+    UNROLLED(w, 4)
+        input_sums = vec2(input_sums.x + sum_of(input_floats[w][0] + input_floats[w][1]), w == 2 ? input_sums.x : input_sums.y);
+}
+
+void load_held_input(uint round) {
+    if (HOLDS_INPUT)
+        UNROLLED(t, TOKENS)
+            load_input(round, t);
+}
+
+float add_block(Block b, uint t, float sum) {
+    vec4 scales = block_scales(b);
+#ifdef INTEGER_DOT
+    if (USES_BYTES || SPLITS_INPUT) {
+        uvec4 first = block_bytes(b, 0), second = block_bytes(b, 1);
+        ivec2 dots = ivec2(0);
+        UNROLLED(d, DIGITS) {
+            dots = block_dots(first, second, input_digits[t * DIGITS + d], 256 * dots);
+            if (DIGITS == 3 && d == 0) { // a sum over three digits would overflow
+                sum = add_dots(dots, scales, 65536 * input_scales_of[t].x, sum);
+                dots = ivec2(0);
+            }
+        }
+        return add_offsets(scales, input_scales_of[t].yz, add_dots(dots, scales, input_scales_of[t].x, sum));
+    }
+#endif
+    vec2 halves = vec2(0);
+    UNROLLED(w, 4) {
+        mat2x4 codes = block_values(b, w);
+        UNROLLED(i, 8)
+            halves[w / 2] += codes[i / 4][i % 4] * input_floats[w][i / 4][i % 4];
+    }
+    return add_offsets(scales, input_sums, sum + dot(scales.xy, halves));
+}
+
+void add_round(uint round) {
+    if (!EVEN && block_in(round) >= BLOCKS)
+        return;
+    UNROLLED(r, ROWS)
+        weights[r] = open_block(weights[r]);
+    UNROLLED(t, TOKENS) {
+        if (!HOLDS_INPUT)
+            load_input(round, t);
+        UNROLLED(r, ROWS)
+            sums[t * ROWS + r] = add_block(weights[r], t, sums[t * ROWS + r]);
+        if (OWES_NORM)
+            squares[t] += input_squares[t];
+    }
+}
+
+void clear_sums() {
+    UNROLLED(i, SUMS)
+        sums[i] = 0;
+    UNROLLED(t, TOKENS)
+        squares[t] = 0;
+}
+
+// At each step a lane hands half of its sums to its partner, so n sums take about n shuffles, not n for each step.
+void share_sums(uint tile_row) {
+    uint lane = THREAD % WIDTH, part = THREAD % LANES / WIDTH, first = 0;
+#ifdef SUBGROUPS
+    UNROLLED(s, 7) {
+        uint partner = 1u << s, kept = SUMS >> (s + 1);
+        bool upper = (lane & partner) != 0;
+        if (partner < WIDTH) {
+            UNROLLED(i, SUMS / 2)
+                if (i < kept)
+                    sums[i] = (upper ? sums[i + kept] : sums[i]) + subgroupShuffleXor(upper ? sums[i] : sums[i + kept], partner);
+            if (kept == 0)
+                sums[0] += subgroupShuffleXor(sums[0], partner);
+            first += upper ? kept : 0;
+        }
+    }
+#endif
+    if (lane < SUMS)
+        UNROLLED(i, max(SUMS / WIDTH, 1))
+            tile_sums[(part * TOKENS + (first + i) / ROWS) * TILE + tile_row + (first + i) % ROWS] = sums[i];
+}
+
+// Every team has them all, after any pass.
+void share_squares() {
+    UNROLLED(t, TOKENS) {
+        float sum = reduce_over(WIDTH, vec4(squares[t]), false).x;
+        if (THREAD < LANES && THREAD % WIDTH == 0)
+            tile_squares[THREAD / WIDTH * TOKENS + t] = sum;
+    }
+}
+
+// Compilers save registers by moving each load down to its use, which leaves one in flight at a time. They cannot do
+// that across a loop's edge, so a round's loads end the round before it, and the loop's bound is no constant.
+void multiply() {
+    clear_sums();
+    [[dont_unroll]] for (uint round = 0;;) {
+        add_round(round);
+        if (++round == PASSES * ROUNDS + p.zero)
+            break;
+        load_weights(round);
+        if (ROUNDS > 1)
+            load_held_input(round);
+        if (PASSES > 1 && round % ROUNDS == 0) {
+            share_sums(team_row_in(round / ROUNDS - 1));
+            clear_sums();
+        }
+    }
+    share_sums(team_row_in(PASSES - 1));
+    if (OWES_NORM)
+        share_squares();
+}
+
+vec4 quad_sums(uint t, uint tile_row) {
+    vec4 total = vec4(0);
+    float mean_square = 0;
+    UNROLLED(part, PARTS) {
+        UNROLLED(i, 4)
+            total[i] += tile_sums[(part * TOKENS + t) * TILE + tile_row + i];
+        if (OWES_NORM)
+            mean_square += tile_squares[part * TOKENS + t];
+    }
+    return OWES_NORM ? total * inversesqrt(mean_square / COLS + p.epsilon) : total;
+}
+
+void main() {
+    if (GROUP >= p.groups)
+        return;
+    uint token_tiles = ALL_TOKENS ? 1 : div_up(p.tokens, TOKENS);
+    tile = GROUP / token_tiles;
+    tiles = p.groups / token_tiles;
+    first_token = GROUP % token_tiles * TOKENS;
+    if (BLOCKS > 0) {
+        load_weights(0);
+        load_held_input(0);
+    }
+
+    uint t = THREAD / QUADS, token = first_token + t, tile_row = THREAD % QUADS * ROWS_PER_QUAD;
+    uint row = row_of(tile_row), column = output_column(row);
+    bool has_token = t < TOKENS && token < p.tokens, finishes = has_token && row < p.rows;
+    Extras extras;
+    vec4 norm_weight = vec4(1);
+    bool emits = has_token && row - row % (8 * ROWS_PER_QUAD) < p.rows;
+    uvec4 places = emits ? load_places(column) : uvec4(0);
+    if (finishes) {
+        extras = load_extras(token, row);
+        if (EMITS_NORM)
+            norm_weight = norm_weights.v[column / 4];
+    }
+
+    multiply();
+    barrier();
+    if (LONGEST_RUN <= SUBGROUP && THREAD - THREAD % SUBGROUP >= QUADS * TOKENS)
+        return;
+
+    vec4 value = vec4(0);
+    if (finishes) {
+        value = activate(quad_sums(t, tile_row), OUTPUT == Y_GLU ? quad_sums(t, tile_row + 4) : vec4(0), extras);
+        if (OUTPUT == Y_ADD || EMIT == FEED_NONE)
+            store_quad(token, row, value, extras);
+    }
+    if (EMIT != FEED_NONE)
+        emit(emits, div_up(p.y_stride, 32), token, column, value, norm_weight, places);
+}

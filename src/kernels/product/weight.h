@@ -1,0 +1,28 @@
+// Prepared weights: how many bytes a row takes. Shaders have the bit layout.
+#ifndef NIB_KERNELS_PRODUCT_WEIGHT_H
+#define NIB_KERNELS_PRODUCT_WEIGHT_H
+
+#include "base/layouts.h"
+#include "nibble/kernels.h"
+
+enum { NIB_MAX_COLS = 1 << 22 };
+
+// All that tells one matrix's rows from another's.
+typedef struct nib_weight_format {
+    nib_layout layout;
+    uint32_t cols, group_size;
+    nib_type scale_type;
+    uint32_t row_bytes;           // prepared; a multiple of 16
+    uint32_t form;                // nib_codes + 16 * nib_scaling. Layouts of one form are alike once prepared
+    nib_array arrays[NIB_ARRAYS]; // as given
+} nib_weight_format;
+
+// Checks a shape and fills in its defaults.
+nib_status nib_weight_format_of(const nib_weight_shape *shape, nib_weight_format *format, nib_error *err);
+
+// Whether a block of 32 weights is 32 integers with a few scales.
+static inline bool nib_weight_has_bytes(const nib_weight_format *format) {
+    return !nib_layout_is_float(format->layout) && format->group_size % 32 == 0;
+}
+
+#endif

@@ -1,0 +1,163 @@
+// Reading a prepared weight, from binding 0, a block at a time. Loading and decoding are apart so that a shader can
+// have many loads in flight. A weight is scale * code + offset.
+#include "kernels/product/layouts.glsl"
+#include "kernels/product/iq4_table.glsl"
+
+layout(constant_id = 5) const uint COLS = 32;
+layout(constant_id = 6) const uint ROW_QUADS = 2; // a row's size, in uvec4
+const uint BLOCKS = (COLS + 31) / 32;
+
+BUFFER(0, readonly, uvec4, weight_quads);
+BUFFER(0, readonly, uvec2, weight_pairs);
+BUFFER(0, readonly, uint, weight_words);
+
+const bool FINE_GROUPS = GROUP_SIZE % 32 != 0; // scales change inside a block, so block_values applies them
+const bool HAS_BYTES = !IS_FLOAT && !FINE_GROUPS;
+const bool HAS_OFFSET = HAS_BYTES && SCALING != PLAIN && SCALING != STEPS && SCALING != HALF_STEPS && SCALING != HALF_BYTES;
+const uint CODE_BITS = CODES < 8 ? CODES : 8;
+#define BYTE_UNIT (1.0 / (256 >> CODE_BITS))
+#define MIDDLE_CODE float(1 << CODE_BITS - 1)
+
+struct Block {
+    uvec4 codes, more;
+    uvec2 pairs, scales;
+    uint bits;
+    uint row_at, index; // row_at counts uvec4
+};
+
+// An integer zero is in y.
+uvec2 load_scales(uint row_at, uint group) {
+    if (SCALE_BYTES == 8)
+        return weight_pairs.v[2 * row_at + scales_at(COLS) / 2 + group];
+    uint scale = weight_words.v[4 * row_at + scales_at(COLS) + (SCALE_BYTES == 4 ? group : group / 2)];
+    return uvec2(scale, SCALING == INTEGER_ZERO ? weight_words.v[4 * row_at + factors_at(COLS) + group / 4] : 0);
+}
+
+// (scale, offset)
+vec2 decode_scales(uvec2 words, uint group) {
+    uint word = SCALE_BYTES == 2 ? words.x >> group % 2 * 16 : words.x;
+    vec2 v = SCALE_TYPE == SCALE_F32 ? uintBitsToFloat(words) : SCALE_TYPE == SCALE_F16 ? unpackHalf2x16(word) : unpack_bf16(word);
+    float offset = SCALING == INTEGER_ZERO ? -v.x * (int(words.y << 24 - group % 4 * 8) >> 24)
+                   : SCALING == MINIMUM    ? v.y + MIDDLE_CODE * v.x
+                   : SCALING == FLOAT_ZERO ? v.x * (MIDDLE_CODE - v.y)
+                   : SCALING == MIDDLE     ? v.y
+                                           : 0;
+    return vec2(v.x, offset);
+}
+
+// Pass it through open_block before any other use.
+Block load_block(uint row_at, uint index) {
+    Block b = Block(uvec4(0), uvec4(0), uvec2(0), uvec2(0), 0, row_at, index);
+    if (IS_FLOAT)
+        return b;
+    if (PLANES > 0)
+        b.codes = weight_quads.v[row_at + index];
+    if (PLANES > 1)
+        b.more = weight_quads.v[row_at + BLOCKS + index];
+    if (PAIR_BITS > 0)
+        b.pairs = weight_pairs.v[2 * row_at + pairs_at(COLS) / 2 + index];
+    if (ODD_BITS > 0)
+        b.bits = weight_words.v[4 * row_at + bits_at(COLS) + index];
+    if (HEADER_WORDS == 4) {
+        b.more = weight_quads.v[row_at + PLANES * BLOCKS + index / 8];
+    } else if (SCALING == STEPS) {
+        b.scales = weight_pairs.v[2 * (row_at + BLOCKS) + index / 8];
+    } else if (HALF_SCALES) {
+        b.scales.x = weight_words.v[4 * row_at + scales_at(COLS) + index / 2];
+        b.scales.y = weight_words.v[4 * row_at + factors_at(COLS) + index / (SCALING == HALF_BYTES ? 16 : 8)];
+    } else if (!FINE_GROUPS) {
+        b.scales = load_scales(row_at, index / max(GROUP_SIZE / 32, 1));
+    }
+    return b;
+}
+
+// The part of decoding that is done for a whole block at once.
+Block open_block(Block b) {
+    if (CODES == TABLE)
+        look_up(b.codes, p.zero, b.codes, b.more);
+    return b;
+}
+
+// (the scale of the first 16 weights, that of the last 16, their two offsets)
+vec4 block_scales(Block b) {
+    if (!HAS_BYTES)
+        return vec4(1, 1, 0, 0);
+    uint place = b.index % 8, halves = b.scales.x >> b.index % 2 * 16;
+    if (HEADER_WORDS == 4) {
+        uvec3 parts = b.more.yzw >> 4 * place;
+        vec2 steps = vec2((parts.xy & 15) | uvec2(parts.z << 4, parts.z << 2) & 48), factors = unpackHalf2x16(b.more.x);
+        if (SCALING == HALF_STEPS)
+            return vec4(factors.x * (steps - 32), 0, 0);
+        vec2 v = factors * steps;
+        return vec2(v.x, MIDDLE_CODE * v.x - v.y).xxyy;
+    }
+    if (SCALING == STEPS) {
+        int steps = int(b.scales.y >> 4 * place & 15 | b.scales.x >> 12 + 2 * place & 48) - 32;
+        return vec2(unpackHalf2x16(b.scales.x).x * steps, 0).xxyy;
+    }
+    if (SCALING == HALF_BYTES)
+        return vec4(unpackHalf2x16(b.scales.y >> b.index / 8 % 2 * 16).x * unpack_i8(halves).xy, 0, 0);
+    if (SCALING == HALF_MINIMA) {
+        vec4 v = unpackHalf2x16(b.scales.y).xxyy * vec4(uvec4(halves) >> uvec4(0, 8, 4, 12) & 15);
+        return vec4(v.xy, MIDDLE_CODE * v.xy - v.zw);
+    }
+    return decode_scales(b.scales, b.index / max(GROUP_SIZE / 32, 1)).xxyy;
+}
+
+// Moves `count` bits in each byte of a word, and clears the others.
+uint move_bits(uint word, uint from, uint to, uint count) {
+    return (to >= from ? word << to - from : word >> from - to) & ((1u << count) - 1 << to) * 0x01010101;
+}
+
+// Codes 4q to 4q+3 as int8, in steps of BYTE_UNIT.
+uint quad_bytes(Block b, uint q) {
+    if (CODE_BITS == 8)
+        return q < 4 ? b.codes[q % 4] : b.more[q % 4];
+    return move_bits(b.codes[q / 2], q % 2 * 4, 8 - CODE_BITS, NIBBLE_BITS) |
+           move_bits(b.pairs[q / 4], q % 4 * 2, 6 - ODD_BITS, PAIR_BITS) | move_bits(b.bits, q, 7, ODD_BITS);
+}
+
+// The first or the last 16 of those.
+uvec4 block_bytes(Block b, uint h) {
+    uvec4 bytes;
+    UNROLLED(i, 4)
+        bytes[i] = quad_bytes(b, 4 * h + i);
+    return bytes;
+}
+
+// Puts the nibble in the mantissa of a float whose unit it is: quicker than a shift and a conversion. The mask and the
+// bias make one instruction only if the compiler does not know both, hence p.zero.
+float nibble_value(uint word, uint shift) {
+    uint bias = (150 - shift) << 23 | 8 << shift;
+    precise float value = uintBitsToFloat((word & 15 << shift) ^ (bias + p.zero)) - uintBitsToFloat(bias);
+    return value;
+}
+
+// Codes 8w to 8w+7, four to a column.
+mat2x4 block_values(Block b, uint w) {
+    uint at = b.row_at + b.index;
+    if (CODES == F32)
+        return mat2x4(uintBitsToFloat(weight_quads.v[at + 2 * w * BLOCKS]),
+                      uintBitsToFloat(weight_quads.v[at + (2 * w + 1) * BLOCKS]));
+    if (IS_FLOAT) {
+        uvec4 v = weight_quads.v[at + w * BLOCKS];
+        if (CODES == F16)
+            return mat2x4(unpack_f16(v.xy), unpack_f16(v.zw));
+        return mat2x4(vec4(unpack_bf16(v.x), unpack_bf16(v.y)), vec4(unpack_bf16(v.z), unpack_bf16(v.w)));
+    }
+    uint low = b.codes[w], high = low >> 16;
+    mat2x4 values;
+    UNROLLED(h, 2) {
+        if (CODES == 4)
+            values[h] = vec4(nibble_value(low, 4 * h), nibble_value(low, 4 * h + 8), nibble_value(high, 4 * h),
+                             nibble_value(high, 4 * h + 8));
+        else
+            values[h] = unpack_i8(quad_bytes(b, 2 * w + h)) * BYTE_UNIT;
+        if (FINE_GROUPS) {
+            uint group = min(32 * b.index + 8 * w + 4 * h, COLS - 1) / GROUP_SIZE;
+            vec2 scales = decode_scales(load_scales(b.row_at, group), group);
+            values[h] = values[h] * scales.x + scales.y;
+        }
+    }
+    return values;
+}

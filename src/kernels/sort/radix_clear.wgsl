@@ -1,0 +1,14 @@
+// radix_clear: zeros the counters that the dispatches after it add to.
+// Layout  Any.
+// Work    A thread takes four words.
+#include "gpu/common.wgsl"
+
+struct Params { groups: u32, first_group: u32, quads: u32 }
+#write 0 counters: array<vec4u>
+
+fn run(group: u32) {
+    let at = group * THREADS + thread;
+    if at < p.quads {
+        counters[at] = vec4u();
+    }
+}

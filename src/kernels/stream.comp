@@ -1,0 +1,28 @@
+// stream: reads `count` uvec4 and copies the first `copied`. Moves a step's tables, and measures bandwidth.
+// Layout  Any.
+// Work    A thread takes four, a workgroup's width apart.
+// Sync    None.
+// Bound   Memory.
+#version 460
+#include "gpu/common.glsl"
+
+PARAMS(uint count; uint copied;);
+BUFFER(0, readonly, uvec4, from);
+BUFFER(1, writeonly, uvec4, to);
+
+void main() {
+    uint first = GROUP * 4 * THREADS + THREAD;
+    if (first >= p.count)
+        return;
+    uvec4 values[4], mixed = uvec4(0);
+    UNROLLED(u, 4)
+        values[u] = from.v[min(first + u * THREADS, p.count - 1)];
+    UNROLLED(u, 4) {
+        if (first + u * THREADS < p.copied)
+            to.v[first + u * THREADS] = values[u];
+        mixed ^= values[u];
+    }
+    // A harmless store that depends on every load, so that none is optimized away.
+    if ((mixed.x ^ mixed.y ^ mixed.z ^ mixed.w) == 0x5EED5EEDu)
+        to.v[0] = from.v[0];
+}

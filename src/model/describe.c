@@ -1,0 +1,61 @@
+// Describing a model from its files' headers.
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/layouts.h"
+#include "model/model.h"
+#include "model/quant.h"
+
+enum { MOST_TYPES = 64 };
+
+// One allocation, so that nib_free frees it all.
+typedef struct description {
+    nib_description outside;
+    nib_model_info info;
+    nib_type_total totals[MOST_TYPES];
+    const nib_type_total *types[MOST_TYPES];
+} description;
+
+static void count_tensor(description *d, const nib_tensor *tensor) {
+    if (!tensor)
+        return;
+    const char *name = nib_layout_traits_of(tensor->layout)->name;
+    uint32_t i = 0;
+    while (i < d->outside.type_count && d->totals[i].name != name)
+        i++;
+    if (i == d->outside.type_count) {
+        d->types[d->outside.type_count++] = &d->totals[i];
+        d->totals[i].name = name;
+    }
+    d->totals[i].tensors++;
+    d->totals[i].values += (uint64_t)tensor->rows * tensor->cols;
+}
+
+static nib_status describe(const nib_checkpoint *checkpoint, nib_quant quant, description *d, nib_error *err) {
+    const nib_settings *s = nib_checkpoint_settings(checkpoint);
+    d->outside = (nib_description){&d->info, d->types, 0, s->ffn_width, s->heads, s->kv_heads, s->head_size, quant};
+    for (uint32_t layer = 0; layer < s->layers; layer++) {
+        for (nib_role role = layer ? NIB_ROLE_ATTENTION_NORM : 0; role < NIB_ROLE_COUNT; role++) {
+            count_tensor(d, nib_checkpoint_weight(checkpoint, role, layer));
+            count_tensor(d, nib_checkpoint_bias(checkpoint, role, layer));
+        }
+    }
+    return nib_model_measure(checkpoint, quant, &d->info, err);
+}
+
+nib_status nib_model_describe(const char *path, const nib_model_options *options, nib_description **result,
+                              nib_error *err) {
+    nib_quant quant;
+    nib_checkpoint *checkpoint;
+    *result = NULL;
+    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
+    description *d = NIB_NEW(description, 1);
+    nib_status status = d ? describe(checkpoint, quant, d, err) : nib_out_of_memory(err);
+    nib_checkpoint_close(checkpoint);
+    if (status)
+        free(d);
+    else
+        *result = &d->outside;
+    return status;
+}

@@ -1,0 +1,22 @@
+#include "model/quant.h"
+
+#include "base/error.h"
+
+nib_status nib_open_with_quant(const char *path, const nib_model_options *options, nib_checkpoint **checkpoint,
+                               nib_quant *quant, nib_error *err) {
+    nib_model_options ours = {0};
+    if (options)
+        NIB_TRY(NIB_READ_STRUCT(nib_model_options, &ours, options, err));
+    if ((uint32_t)ours.quant > NIB_QUANT_NONE)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours.quant);
+    NIB_TRY(nib_checkpoint_open(path, checkpoint, err));
+    *quant = ours.quant ? ours.quant : nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
+    return NIB_OK;
+}
+
+nib_layout nib_quant_layout(nib_quant quant, nib_role role, const nib_tensor *matrix) {
+    if (!nib_layout_is_float(matrix->layout) || quant == NIB_QUANT_NONE || matrix->cols % 32 != 0)
+        return matrix->layout;
+    return quant == NIB_QUANT_Q8 || role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT ? NIB_LAYOUT_Q8_0
+                                                                                          : NIB_LAYOUT_Q4_0;
+}

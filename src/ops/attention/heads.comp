@@ -1,0 +1,32 @@
+// heads: finishes Q, K and V where each head of Q and K has a norm, which a product's workgroup cannot do.
+// Layout  The source is f32 [row][Q's heads, K's, V's][HEAD_SIZE]; outputs.glsl for the results.
+// Work    A team of LANES threads takes a head, four values each.
+// Sync    A sum over the team.
+// Bound   Latency.
+#version 460
+#include "gpu/common.glsl"
+
+PARAMS(uint rows; uint y_stride; float epsilon; uint kv_heads; uint heads; uint y_skip; uint first_row; float alpha;);
+#include "kernels/product/outputs.glsl"
+
+layout(constant_id = 2) const uint LANES = 1; // HEAD_SIZE / 4, rounded up to a power of two
+const uint LONGEST_RUN = LANES, QUADS = HEAD_SIZE / 4;
+#include "gpu/reduce.glsl"
+
+BUFFER(0, readonly, vec4, source);
+BUFFER(1, readonly, vec4, norm_weights); // Q's, and then K's
+
+void main() {
+    if (GROUP >= p.groups)
+        return;
+    uint index = (GROUP * THREADS + THREAD) / LANES, quad = THREAD % LANES;
+    uint token = index / (p.rows / HEAD_SIZE), column = index % (p.rows / HEAD_SIZE) * HEAD_SIZE + 4 * quad;
+    bool live = index < p.heads && quad < QUADS;
+    vec4 value = live ? source.v[index * QUADS + quad] : vec4(0);
+    float squares = reduce_over(LANES, vec4(dot(value, value)), false).x;
+    if (!live)
+        return;
+    if (column < p.y_stride + p.kv_heads * HEAD_SIZE)
+        value *= inversesqrt(squares / HEAD_SIZE + p.epsilon) * norm_weights.v[column < p.y_stride ? quad : QUADS + quad];
+    store_qkv(token, column, value, load_extras(token, column));
+}

@@ -1,0 +1,62 @@
+// logprobs: the log-probabilities, by the logits alone, of each sampled token and of the likeliest ones.
+// Layout  For each output, ENTRIES of (token, log-probability): the sampled one, and then the best first.
+// Work    A workgroup takes an output. Thread i has tokens i, i + THREADS, ..., and knows its best that is not listed
+//         yet. When that is listed, all threads look for its next.
+// Sync    Two elections an entry.
+// Bound   Latency.
+#version 460
+#include "gpu/common.glsl"
+#include "kernels/product/step.glsl"
+
+const uint LONGEST_RUN = THREADS, ENTRIES = 22;
+#include "gpu/reduce.glsl"
+#include "ops/sample/leader.glsl"
+
+PARAMS(uint vocabulary;);
+BUFFER(0, readonly, float, logits);
+BUFFER(1, readonly, Output, outputs);
+BUFFER(2, readonly, uint, results);
+BUFFER(3, writeonly, uvec2, entries);
+
+float logit_of(uint token) {
+    return max(logits.v[GROUP * p.vocabulary + min(token, p.vocabulary - 1)], LOWEST);
+}
+
+void elect_among(float value, uint token) {
+    barrier();
+    leader = value;
+    leader_token = token;
+    elect_leader();
+}
+
+void main() {
+    if (GROUP >= p.groups || outputs.v[GROUP].logprobs == 0)
+        return;
+    for (uint token = THREAD; token < p.vocabulary; token += THREADS)
+        consider(logit_of(token), token);
+    float own = leader, best = reduce_over(THREADS, vec4(leader), true).x, mass = 0;
+    uint own_token = leader_token;
+    for (uint token = THREAD; token < p.vocabulary; token += THREADS)
+        mass += exp(logit_of(token) - best);
+    float log_mass = log(reduce_over(THREADS, vec4(mass), false).x);
+    if (THREAD == 0)
+        entries.v[GROUP * ENTRIES] = uvec2(results.v[GROUP], floatBitsToUint(logit_of(results.v[GROUP]) - best - log_mass));
+
+    for (uint entry = 1; entry < outputs.v[GROUP].logprobs; entry++) {
+        elect_among(own, own_token);
+        float listed = leader;
+        uint listed_token = leader_token, owner = leader_token % THREADS;
+        if (THREAD == 0)
+            entries.v[GROUP * ENTRIES + entry] = uvec2(listed_token, floatBitsToUint(listed - best - log_mass));
+        leader = LOWEST;
+        leader_token = BROKEN_TOKEN;
+        for (uint token = owner + THREAD * THREADS; token < p.vocabulary; token += THREADS * THREADS)
+            if (logit_of(token) < listed || (logit_of(token) == listed && token > listed_token))
+                consider(logit_of(token), token);
+        elect_among(leader, leader_token);
+        if (THREAD == owner) {
+            own = leader;
+            own_token = leader_token;
+        }
+    }
+}

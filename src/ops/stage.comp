@@ -1,0 +1,114 @@
+// stage: f32 rows to a feed, through a norm if there is one, where what computed them could not write it itself.
+// Layout  The source is f32 [rows][cols]; feed.glsl for the result. PICKS takes the rows of the step's outputs,
+//         and GATHERS takes the columns in the reader's order. ADDS first adds other rows, through a norm of their own,
+//         to the source.
+// Work    A workgroup takes a row, and a thread four values at a time.
+// Sync    A sum over the workgroup for the norm, and sums and maxima over each block.
+// Bound   Memory.
+#version 460
+#include "gpu/common.glsl"
+#include "kernels/product/feed.glsl"
+#include "kernels/product/step.glsl"
+
+layout(constant_id = 2) const uint EMIT = FEED_F32;
+layout(constant_id = 3) const bool HAS_NORM = false;
+layout(constant_id = 4) const bool PICKS = false;
+layout(constant_id = 5) const bool GATHERS = false;
+layout(constant_id = 6) const bool ADDS = false;
+const bool SCATTERS = false;
+const uint LONGEST_RUN = THREADS;
+#include "gpu/reduce.glsl"
+#include "kernels/product/emit.glsl"
+
+PARAMS(uint cols; float epsilon;);
+BUFFER(0, readonly, vec4, source);
+BUFFER(1, readonly, vec4, norm_weights);
+BUFFER(2, readonly, Output, outputs);
+BUFFER(3, readonly, vec4, added);
+BUFFER(5, readonly, vec4, added_weights);
+BUFFER(6, writeonly, vec4, total); // the source again
+BUFFER(7, readonly, uvec4, order);
+
+uint first, quads;
+float added_factor;
+
+vec4 own_value(uint i) {
+    return ADDS ? source.v[first + i] + added.v[first + i] * added_factor * added_weights.v[i] : source.v[first + i];
+}
+
+vec4 value_at(uint i) {
+    if (i >= quads)
+        return vec4(0);
+    if (!GATHERS)
+        return own_value(i);
+    vec4 value;
+    UNROLLED(j, 4)
+        value[j] = own_value(order.v[i][j] / 4)[order.v[i][j] % 4];
+    return value;
+}
+
+vec4 weight_at(uint i) {
+    vec4 weight = HAS_NORM ? norm_weights.v[min(i, quads - 1)] : vec4(1);
+    if (HAS_NORM && GATHERS)
+        UNROLLED(j, 4)
+            weight[j] = norm_weights.v[order.v[min(i, quads - 1)][j] / 4][order.v[min(i, quads - 1)][j] % 4];
+    return weight;
+}
+
+float norm_factor(float squares) {
+    return inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
+}
+
+void write_feed() {
+    float squares = 0, largest = 0, factor = 1;
+    if (HAS_NORM || EMIT == FEED_F16) {
+        for (uint start = THREAD; start < quads; start += 4 * THREADS) {
+            UNROLLED(u, 4) {
+                vec4 value = value_at(start + u * THREADS);
+                squares += dot(value, value);
+                largest = max(largest, max_of(abs(value * weight_at(start + u * THREADS))));
+            }
+        }
+    }
+    if (HAS_NORM)
+        factor = norm_factor(squares);
+    if (EMIT == FEED_F16) {
+        float divisor = max(reduce_over(THREADS, vec4(largest, 0, 0, 0), true).x * factor / 32768, 1e-30);
+        uint padded = div_up(p.cols, 128) * 32;
+        for (uint start = THREAD; start < padded; start += 4 * THREADS) {
+            vec4 values[4];
+            UNROLLED(u, 4)
+                values[u] = value_at(start + u * THREADS) * factor * weight_at(start + u * THREADS);
+            UNROLLED(u, 4)
+                if (start + u * THREADS < padded)
+                    emit_halves(p.cols, GROUP, 4 * (start + u * THREADS), values[u], divisor);
+        }
+        return;
+    }
+    uint blocks = div_up(p.cols, 32);
+    for (uint start = 0; start < quads; start += THREADS) {
+        uint i = start + THREAD;
+        emit(i < 8 * blocks, blocks, GROUP, 4 * i, value_at(i) * factor, weight_at(i), uvec4(0));
+    }
+}
+
+void main() {
+    if (GROUP >= p.groups)
+        return;
+    quads = p.cols / 4;
+    first = (PICKS ? outputs.v[GROUP].row : GROUP) * quads;
+    if (ADDS) {
+        float squares = 0;
+        for (uint i = THREAD; i < quads; i += THREADS)
+            squares += dot(added.v[first + i], added.v[first + i]);
+        added_factor = norm_factor(squares);
+    }
+    if (EMIT != FEED_NONE)
+        write_feed();
+    if (ADDS) {
+        memoryBarrierBuffer(); // others may still have to read what this thread writes
+        barrier();
+        for (uint i = THREAD; i < quads; i += THREADS)
+            total.v[first + i] = own_value(i);
+    }
+}

@@ -1,0 +1,296 @@
+// The public functions of nibble/text.h.
+#include "tokenizer/tokenizer.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "formats/container.h"
+
+enum { LONGEST_TEXT = 256 << 20, MOST_MESSAGES = 1 << 20, MOST_END_TOKENS = 256 };
+
+struct nib_decoder {
+    nib_text_stream stream;
+};
+
+nib_status nib_tokenizer_add_end(nib_tokenizer *tokenizer, int64_t id, nib_error *err) {
+    nib_token_list *ends = &tokenizer->end_tokens;
+    if (id < 0 || (uint64_t)id >= tokenizer->encoder.vocabulary.count)
+        return NIB_OK;
+    for (size_t i = 0; i < ends->count; i++)
+        if (ends->ids[i] == id)
+            return NIB_OK;
+    if (ends->count == MOST_END_TOKENS)
+        return nib_fail(err, NIB_UNSUPPORTED, "the model has more than %d end tokens", MOST_END_TOKENS);
+    return nib_token_list_add(ends, (nib_token)id, err);
+}
+
+nib_status nib_tokenizer_isolate(nib_tokenizer *tokenizer, nib_chars regex, nib_error *err) {
+    nib_steps *steps = &tokenizer->encoder.splitter;
+    NIB_TRY(nib_steps_add_split(steps, regex, false, NIB_SPLIT_ISOLATED, false, err));
+    tokenizer->isolated[steps->count - 1] = nib_copy_text(regex.bytes, regex.length);
+    return tokenizer->isolated[steps->count - 1] ? NIB_OK : nib_out_of_memory(err);
+}
+
+// Many files name only the token that ends a document, or only the one that ends a turn.
+static const char *const known_ends[] = {"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>",
+                                         "<|endoftext|>", "<eos>",      "<end_of_turn>",   "</s>"};
+
+bool nib_is_known_end(const nib_vocabulary *vocabulary, nib_token id) {
+    nib_chars spelling = nib_spelling_of(vocabulary, id);
+    // Outside control tokens, </s> is HTML.
+    unsigned needed = nib_chars_are(spelling, "</s>") ? NIB_TOKEN_CONTROL : NIB_TOKEN_ADDED;
+    for (size_t i = 0; i < NIB_COUNT(known_ends); i++)
+        if (nib_chars_are(spelling, known_ends[i]))
+            return nib_flags_of(vocabulary, id) & needed;
+    return false;
+}
+
+static nib_status add_known_ends(nib_tokenizer *tokenizer, nib_error *err) {
+    const nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
+    NIB_TRY(nib_tokenizer_add_end(tokenizer, tokenizer->named[NIB_EOS], err));
+    for (size_t i = 0; i < NIB_COUNT(known_ends); i++) {
+        nib_token id = nib_vocabulary_find(vocabulary, nib_chars_of(known_ends[i]));
+        if (nib_is_known_end(vocabulary, id))
+            NIB_TRY(nib_tokenizer_add_end(tokenizer, id, err));
+    }
+    return NIB_OK;
+}
+
+static void flag_marker(nib_vocabulary *vocabulary, nib_token id) {
+    if (nib_flags_of(vocabulary, id) & NIB_TOKEN_ADDED)
+        vocabulary->entries[id].flags |= NIB_TOKEN_MARKER;
+}
+
+// Some models do not declare the tokens that open and close a turn as special.
+static void flag_markers(nib_tokenizer *tokenizer) {
+    static const char *const openings[] = {"<|", "<\xEF\xBD\x9C", "<start_of_"}; // U+FF5C is a full-width bar
+    nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
+    for (nib_token id = 0; id < vocabulary->count; id++)
+        for (size_t i = 0; nib_flags_of(vocabulary, id) & NIB_TOKEN_ADDED && i < NIB_COUNT(openings); i++)
+            if (nib_chars_at(nib_spelling_of(vocabulary, id), 0, nib_chars_of(openings[i])))
+                flag_marker(vocabulary, id);
+    for (size_t i = 0; i < tokenizer->end_tokens.count; i++)
+        flag_marker(vocabulary, tokenizer->end_tokens.ids[i]);
+    flag_marker(vocabulary, tokenizer->named[NIB_BOS]);
+}
+
+static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *err) {
+    tokenizer->encoder.bpe.unknown = NIB_NO_TOKEN;
+    for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
+        tokenizer->named[i] = NIB_NO_TOKEN;
+    nib_container container;
+    NIB_TRY(nib_container_of(path, &container, err));
+    NIB_TRY(container == NIB_CONTAINER_GGUF ? nib_tokenizer_read_gguf(tokenizer, path, err)
+                                            : nib_tokenizer_read_folder(tokenizer, path, err));
+    NIB_TRY(add_known_ends(tokenizer, err));
+    flag_markers(tokenizer);
+    return nib_encoder_finish(&tokenizer->encoder, err);
+}
+
+nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_error *err) {
+    if (tokenizer)
+        *tokenizer = NULL;
+    if (!path || !tokenizer)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "nib_tokenizer_open needs a path and a place for the tokenizer");
+    nib_tokenizer *opened = NIB_NEW(nib_tokenizer, 1);
+    if (!opened)
+        return nib_out_of_memory(err);
+    nib_status status = load(opened, path, err);
+    if (status == NIB_OK)
+        *tokenizer = opened;
+    else
+        nib_tokenizer_close(opened);
+    return status;
+}
+
+void nib_tokenizer_close(nib_tokenizer *tokenizer) {
+    if (!tokenizer)
+        return;
+    nib_encoder_free(&tokenizer->encoder);
+    free(tokenizer->prefix.ids);
+    free(tokenizer->suffix.ids);
+    free(tokenizer->end_tokens.ids);
+    free(tokenizer->chat_template.bytes);
+    for (size_t i = 0; i < NIB_MAX_STEPS; i++)
+        free(tokenizer->isolated[i]);
+    free(tokenizer);
+}
+
+const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer, size_t *count) {
+    if (count)
+        *count = tokenizer ? tokenizer->end_tokens.count : 0;
+    return tokenizer ? tokenizer->end_tokens.ids : NULL;
+}
+
+static nib_status add_all(nib_token_list *list, const nib_token_list *more, nib_error *err) {
+    for (size_t i = 0; i < more->count; i++)
+        NIB_TRY(nib_token_list_add(list, more->ids[i], err));
+    return NIB_OK;
+}
+
+static nib_status check_call(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,
+                             nib_error *err) {
+    if (!tokens || !count)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "encoding needs a place for the tokens and one for their count");
+    *tokens = NULL;
+    *count = 0;
+    if (!tokenizer)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the tokenizer is NULL");
+    if (unknown_flags)
+        return nib_fail(err, NIB_UNSUPPORTED, "nibble %s does not know the flags 0x%X", nib_version(),
+                        (unsigned)unknown_flags);
+    return NIB_OK;
+}
+
+// On success the array is never NULL.
+static nib_status hand_over(nib_status status, nib_token_list *list, nib_token **tokens, size_t *count,
+                            nib_error *err) {
+    if (status == NIB_OK && !NIB_RESERVE(list->ids, list->capacity, 1))
+        status = nib_out_of_memory(err);
+    if (status != NIB_OK) {
+        free(list->ids);
+        return status;
+    }
+    *tokens = list->ids;
+    *count = list->count;
+    return NIB_OK;
+}
+
+static nib_status encode_text(const nib_tokenizer *tokenizer, nib_marked_text text, uint32_t flags,
+                              nib_token_list *list, nib_error *err) {
+    if (flags & NIB_ENCODE_ADD_SPECIAL)
+        NIB_TRY(add_all(list, &tokenizer->prefix, err));
+    NIB_TRY(nib_encoder_run(&tokenizer->encoder, text, text.marks ? NIB_TOKEN_CONTROL : 0, list, err));
+    return flags & NIB_ENCODE_ADD_SPECIAL ? add_all(list, &tokenizer->suffix, err) : NIB_OK;
+}
+
+nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
+                      nib_token **tokens, size_t *count, nib_error *err) {
+    NIB_TRY(check_call(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL), tokens, count,
+                       err));
+    if (!text && length)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the text is NULL");
+    if (length > LONGEST_TEXT)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the text has %zu bytes, and the limit is %d", length, LONGEST_TEXT);
+    nib_chars chars = {text, length};
+    NIB_TRY(nib_utf8_check(chars, NIB_BAD_ARGUMENT, "the text", err));
+    nib_char_buffer marks = {0};
+    if (!(flags & NIB_ENCODE_PARSE_SPECIAL) && !nib_append_repeated(&marks, 1, length))
+        return nib_out_of_memory(err);
+    nib_token_list list = {0};
+    nib_status status = encode_text(tokenizer, (nib_marked_text){chars, marks.bytes}, flags, &list, err);
+    free(marks.bytes);
+    return hand_over(status, &list, tokens, count, err);
+}
+
+static nib_status check_message(const nib_message *message, size_t *total_length, nib_error *err) {
+    if (!message->role || !message->content)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "its role or its content is NULL");
+    // Templates build control tokens from roles, so only these are let in.
+    nib_chars role = nib_chars_of(message->role), content = nib_chars_of(message->content);
+    NIB_TRY(nib_utf8_check(role, NIB_BAD_ARGUMENT, "its role", err));
+    if (!nib_chars_are(role, "system") && !nib_chars_are(role, "user") && !nib_chars_are(role, "assistant"))
+        return nib_fail(err, NIB_BAD_ARGUMENT, "its role is \"%.*s\", needs to be system, user or assistant",
+                        NIB_QUOTED(role));
+    if (content.length > LONGEST_TEXT - *total_length)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "it takes the conversation past the limit of %d bytes", LONGEST_TEXT);
+    *total_length += content.length;
+    return nib_utf8_check(content, NIB_BAD_ARGUMENT, "its content", err);
+}
+
+static nib_status read_messages(const nib_message *theirs, size_t count, nib_message *ours, nib_error *err) {
+    size_t total_length = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *at = (const char *)theirs + i * theirs->struct_size;
+        nib_status status = memcmp(at, theirs, sizeof theirs->struct_size) == 0
+                                ? NIB_READ_STRUCT(nib_message, &ours[i], at, err)
+                                : nib_fail(err, NIB_BAD_ARGUMENT, "its struct_size differs from the first message's");
+        if (status == NIB_OK)
+            status = check_message(&ours[i], &total_length, err);
+        if (status != NIB_OK) {
+            nib_error_prefix(err, "message %zu", i);
+            return status;
+        }
+    }
+    return NIB_OK;
+}
+
+static nib_status ensure_beginning(const nib_tokenizer *tokenizer, nib_token_list *list, nib_error *err) {
+    if (!tokenizer->chat_needs_prefix || (list->count > 0 && list->ids[0] == tokenizer->named[NIB_BOS]))
+        return NIB_OK;
+    NIB_TRY(nib_token_list_add(list, 0, err));
+    memmove(list->ids + 1, list->ids, (list->count - 1) * sizeof *list->ids);
+    list->ids[0] = tokenizer->named[NIB_BOS];
+    return NIB_OK;
+}
+
+static nib_status encode_chat(const nib_tokenizer *tokenizer, nib_template_input input, nib_token_list *list,
+                              nib_error *err) {
+    for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
+        input.named_tokens[i] = nib_spelling_of(&tokenizer->encoder.vocabulary, tokenizer->named[i]);
+    nib_char_buffer text = {0}, marks = {0};
+    nib_status status = nib_template_render(nib_contents(&tokenizer->chat_template), &input, &text, &marks, err);
+    if (status == NIB_OK)
+        status = nib_encoder_run(&tokenizer->encoder, (nib_marked_text){nib_contents(&text), marks.bytes},
+                                 NIB_TOKEN_CONTROL | NIB_TOKEN_MARKER, list, err);
+    free(text.bytes);
+    free(marks.bytes);
+    return status == NIB_OK ? ensure_beginning(tokenizer, list, err) : status;
+}
+
+nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
+                           uint32_t flags, nib_token **tokens, size_t *count, nib_error *err) {
+    NIB_TRY(check_call(tokenizer, flags & ~(uint32_t)NIB_CHAT_NO_REPLY, tokens, count, err));
+    if (!messages || message_count == 0 || message_count > MOST_MESSAGES)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a conversation needs 1 to %d messages, and has %zu", MOST_MESSAGES,
+                        messages ? message_count : 0);
+    if (tokenizer->chat_template.length == 0)
+        return nib_fail(err, NIB_UNSUPPORTED, "the model has no chat template");
+    nib_message *copies = NIB_NEW(nib_message, message_count);
+    if (!copies)
+        return nib_out_of_memory(err);
+    nib_token_list list = {0};
+    nib_status status = read_messages(messages, message_count, copies, err);
+    if (status == NIB_OK)
+        status = encode_chat(tokenizer, (nib_template_input){copies, message_count, !(flags & NIB_CHAT_NO_REPLY)},
+                             &list, err);
+    free(copies);
+    return hand_over(status, &list, tokens, count, err);
+}
+
+nib_status nib_decoder_create(const nib_tokenizer *tokenizer, nib_decoder **decoder, nib_error *err) {
+    if (decoder)
+        *decoder = NULL;
+    if (!tokenizer || !decoder)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "nib_decoder_create needs a tokenizer and a place for the decoder");
+    *decoder = NIB_NEW(nib_decoder, 1);
+    if (!*decoder)
+        return nib_out_of_memory(err);
+    (*decoder)->stream.vocabulary = &tokenizer->encoder.vocabulary;
+    (*decoder)->stream.decoding = tokenizer->decoding;
+    return NIB_OK;
+}
+
+void nib_decoder_destroy(nib_decoder *decoder) {
+    free(decoder);
+}
+
+static const char *give_text(nib_chars text, size_t *length) {
+    if (length)
+        *length = text.length;
+    return text.bytes;
+}
+
+const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *length) {
+    return give_text(nib_text_stream_push(&decoder->stream, token), length);
+}
+
+const char *nib_decoder_flush(nib_decoder *decoder, size_t *length) {
+    return give_text(nib_text_stream_flush(&decoder->stream), length);
+}
+
+const char *nib_decoder_bytes(nib_decoder *decoder, nib_token token, size_t *length) {
+    return give_text(nib_text_stream_bytes(&decoder->stream, token), length);
+}

@@ -1,6 +1,0 @@
-// image_write32: image_write.glsl for texels of f32. An image's format cannot be a specialization constant.
-#version 460
-#include "common.glsl"
-
-layout(binding = 9, rgba32f) writeonly uniform image3D target;
-#include "image_write.glsl"
