@@ -15,6 +15,6 @@ foreach(module keep_loaded faults_layer)
     set_target_properties(${module} PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
 endforeach()
 
-foreach(folder base formats text hub gpu engine guest sort fuzz)
+foreach(folder base formats text hub gpu engine guest sort fuzz released)
     add_subdirectory(${folder})
 endforeach()
