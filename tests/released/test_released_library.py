@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from building import CC, HEADERS, ONCE, ROOT, cached, need, output_of
-from serve.conftest import tiny  # noqa: F401
+from formats.tiny_models import write_folder
 
 HERE = Path(__file__).parent
 RELEASED = {path.name: path.read_text() for path in sorted((HERE / "include/nibble").iterdir())}
@@ -143,8 +143,9 @@ def test_an_old_program_runs_the_kernels(program):
     assert b"OK ]" in program("tests/old_program", "kernels").stdout
 
 
-def test_an_old_program_runs_the_engine(program, model, tiny, tmp_path):  # noqa: F811
-    assert b"OK ]" in program("tests/old_program", "engine", model, tiny, tmp_path / "out.gguf").stdout
+def test_an_old_program_runs_the_engine(program, model, shape, real_model, tmp_path):
+    folder = write_folder(tmp_path / "floats", shape, tokenizer=real_model)
+    assert b"OK ]" in program("tests/old_program", "engine", model, folder, tmp_path / "out.gguf").stdout
 
 
 @pytest.mark.parametrize("backend", ["webgpu"], indirect=True)
