@@ -54,6 +54,14 @@ NIB_API void nib_decoder_destroy(nib_decoder *decoder);
 NIB_API const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *length);
 NIB_API const char *nib_decoder_flush(nib_decoder *decoder, size_t *length);
 
+// Ends the text before the first stop string that comes after this call, so push a prompt first. Text that may begin
+// one is held back. A stop may hold a control token's whole spelling, as "<|im_start|>user" does, and then matches that
+// token. A decoder takes up to 64 stops, each of 1 to 1,024 bytes of UTF-8, and keeps them for every later text.
+NIB_API nib_status nib_decoder_add_stop(nib_decoder *decoder, const char *text, size_t length, nib_error *err);
+
+// Whether a stop string has come. From then until nib_decoder_flush, tokens give no text.
+NIB_API bool nib_decoder_stopped(const nib_decoder *decoder);
+
 // A token's own bytes, which need not be whole characters. They last until the next call, and change no state.
 NIB_API const char *nib_decoder_bytes(nib_decoder *decoder, nib_token token, size_t *length);
 

@@ -1,4 +1,4 @@
-nibble_layer(nib_text added.c bpe.c chars.c encoder.c pair_map.c steps.c stream.c template.c vocabulary.c
+nibble_layer(nib_text added.c bpe.c chars.c encoder.c pair_map.c steps.c stops.c stream.c template.c vocabulary.c
              jinja/builtins.c jinja/evaluate.c jinja/lex.c jinja/operators.c jinja/parse.c jinja/print.c jinja/run.c
              jinja/strings.c jinja/value.c)
 # A browser has its own regular expressions and Unicode tables: see bindings/web/module/.

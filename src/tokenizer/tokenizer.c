@@ -7,11 +7,13 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "formats/container.h"
+#include "text/stops.h"
 
 enum { LONGEST_TEXT = 256 << 20, MOST_MESSAGES = 1 << 20, MOST_END_TOKENS = 256 };
 
 struct nib_decoder {
     nib_text_stream stream;
+    nib_stops *stops; // NULL until one is added
 };
 
 nib_status nib_tokenizer_add_end(nib_tokenizer *tokenizer, int64_t id, nib_error *err) {
@@ -274,7 +276,19 @@ nib_status nib_decoder_create(const nib_tokenizer *tokenizer, nib_decoder **deco
 }
 
 void nib_decoder_destroy(nib_decoder *decoder) {
+    if (decoder)
+        nib_stops_free(decoder->stops);
     free(decoder);
+}
+
+nib_status nib_decoder_add_stop(nib_decoder *decoder, const char *text, size_t length, nib_error *err) {
+    if (!decoder || !text)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "nib_decoder_add_stop needs a decoder and a text");
+    return nib_stops_add(&decoder->stops, (nib_chars){text, length}, err);
+}
+
+bool nib_decoder_stopped(const nib_decoder *decoder) {
+    return nib_stops_found(decoder->stops);
 }
 
 static const char *give_text(nib_chars text, size_t *length) {
@@ -284,10 +298,14 @@ static const char *give_text(nib_chars text, size_t *length) {
 }
 
 const char *nib_decoder_push(nib_decoder *decoder, nib_token token, size_t *length) {
+    if (decoder->stops)
+        return give_text(nib_stops_push(decoder->stops, &decoder->stream, token), length);
     return give_text(nib_text_stream_push(&decoder->stream, token), length);
 }
 
 const char *nib_decoder_flush(nib_decoder *decoder, size_t *length) {
+    if (decoder->stops)
+        return give_text(nib_stops_flush(decoder->stops, &decoder->stream), length);
     return give_text(nib_text_stream_flush(&decoder->stream), length);
 }
 

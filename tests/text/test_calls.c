@@ -79,6 +79,76 @@ static void messages_of_a_later_release_are_read(void **state) {
                  "message 1: the nib_message sets members");
 }
 
+// Decodes tokens that are written as a, b, c for "ab" and . for </s>. A bar follows what each token gives, and a !
+// marks the token at which it stopped.
+static void assert_cut(const nib_tokenizer *tokenizer, const char *stop, const char *tokens, const char *expected) {
+    nib_decoder *decoder;
+    ASSERT_OK(nib_decoder_create(tokenizer, &decoder, &err));
+    ASSERT_OK(nib_decoder_add_stop(decoder, stop, strlen(stop), &err));
+    for (int text = 0; text < 2; text++) {
+        char got[64] = "", *end = got;
+        for (const char *c = tokens; *c; c++) {
+            end = stpcpy(end, nib_decoder_push(decoder, *c == '.' ? END : (nib_token)(*c - 'a'), NULL));
+            end = stpcpy(end, nib_decoder_stopped(decoder) ? "!" : "|");
+        }
+        stpcpy(end, nib_decoder_flush(decoder, NULL));
+        assert_string_equal(got, expected);
+    }
+    nib_decoder_destroy(decoder);
+}
+
+static void stops_match_text_and_whole_control_tokens(void **state) {
+    assert_cut(*state, "ba", "ccb", "a|!!");
+    assert_cut(*state, "ba", "cbc", "a|b|!");
+    assert_cut(*state, "ba", "ac", "a|a|b");
+    assert_cut(*state, "ab", "a.b", "||!");
+    assert_cut(*state, "</s>", "a.b", "a|!!");
+    assert_cut(*state, "b</s>a", "c.c", "a||!");
+    assert_cut(*state, "b</s>a", "c.b", "a||b|b");
+    assert_cut(*state, "</s></s>", "a.b..a", "a||b||!!");
+    assert_cut(*state, "s", "a.b", "a||b|");
+    assert_cut(*state, "a<", "a.b", "||ab|");
+    assert_cut(*state, ">b", "a.b", "a||b|");
+}
+
+static void bad_stops_are_refused(void **state) {
+    nib_decoder *decoder;
+    static const char nuls[1025];
+    ASSERT_OK(nib_decoder_create(*state, &decoder, &err));
+    ASSERT_FAILS(nib_decoder_add_stop(decoder, "", 0, &err), NIB_BAD_ARGUMENT, "needs 1 to 1024");
+    ASSERT_FAILS(nib_decoder_add_stop(decoder, nuls, sizeof nuls, &err), NIB_BAD_ARGUMENT, "needs 1 to 1024");
+    ASSERT_FAILS(nib_decoder_add_stop(decoder, "\xC3", 1, &err), NIB_BAD_ARGUMENT, "UTF-8");
+    for (size_t i = 0; i < 64; i++)
+        ASSERT_OK(nib_decoder_add_stop(decoder, nuls, sizeof nuls - 1, &err));
+    ASSERT_FAILS(nib_decoder_add_stop(decoder, "a", 1, &err), NIB_BAD_ARGUMENT, "more than 64");
+    nib_decoder_destroy(decoder);
+}
+
+// However the text falls into tokens, it ends where a search of the whole text says.
+static void random_stops_cut_as_a_search_does(void **state) {
+    static const char *const texts[] = {[A] = "a", [B] = "b", [AB] = "ab", [END] = ""};
+    uint64_t random = 1;
+    for (int round = 0; round < 2000; round++) {
+        char stop[8] = "", whole[64] = "", got[64] = "", *whole_end = whole, *got_end = got;
+        for (uint32_t i = 0, length = 1 + random_below(&random, 7); i < length; i++)
+            stop[i] = "ab"[random_below(&random, 2)];
+        nib_decoder *decoder;
+        ASSERT_OK(nib_decoder_create(*state, &decoder, &err));
+        ASSERT_OK(nib_decoder_add_stop(decoder, stop, strlen(stop), &err));
+        for (int i = 0; i < 30; i++) {
+            nib_token token = random_below(&random, END + 1);
+            whole_end = stpcpy(whole_end, texts[token]);
+            got_end = stpcpy(got_end, nib_decoder_push(decoder, token, NULL));
+            assert_int_equal(nib_decoder_stopped(decoder), strstr(whole, stop) != NULL);
+        }
+        stpcpy(got_end, nib_decoder_flush(decoder, NULL));
+        char *found = strstr(whole, stop);
+        *(found ? found : whole_end) = '\0';
+        assert_string_equal(got, whole);
+        nib_decoder_destroy(decoder);
+    }
+}
+
 enum { TASKS = 400 };
 
 typedef struct shared {
@@ -108,6 +178,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrong_calls_are_refused),
         cmocka_unit_test(messages_of_a_later_release_are_read),
+        cmocka_unit_test(stops_match_text_and_whole_control_tokens),
+        cmocka_unit_test(bad_stops_are_refused),
+        cmocka_unit_test(random_stops_cut_as_a_search_does),
         cmocka_unit_test(threads_share_a_tokenizer),
     };
     return cmocka_run_group_tests(tests, open_tokenizer, close_tokenizer);
