@@ -4,6 +4,7 @@
 #define NIB_FORMATS_READER_H
 
 #include "base/file.h"
+#include "formats/checkpoint.h"
 #include "formats/families/family.h"
 #include "formats/gguf/gguf.h"
 #include "formats/json_limits.h"
@@ -27,17 +28,14 @@ typedef struct nib_stored {
     const char *name;
     const char *type;            // static
     nib_layout layout;           // 0 for integers
-    uint32_t integer_bytes;      //
+    uint32_t integer_bytes;      // of one integer; 0 for floats and blocks
     uint64_t planes, rows, cols; // planes is the product of any further dimensions
     uint64_t outermost;          // the first dimension in a safetensors file
     const nib_file *file;
-    uint64_t offset, size; // nib_checkpoint_add works out the size
-    uint32_t *order;       // what a g_idx comes to
+    uint64_t offset, size; // nib_add_stored works out the size
+    uint32_t *order;       // for a g_idx: the columns, sorted by group
     bool used;
 } nib_stored;
-
-// What the settings say about a tensor that some models lack.
-typedef enum nib_presence { NIB_OPTIONAL, NIB_REQUIRED, NIB_ABSENT } nib_presence;
 
 typedef struct nib_layer_tensors {
     nib_tensor weights[NIB_ROLE_COUNT], biases[NIB_ROLE_COUNT]; // absent where the name is NULL
@@ -49,10 +47,10 @@ struct nib_checkpoint {
     nib_settings settings;
     bool has_vision;                 // the text model is part of a larger one, whose other tensors are left out
     const struct nib_scheme *scheme; // NULL unless it is a quantized folder
-    nib_layout usual_layout;
-    uint32_t usual_group_size;
-    bool has_spare_biases; // that the settings do not call for
-    nib_presence output, qkv_biases, attention_output_biases, ffn_biases;
+    nib_layout usual_layout;         // as the scheme's settings have it; a module's own tensors can overrule it
+    uint32_t usual_group_size;       // likewise
+    bool may_be_tied;    // the embedding or the output matrix may be missing, and the other then serves as both
+    bool takes_any_bias; // a layer's matrix may have a bias although the settings do not call for one
     nib_stored *stored;
     size_t stored_count, stored_capacity;
     nib_layer_tensors *layers;       // the first also holds the roles outside the layers
@@ -63,50 +61,56 @@ struct nib_checkpoint {
     nib_json_budget json_budget;
 };
 
+// The readers: gguf/ and safetensors/.
+
 nib_status nib_open_gguf_parts(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 
-// These need the stored tensors sorted by name.
+// The list of tensors: stored.c.
+
+// Sets the tensor's layout to the floats or blocks that a file calls `type`.
+nib_status nib_take_layout(const char *type, const char *path, nib_stored *stored, nib_error *err);
+
+// Checks that the tensor lies inside its file, and adds a copy of it to the list.
+nib_status nib_add_stored(nib_checkpoint *checkpoint, nib_stored *tensor, nib_error *err);
+
+// Refuses tensors that overlap or share a name, and sorts the list by name, as nib_find_stored needs it.
+nib_status nib_sort_stored(nib_checkpoint *checkpoint, const char *path, nib_error *err);
+
+// The tensor "module.suffix", or NULL.
 nib_stored *nib_find_stored(const nib_checkpoint *checkpoint, const char *module, const char *suffix);
+
+// Giving tensors their roles, once the list is sorted: bind.c and bind_grouped.c.
+
 nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 
 // `tensor` has its sizes. Leaves its name NULL if the scheme has not quantized that module.
 nib_status nib_bind_grouped(const nib_checkpoint *checkpoint, const char *module, nib_tensor *tensor, nib_error *err);
 
-// On failure *root is NULL.
-nib_status nib_load_json(nib_checkpoint *checkpoint, const char *path, nib_json **root, nib_error *err);
+// The settings: settings.c.
 
-// Checks that the tensor lies inside its file, and copies its name.
-nib_status nib_checkpoint_add(nib_checkpoint *checkpoint, nib_stored *tensor, nib_error *err);
-
-// Take one setting, which is NaN if the file's value is no number. `name` and `path` are for the message.
+// These check one setting, which is NaN if the file's value is no number. `name` and `path` are for the message.
 nib_status nib_take_count(double value, uint32_t limit, const char *name, const char *path, uint32_t *count,
                           nib_error *err);
 nib_status nib_take_positive(double value, const char *name, const char *path, double *number, nib_error *err);
+nib_status nib_take_window(double tokens, const char *path, uint32_t *window, nib_error *err); // 0 means none
 
-// The layout of floats or blocks that a file calls `type`.
-nib_status nib_take_layout(const char *type, const char *path, nib_stored *stored, nib_error *err);
+// Gives a layer the main rope, no window and a score gain of 1.
+void nib_reset_layer(nib_layer_settings *layer);
 
-// Checks the sizes against each other, and fills in what the family fixes, and rope's frequencies from rope_source's
-// bases, unscaled. A head size of 0 means the width divided among the heads.
-nib_status nib_settings_complete(nib_settings *settings, const nib_family *family, const char *path, nib_error *err);
+// Checks the sizes of `layer`, and makes every layer a reset copy of it. `settings` has its width and its count of
+// layers. A head size of 0 means the width divided among the heads.
+nib_status nib_start_layers(nib_settings *settings, const nib_family *family, nib_layer_settings layer,
+                            const char *path, nib_error *err);
 
-// Gives a window of `tokens`, unless that is 0, to each layer but every so-manyth, if that is not 0.
-nib_status nib_take_window(nib_settings *settings, double tokens, uint32_t full_every, const char *path,
-                           nib_error *err);
+// True for layers 3, 7, 11 and so on if `interval` is 4, and never if it is 0.
+bool nib_is_last_of_each(uint32_t layer, uint32_t interval);
 
-void nib_scale_linear(nib_settings *settings, double factor);
+void nib_remove_rope(nib_layer_settings *layer);
 
-typedef struct nib_yarn {
-    double factor, original_context, fast_turns, slow_turns;
-    bool whole_pairs; // the blend starts and ends on whole pairs
-} nib_yarn;
-
-// Scales the frequencies, and returns the usual factor on their sines and cosines.
-double nib_scale_yarn(nib_settings *settings, nib_yarn yarn);
-
-void nib_unrope_every(nib_settings *settings, uint32_t interval);
+// Also gives it the rope that the family has for such layers. A window of 0 changes nothing.
+void nib_give_window(nib_layer_settings *layer, const nib_family *family, uint32_t window);
 
 #endif

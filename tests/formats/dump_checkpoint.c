@@ -78,25 +78,47 @@ static nib_status dump_tensor(const nib_tensor *tensor, nib_role role, uint32_t 
         status = copy_tensor(tensor, layout, out, err);
     }
     if (out)
-        printf("{\"role\": %d, \"layer\": %u, \"kind\": \"%s\", \"rows\": %u, \"cols\": %u, \"layout\": \"%s\", "
+        printf("{\"role\": \"%s\", \"layer\": %d, \"kind\": \"%s\", \"rows\": %u, \"cols\": %u, \"layout\": \"%s\", "
                "\"end\": %ld}\n",
-               role, layer, kind, tensor->rows, tensor->cols, nib_layout_traits_of(layout)->name, ftell(out));
+               nib_role_usual_name(role, NIB_CONTAINER_GGUF), nib_role_is_in_layer(role) ? (int)layer : -1, kind,
+               tensor->rows, tensor->cols, nib_layout_traits_of(layout)->name, ftell(out));
     return status;
 }
 
+static void dump_rope(const char *name, const nib_rope_table *table) {
+    printf("\"%s\": [", name);
+    for (uint32_t pair = 0; pair < table->pairs; pair++)
+        printf("%s%.17g", pair ? ", " : "", table->frequencies[pair]);
+    printf("], ");
+}
+
+static void dump_layer(const nib_settings *s, const nib_layer_settings *layer) {
+    const nib_attention_settings *a = &layer->mixer.attention;
+    const nib_dense_settings *dense = &layer->feed_forward.dense;
+    printf("{\"heads\": %u, \"kv_heads\": %u, \"head_size\": %u, \"window\": %u, \"score_gain\": %.17g, ", a->heads,
+           a->kv_heads, a->head_size, a->window, a->score_gain);
+    dump_rope("rope", &s->rope[a->rope]);
+    dump_rope("long_rope", &s->rope[s->short_context ? a->long_rope : a->rope]);
+    printf("\"head_norms\": %d, \"qkv_biases\": %d, \"output_bias\": %d, \"post_norms\": [%d, %d], ", a->has_head_norms,
+           a->has_qkv_biases, a->has_output_bias, layer->mixer.has_post_norm, layer->feed_forward.has_post_norm);
+    printf("\"ffn\": %u, \"gelu\": %d, \"ffn_biases\": %d}", dense->width,
+           dense->activation == NIB_ACTIVATION_GELU_TANH, dense->has_biases);
+}
+
 static void dump_settings(const nib_settings *s) {
-    printf("{\"family\": \"%s\", \"layers\": %u, \"vocabulary\": %u, \"width\": %u, \"ffn\": %u, \"heads\": %u, "
-           "\"kv_heads\": %u, \"head_size\": %u, \"context\": %u, \"epsilon\": %.9g, \"rope\": [",
-           s->family, s->layers, s->vocabulary, s->width, s->ffn_width, s->heads, s->kv_heads, s->head_size,
-           s->trained_context, s->norm_epsilon);
-    for (uint32_t pair = 0; pair < s->head_size / 2; pair++)
-        printf("%s%.17g", pair ? ", " : "", s->ropes[NIB_ROPE_MAIN][pair]);
+    printf("{\"family\": \"%s\", \"vocabulary\": %u, \"width\": %u, \"context\": %u, \"short_context\": %u, "
+           "\"epsilon\": %.9g, \"layers\": [",
+           s->family, s->vocabulary, s->width, s->trained_context, s->short_context, s->norm_epsilon);
+    for (uint32_t i = 0; i < s->layers; i++) {
+        printf("%s", i ? ", " : "");
+        dump_layer(s, &s->layer[i]);
+    }
     puts("]}");
 }
 
 static nib_status dump_tensors(const nib_checkpoint *model, nib_layout layout, FILE *out, nib_error *err) {
     for (uint32_t layer = 0; layer < nib_checkpoint_settings(model)->layers; layer++) {
-        for (nib_role role = layer ? NIB_ROLE_ATTENTION_NORM : NIB_ROLE_EMBEDDING; role < NIB_ROLE_COUNT; role++) {
+        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
             NIB_TRY(dump_tensor(nib_checkpoint_weight(model, role, layer), role, layer, "weight", layout, out, err));
             NIB_TRY(dump_tensor(nib_checkpoint_bias(model, role, layer), role, layer, "bias", layout, out, err));
         }

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from formats.tiny_models import HF_NAMES
 
 OK, BAD_ARGUMENT, BAD_FILE, UNSUPPORTED, IO_ERROR = 0, 1, 2, 3, 5
 
@@ -37,8 +36,7 @@ def dump(build, path, layout="F32"):
         data = out.read_bytes()
     tensors, start = {}, 0
     for record in records:
-        role = list(HF_NAMES)[record["role"]]
-        name = (f"blk.{record['layer']}." if role.startswith(("attn", "ffn")) else "") + f"{role}.{record['kind']}"
+        name = (f"blk.{record['layer']}." if record["layer"] >= 0 else "") + f"{record['role']}.{record['kind']}"
         tensors[name] = Tensor(record["layout"], (record["rows"], record["cols"]), data[start : record["end"]])
         start = record["end"]
     return settings, tensors

@@ -141,7 +141,7 @@ def test_gguf_tensors(build, tmp_path, name, values, status, words):
         ({"hidden_act": "gelu"}, UNSUPPORTED, 'activation "gelu"'),
         ({"quantization_config": {"quant_method": "hqq"}}, UNSUPPORTED, "quantized weights (hqq)"),
         ({"quantization": {"bits": 6}}, UNSUPPORTED, "6 bits"),
-        ({"sliding_window": "wide"}, BAD_FILE, "sliding_window is missing or not a number"),
+        ({"model_type": "mistral", "sliding_window": "wide"}, BAD_FILE, "sliding_window is missing or not a number"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, UNSUPPORTED, '"dynamic"'),
         ({"rope_parameters": {"rope_type": "yarn", "mscale": 1, "mscale_all_dim": 1}}, UNSUPPORTED, "mscale"),
         ({"rope_parameters": {"rope_type": "longrope", "short_factor": [1]}}, BAD_FILE, "short_factor needs 8 numbers"),

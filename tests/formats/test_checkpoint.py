@@ -70,7 +70,12 @@ def test_both_containers_give_one_description(build, tmp_path, tiny):
     settings, tensors = dump(build, write_folder(tmp_path, tiny, "F32"))
     assert (settings, tensors) == dump(build, write_gguf(tmp_path / "m.gguf", tiny))
     assert tensors.keys() == tiny.weights().keys()
-    assert settings.pop("head_size") == tiny.config().head_dim == 2 * len(settings.pop("rope"))
+    layers = settings.pop("layers")
+    assert layers == [layers[0]] * tiny.layers
+    assert layers[0]["head_size"] == tiny.config().head_dim == 2 * len(layers[0]["rope"])
+    assert all(layers[0][key] == getattr(tiny, key) for key in ("heads", "kv_heads", "ffn"))
+    assert all(layers[0][key] == tiny.biases for key in ("qkv_biases", "output_bias", "ffn_biases"))
+    assert settings.pop("short_context") == 0
     assert np.float32(settings.pop("epsilon")) == np.float32(1e-5)
     assert settings.pop("family") == "llama"
     assert settings == {key: getattr(tiny, key) for key in settings}
@@ -127,13 +132,13 @@ LLAMA_3_1 = LLAMA3_ROPE | {"original_max_position_embeddings": 8192}
 def test_rope_of_a_folder_equals_transformers(build, tmp_path, spelling):
     edit_config(write_folder(tmp_path, Tiny(layers=1, head_size=128, context=16384)), spelling)
     expected = LlamaRotaryEmbedding(LlamaConfig.from_pretrained(tmp_path)).inv_freq
-    np.testing.assert_allclose(dump(build, tmp_path)[0]["rope"], expected, rtol=2e-6)
+    np.testing.assert_allclose(dump(build, tmp_path)[0]["layers"][0]["rope"], expected, rtol=2e-6)
 
 
 @pytest.mark.parametrize("scaling", [None, LINEAR_ROPE, LLAMA3_ROPE])
 def test_rope_of_a_gguf_file_equals_transformers(build, tmp_path, scaling):
     tiny = Tiny(layers=1, head_size=256, rope_base=5e5, rope_scaling=scaling)
-    rope = dump(build, write_gguf(tmp_path / "m.gguf", tiny))[0]["rope"]
+    rope = dump(build, write_gguf(tmp_path / "m.gguf", tiny))[0]["layers"][0]["rope"]
     np.testing.assert_allclose(rope, LlamaRotaryEmbedding(tiny.config()).inv_freq, rtol=2e-6)
 
 
@@ -171,7 +176,7 @@ def test_folders_from_other_writers(build, tmp_path):
 def test_the_real_model(build, real_model):
     settings, tensors = dump(build, real_model, "BF16")
     config, weights = LlamaConfig.from_pretrained(real_model), load_file(real_model / "model.safetensors")
-    np.testing.assert_allclose(settings["rope"], LlamaRotaryEmbedding(config).inv_freq, rtol=2e-6)
+    np.testing.assert_allclose(settings["layers"][0]["rope"], LlamaRotaryEmbedding(config).inv_freq, rtol=2e-6)
     assert tensors.keys() == tensor_shapes(config).keys()
     for name, tensor in tensors.items():
         expected = weights[hf_name(name)].view(torch.int16).numpy()

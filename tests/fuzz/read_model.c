@@ -56,7 +56,7 @@ void fuzz_read_model(const char *path) {
     if (!fuzz_succeeded(nib_checkpoint_open(path, &model, &err), &err))
         return;
     for (uint32_t layer = 0; layer < nib_checkpoint_settings(model)->layers; layer++) {
-        for (nib_role role = layer ? NIB_ROLE_ATTENTION_NORM : NIB_ROLE_EMBEDDING; role < NIB_ROLE_COUNT; role++) {
+        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
             read_tensor(nib_checkpoint_weight(model, role, layer));
             read_tensor(nib_checkpoint_bias(model, role, layer));
         }

@@ -6,7 +6,9 @@
 
 #include "base/arith.h"
 #include "base/error.h"
+#include "formats/gguf/layers.h"
 #include "formats/reader.h"
+#include "formats/rope.h"
 
 // By ggml's number. nibble runs those that have a layout of the same name.
 static const char type_names[][8] = {
@@ -15,6 +17,8 @@ static const char type_names[][8] = {
     "IQ4_NL", "IQ3_S", "IQ2_S", "IQ4_XS", "I8",    "I16",   "I32",     "I64",    "F64",     "IQ1_M",
     "BF16",   "",      "",      "",       "TQ1_0", "TQ2_0", "",        "",       "",        "MXFP4",
 };
+
+enum { USUAL_ROPE_BASE = 10000 }; // llama.cpp's default, whatever the architecture
 
 static const char ORIGINAL_CONTEXT[] = "rope.scaling.original_context_length";
 
@@ -56,35 +60,49 @@ static nib_status refuse_unless(const keys *from, const char *key, double neutra
     return NIB_OK;
 }
 
-static nib_status read_sizes(const keys *from, const nib_family *family, nib_settings *settings, nib_error *err) {
+static nib_status read_model_sizes(const keys *from, nib_settings *settings, nib_error *err) {
     NIB_TRY(refuse_unless(from, "expert_count", 0, "a mixture of experts", err));
     NIB_TRY(refuse_unless(from, "final_logit_softcapping", 0, "capped logits", err));
     NIB_TRY(take_count(from, "block_count", NAN, NIB_MAX_LAYERS, &settings->layers, err));
     NIB_TRY(take_count(from, "context_length", NAN, NIB_MAX_CONTEXT, &settings->trained_context, err));
     NIB_TRY(take_count(from, "embedding_length", NAN, NIB_MAX_WIDTH, &settings->width, err));
-    NIB_TRY(take_count(from, "feed_forward_length", NAN, NIB_MAX_WIDTH, &settings->ffn_width, err));
-    NIB_TRY(take_count(from, "attention.head_count", NAN, NIB_MAX_HEADS, &settings->heads, err));
-    NIB_TRY(take_count(from, "attention.head_count_kv", settings->heads, NIB_MAX_HEADS, &settings->kv_heads, err));
-    if (get(from, "attention.key_length"))
-        NIB_TRY(take_count(from, "attention.key_length", NAN, NIB_MAX_WIDTH, &settings->head_size, err));
-    double epsilon, windowed_base = family->defaults.windowed_rope_base;
+    double epsilon;
     NIB_TRY(take_positive(from, "attention.layer_norm_rms_epsilon", NAN, &epsilon, err));
-    NIB_TRY(take_positive(from, "rope.freq_base", 10000, &settings->rope_source.base, err));
-    if (windowed_base != 0)
-        NIB_TRY(take_positive(from, "rope.freq_base_swa", windowed_base, &settings->rope_source.windowed_base, err));
     settings->norm_epsilon = (float)epsilon;
-    NIB_TRY(nib_settings_complete(settings, family, from->path, err));
-    return refuse_unless(from, "attention.value_length", settings->head_size, "values of another size than keys", err);
+    return NIB_OK;
+}
+
+static nib_status read_layers(const keys *from, const nib_family *family, nib_settings *settings, nib_error *err) {
+    nib_layer_settings layer = family->layer;
+    nib_attention_settings *attention = &layer.mixer.attention;
+    NIB_TRY(take_count(from, "feed_forward_length", NAN, NIB_MAX_WIDTH, &layer.feed_forward.dense.width, err));
+    NIB_TRY(take_count(from, "attention.head_count", NAN, NIB_MAX_HEADS, &attention->heads, err));
+    NIB_TRY(take_count(from, "attention.head_count_kv", attention->heads, NIB_MAX_HEADS, &attention->kv_heads, err));
+    if (get(from, "attention.key_length"))
+        NIB_TRY(take_count(from, "attention.key_length", NAN, NIB_MAX_WIDTH, &attention->head_size, err));
+    NIB_TRY(nib_start_layers(settings, family, layer, from->path, err));
+    NIB_TRY(refuse_unless(from, "attention.value_length", settings->layer[0].mixer.attention.head_size,
+                          "values of another size than keys", err));
+
+    nib_gguf_windows windows = {.pattern = family->defaults.sliding_window_pattern};
+    if (windows.pattern)
+        NIB_TRY(take_count(from, "attention.sliding_window_pattern", windows.pattern, NIB_MAX_LAYERS, &windows.pattern,
+                           err));
+    if (family->gguf_has.sliding_window)
+        NIB_TRY(nib_take_window(number_or(from, "attention.sliding_window", 0), from->path, &windows.tokens, err));
+    for (uint32_t i = 0; i < settings->layers; i++)
+        nib_gguf_apply_layer_rules(family, settings, windows, i, &settings->layer[i]);
+    return NIB_OK;
 }
 
 static nib_status scale_yarn(const keys *from, double factor, nib_settings *settings, nib_error *err) {
-    nib_yarn yarn = {factor, .whole_pairs = true};
+    nib_yarn yarn = {.factor = factor, .whole_pairs = true};
     NIB_TRY(refuse_unless(from, "rope.scaling.yarn_log_multiplier", 0, "yarn with mscale", err));
     NIB_TRY(refuse_unless(from, "rope.scaling.yarn_attn_factor", 1, "yarn with a factor of its own", err));
     NIB_TRY(take_positive(from, ORIGINAL_CONTEXT, settings->trained_context, &yarn.original_context, err));
-    NIB_TRY(take_positive(from, "rope.scaling.yarn_beta_fast", 32, &yarn.fast_turns, err));
-    NIB_TRY(take_positive(from, "rope.scaling.yarn_beta_slow", 1, &yarn.slow_turns, err));
-    settings->attention_gain *= pow(nib_scale_yarn(settings, yarn), 2);
+    NIB_TRY(take_positive(from, "rope.scaling.yarn_beta_fast", NIB_YARN_FAST_TURNS, &yarn.fast_turns, err));
+    NIB_TRY(take_positive(from, "rope.scaling.yarn_beta_slow", NIB_YARN_SLOW_TURNS, &yarn.slow_turns, err));
+    nib_rope_scale_scores(settings, pow(nib_rope_scale_yarn(settings, yarn), 2));
     return NIB_OK;
 }
 
@@ -98,35 +116,35 @@ static nib_status read_rope_scaling(const keys *from, nib_settings *settings, ni
                         "%s uses rope scaling \"%.64s\"; nibble runs none, linear, yarn and longrope", from->path,
                         name ? name : "?");
     }
-    NIB_TRY(refuse_unless(from, "rope.dimension_count", settings->head_size, "rope on part of a head", err));
     double factor;
     NIB_TRY(take_positive(from, "rope.scaling.attn_factor", 1, &factor, err));
     settings->rope_source.gain = factor;
-    settings->attention_gain = factor * factor;
+    nib_rope_scale_scores(settings, factor * factor);
     const char *key = get(from, "rope.scaling.factor") ? "rope.scaling.factor" : "rope.scale_linear";
     if ((!is_linear && !is_yarn) || number_or(from, key, 0) == 0)
         return NIB_OK;
     NIB_TRY(take_positive(from, key, NAN, &factor, err));
     if (is_yarn)
         return scale_yarn(from, factor, settings, err);
-    nib_scale_linear(settings, factor);
+    nib_rope_scale_linear(settings, factor);
     return NIB_OK;
 }
 
-static nib_status read_layers(const keys *from, const nib_family *family, nib_settings *settings, nib_error *err) {
-    uint32_t full_every = family->full_every;
-    const char *pattern = "attention.sliding_window_pattern";
-    if (full_every)
-        NIB_TRY(take_count(from, pattern, full_every, NIB_MAX_LAYERS, &full_every, err));
-    nib_unrope_every(settings, family->unroped_every);
-    settings->attention_gain *= nib_gguf_query_gain(family, settings);
-    double window = family->window_is_opt_in ? 0 : number_or(from, "attention.sliding_window", 0);
-    return nib_take_window(settings, window, full_every, from->path, err);
+static nib_status read_rope(const keys *from, const nib_family *family, nib_settings *settings, nib_error *err) {
+    nib_rope_source *source = &settings->rope_source;
+    uint32_t head_size = settings->layer[0].mixer.attention.head_size;
+    double windowed_base = family->defaults.rope_local_base_freq;
+    NIB_TRY(refuse_unless(from, "rope.dimension_count", head_size, "rope on part of a head", err));
+    NIB_TRY(take_positive(from, "rope.freq_base", USUAL_ROPE_BASE, &source->base, err));
+    if (windowed_base != 0)
+        NIB_TRY(take_positive(from, "rope.freq_base_swa", windowed_base, &source->windowed_base, err));
+    nib_rope_start(settings, head_size);
+    return read_rope_scaling(from, settings, err);
 }
 
 static nib_status apply_rope_divisors(const nib_stored *stored, nib_rope kind, nib_settings *settings, nib_error *err) {
     const char *path = nib_file_path(stored->file);
-    uint32_t pairs = settings->head_size / 2;
+    uint32_t pairs = settings->rope[kind].pairs;
     if (stored->layout != NIB_LAYOUT_F32 || stored->planes != 1 || stored->rows != 1 || stored->cols != pairs)
         return nib_fail(err, NIB_BAD_FILE, "%s: tensor %s needs to be %" PRIu32 " F32 values", path, stored->name,
                         pairs);
@@ -135,7 +153,7 @@ static nib_status apply_rope_divisors(const nib_stored *stored, nib_rope kind, n
     for (uint32_t pair = 0; pair < pairs; pair++) {
         double divisor;
         NIB_TRY(nib_take_positive(divisors[pair], stored->name, path, &divisor, err));
-        settings->ropes[kind][pair] /= divisor;
+        settings->rope[kind].frequencies[pair] /= divisor;
     }
     return NIB_OK;
 }
@@ -168,7 +186,7 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const keys *from, cons
     if (strcmp(stored.name, "token_embd.weight") == 0)
         NIB_TRY(nib_take_count((double)stored.rows, NIB_MAX_VOCABULARY, "the vocabulary's size", path,
                                &checkpoint->settings.vocabulary, err));
-    return nib_checkpoint_add(checkpoint, &stored, err);
+    return nib_add_stored(checkpoint, &stored, err);
 }
 
 nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
@@ -178,11 +196,11 @@ nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error
     if (!from.architecture)
         return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
     NIB_TRY(nib_family_find(NIB_CONTAINER_GGUF, from.architecture, path, &checkpoint->family, err));
-    NIB_TRY(read_sizes(&from, checkpoint->family, &checkpoint->settings, err));
-    NIB_TRY(read_rope_scaling(&from, &checkpoint->settings, err));
+    NIB_TRY(read_model_sizes(&from, &checkpoint->settings, err));
     NIB_TRY(read_layers(&from, checkpoint->family, &checkpoint->settings, err));
-    if (checkpoint->family->has_qkv_biases)
-        checkpoint->qkv_biases = NIB_REQUIRED;
+    NIB_TRY(read_rope(&from, checkpoint->family, &checkpoint->settings, err));
+    // GGUF has no keys for these: the tensors that are there decide.
+    checkpoint->may_be_tied = checkpoint->takes_any_bias = true;
 
     for (size_t part = 0; part < checkpoint->part_count; part++) {
         size_t count;

@@ -1,58 +1,64 @@
 // Rope's settings from config.json.
+#include <math.h>
+
 #include "base/arith.h"
 #include "base/error.h"
+#include "formats/rope.h"
 #include "formats/safetensors/config.h"
 
 static nib_status scale_linear(const nib_keys *rope, nib_settings *settings, nib_error *err) {
     double factor;
     NIB_TRY(nib_key_positive(rope, "factor", NAN, &factor, err));
-    nib_scale_linear(settings, factor);
+    nib_rope_scale_linear(settings, factor);
     return NIB_OK;
 }
 
-static nib_status take_original_context(const nib_keys *config, const nib_keys *rope, const nib_settings *settings,
-                                        double *context, nib_error *err) {
+// The length that the model had before rope was scaled. A key beside rope's settings overrules the one among them.
+static nib_status read_original_context(const nib_keys *config, const nib_keys *rope, const nib_family *family,
+                                        const nib_settings *settings, double *context, nib_error *err) {
     const char *key = "original_max_position_embeddings";
-    return nib_key_positive(config, key, nib_number_or(rope, key, settings->trained_context), context, err);
+    double fallback = family->defaults.original_max_position_embeddings;
+    if (fallback == 0)
+        fallback = nib_number_or(rope, key, settings->trained_context);
+    return nib_key_positive(config, key, fallback, context, err);
 }
 
-// Rope's sines and cosines times a factor are the scores times its square.
+// The factor on rope's sines and cosines.
 static nib_status take_gain(const nib_keys *rope, double usual, nib_settings *settings, nib_error *err) {
     double factor;
     NIB_TRY(nib_key_positive(rope, "attention_factor", usual, &factor, err));
-    settings->attention_gain = factor * factor;
+    nib_rope_scale_scores(settings, factor * factor);
     settings->rope_source.gain = settings->rope_source.yarn_context != 0 ? factor / usual : factor;
     return NIB_OK;
 }
 
-static nib_status scale_yarn(const nib_keys *config, const nib_keys *rope, nib_settings *settings, nib_error *err) {
-    nib_yarn yarn = {.whole_pairs = !nib_key(rope, "truncate") || nib_json_is_true(nib_key(rope, "truncate"))};
+static nib_status scale_yarn(const nib_keys *rope, double context, nib_settings *settings, nib_error *err) {
+    nib_yarn yarn = {.original_context = context, .whole_pairs = nib_flag_or(rope, "truncate", true)};
     if (nib_key(rope, "mscale") && nib_key(rope, "mscale_all_dim"))
         return nib_fail(err, NIB_UNSUPPORTED, "%s uses yarn with mscale, which nibble does not run", rope->path);
-    NIB_TRY(take_original_context(config, rope, settings, &yarn.original_context, err));
     NIB_TRY(nib_key_positive(rope, "factor", settings->trained_context / yarn.original_context, &yarn.factor, err));
-    NIB_TRY(nib_key_positive(rope, "beta_fast", 32, &yarn.fast_turns, err));
-    NIB_TRY(nib_key_positive(rope, "beta_slow", 1, &yarn.slow_turns, err));
-    return take_gain(rope, nib_scale_yarn(settings, yarn), settings, err);
+    NIB_TRY(nib_key_positive(rope, "beta_fast", NIB_YARN_FAST_TURNS, &yarn.fast_turns, err));
+    NIB_TRY(nib_key_positive(rope, "beta_slow", NIB_YARN_SLOW_TURNS, &yarn.slow_turns, err));
+    return take_gain(rope, nib_rope_scale_yarn(settings, yarn), settings, err);
 }
 
 static nib_status divide_rope(const nib_keys *rope, const char *key, nib_rope kind, nib_settings *settings,
                               nib_error *err) {
+    nib_rope_table *table = &settings->rope[kind];
     const nib_json *divisors = nib_key(rope, key);
-    if (nib_json_count(divisors) != settings->head_size / 2)
-        return nib_fail(err, NIB_BAD_FILE, "%s: %s needs %u numbers", rope->path, key, settings->head_size / 2);
-    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++) {
+    if (nib_json_count(divisors) != table->pairs)
+        return nib_fail(err, NIB_BAD_FILE, "%s: %s needs %u numbers", rope->path, key, table->pairs);
+    for (uint32_t pair = 0; pair < table->pairs; pair++) {
         double divisor = NAN;
         nib_json_number(nib_json_at(divisors, pair), &divisor);
         NIB_TRY(nib_take_positive(divisor, key, rope->path, &divisor, err));
-        settings->ropes[kind][pair] /= divisor;
+        table->frequencies[pair] /= divisor;
     }
     return NIB_OK;
 }
 
-static nib_status scale_longrope(const nib_keys *config, const nib_keys *rope, nib_settings *settings, nib_error *err) {
-    double context, factor;
-    NIB_TRY(take_original_context(config, rope, settings, &context, err));
+static nib_status scale_longrope(const nib_keys *rope, double context, nib_settings *settings, nib_error *err) {
+    double factor;
     NIB_TRY(nib_key_positive(rope, "factor", settings->trained_context / context, &factor, err));
     NIB_TRY(divide_rope(rope, "short_factor", NIB_ROPE_MAIN, settings, err));
     NIB_TRY(divide_rope(rope, "long_factor", NIB_ROPE_LONG, settings, err));
@@ -62,18 +68,18 @@ static nib_status scale_longrope(const nib_keys *config, const nib_keys *rope, n
 }
 
 // Pairs that turned many times in the original context keep their speed, those that turned few are slowed.
-static nib_status scale_llama3(const nib_keys *config, const nib_keys *rope, nib_settings *settings, nib_error *err) {
-    double factor, few, many, context;
+static nib_status scale_llama3(const nib_keys *rope, double context, nib_settings *settings, nib_error *err) {
+    nib_rope_table *table = &settings->rope[NIB_ROPE_MAIN];
+    double factor, few, many;
     NIB_TRY(nib_key_positive(rope, "factor", NAN, &factor, err));
     NIB_TRY(nib_key_positive(rope, "low_freq_factor", NAN, &few, err));
     NIB_TRY(nib_key_positive(rope, "high_freq_factor", NAN, &many, err));
-    NIB_TRY(take_original_context(config, rope, settings, &context, err));
     if (many < few)
         return nib_fail(err, NIB_BAD_FILE, "%s: high_freq_factor is below low_freq_factor", rope->path);
-    for (uint32_t pair = 0; pair < settings->head_size / 2; pair++) {
-        double turns = context * settings->ropes[NIB_ROPE_MAIN][pair] / (2 * NIB_PI);
+    for (uint32_t pair = 0; pair < table->pairs; pair++) {
+        double turns = context * table->frequencies[pair] / (2 * NIB_PI);
         double kept = turns <= few ? 0 : turns >= many ? 1 : (turns - few) / (many - few);
-        settings->ropes[NIB_ROPE_MAIN][pair] *= kept + (1 - kept) / factor;
+        table->frequencies[pair] *= kept + (1 - kept) / factor;
     }
     return NIB_OK;
 }
@@ -92,8 +98,32 @@ static nib_status read_windowed_base(const nib_keys *config, const nib_family *f
                         rope->path);
     if (windowed.object || nib_key(rope, "full_attention"))
         *rope = nib_keys_in(rope, "full_attention");
-    double usual = nib_number_or(config, "rope_local_base_freq", family->defaults.windowed_rope_base);
+    double usual = nib_number_or(config, "rope_local_base_freq", family->defaults.rope_local_base_freq);
     return nib_key_positive(&windowed, "rope_theta", usual, base, err);
+}
+
+static nib_status read_scaling(const nib_keys *config, const nib_keys *rope, const nib_family *family,
+                               nib_settings *settings, nib_error *err) {
+    const nib_json *kind = kind_of(rope);
+    if (!kind)
+        return NIB_OK;
+    if (settings->rope_source.windowed_base != 0 && !nib_json_equals(kind, "linear"))
+        return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope scaling \"%.64s\"; nibble runs %s with default or linear",
+                        config->path, nib_spelling(kind), family->name);
+    if (nib_json_equals(kind, "linear"))
+        return scale_linear(rope, settings, err);
+    double context;
+    NIB_TRY(read_original_context(config, rope, family, settings, &context, err));
+    if (nib_json_equals(kind, "llama3"))
+        return scale_llama3(rope, context, settings, err);
+    if (nib_json_equals(kind, "yarn") && !nib_key(rope, "short_factor"))
+        return scale_yarn(rope, context, settings, err);
+    // Early Phi-3 files have two other names for it.
+    if (nib_json_equals(kind, "longrope") || nib_json_equals(kind, "su") || nib_json_equals(kind, "yarn"))
+        return scale_longrope(rope, context, settings, err);
+    return nib_fail(err, NIB_UNSUPPORTED,
+                    "%s uses rope scaling \"%.64s\"; nibble runs default, linear, llama3, yarn and longrope",
+                    config->path, nib_spelling(kind));
 }
 
 // Older files have rope_theta beside rope_scaling; newer ones have everything in rope_parameters.
@@ -104,7 +134,7 @@ nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family
     const char *key = old_is_empty ? "rope_parameters" : "rope_scaling";
     nib_keys rope = nib_keys_in(config, key);
     nib_rope_source *source = &settings->rope_source;
-    if (family->defaults.windowed_rope_base != 0)
+    if (family->defaults.rope_local_base_freq != 0)
         NIB_TRY(read_windowed_base(config, family, &rope, &source->windowed_base, err));
     if (rope.object && nib_json_kind_of(rope.object) != NIB_JSON_OBJECT)
         return nib_fail(err, NIB_BAD_FILE, "%s: %s is not an object", config->path, key);
@@ -117,25 +147,8 @@ nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family
                         "%s uses rope on part of a head (partial_rotary_factor), which nibble does not run",
                         config->path);
 
-    NIB_TRY(nib_key_positive(&rope, "rope_theta", nib_number_or(config, "rope_theta", family->defaults.rope_base),
+    NIB_TRY(nib_key_positive(&rope, "rope_theta", nib_number_or(config, "rope_theta", family->defaults.rope_theta),
                              &source->base, err));
-    NIB_TRY(nib_settings_complete(settings, family, config->path, err));
-    const nib_json *kind = kind_of(&rope);
-    if (!kind)
-        return NIB_OK;
-    if (source->windowed_base != 0 && !nib_json_equals(kind, "linear")) // others scale the scores of some layers only
-        return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope scaling \"%.64s\"; nibble runs %s with default or linear",
-                        config->path, nib_spelling(kind), family->name);
-    if (nib_json_equals(kind, "linear"))
-        return scale_linear(&rope, settings, err);
-    if (nib_json_equals(kind, "llama3"))
-        return scale_llama3(config, &rope, settings, err);
-    if (nib_json_equals(kind, "yarn") && !nib_key(&rope, "short_factor"))
-        return scale_yarn(config, &rope, settings, err);
-    // Early Phi-3 files have two other names for it.
-    if (nib_json_equals(kind, "longrope") || nib_json_equals(kind, "su") || nib_json_equals(kind, "yarn"))
-        return scale_longrope(config, &rope, settings, err);
-    return nib_fail(err, NIB_UNSUPPORTED,
-                    "%s uses rope scaling \"%.64s\"; nibble runs default, linear, llama3, yarn and longrope",
-                    config->path, nib_spelling(kind));
+    nib_rope_start(settings, settings->layer[0].mixer.attention.head_size);
+    return read_scaling(config, &rope, family, settings, err);
 }

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
-#include "formats/reader.h"
+#include "formats/safetensors/keys.h"
 
 static bool size_at(const nib_json *array, size_t index, uint64_t *size) {
     int64_t integer;
@@ -65,7 +65,7 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_file *file, 
         return nib_fail(err, NIB_BAD_FILE, "%s is damaged: tensor %s lacks a valid shape or data_offsets", path,
                         stored.name);
     stored.offset = nib_sat_add(data_start, begin);
-    NIB_TRY(nib_checkpoint_add(checkpoint, &stored, err));
+    NIB_TRY(nib_add_stored(checkpoint, &stored, err));
     if (begin + stored.size != end)
         return nib_fail(err, NIB_BAD_FILE, "%s is damaged: the shape and the data_offsets of tensor %s disagree", path,
                         stored.name);

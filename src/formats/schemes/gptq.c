@@ -11,7 +11,7 @@ static nib_status read_gptq(nib_checkpoint *checkpoint, const nib_keys *settings
     NIB_TRY(nib_need_unset(settings, "is_marlin_format", err));
     NIB_TRY(nib_need_unset(settings, "adapter", err));
     checkpoint->usual_layout = is_v2 ? NIB_LAYOUT_GPTQ_V2 : NIB_LAYOUT_GPTQ_V1;
-    checkpoint->has_spare_biases = true; // AutoGPTQ gives every matrix one, of zeros
+    checkpoint->takes_any_bias = true; // AutoGPTQ gives every matrix one, of zeros
     return nib_take_group_size(checkpoint, settings, "group_size", err);
 }
 

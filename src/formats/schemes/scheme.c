@@ -1,5 +1,6 @@
 #include "formats/schemes/scheme.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,14 +29,6 @@ nib_status nib_need_text(const nib_keys *settings, const char *key, const char *
     if (value && !spells(nib_spelling(value), text))
         return nib_fail(err, NIB_UNSUPPORTED, "%s has the quantization %s \"%.64s\"; nibble runs \"%s\"",
                         settings->path, key, nib_spelling(value), text);
-    return NIB_OK;
-}
-
-nib_status nib_need_unset(const nib_keys *settings, const char *key, nib_error *err) {
-    const nib_json *value = nib_key(settings, key);
-    nib_json_kind kind = nib_json_kind_of(value);
-    if (nib_json_is_true(value) || nib_json_count(value) || kind == NIB_JSON_STRING || kind == NIB_JSON_NUMBER)
-        return nib_fail(err, NIB_UNSUPPORTED, "%s sets %s, which nibble does not run", settings->path, key);
     return NIB_OK;
 }
 

@@ -3,7 +3,7 @@
 #define NIB_FORMATS_SCHEMES_SCHEME_H
 
 #include "base/error.h"
-#include "formats/safetensors/config.h"
+#include "formats/safetensors/keys.h"
 
 // How one module is stored. Names follow the module's own, after a dot.
 typedef struct nib_packing {
@@ -24,10 +24,15 @@ typedef struct nib_scheme {
 
 extern const nib_scheme nib_awq_scheme, nib_compressed_scheme, nib_gptq_scheme, nib_mlx_scheme, nib_torchao_scheme;
 
-// These refuse, by name, a setting that is there and is not 4; is not `text`; is not null, false or empty.
+// Finds the scheme of a quantized folder in config.json, and checks its settings.
+nib_status nib_read_scheme(nib_checkpoint *checkpoint, const nib_keys *config, nib_error *err);
+
+// The same, once the tensors are listed, for writers that kept the settings in a file of their own.
+nib_status nib_read_older_scheme(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
+
+// These refuse, by name, a setting that is there and is not 4, or is not `text`.
 nib_status nib_need_four_bits(const nib_keys *settings, const char *key, nib_error *err);
 nib_status nib_need_text(const nib_keys *settings, const char *key, const char *text, nib_error *err);
-nib_status nib_need_unset(const nib_keys *settings, const char *key, nib_error *err);
 
 // Notes a group size, which may be missing, or -1 for whole rows.
 nib_status nib_take_group_size(nib_checkpoint *checkpoint, const nib_keys *settings, const char *key, nib_error *err);

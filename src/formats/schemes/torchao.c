@@ -1,4 +1,5 @@
 // torchao's int4 tensors. Each has its class and settings in the safetensors metadata, as JSON in a string.
+#include <math.h>
 #include <stdio.h>
 
 #include "formats/schemes/scheme.h"
