@@ -26,9 +26,10 @@ NIB_API nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, 
                               nib_token **tokens, size_t *count, nib_error *err);
 
 typedef struct nib_message {
-    size_t struct_size;  // also the stride of an array of messages
-    const char *role;    // "system", "user" or "assistant"
-    const char *content; // UTF-8
+    size_t struct_size;    // also the stride of an array of messages
+    const char *role;      // "system", "user" or "assistant"
+    const char *content;   // UTF-8
+    size_t content_length; // in bytes, for a content that may hold NUL; 0 means up to its first NUL
 } nib_message;
 
 typedef enum nib_chat_flags {
@@ -39,6 +40,15 @@ typedef enum nib_chat_flags {
 // NIB_UNSUPPORTED if the model has no template. Free *tokens with nib_free.
 NIB_API nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
                                    uint32_t flags, nib_token **tokens, size_t *count, nib_error *err);
+
+// The same two, for a text that has to fit a context and may be far too long. They give NIB_CONTEXT_FULL as soon as it
+// is plain that there are more than `most_tokens`, so merging takes no more time and memory than that many tokens can
+// need. A word is judged by its length, as if the vocabulary had all its characters. 0 means no limit.
+NIB_API nib_status nib_encode_at_most(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
+                                      size_t most_tokens, nib_token **tokens, size_t *count, nib_error *err);
+NIB_API nib_status nib_encode_chat_at_most(const nib_tokenizer *tokenizer, const nib_message *messages,
+                                           size_t message_count, uint32_t flags, size_t most_tokens, nib_token **tokens,
+                                           size_t *count, nib_error *err);
 
 // The tokens with which the model ends a reply. The array lives as long as the tokenizer.
 NIB_API const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer, size_t *count);

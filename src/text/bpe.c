@@ -198,6 +198,9 @@ nib_status nib_bpe_encode(const nib_bpe *bpe, const nib_vocabulary *vocabulary, 
     nib_token whole = bpe->whole_words ? nib_vocabulary_find(vocabulary, word) : NIB_NO_TOKEN;
     if (is_allowed(&m, whole))
         return nib_token_list_add(out, whole, err);
+    // Merging takes 48 bytes a character, so a word that even the longest tokens could not fit is refused first.
+    if (out->limit && vocabulary->longest && word.length > vocabulary->longest)
+        NIB_TRY(nib_token_list_check_room(out, word.length / vocabulary->longest, err));
     if (!NIB_RESERVE(scratch->symbols, scratch->symbol_capacity, word.length + 1))
         return nib_out_of_memory(err);
     m.symbols = scratch->symbols;

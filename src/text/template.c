@@ -17,7 +17,7 @@ const char *nib_name_of_token(nib_named_token token) {
 }
 
 static nib_value message_value(nib_jinja *j, const nib_message *message) {
-    nib_chars content = nib_chars_of(message->content);
+    nib_chars content = nib_content_of(message);
     const char *marks = memset(NIB_JINJA_NEW(j, char, content.length), 1, content.length);
     nib_value dict = nib_value_array(j, NIB_VALUE_DICT, 4);
     nib_dict_set(j, &dict, nib_value_string(nib_trusted("role")), nib_value_string(nib_trusted(message->role)));
@@ -60,6 +60,6 @@ nib_status nib_template_render(nib_chars source, const nib_template_input *input
     NIB_TRY(nib_utf8_check(source, NIB_BAD_FILE, "the chat template", err));
     uint64_t input_size = 0;
     for (size_t i = 0; i < input->message_count; i++)
-        input_size += BYTES_AROUND_MESSAGE + strlen(input->messages[i].content);
+        input_size += BYTES_AROUND_MESSAGE + nib_content_of(&input->messages[i]).length;
     return nib_jinja_guard(input_size, render, &(rendering){source, input, text, marks}, err);
 }

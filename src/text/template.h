@@ -10,6 +10,11 @@ typedef enum nib_named_token { NIB_BOS, NIB_EOS, NIB_UNK, NIB_PAD, NIB_NAMED_TOK
 // "bos_token" and so on: the variable in a template, and the key in tokenizer_config.json.
 const char *nib_name_of_token(nib_named_token token);
 
+static inline nib_chars nib_content_of(const nib_message *message) {
+    return message->content_length ? (nib_chars){message->content, message->content_length}
+                                   : nib_chars_of(message->content);
+}
+
 // All its texts are valid UTF-8.
 typedef struct nib_template_input {
     const nib_message *messages;

@@ -67,6 +67,7 @@ nib_status nib_vocabulary_define(nib_vocabulary *vocabulary, nib_token id, nib_c
         if (!nib_append(&vocabulary->spellings, spelling))
             return nib_out_of_memory(err);
         entry->length = (uint16_t)spelling.length;
+        vocabulary->longest = NIB_MAX(vocabulary->longest, spelling.length);
         *slot_of(vocabulary, spelling) = id + 1;
     }
     entry->flags |= (uint16_t)flags;
@@ -77,7 +78,14 @@ nib_token nib_vocabulary_find(const nib_vocabulary *vocabulary, nib_chars spelli
     return spelling.length > NIB_LONGEST_SPELLING ? NIB_NO_TOKEN : *slot_of(vocabulary, spelling) - 1;
 }
 
+nib_status nib_token_list_check_room(const nib_token_list *list, size_t more, nib_error *err) {
+    if (list->limit && more > list->limit - list->count)
+        return nib_fail(err, NIB_CONTEXT_FULL, "the text has more than %zu tokens", list->limit);
+    return NIB_OK;
+}
+
 nib_status nib_token_list_add(nib_token_list *list, nib_token id, nib_error *err) {
+    NIB_TRY(nib_token_list_check_room(list, 1, err));
     if (!NIB_RESERVE(list->ids, list->capacity, list->count + 1))
         return nib_out_of_memory(err);
     list->ids[list->count++] = id;

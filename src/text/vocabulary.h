@@ -32,6 +32,7 @@ typedef struct nib_vocabulary {
     nib_token_entry *entries;
     size_t count;
     nib_char_buffer spellings;
+    size_t longest;  // the bytes of the longest spelling
     uint32_t *slots; // a hash table of ids plus 1
     size_t slot_count;
 } nib_vocabulary;
@@ -58,8 +59,11 @@ static inline unsigned nib_flags_of(const nib_vocabulary *vocabulary, nib_token 
 typedef struct nib_token_list {
     nib_token *ids;
     size_t count, capacity;
+    size_t limit; // on the count, unless it is 0
 } nib_token_list;
 
+// Both give NIB_CONTEXT_FULL if the list would pass its limit.
+nib_status nib_token_list_check_room(const nib_token_list *list, size_t more, nib_error *err);
 nib_status nib_token_list_add(nib_token_list *list, nib_token id, nib_error *err);
 
 // Byte-level vocabularies spell each byte as a printable character. nib_byte_of_point gives -1 for any other.

@@ -170,6 +170,11 @@ static nib_status encode_text(const nib_tokenizer *tokenizer, nib_marked_text te
 
 nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
                       nib_token **tokens, size_t *count, nib_error *err) {
+    return nib_encode_at_most(tokenizer, text, length, flags, 0, tokens, count, err);
+}
+
+nib_status nib_encode_at_most(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
+                              size_t most_tokens, nib_token **tokens, size_t *count, nib_error *err) {
     NIB_TRY(check_call(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL), tokens, count,
                        err));
     if (!text && length)
@@ -181,7 +186,7 @@ nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t l
     nib_char_buffer marks = {0};
     if (!(flags & NIB_ENCODE_PARSE_SPECIAL) && !nib_append_repeated(&marks, 1, length))
         return nib_out_of_memory(err);
-    nib_token_list list = {0};
+    nib_token_list list = {.limit = most_tokens};
     nib_status status = encode_text(tokenizer, (nib_marked_text){chars, marks.bytes}, flags, &list, err);
     free(marks.bytes);
     return hand_over(status, &list, tokens, count, err);
@@ -191,7 +196,7 @@ static nib_status check_message(const nib_message *message, size_t *total_length
     if (!message->role || !message->content)
         return nib_fail(err, NIB_BAD_ARGUMENT, "its role or its content is NULL");
     // Templates build control tokens from roles, so only these are let in.
-    nib_chars role = nib_chars_of(message->role), content = nib_chars_of(message->content);
+    nib_chars role = nib_chars_of(message->role), content = nib_content_of(message);
     NIB_TRY(nib_utf8_check(role, NIB_BAD_ARGUMENT, "its role", err));
     if (!nib_chars_are(role, "system") && !nib_chars_are(role, "user") && !nib_chars_are(role, "assistant"))
         return nib_fail(err, NIB_BAD_ARGUMENT, "its role is \"%.*s\", needs to be system, user or assistant",
@@ -244,6 +249,12 @@ static nib_status encode_chat(const nib_tokenizer *tokenizer, nib_template_input
 
 nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
                            uint32_t flags, nib_token **tokens, size_t *count, nib_error *err) {
+    return nib_encode_chat_at_most(tokenizer, messages, message_count, flags, 0, tokens, count, err);
+}
+
+nib_status nib_encode_chat_at_most(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
+                                   uint32_t flags, size_t most_tokens, nib_token **tokens, size_t *count,
+                                   nib_error *err) {
     NIB_TRY(check_call(tokenizer, flags & ~(uint32_t)NIB_CHAT_NO_REPLY, tokens, count, err));
     if (!messages || message_count == 0 || message_count > MOST_MESSAGES)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a conversation needs 1 to %d messages, and has %zu", MOST_MESSAGES,
@@ -253,7 +264,7 @@ nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *me
     nib_message *copies = NIB_NEW(nib_message, message_count);
     if (!copies)
         return nib_out_of_memory(err);
-    nib_token_list list = {0};
+    nib_token_list list = {.limit = most_tokens};
     nib_status status = read_messages(messages, message_count, copies, err);
     if (status == NIB_OK)
         status = encode_chat(tokenizer, (nib_template_input){copies, message_count, !(flags & NIB_CHAT_NO_REPLY)},

@@ -149,6 +149,33 @@ static void random_stops_cut_as_a_search_does(void **state) {
     }
 }
 
+static void a_limit_on_tokens_is_exact(void **state) {
+    nib_token *tokens;
+    size_t count;
+    const char *text = "abababa";
+    nib_message message = {sizeof message, .role = "user", .content = text};
+    ASSERT_FAILS(nib_encode_at_most(*state, text, 7, 0, 3, &tokens, &count, &err), NIB_CONTEXT_FULL, "more than 3");
+    ASSERT_FAILS(nib_encode_chat_at_most(*state, &message, 1, 0, 4, &tokens, &count, &err), NIB_CONTEXT_FULL, "than 4");
+    assert_null(tokens);
+    ASSERT_OK(nib_encode_at_most(*state, text, 7, 0, 4, &tokens, &count, &err));
+    assert_int_equal(count, 4);
+    nib_free(tokens);
+    ASSERT_OK(nib_encode_chat_at_most(*state, &message, 1, 0, 5, &tokens, &count, &err));
+    assert_int_equal(count, 5);
+    nib_free(tokens);
+}
+
+static void a_content_with_a_length_goes_on_past_nul(void **state) {
+    nib_message message = {sizeof message, .role = "user", .content = "a\0baa", .content_length = 3};
+    const nib_token expected[] = {A, B, END}; // this vocabulary has no token for the NUL itself
+    nib_token *tokens;
+    size_t count;
+    ASSERT_OK(nib_encode_chat(*state, &message, 1, 0, &tokens, &count, &err));
+    assert_int_equal(count, 3);
+    assert_memory_equal(tokens, expected, sizeof expected);
+    nib_free(tokens);
+}
+
 enum { TASKS = 400 };
 
 typedef struct shared {
@@ -181,6 +208,8 @@ int main(void) {
         cmocka_unit_test(stops_match_text_and_whole_control_tokens),
         cmocka_unit_test(bad_stops_are_refused),
         cmocka_unit_test(random_stops_cut_as_a_search_does),
+        cmocka_unit_test(a_limit_on_tokens_is_exact),
+        cmocka_unit_test(a_content_with_a_length_goes_on_past_nul),
         cmocka_unit_test(threads_share_a_tokenizer),
     };
     return cmocka_run_group_tests(tests, open_tokenizer, close_tokenizer);
