@@ -39,7 +39,7 @@ def test_the_example_uses_its_own_device(program):
 
 
 def test_no_library_is_loaded_from_the_current_folder(nibble, tmp_path, monkeypatch):
-    (tmp_path / "libjansson.so.4").write_text("not a library")
+    (tmp_path / "libjson-c.so.5").write_text("not a library")
     monkeypatch.chdir(tmp_path)
     assert nibble("--version").stdout.startswith(b"nibble ")
 

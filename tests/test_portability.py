@@ -9,7 +9,7 @@ MINGW = "x86_64-w64-mingw32"
 PORTABLE = [path for path in sorted((ROOT / "src").rglob("*.[ch]")) if not path.stem.endswith(("_posix", "_windows"))]
 ISO_HEADERS = """assert ctype errno float inttypes limits math setjmp stdalign stdarg stdatomic stdbool stddef stdint
     stdio stdlib stdnoreturn string time"""
-OTHERS_HEADERS = ["jansson.h", "pcre2.h", "utf8proc.h", "vulkan/vulkan_core.h", "wgpu.h"]
+OTHERS_HEADERS = ["json-c/json.h", "json-c/json_visit.h", "pcre2.h", "utf8proc.h", "vulkan/vulkan_core.h", "wgpu.h"]
 
 
 def cross_build(build, folder, toolchain, triple):
@@ -52,7 +52,7 @@ def test_the_engine_compiles_for_windows_in_strict_c(build):
     need(f"{MINGW}-gcc", "pkg-config")
     sources = [path for path in PORTABLE if path.suffix == ".c"] + sorted((ROOT / "src").rglob("*_windows.c"))
     folders = [cached(build, "VULKAN_HEADERS")]
-    for name in ("jansson", "libpcre2-8", "libutf8proc"):
+    for name in ("json-c", "libpcre2-8", "libutf8proc"):
         folders.append(output_of("pkg-config", "--variable=includedir", name).strip())
     if cached(build, "WEBGPU_HEADERS").endswith("NOTFOUND"):
         sources = [path for path in sources if path.parent.name != "webgpu"]

@@ -2,9 +2,8 @@
 #ifndef NIB_APPS_BENCH_BENCH_H
 #define NIB_APPS_BENCH_BENCH_H
 
-#include <jansson.h>
-
 #include "common/cli.h"
+#include "common/json.h"
 
 typedef struct bench_settings {
     const char *model_name;
@@ -24,8 +23,8 @@ double bench_median(double *values, size_t count);
 nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error *err);
 
 // Each adds its figures to `report`, and prints them as they come unless the settings ask for JSON.
-nib_status bench_kernels(const bench_settings *settings, json_t *report, nib_error *err);
-nib_status bench_model(const bench_settings *settings, json_t *report, nib_error *err);
-nib_status bench_slices(const bench_settings *settings, json_t *report, nib_error *err);
+nib_status bench_kernels(const bench_settings *settings, json_object *report, nib_error *err);
+nib_status bench_model(const bench_settings *settings, json_object *report, nib_error *err);
+nib_status bench_slices(const bench_settings *settings, json_object *report, nib_error *err);
 
 #endif

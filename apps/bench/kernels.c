@@ -163,7 +163,7 @@ static nib_status time_kernel(rig *r, const kernel *k, double *seconds, double *
 }
 
 // The first two kernels are the yardsticks, whose rates go to `limits`. `results` may be NULL.
-static nib_status time_kernels(rig *r, size_t count, double *limits, json_t *results, bool print, nib_error *err) {
+static nib_status time_kernels(rig *r, size_t count, double *limits, json_object *results, bool print, nib_error *err) {
     TRY(open_rig(r, err));
     if (print)
         printf("%s: linear at %u x %u, the rest on %.0f MB\n%-28s%10s%10s\n", nib_gpu_get_info(r->gpu)->name, r->rows,
@@ -175,8 +175,8 @@ static nib_status time_kernels(rig *r, size_t count, double *limits, json_t *res
         if (i < 2)
             limits[i] = bytes / seconds;
         double share = bytes / seconds / limits[k->copies];
-        json_array_append_new(
-            results, json_pack("{ss sf sf sf}", "kernel", k->name, "seconds", seconds, "bytes", bytes, "share", share));
+        json_append(results, JSON_OBJECT({"kernel", json_text(k->name)}, {"seconds", json_real(seconds)},
+                                         {"bytes", json_real(bytes)}, {"share", json_real(share)}));
         if (print)
             printf("%-28s%10.1f%10.1f%6.0f%% of a %s\n", k->name, seconds * 1e6, bytes / seconds / 1e9, 100 * share,
                    kernels[k->copies].name);
@@ -193,14 +193,14 @@ nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error 
     return status;
 }
 
-nib_status bench_kernels(const bench_settings *settings, json_t *report, nib_error *err) {
+nib_status bench_kernels(const bench_settings *settings, json_object *report, nib_error *err) {
     rig r = {.warm_up = settings->warm_up, .rows = settings->rows};
     double limits[2] = {0};
     TRY(cli_open_gpu(&settings->gpu, &r.gpu, err));
-    json_t *results = json_array();
-    json_object_set_new(report, "device", json_string(nib_gpu_get_info(r.gpu)->name));
-    json_object_set_new(report, "results", results);
+    json_object *results = json_object_new_array();
+    JSON_ADD(report, {"device", json_text(nib_gpu_get_info(r.gpu)->name)}, {"results", json_object_get(results)});
     nib_status status = time_kernels(&r, COUNT(kernels), limits, results, !settings->json, err);
+    json_object_put(results);
     close_rig(&r);
     nib_gpu_close(r.gpu);
     return status;

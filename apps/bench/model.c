@@ -79,30 +79,31 @@ static nib_status warm_up(runner *r, trial t, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status profile(runner *r, trial t, json_t *result, nib_error *err) {
+static nib_status profile(runner *r, trial t, json_object *result, nib_error *err) {
     double seconds;
     TRY(prepare(r, t, true, err));
     TRY(warm_up(r, t, err));
     nib_context_clear_stages(r->session.context);
     TRY(run_once(r, t, &seconds, err));
-    json_t *stages = json_array();
+    json_object *stages = json_object_new_array();
     if (!r->settings->json)
         printf("    %-18s%12s%12s%10s%14s%10s\n", "stage", "dispatches", "us a step", "GB/s", "of bandwidth", "Tops/s");
     const nib_stage *s;
     for (size_t i = 0; (s = nib_context_stage(r->session.context, i)); i++) {
         double rate = s->bytes / s->seconds, dispatches = (double)s->dispatches / t.decode;
-        json_array_append_new(stages, json_pack("{ss sf sf sf sf}", "stage", s->name, "dispatches", dispatches,
-                                                "seconds", s->seconds / t.decode, "bytes", s->bytes / t.decode,
-                                                "operations", s->operations / t.decode));
+        json_append(stages, JSON_OBJECT({"stage", json_text(s->name)}, {"dispatches", json_real(dispatches)},
+                                        {"seconds", json_real(s->seconds / t.decode)},
+                                        {"bytes", json_real(s->bytes / t.decode)},
+                                        {"operations", json_real(s->operations / t.decode)}));
         if (!r->settings->json)
             printf("    %-18s%12.0f%12.1f%10.0f%13.0f%%%10.1f\n", s->name, dispatches, s->seconds / t.decode * 1e6,
                    rate / 1e9, 100 * rate / r->bandwidth, s->operations / s->seconds / 1e12);
     }
-    json_object_set_new(result, "stages", stages);
+    JSON_ADD(result, {"stages", stages});
     return NIB_OK;
 }
 
-static nib_status run_trial(runner *r, trial t, bool is_prompt, json_t *results, nib_error *err) {
+static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *results, nib_error *err) {
     double rates[1000], sum = 0, squares = 0;
     uint32_t repeats = r->settings->repeats, tokens = is_prompt ? t.prompt : t.decode;
     if (tokens == 0)
@@ -120,10 +121,11 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_t *results,
         squares += (rates[i] - mean) * (rates[i] - mean);
     double deviation = repeats > 1 ? sqrt(squares / (repeats - 1)) : 0;
     const char *test = is_prompt ? "prompt" : "decode";
-    json_t *result =
-        json_pack("{ss sI sI sI sf sf}", "test", test, "tokens", (json_int_t)tokens, "depth", (json_int_t)t.depth,
-                  "sequences", (json_int_t)t.sequences, "tokens_per_second", mean, "deviation", deviation);
-    json_array_append_new(results, result);
+    json_object *result = JSON_OBJECT({"test", json_text(test)}, {"tokens", json_integer(tokens)},
+                                      {"depth", json_integer(t.depth)}, {"sequences", json_integer(t.sequences)},
+                                      {"tokens_per_second", json_real(mean)}, {"deviation", json_real(deviation)});
+    if (!json_append(results, result))
+        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     if (!r->settings->json)
         printf("%-8s%8u%8u%11u%12.1f +- %-8.1f%10.3f\n", test, tokens, t.depth, t.sequences, mean, deviation,
                1e3 * t.sequences * (is_prompt ? tokens : 1) / mean);
@@ -132,24 +134,23 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_t *results,
     return cli_flush_stdout(err);
 }
 
-static nib_status run_trials(runner *r, json_t *report, nib_error *err) {
+static nib_status run_trials(runner *r, json_object *report, nib_error *err) {
     const bench_settings *s = r->settings;
     TRY(cli_find_model(&r->session, &s->gpu, s->model_name, err));
     const char *device = nib_gpu_get_info(r->session.gpu)->name;
-    json_object_set_new(report, "device", json_string(device));
+    JSON_ADD(report, {"device", json_text(device)});
     if (s->profile) {
         TRY(bench_bandwidth(r->session.gpu, s->warm_up, &r->bandwidth, err));
-        json_object_set_new(report, "read_bytes_per_second", json_real(r->bandwidth));
+        JSON_ADD(report, {"read_bytes_per_second", json_real(r->bandwidth)});
     }
     double start = cli_seconds();
     TRY(cli_load_model(&r->session, s->quant, err));
     const nib_model_info *info = nib_model_get_info(r->session.model);
     double load = cli_seconds() - start, bytes = (double)info->weight_bytes;
-    json_object_set_new(report, "load_seconds", json_real(load));
-    json_object_set_new(report, "weight_bytes", json_integer((json_int_t)bytes));
-    json_object_set_new(report, "cache_bytes_per_token", json_integer((json_int_t)info->cache_bytes_per_token));
-    json_t *results = json_array();
-    json_object_set_new(report, "results", results);
+    json_object *results = json_object_new_array();
+    if (!JSON_ADD(report, {"load_seconds", json_real(load)}, {"weight_bytes", json_integer(info->weight_bytes)},
+                  {"cache_bytes_per_token", json_integer(info->cache_bytes_per_token)}, {"results", results}))
+        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     if (!s->json)
         printf("%s: %.2f GB of weights loaded in %.2f s\n%-8s%8s%8s%11s%12s%22s\n", device, bytes / 1e9, load, "test",
                "tokens", "depth", "sequences", "tokens/s", "ms a step");
@@ -163,7 +164,7 @@ static nib_status run_trials(runner *r, json_t *report, nib_error *err) {
     return NIB_OK;
 }
 
-nib_status bench_model(const bench_settings *settings, json_t *report, nib_error *err) {
+nib_status bench_model(const bench_settings *settings, json_object *report, nib_error *err) {
     runner r = {settings};
     nib_status status = run_trials(&r, report, err);
     cli_close(&r.session);

@@ -68,7 +68,7 @@ static nib_status run_frames(slicing *s, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status measure(slicing *s, json_t *report, nib_error *err) {
+static nib_status measure(slicing *s, json_object *report, nib_error *err) {
     const bench_settings *settings = s->settings;
     TRY(cli_find_model(&s->session, &settings->gpu, settings->model_name, err));
     TRY(cli_load_model(&s->session, settings->quant, err));
@@ -90,11 +90,11 @@ static nib_status measure(slicing *s, json_t *report, nib_error *err) {
     bool is_same = length == s->length && cli_common_prefix(tokens, length, s->unsliced, length) == length;
     double budget = settings->slice / 1e3, within = (double)s->within / s->slices,
            used = s->gpu_seconds / s->slices / budget;
-    json_object_update_new(report,
-                           json_pack("{ss sf sI sf sf sf sf sb}", "device", nib_gpu_get_info(s->session.gpu)->name,
-                                     "budget_seconds", budget, "slices", (json_int_t)s->slices, "within_leeway", within,
-                                     "budget_used", used, "longest_seconds", s->longest, "host_seconds",
-                                     s->host_seconds / s->slices, "same_tokens", is_same));
+    JSON_ADD(report, {"device", json_text(nib_gpu_get_info(s->session.gpu)->name)},
+             {"budget_seconds", json_real(budget)}, {"slices", json_integer(s->slices)},
+             {"within_leeway", json_real(within)}, {"budget_used", json_real(used)},
+             {"longest_seconds", json_real(s->longest)}, {"host_seconds", json_real(s->host_seconds / s->slices)},
+             {"same_tokens", json_object_new_boolean(is_same)});
     if (!settings->json)
         printf("%u slices: %.1f%% within %.2f times the budget, the longest %.2f ms; %.0f%% of it used on average, and "
                "%.2f "
@@ -104,7 +104,7 @@ static nib_status measure(slicing *s, json_t *report, nib_error *err) {
     return NIB_OK;
 }
 
-nib_status bench_slices(const bench_settings *settings, json_t *report, nib_error *err) {
+nib_status bench_slices(const bench_settings *settings, json_object *report, nib_error *err) {
     slicing s = {settings};
     nib_status status = measure(&s, report, err);
     for (size_t i = 0; i < FRAMES_IN_FLIGHT; i++)

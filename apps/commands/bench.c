@@ -33,15 +33,18 @@ static int measure(bench_settings settings) {
                                settings.prompts.count + settings.decodes.count > 2))
         return cli_wrong_call("--slice needs one number from 1 up for each of -p and -n");
     nib_error err;
-    json_t *report = json_object();
+    json_object *report = json_object_new_object();
     nib_status status = (settings.slice > 0    ? bench_slices
                          : settings.model_name ? bench_model
                                                : bench_kernels)(&settings, report, &err);
     if (!status && settings.json) {
-        json_dumpf(report, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
-        putchar('\n');
+        const char *text = json_print(report, true);
+        if (text)
+            puts(text);
+        else
+            status = cli_fail(&err, NIB_NO_MEMORY, "out of host memory");
     }
-    json_decref(report);
+    json_object_put(report);
     return status ? cli_report(&err) : 0;
 }
 

@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "serve/body.h"
 #include "serve/http.h"
 
 enum { USUAL_CONTEXTS = 4, SPARE_CONNECTIONS = 128, OTHER_FILES = 256, MOST_PARALLEL = 4096, MOST_QUEUE = 65536 };
@@ -106,9 +107,7 @@ static const char *public_name(const serving *s) {
     const char *name = s->model_name;
     for (const char *c = name; access(s->model_name, F_OK) == 0 && *c; c++)
         name = c[0] == '/' && c[1] && c[1] != '/' ? c + 1 : name;
-    json_t *text = json_string(name);
-    json_decref(text);
-    return text ? name : "model";
+    return body_valid_length(name, strlen(name)) == strlen(name) ? name : "model";
 }
 
 static nib_status open_model(serving *s, nib_error *err) {

@@ -3,12 +3,12 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/json.h"
 #include "hub/parts.h"
 
 // The same walk over a model's files runs up to three ways, in this order.
@@ -27,6 +27,8 @@ typedef struct job {
     hub_cache cache;
     hub_client *client;
 } job;
+
+enum { LARGEST_INDEX = 128 << 20 };
 
 static const char index_name[] = "model.safetensors.index.json";
 
@@ -63,11 +65,14 @@ static bool obtain_shard(job *j, const char *name, nib_error *err) {
 static bool obtain_shards(job *j, nib_error *err) {
     char path[HUB_PATH_SIZE];
     hub_path(path, "%s/snapshots/%s/%s", j->cache.folder, j->commit, index_name);
-    json_t *index = json_load_file(path, 0, NULL), *map = json_object_get(index, "weight_map");
-    bool done = json_object_size(map) > 0 || hub_fail(err, NIB_BAD_FILE, "its %s lists no shards", index_name);
-    for (void *entry = json_object_iter(map); done && entry; entry = json_object_iter_next(map, entry))
-        done = obtain_shard(j, json_string_value(json_object_iter_value(entry)), err);
-    json_decref(index);
+    json_object *index = json_parse_file(path, LARGEST_INDEX), *map = json_object_object_get(index, "weight_map");
+    bool done = json_object_is_type(map, json_type_object) && json_object_object_length(map) > 0;
+    if (!done)
+        hub_fail(err, NIB_BAD_FILE, "its %s lists no shards", index_name);
+    for (struct lh_entry *entry = done ? lh_table_head(json_object_get_object(map)) : NULL; done && entry;
+         entry = lh_entry_next(entry))
+        done = obtain_shard(j, json_get_text(lh_entry_v(entry)), err);
+    json_object_put(index);
     return done;
 }
 
@@ -152,11 +157,12 @@ static bool list_ggufs(job *j, gguf_list *list, nib_error *err) {
         size_t length;
         if (!hub_describe(j->client, &text, &length, err))
             return false;
-        json_t *model = json_loadb(text, length, 0, NULL), *files = json_object_get(model, "siblings");
-        bool valid = json_is_array(files);
-        for (size_t i = 0; i < json_array_size(files); i++)
-            note_gguf(list, json_string_value(json_object_get(json_array_get(files, i), "rfilename")));
-        json_decref(model);
+        json_object *model = json_parse(text, length);
+        json_object *files = json_object_object_get(model, "siblings");
+        bool valid = json_object_is_type(files, json_type_array);
+        for (size_t i = 0; i < json_count_items(files); i++)
+            note_gguf(list, json_get_text(json_object_object_get(json_get_item(files, i), "rfilename")));
+        json_object_put(model);
         free(text);
         return valid || hub_fail(err, NIB_IO_ERROR, "the hub sent no valid list of its files");
     }

@@ -1,66 +1,30 @@
 #include "serve/answer.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-bool text_append(text_buffer *text, const char *bytes, size_t length) {
-    if (length >= text->capacity - text->length) {
-        size_t capacity = text->length + length + text->length / 2 + 64;
-        char *grown = realloc(text->bytes, capacity);
-        if (!grown)
-            return false;
-        text->bytes = grown;
-        text->capacity = capacity;
-    }
-    memcpy(text->bytes + text->length, bytes, length);
-    text->length += length;
-    text->bytes[text->length] = '\0';
-    return true;
-}
-
-static int append_json(const char *bytes, size_t length, void *out) {
-    return text_append(out, bytes, length) ? 0 : -1;
-}
+#include "serve/body.h"
 
 // Takes over `value`, which may be NULL.
-static bool write_json(text_buffer *out, json_t *value, bool as_event) {
-    bool is_written = value && (!as_event || text_append(out, "data: ", 6)) &&
-                      json_dump_callback(value, append_json, out, JSON_COMPACT | JSON_REAL_PRECISION(8)) == 0 &&
-                      text_append(out, "\n\n", as_event ? 2 : 1);
-    json_decref(value);
+static bool write_json(text_buffer *out, json_object *value, bool as_event) {
+    bool is_written = text_add(out, as_event ? "data: " : "") && text_add(out, json_print(value, false)) &&
+                      text_add(out, as_event ? "\n\n" : "\n");
+    json_object_put(value);
     return is_written;
 }
 
-// Bytes that are not UTF-8 are all written as escapes, after `prefix`.
-static json_t *any_text(const char *bytes, size_t length, const char *prefix) {
-    json_t *text = json_stringn(bytes, length);
-    text_buffer escaped = {0};
-    bool is_whole = !text && text_append(&escaped, prefix, strlen(prefix));
-    for (size_t i = 0; is_whole && i < length; i++) {
-        char piece[5];
-        int size = snprintf(piece, sizeof piece, bytes[i] & 0x80 ? "\\x%02x" : "%c", (unsigned char)bytes[i]);
-        is_whole = text_append(&escaped, piece, (size_t)size);
-    }
-    if (is_whole)
-        text = json_stringn(escaped.bytes, escaped.length);
-    free(escaped.bytes);
-    return text;
-}
-
 bool answer_error(text_buffer *out, const refusal *why, bool as_event) {
-    const char *type = why->status >= 500   ? "server_error"
-                       : why->status == 429 ? "rate_limit_error"
-                                            : "invalid_request_error";
-    json_t *param = *why->param ? any_text(why->param, strlen(why->param), "") : json_null();
-    return write_json(out,
-                      json_pack("{s{so ss so ss?}}", "error", "message",
-                                any_text(why->message, strlen(why->message), ""), "type", type, "param", param, "code",
-                                why->code),
-                      as_event);
+    const char *type = why->status >= SERVER_ERROR        ? "server_error"
+                       : why->status == TOO_MANY_REQUESTS ? "rate_limit_error"
+                                                          : "invalid_request_error";
+    // Both texts quote the request, and may have been cut inside a character.
+    json_object *error =
+        JSON_OBJECT({"message", body_string(why->message, strlen(why->message), "")}, {"type", json_text(type)},
+                    {"param", *why->param ? body_string(why->param, strlen(why->param), "") : json_null()},
+                    {"code", json_text(why->code)});
+    return write_json(out, JSON_OBJECT({"error", error}), as_event);
 }
 
 static size_t count_characters(const char *bytes, size_t length) {
@@ -70,53 +34,49 @@ static size_t count_characters(const char *bytes, size_t length) {
     return count;
 }
 
-static json_t *empty_logprobs(const request *asked) {
-    if (!asked->params.logprobs)
-        return json_null();
-    if (asked->is_chat)
-        return json_pack("{s[] sn}", "content", "refusal");
-    return json_pack("{s[] s[] s[] s[]}", "tokens", "token_logprobs", "top_logprobs", "text_offset");
+static json_object *describe_usage(const answer *a) {
+    size_t prompt_tokens = a->asked->prompt.count;
+    return JSON_OBJECT({"prompt_tokens", json_integer(prompt_tokens)}, {"completion_tokens", json_integer(a->tokens)},
+                       {"total_tokens", json_integer(prompt_tokens + a->tokens)},
+                       {"prompt_tokens_details", JSON_OBJECT({"cached_tokens", json_integer(a->cached_tokens)})});
 }
 
-// Takes over `choices`.
-static json_t *envelope(const answer *a, json_t *choices) {
+// Writes the whole answer, or one chunk of a stream. Takes over `choices`.
+static bool write_object(answer *a, json_object *choices, bool has_usage) {
     const request *r = a->asked;
     const char *kind = !r->is_chat ? "text_completion" : r->streams ? "chat.completion.chunk" : "chat.completion";
-    return json_pack("{ss ss sI ss so}", "id", a->id, "object", kind, "created", (json_int_t)a->created, "model",
-                     a->model->name, "choices", choices);
+    json_object *object = JSON_OBJECT({"id", json_text(a->id)}, {"object", json_text(kind)},
+                                      {"created", json_integer((uint64_t)a->created)},
+                                      {"model", json_text(a->model->name)}, {"choices", choices});
+    // In a stream that ends with the usage, every other chunk has the member too, as a null.
+    bool is_whole =
+        !(has_usage || r->streams_usage) || JSON_ADD(object, {"usage", has_usage ? describe_usage(a) : json_null()});
+    return write_json(&a->out, object, r->streams) && is_whole;
 }
 
-static bool write_with_usage(answer *a, json_t *object) {
-    json_int_t prompt = (json_int_t)a->asked->prompt_count, tokens = a->tokens;
-    json_t *usage = json_pack("{sI sI sI s{sI}}", "prompt_tokens", prompt, "completion_tokens", tokens, "total_tokens",
-                              prompt + tokens, "prompt_tokens_details", "cached_tokens", (json_int_t)a->reused);
-    bool is_set = json_object_set_new(object, "usage", usage) == 0;
-    return write_json(&a->out, object, a->asked->streams) && is_set;
-}
-
-// Sends the text up to `end`, and the logprobs so far.
+// Writes the text up to `end`, and the logprobs so far.
 static bool write_choice(answer *a, size_t end, bool is_first) {
     const request *r = a->asked;
-    json_t *text = json_stringn(a->text.bytes + a->sent, end - a->sent);
-    if (r->is_chat)
-        text = json_pack("{ss* so}", "role", is_first || !r->streams ? "assistant" : NULL, "content", text);
-    json_t *choices = json_pack("[{si so so ss?}]", "index", 0,
-                                !r->is_chat  ? "text"
-                                : r->streams ? "delta"
-                                             : "message",
-                                text, "logprobs", a->logprobs, "finish_reason", a->finish_reason);
+    json_object *text = json_bytes(a->text.bytes + a->sent, end - a->sent);
     a->sent = end;
-    a->logprobs = empty_logprobs(r);
-    return r->streams ? write_json(&a->out, envelope(a, choices), true) : write_with_usage(a, envelope(a, choices));
+    if (r->is_chat)
+        text = is_first || !r->streams ? JSON_OBJECT({"role", json_text("assistant")}, {"content", text})
+                                       : JSON_OBJECT({"content", text});
+    const char *text_key = !r->is_chat ? "text" : r->streams ? "delta" : "message";
+    json_object *choice = JSON_OBJECT({"index", json_integer(0)}, {text_key, text},
+                                      {"logprobs", r->params.logprobs ? logprobs_take(&a->logprobs) : json_null()},
+                                      {"finish_reason", json_text(a->finish_reason)});
+    return write_object(a, json_array_of(choice), !r->streams);
 }
 
 bool answer_open(answer *a, const served_model *model, const request *asked, uint64_t id) {
-    *a = (answer){model, asked, .created = (int64_t)time(NULL), .logprobs = empty_logprobs(asked)};
+    *a = (answer){.model = model, .asked = asked, .created = (int64_t)time(NULL), .logprobs.is_chat = asked->is_chat};
     snprintf(a->id, sizeof a->id, "%s-%016" PRIx64, asked->is_chat ? "chatcmpl" : "cmpl", id);
-    if (!text_append(&a->text, "", 0) || (model->tokenizer && nib_decoder_create(model->tokenizer, &a->decoder, NULL)))
+    if (!text_add(&a->text, "") || (model->tokenizer && nib_decoder_create(model->tokenizer, &a->decoder, NULL)))
         return false;
-    for (size_t i = 0, length; a->decoder && !asked->is_chat && i < asked->prompt_count; i++) {
-        const char *piece = nib_decoder_push(a->decoder, asked->prompt[i], &length);
+    // A completion continues its prompt's text, so the decoder has to have seen that.
+    for (size_t i = 0, length; a->decoder && !asked->is_chat && i < asked->prompt.count; i++) {
+        const char *piece = nib_decoder_push(a->decoder, asked->prompt.ids[i], &length);
         a->characters += count_characters(piece, length);
     }
     return !(asked->is_chat && asked->streams) || write_choice(a, 0, true);
@@ -124,60 +84,9 @@ bool answer_open(answer *a, const served_model *model, const request *asked, uin
 
 void answer_close(answer *a) {
     nib_decoder_destroy(a->decoder);
-    json_decref(a->logprobs);
-    free(a->text.bytes);
-    free(a->out.bytes);
-}
-
-typedef struct piece {
-    const char *bytes;
-    size_t length;
-    char id[12];
-} piece;
-
-static void spell(answer *a, nib_token token, const char *(*decode)(nib_decoder *, nib_token, size_t *), piece *p) {
-    p->length = (size_t)snprintf(p->id, sizeof p->id, " %" PRIu32, token);
-    p->bytes = a->decoder ? decode(a->decoder, token, &p->length) : p->id;
-}
-
-static json_t *describe_token(answer *a, nib_logprob entry) {
-    piece p;
-    spell(a, entry.token, nib_decoder_bytes, &p);
-    json_t *bytes = json_array();
-    for (size_t i = 0; i < p.length; i++)
-        json_array_append_new(bytes, json_integer((unsigned char)p.bytes[i]));
-    // JSON has no infinity, and this is OpenAI's stand-in.
-    return json_pack("{so sf so}", "token", any_text(p.bytes, p.length, "bytes:"), "logprob", fmax(entry.value, -9999),
-                     "bytes", bytes);
-}
-
-static bool append_to(const json_t *object, const char *key, json_t *value) {
-    return json_array_append_new(json_object_get(object, key), value) == 0;
-}
-
-static bool add_chat_logprobs(answer *a, const job_event *event) {
-    json_t *own = describe_token(a, event->logprobs[0]);
-    bool is_whole = json_object_set_new(own, "top_logprobs", json_array()) == 0;
-    for (size_t i = 1; i < event->logprob_count; i++)
-        is_whole &= append_to(own, "top_logprobs", describe_token(a, event->logprobs[i]));
-    return append_to(a->logprobs, "content", own) && is_whole;
-}
-
-// The alternatives are a map, which also has the token itself.
-static bool add_completion_logprobs(answer *a, const job_event *event) {
-    json_t *map = json_object();
-    bool is_whole = append_to(a->logprobs, "text_offset", json_integer((json_int_t)a->characters));
-    for (size_t i = 0; i < event->logprob_count; i++) {
-        json_t *entry = describe_token(a, event->logprobs[i]);
-        json_t *token = json_object_get(entry, "token"), *value = json_object_get(entry, "logprob");
-        if (i == 0)
-            is_whole &= append_to(a->logprobs, "tokens", json_incref(token)) &&
-                        append_to(a->logprobs, "token_logprobs", json_incref(value));
-        if (!json_object_getn(map, json_string_value(token), json_string_length(token)))
-            is_whole &= json_object_setn(map, json_string_value(token), json_string_length(token), value) == 0;
-        json_decref(entry);
-    }
-    return append_to(a->logprobs, "top_logprobs", map) && is_whole;
+    logprobs_free(&a->logprobs);
+    text_free(&a->text);
+    text_free(&a->out);
 }
 
 // Cuts the text at the first stop that it has, looking only at those that end after `old_length`. Returns how much of
@@ -186,8 +95,8 @@ static size_t find_stops(answer *a, size_t old_length) {
     size_t length = a->text.length, safe = length;
     for (size_t at = old_length > MAX_STOP_BYTES ? old_length - MAX_STOP_BYTES : 0; at < length; at++) {
         for (size_t i = 0; i < a->asked->stop_count; i++) {
-            size_t size = strlen(a->asked->stops[i]);
-            if (memcmp(a->text.bytes + at, a->asked->stops[i], size < length - at ? size : length - at) != 0)
+            size_t size = a->asked->stops[i].length;
+            if (memcmp(a->text.bytes + at, a->asked->stops[i].bytes, size < length - at ? size : length - at) != 0)
                 continue;
             if (size <= length - at) {
                 a->finish_reason = "stop";
@@ -204,26 +113,28 @@ static bool finish(answer *a) {
         return false;
     if (!a->asked->streams)
         return true;
-    return (!a->asked->streams_usage || write_with_usage(a, envelope(a, json_array()))) &&
-           text_append(&a->out, "data: [DONE]\n\n", 14);
+    return (!a->asked->streams_usage || write_object(a, json_object_new_array(), true)) &&
+           text_add(&a->out, "data: [DONE]\n\n");
 }
 
 bool answer_add(answer *a, const job_event *event) {
-    size_t old_length = a->text.length;
-    piece p = {""};
-    a->reused = event->reused;
+    char id[ID_SPELLING_SIZE];
+    const char *piece = "";
+    size_t old_length = a->text.length, length = 0;
+    a->cached_tokens = event->reused;
     a->tokens += event->outcome != NIB_OUTCOME_LIMIT;
     if (event->outcome == NIB_OUTCOME_TOKEN) {
-        if (event->logprob_count && !(a->asked->is_chat ? add_chat_logprobs : add_completion_logprobs)(a, event))
+        if (event->logprob_count && !logprobs_add(&a->logprobs, a->decoder, event, a->characters))
             return false;
-        spell(a, event->token, nib_decoder_push, &p);
+        length = spell_by_id(event->token, id);
+        piece = a->decoder ? nib_decoder_push(a->decoder, event->token, &length) : id;
     } else {
         a->finish_reason = event->outcome == NIB_OUTCOME_STOP ? "stop" : "length";
-        p.bytes = a->decoder ? nib_decoder_flush(a->decoder, &p.length) : "";
+        piece = a->decoder ? nib_decoder_flush(a->decoder, &length) : "";
     }
-    if (!text_append(&a->text, p.bytes, p.length))
+    if (!text_append(&a->text, piece, length))
         return false;
-    a->characters += count_characters(p.bytes, p.length);
+    a->characters += count_characters(piece, length);
     size_t safe = find_stops(a, old_length);
     if (a->finish_reason)
         return finish(a);

@@ -2,16 +2,8 @@
 #ifndef NIB_APPS_SERVE_ANSWER_H
 #define NIB_APPS_SERVE_ANSWER_H
 
+#include "serve/logprobs.h"
 #include "serve/request.h"
-#include "serve/worker.h"
-
-// Ends in NUL once it has anything.
-typedef struct text_buffer {
-    char *bytes;
-    size_t length, capacity;
-} text_buffer;
-
-bool text_append(text_buffer *text, const char *bytes, size_t length);
 
 typedef struct answer {
     const served_model *model;
@@ -19,12 +11,13 @@ typedef struct answer {
     char id[32];
     int64_t created;
     nib_decoder *decoder;
-    text_buffer text;
-    size_t sent;       // of the text's bytes
-    size_t characters; // in it, and for a completion in the prompt
-    json_t *logprobs;  // that are not sent yet
-    uint32_t tokens, reused;
-    const char *finish_reason; // NULL until it has ended
+    text_buffer text;          // the reply so far
+    size_t sent;               // how many of its bytes have gone into `out`
+    size_t characters;         // in the text and, for a completion, in the prompt before it
+    logprob_lists logprobs;    // those that have not gone into `out`
+    uint32_t tokens;           // of the reply
+    uint32_t cached_tokens;    // of the prompt
+    const char *finish_reason; // NULL until the reply has ended
     text_buffer out;           // for the client
 } answer;
 

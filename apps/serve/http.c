@@ -110,7 +110,7 @@ static bool advance(exchange *x) {
     if (status)
         refuse_for(x, &err);
     else if (!answer_add(&x->answer, &event))
-        refuse(&x->refused, MHD_HTTP_INTERNAL_SERVER_ERROR, NULL, "out of host memory");
+        refuse_for_memory(&x->refused);
     x->has_ended = x->refused.status || x->answer.finish_reason;
     if (x->has_ended) {
         job_close(x->job);
@@ -138,19 +138,18 @@ static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_
 
 // Ids and seeds, which need to differ but not to be secret.
 static uint64_t next_number(server *s) {
-    uint64_t x = s->next_id += 0x9E3779B97F4A7C15U;
+    uint64_t x = atomic_fetch_add(&s->next_id, 0x9E3779B97F4A7C15U);
     return (x ^ x >> 31) * 0xBF58476D1CE4E5B9U;
 }
 
 static bool start_job(exchange *x, bool is_chat) {
     server *s = x->owner;
     nib_error err;
-    if (!request_read(&s->model, is_chat, x->body.length ? x->body.bytes : "", x->body.length, next_number(s),
-                      &x->asked, &x->refused))
+    if (!request_read(&s->model, is_chat, &x->body, next_number(s), &x->asked, &x->refused))
         return false;
     if (!answer_open(&x->answer, &s->model, &x->asked, next_number(s)))
-        return refuse(&x->refused, MHD_HTTP_INTERNAL_SERVER_ERROR, NULL, "out of host memory");
-    return !job_submit(s->worker, x->asked.prompt, x->asked.prompt_count, &x->asked.params, &x->job, &err) ||
+        return refuse_for_memory(&x->refused);
+    return !job_submit(s->worker, x->asked.prompt.ids, x->asked.prompt.count, &x->asked.params, &x->job, &err) ||
            refuse_for(x, &err);
 }
 
@@ -190,14 +189,12 @@ static enum MHD_Result list_models(exchange *x) {
         x->refused.code = "model_not_found";
         return respond_with_refusal(x);
     }
-    json_t *model =
-        json_pack("{ss ss sI ss sI}", "id", s->model.name, "object", "model", "created", (json_int_t)s->started,
-                  "owned_by", "nibble", "max_model_len", (json_int_t)s->model.context);
-    json_t *body = *name ? model : json_pack("{ss s[o]}", "object", "list", "data", model);
-    char *text = json_dumps(body, JSON_COMPACT);
-    struct MHD_Response *response = copy_of(text);
-    free(text);
-    json_decref(body);
+    json_object *model = JSON_OBJECT({"id", json_text(s->model.name)}, {"object", json_text("model")},
+                                     {"created", json_integer((uint64_t)s->started)}, {"owned_by", json_text("nibble")},
+                                     {"max_model_len", json_integer(s->model.context)});
+    json_object *body = *name ? model : JSON_OBJECT({"object", json_text("list")}, {"data", json_array_of(model)});
+    struct MHD_Response *response = copy_of(json_print(body, false));
+    json_object_put(body);
     return respond(x, MHD_HTTP_OK, "application/json", response);
 }
 
@@ -331,7 +328,6 @@ static void end_exchange(void *argument, struct MHD_Connection *connection, void
 nib_status http_start(server *s, int listener, nib_error *err) {
     s->started = (int64_t)time(NULL);
     s->next_id = (uint64_t)s->started << 32 ^ (uint64_t)(cli_seconds() * 1e9);
-    json_object_seed(0); // or the first threads would race to do it
     s->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
                                  NULL, handle, s, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
                                  end_exchange, s, MHD_OPTION_CONNECTION_LIMIT, (unsigned)s->connections,

@@ -1,5 +1,10 @@
 // Reading JSON, behind an interface small enough for another host's parser to stand in.
 //
+// Whatever Python's json module writes is read, as long as its root is an object or an array:
+// - NaN, Infinity and -Infinity are numbers. So is an integer that 64 bits cannot hold, which may read as an infinity.
+// - Strings and keys may hold NUL. Half a surrogate pair becomes U+FFFD, so they are always valid UTF-8.
+// - A key that is repeated has its last value, at its first place.
+//
 // Every accessor takes NULL, or a value of the wrong kind, and then answers NULL, 0 or false.
 #ifndef NIB_BASE_JSON_H
 #define NIB_BASE_JSON_H
@@ -23,7 +28,7 @@ void nib_json_free(nib_json *root);
 
 nib_json_kind nib_json_kind_of(const nib_json *value);
 bool nib_json_is_true(const nib_json *value);
-bool nib_json_integer(const nib_json *value, int64_t *integer);
+bool nib_json_integer(const nib_json *value, int64_t *integer); // false for one with a point or an exponent
 bool nib_json_number(const nib_json *value, double *number);
 
 // Ends in NUL, but may hold one too. `length` may be NULL.

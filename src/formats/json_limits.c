@@ -8,7 +8,12 @@ static nib_status check(size_t count, size_t limit, const char *what, const char
     return NIB_OK;
 }
 
-// The place of the next bracket, comma or colon that is outside any string, or `length`.
+// A single quote or a comment. The parser would let these pass, and a double quote inside one would upset the counts.
+static bool is_extension(int c) {
+    return c == '\'' || c == '/';
+}
+
+// The place of the next bracket, comma, colon or extension that is outside any string, or `length`.
 static size_t next_mark(const char *text, size_t at, size_t length, bool *passed_value) {
     *passed_value = false;
     for (bool in_string = false; at < length; at++) {
@@ -17,7 +22,8 @@ static size_t next_mark(const char *text, size_t at, size_t length, bool *passed
             at++;
         else if (c == '"')
             in_string = !in_string;
-        else if (!in_string && (c == '[' || c == ']' || c == '{' || c == '}' || c == ',' || c == ':'))
+        else if (!in_string &&
+                 (c == '[' || c == ']' || c == '{' || c == '}' || c == ',' || c == ':' || is_extension(c)))
             return at;
         *passed_value |= (unsigned char)c > ' ';
     }
@@ -35,6 +41,13 @@ static nib_status measure(nib_json_budget *budget, const char *text, size_t leng
         at = next_mark(text, start, length, &passed_value);
         NIB_TRY(check(at - start, NIB_JSON_MAX_TEXT, "bytes in one JSON value", name, err));
         int mark = at < length ? text[at] : 0;
+        if (is_extension(mark))
+            return nib_fail(err, NIB_BAD_FILE, "%s is not valid JSON: it has a %c outside any string, at byte %zu",
+                            name, mark, at);
+        bool closes = mark == ']' || mark == '}';
+        if (closes && !passed_value && start > 0 && text[start - 1] == ',') // which the parser would let pass too
+            return nib_fail(err, NIB_BAD_FILE, "%s is not valid JSON: it has a comma too many, at byte %zu", name,
+                            start - 1);
         bool opens = mark == '[' || mark == '{';
         if (opens || (passed_value && mark != ':')) {
             used->objects += mark == '{';
@@ -45,7 +58,7 @@ static nib_status measure(nib_json_budget *budget, const char *text, size_t leng
         if (opens) {
             NIB_TRY(check(++depth, NIB_JSON_MAX_DEPTH, "levels of nesting", name, err));
             items[depth] = 0;
-        } else if ((mark == ']' || mark == '}') && depth > 0) {
+        } else if (closes && depth > 0) {
             depth--;
         }
     }

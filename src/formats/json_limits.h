@@ -1,5 +1,5 @@
-// Parsing JSON that comes from a file. A parsed value takes up to a hundred times the memory of its text, so the text
-// is measured first.
+// Parsing JSON that comes from a file. A parsed value takes up to three hundred times the memory of its text, so
+// the text is measured first.
 #ifndef NIB_FORMATS_JSON_LIMITS_H
 #define NIB_FORMATS_JSON_LIMITS_H
 

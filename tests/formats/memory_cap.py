@@ -3,7 +3,7 @@
 import resource
 
 
-def capped(is_sanitized):
+def capped(is_sanitized, megabytes=256):
     """Options for subprocess. A sanitizer reserves terabytes, so such a build runs with no cap."""
-    cap = 256 * 10**6
+    cap = megabytes * 10**6
     return {} if is_sanitized else {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (cap, cap))}

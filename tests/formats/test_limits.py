@@ -107,7 +107,7 @@ def test_json_just_inside_the_limits(build, is_sanitized, folder):
     config |= {"deep": json.loads("[" * 63 + "]" * 63), "text": '\\"[{,' * 10**5 + "\\"}
     many = "".join(f',"{i}":' + ("{}" if i < 99_000 else "[]") for i in range(749_000))
     (folder / "config.json").write_text(json.dumps(config)[:-1] + many + "}")
-    assert try_open(build, folder, **capped(is_sanitized)) == [(OK, "")]
+    assert try_open(build, folder, **capped(is_sanitized, megabytes=384)) == [(OK, "")]
 
 
 def write_shards(folder, headers):

@@ -190,11 +190,10 @@ def test_settings_that_ask_for_nothing_pass(client):
         ({"prompt": ["a", "b"]}, "one prompt"),
         ({"prompt": []}, "empty"),
         ({"prompt": "a", "echo": True}, "'echo'"),
-        ({"prompt": "a\0"}, "NUL"),
         (b"", "not JSON"),
         (b'{"prompt": "\xff"}', "not JSON"),
         (b"[1]", "JSON object"),
-        (b'{"metadata":' + b"[" * 32, "more than 32 deep"),
+        (b'{"metadata":' + b"[" * 32 + b"1", "more than 32 deep"),
         pytest.param(b'{"metadata":[' + b"{}," * 99999, " values", id="many values"),
     ],
 )

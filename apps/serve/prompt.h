@@ -1,0 +1,31 @@
+// Turning a request's messages, text or token ids into the prompt's tokens.
+#ifndef NIB_APPS_SERVE_PROMPT_H
+#define NIB_APPS_SERVE_PROMPT_H
+
+#include "common/json.h"
+#include "nibble/text.h"
+#include "serve/refusal.h"
+
+typedef struct served_model {
+    const char *name;
+    const nib_tokenizer *tokenizer; // NULL if it has none: it then takes token ids, and gives them as text
+    uint32_t vocabulary, context;
+} served_model;
+
+// Free `ids`, after a failure too.
+typedef struct token_list {
+    nib_token *ids;
+    size_t count;
+} token_list;
+
+// Both give a prompt that is not empty and leaves room in the context for a reply.
+bool prompt_from_messages(const served_model *model, json_object *messages, bool opens_reply, token_list *prompt,
+                          refusal *why);
+bool prompt_from_value(const served_model *model, json_object *value, bool adds_special, token_list *prompt,
+                       refusal *why);
+
+// Appends a JSON array of token ids. `param` is its name in the request.
+bool token_list_read(const served_model *model, json_object *array, const char *param, token_list *list, refusal *why);
+bool token_list_append(token_list *list, const nib_token *ids, size_t count, refusal *why);
+
+#endif
