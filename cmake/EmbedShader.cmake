@@ -1,6 +1,6 @@
-# Run as a script: writes OUTPUT, a C file that defines nib_shader_NAME from BINARIES, named NAME.VARIANT.spv,
-# and from the file WGSL, if there is one.
-set(text "#include \"gpu/shader.h\"\n")
+# Run as a script: writes FOLDER/shader.c, which defines nib_shader_NAME from BINARIES, named NAME.VARIANT.spv, and from
+# what ShaderInterface.cmake left in FOLDER.
+set(text "#include \"interface.h\"\n")
 set(variants "")
 set(index 0)
 foreach(binary ${BINARIES})
@@ -18,14 +18,8 @@ if(NOT variants)
 endif()
 
 set(source NULL)
-if(WGSL)
-    set(folder ${CMAKE_CURRENT_LIST_DIR}/../src)
-    file(READ ${WGSL} wgsl)
-    while(wgsl MATCHES "#include \"([a-z0-9_./]+)\"")
-        file(READ ${folder}/${CMAKE_MATCH_1} included)
-        string(REPLACE "${CMAKE_MATCH_0}" "${included}" wgsl "${wgsl}")
-    endwhile()
-    string(REGEX REPLACE "//[^\n]*" "" wgsl "${wgsl}")
+file(READ ${FOLDER}/whole.wgsl wgsl)
+if(WITH_WGSL AND NOT wgsl STREQUAL "")
     string(REGEX REPLACE " *\n[ \n]*" "\n" wgsl "${wgsl}")
     # As bytes, since a string this long is not standard C.
     string(HEX "${wgsl}" hex)
@@ -33,4 +27,5 @@ if(WGSL)
     string(APPEND text "static const char wgsl[] = {${bytes}0};\n")
     set(source wgsl)
 endif()
-file(WRITE ${OUTPUT} "${text}const nib_shader nib_shader_${NAME} = {\"${NAME}\", {${variants}}, ${source}};\n")
+file(WRITE ${FOLDER}/shader.c
+     "${text}const nib_shader nib_shader_${NAME} = {\"${NAME}\", {${variants}}, ${source}, NIB_PARTS};\n")

@@ -1,4 +1,4 @@
-# Compiles GLSL to SPIR-V, and embeds it beside the WGSL.
+# Declares each shader's interface, compiles its GLSL to SPIR-V, and embeds that beside its WGSL.
 set(NIBBLE_GLSLC_FLAGS --target-env=vulkan1.1 -O -Werror -I ${PROJECT_SOURCE_DIR}/src)
 
 # An old glslc lacks some extensions. The variants that need them are left out, and `nibble devices` says so.
@@ -27,12 +27,17 @@ function(nibble_shader target path)
     get_filename_component(name ${path} NAME)
     set(stem ${CMAKE_CURRENT_SOURCE_DIR}/${path})
     if(NIBBLE_SHADERS_FROM)
-        target_sources(${target} PRIVATE ${NIBBLE_SHADERS_FROM}/shaders/${name}.c)
+        target_sources(${target} PRIVATE ${NIBBLE_SHADERS_FROM}/shaders/${name}/shader.c)
         return()
     endif()
     set(source ${stem}.comp)
-    set(folder ${PROJECT_BINARY_DIR}/shaders)
+    set(folder ${PROJECT_BINARY_DIR}/shaders/${name})
     file(MAKE_DIRECTORY ${folder})
+    set(declare ${PROJECT_SOURCE_DIR}/cmake/ShaderInterface.cmake)
+    set(interface ${folder}/interface.glsl ${folder}/whole.wgsl ${folder}/interface.h)
+    add_custom_command(
+        OUTPUT ${interface} DEPENDS ${source} ${declare} DEPFILE ${folder}/interface.d VERBATIM
+        COMMAND ${CMAKE_COMMAND} -DSTEM=${stem} -DFOLDER=${folder} -P ${declare})
     set(binaries)
     foreach(variant ${ARGN})
         string(REPLACE "+" ";" features ${variant})
@@ -44,20 +49,14 @@ function(nibble_shader target path)
         list(TRANSFORM features PREPEND -D)
         set(binary ${folder}/${name}.${variant}.spv)
         add_custom_command(
-            OUTPUT ${binary} DEPENDS ${source} DEPFILE ${binary}.d VERBATIM
-            COMMAND ${GLSLC} ${NIBBLE_GLSLC_FLAGS} ${features} -MD -MF ${binary}.d ${source} -o ${binary})
+            OUTPUT ${binary} DEPENDS ${source} ${interface} DEPFILE ${binary}.d VERBATIM
+            COMMAND ${GLSLC} ${NIBBLE_GLSLC_FLAGS} -I ${folder} ${features} -MD -MF ${binary}.d ${source} -o ${binary})
         list(APPEND binaries ${binary})
     endforeach()
     set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedShader.cmake)
-    set(wgsl)
-    set(includes)
-    if(NIBBLE_WEBGPU AND EXISTS ${stem}.wgsl)
-        set(wgsl ${stem}.wgsl)
-        file(GLOB_RECURSE includes ${PROJECT_SOURCE_DIR}/src/*.wgsl)
-    endif()
     add_custom_command(
-        OUTPUT ${folder}/${name}.c DEPENDS ${binaries} ${includes} ${embed} VERBATIM
-        COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DBINARIES=${binaries}" -DWGSL=${wgsl} -DOUTPUT=${folder}/${name}.c
+        OUTPUT ${folder}/shader.c DEPENDS ${binaries} ${interface} ${embed} VERBATIM
+        COMMAND ${CMAKE_COMMAND} -DNAME=${name} "-DBINARIES=${binaries}" -DWITH_WGSL=${NIBBLE_WEBGPU} -DFOLDER=${folder}
                 -P ${embed})
-    target_sources(${target} PRIVATE ${folder}/${name}.c)
+    target_sources(${target} PRIVATE ${folder}/shader.c)
 endfunction()

@@ -75,8 +75,8 @@ def objects(root, build):
         file, output = Path(entry["file"]).resolve(), Path(entry["directory"]) / entry["output"]
         if file.is_relative_to(root) and file.relative_to(root) in ours:
             found[output] = file.relative_to(root)
-        elif file.parent.name == "shaders" and file.stem in shaders:
-            found[output] = shaders[file.stem]
+        elif file.name == "shader.c" and file.parent.name in shaders:
+            found[output] = shaders[file.parent.name]
     return found
 
 

@@ -6,54 +6,63 @@
 #include "base/arith.h"
 #include "base/error.h"
 
-#define ROW_NIBBLES(padding) {NIB_BY_ROW, 4, 1, padding}
-#define ROW_BYTES {NIB_BY_ROW, 8, 1, 1}
-#define ROW_FLOATS {NIB_BY_ROW, 0, 1, 1}
-#define COLUMN_FLOATS {NIB_BY_COLUMN, 0, 1, 1}
-#define GPTQ_ARRAYS {{NIB_EIGHT_COLUMNS, 4, 1, 8}, COLUMN_FLOATS, {NIB_BY_COLUMN, 4, 8, 1}}
-#define GROUPED(name, bits, scaling) name, 1, 0, bits, NIB_SCALING_##scaling
+// One of a layout's arrays: see nib_layout_traits.
+#define ARRAY(order, item_bits, pad_rows, pad_columns) \
+    {.arrangement = (order), .bits = (item_bits), .row_multiple = (pad_rows), .columns = (pad_columns)}
+#define ROW_NIBBLES(pad_columns) ARRAY(NIB_BY_ROW, 4, 1, pad_columns)
+#define ROW_BYTES ARRAY(NIB_BY_ROW, 8, 1, 1)
+#define ROW_FLOATS ARRAY(NIB_BY_ROW, 0, 1, 1)
+#define COLUMN_FLOATS ARRAY(NIB_BY_COLUMN, 0, 1, 1)
+#define AWQ_NIBBLES ARRAY(NIB_BY_COLUMN_AWQ, 4, 8, 1)
+#define GPTQ_ARRAYS {ARRAY(NIB_EIGHT_COLUMNS, 4, 1, 8), COLUMN_FLOATS, ARRAY(NIB_BY_COLUMN, 4, 8, 1)}
+
+#define FLOATS(kind, bits) .block_values = 1, .block_bytes = (bits) / 8, .codes = (kind), .code_bits = (bits)
+#define BLOCKS(values, bytes) .block_values = (values), .block_bytes = (bytes)
+#define GROUPED(bits, kind) .block_values = 1, .code_bits = (bits), .scaling = (kind)
+#define IQ4_CODES .codes = NIB_CODES_TABLE, .code_bits = 4
 
 static const nib_layout_traits layouts[] = {
-    [NIB_LAYOUT_F32] = {"F32", 1, 4, NIB_CODES_F32},
-    [NIB_LAYOUT_F16] = {"F16", 1, 2, NIB_CODES_F16},
-    [NIB_LAYOUT_BF16] = {"BF16", 1, 2, NIB_CODES_BF16},
-    [NIB_LAYOUT_Q4_0] = {"Q4_0", 32, 18, 4, NIB_SCALING_PLAIN},
-    [NIB_LAYOUT_Q4_1] = {"Q4_1", 32, 20, 4, NIB_SCALING_MINIMUM},
-    [NIB_LAYOUT_Q5_0] = {"Q5_0", 32, 22, 5, NIB_SCALING_PLAIN},
-    [NIB_LAYOUT_Q5_1] = {"Q5_1", 32, 24, 5, NIB_SCALING_MINIMUM},
-    [NIB_LAYOUT_Q8_0] = {"Q8_0", 32, 34, 8, NIB_SCALING_PLAIN},
-    [NIB_LAYOUT_Q2_K] = {"Q2_K", 256, 84, 2, NIB_SCALING_HALF_MINIMA},
-    [NIB_LAYOUT_Q3_K] = {"Q3_K", 256, 110, 3, NIB_SCALING_HALF_STEPS},
-    [NIB_LAYOUT_Q4_K] = {"Q4_K", 256, 144, 4, NIB_SCALING_MINIMA},
-    [NIB_LAYOUT_Q5_K] = {"Q5_K", 256, 176, 5, NIB_SCALING_MINIMA},
-    [NIB_LAYOUT_Q6_K] = {"Q6_K", 256, 210, 6, NIB_SCALING_HALF_BYTES},
-    [NIB_LAYOUT_IQ4_NL] = {"IQ4_NL", 32, 18, NIB_CODES_TABLE, NIB_SCALING_PLAIN},
-    [NIB_LAYOUT_IQ4_XS] = {"IQ4_XS", 256, 136, NIB_CODES_TABLE, NIB_SCALING_STEPS},
+    [NIB_LAYOUT_F32] = {"F32", FLOATS(NIB_CODES_F32, 32)},
+    [NIB_LAYOUT_F16] = {"F16", FLOATS(NIB_CODES_F16, 16)},
+    [NIB_LAYOUT_BF16] = {"BF16", FLOATS(NIB_CODES_BF16, 16)},
+    [NIB_LAYOUT_Q4_0] = {"Q4_0", BLOCKS(32, 18), .code_bits = 4, .scaling = NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_Q4_1] = {"Q4_1", BLOCKS(32, 20), .code_bits = 4, .scaling = NIB_SCALING_MINIMUM},
+    [NIB_LAYOUT_Q5_0] = {"Q5_0", BLOCKS(32, 22), .code_bits = 5, .scaling = NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_Q5_1] = {"Q5_1", BLOCKS(32, 24), .code_bits = 5, .scaling = NIB_SCALING_MINIMUM},
+    [NIB_LAYOUT_Q8_0] = {"Q8_0", BLOCKS(32, 34), .code_bits = 8, .scaling = NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_Q2_K] = {"Q2_K", BLOCKS(256, 84), .code_bits = 2, .scaling = NIB_SCALING_HALF_MINIMA},
+    [NIB_LAYOUT_Q3_K] = {"Q3_K", BLOCKS(256, 110), .code_bits = 3, .scaling = NIB_SCALING_HALF_STEPS},
+    [NIB_LAYOUT_Q4_K] = {"Q4_K", BLOCKS(256, 144), .code_bits = 4, .scaling = NIB_SCALING_MINIMA},
+    [NIB_LAYOUT_Q5_K] = {"Q5_K", BLOCKS(256, 176), .code_bits = 5, .scaling = NIB_SCALING_MINIMA},
+    [NIB_LAYOUT_Q6_K] = {"Q6_K", BLOCKS(256, 210), .code_bits = 6, .scaling = NIB_SCALING_HALF_BYTES},
+    [NIB_LAYOUT_IQ4_NL] = {"IQ4_NL", BLOCKS(32, 18), IQ4_CODES, .scaling = NIB_SCALING_PLAIN},
+    [NIB_LAYOUT_IQ4_XS] = {"IQ4_XS", BLOCKS(256, 136), IQ4_CODES, .scaling = NIB_SCALING_STEPS},
 
-    [NIB_LAYOUT_EXECUTORCH] = {GROUPED("ExecuTorch", 4, MIDDLE), {{NIB_BY_ROW_SWAPPED, 4, 1, 2}, COLUMN_FLOATS}},
-    [NIB_LAYOUT_W4A16] = {GROUPED("W4A16", 4, PLAIN), {ROW_NIBBLES(32), ROW_FLOATS}},
-    [NIB_LAYOUT_COMPRESSED] = {GROUPED("compressed-tensors", 4, PLAIN), {ROW_NIBBLES(8), ROW_FLOATS}},
-    [NIB_LAYOUT_COMPRESSED_ZEROS] = {GROUPED("compressed-tensors with zeros", 4, INTEGER_ZERO),
-                                     {ROW_NIBBLES(8), ROW_FLOATS, {NIB_EIGHT_ROWS, 4, 8, 1}}},
-    [NIB_LAYOUT_GPTQ_V1] = {GROUPED("GPTQ v1", 4, INTEGER_ZERO), GPTQ_ARRAYS},
-    [NIB_LAYOUT_GPTQ_V2] = {GROUPED("GPTQ v2", 4, INTEGER_ZERO), GPTQ_ARRAYS},
-    [NIB_LAYOUT_AWQ] = {GROUPED("AWQ", 4, INTEGER_ZERO),
-                        {{NIB_BY_COLUMN_AWQ, 4, 8, 1}, COLUMN_FLOATS, {NIB_BY_COLUMN_AWQ, 4, 8, 1}}},
-    [NIB_LAYOUT_MLX] = {GROUPED("MLX", 4, MINIMUM), {ROW_NIBBLES(8), ROW_FLOATS, ROW_FLOATS}},
-    [NIB_LAYOUT_TORCHAO_TILED] = {GROUPED("torchao tiled", 4, MIDDLE),
-                                  {{NIB_TILES, 4, 8, 1024}, {NIB_BY_COLUMN, 0, 8, 1}}},
-    [NIB_LAYOUT_TORCHAO_PLAIN] = {GROUPED("torchao plain", 4, MIDDLE),
-                                  {ROW_NIBBLES(2), COLUMN_FLOATS, COLUMN_FLOATS},
-                                  true},
-    [NIB_LAYOUT_TORCHAO_UNPACKED] = {GROUPED("torchao unpacked", 4, INTEGER_ZERO),
-                                     {ROW_BYTES, ROW_FLOATS, ROW_BYTES},
-                                     true},
-    [NIB_LAYOUT_TORCHAO_INT8] = {GROUPED("torchao int8", 8, INTEGER_ZERO), {ROW_BYTES, ROW_FLOATS, ROW_BYTES}, true},
-    [NIB_LAYOUT_NBITS] = {GROUPED("MatMulNBits", 4, PLAIN), {ROW_NIBBLES(0), ROW_FLOATS}},
-    [NIB_LAYOUT_NBITS_ZEROS] = {GROUPED("MatMulNBits with zeros", 4, INTEGER_ZERO),
-                                {ROW_NIBBLES(0), ROW_FLOATS, ROW_NIBBLES(2)}},
-    [NIB_LAYOUT_NBITS_FLOAT_ZEROS] = {GROUPED("MatMulNBits with float zeros", 4, FLOAT_ZERO),
-                                      {ROW_NIBBLES(0), ROW_FLOATS, ROW_FLOATS}},
+    [NIB_LAYOUT_EXECUTORCH] = {"ExecuTorch", GROUPED(4, NIB_SCALING_MIDDLE),
+                               .arrays = {ARRAY(NIB_BY_ROW_SWAPPED, 4, 1, 2), COLUMN_FLOATS}},
+    [NIB_LAYOUT_W4A16] = {"W4A16", GROUPED(4, NIB_SCALING_PLAIN), .arrays = {ROW_NIBBLES(32), ROW_FLOATS}},
+    [NIB_LAYOUT_COMPRESSED] = {"compressed-tensors", GROUPED(4, NIB_SCALING_PLAIN),
+                               .arrays = {ROW_NIBBLES(8), ROW_FLOATS}},
+    [NIB_LAYOUT_COMPRESSED_ZEROS] = {"compressed-tensors with zeros", GROUPED(4, NIB_SCALING_INTEGER_ZERO),
+                                     .arrays = {ROW_NIBBLES(8), ROW_FLOATS, ARRAY(NIB_EIGHT_ROWS, 4, 8, 1)}},
+    [NIB_LAYOUT_GPTQ_V1] = {"GPTQ v1", GROUPED(4, NIB_SCALING_INTEGER_ZERO), .arrays = GPTQ_ARRAYS},
+    [NIB_LAYOUT_GPTQ_V2] = {"GPTQ v2", GROUPED(4, NIB_SCALING_INTEGER_ZERO), .arrays = GPTQ_ARRAYS},
+    [NIB_LAYOUT_AWQ] = {"AWQ", GROUPED(4, NIB_SCALING_INTEGER_ZERO),
+                        .arrays = {AWQ_NIBBLES, COLUMN_FLOATS, AWQ_NIBBLES}},
+    [NIB_LAYOUT_MLX] = {"MLX", GROUPED(4, NIB_SCALING_MINIMUM), .arrays = {ROW_NIBBLES(8), ROW_FLOATS, ROW_FLOATS}},
+    [NIB_LAYOUT_TORCHAO_TILED] = {"torchao tiled", GROUPED(4, NIB_SCALING_MIDDLE),
+                                  .arrays = {ARRAY(NIB_TILES, 4, 8, 1024), ARRAY(NIB_BY_COLUMN, 0, 8, 1)}},
+    [NIB_LAYOUT_TORCHAO_PLAIN] = {"torchao plain", GROUPED(4, NIB_SCALING_MIDDLE),
+                                  .arrays = {ROW_NIBBLES(2), COLUMN_FLOATS, COLUMN_FLOATS}, .is_signed = true},
+    [NIB_LAYOUT_TORCHAO_UNPACKED] = {"torchao unpacked", GROUPED(4, NIB_SCALING_INTEGER_ZERO),
+                                     .arrays = {ROW_BYTES, ROW_FLOATS, ROW_BYTES}, .is_signed = true},
+    [NIB_LAYOUT_TORCHAO_INT8] = {"torchao int8", GROUPED(8, NIB_SCALING_INTEGER_ZERO),
+                                 .arrays = {ROW_BYTES, ROW_FLOATS, ROW_BYTES}, .is_signed = true},
+    [NIB_LAYOUT_NBITS] = {"MatMulNBits", GROUPED(4, NIB_SCALING_PLAIN), .arrays = {ROW_NIBBLES(0), ROW_FLOATS}},
+    [NIB_LAYOUT_NBITS_ZEROS] = {"MatMulNBits with zeros", GROUPED(4, NIB_SCALING_INTEGER_ZERO),
+                                .arrays = {ROW_NIBBLES(0), ROW_FLOATS, ROW_NIBBLES(2)}},
+    [NIB_LAYOUT_NBITS_FLOAT_ZEROS] = {"MatMulNBits with float zeros", GROUPED(4, NIB_SCALING_FLOAT_ZERO),
+                                      .arrays = {ROW_NIBBLES(0), ROW_FLOATS, ROW_FLOATS}},
 };
 
 const nib_layout_traits *nib_layout_traits_of(nib_layout layout) {
@@ -66,7 +75,7 @@ void nib_arrays_of(nib_layout layout, uint32_t cols, uint32_t group_size, nib_ty
         arrays[i] = traits->arrays[i];
     nib_array *data = &arrays[NIB_DATA];
     if (traits->block_bytes) {
-        *data = (nib_array){NIB_BY_ROW, 8, 1, cols / traits->block_values * traits->block_bytes};
+        *data = (nib_array)ARRAY(NIB_BY_ROW, 8, 1, cols / traits->block_values * traits->block_bytes);
         return;
     }
     uint32_t padding = data->columns ? data->columns : group_size;
@@ -81,7 +90,7 @@ void nib_arrays_of(nib_layout layout, uint32_t cols, uint32_t group_size, nib_ty
 }
 
 static uint32_t line_columns(const nib_array *array) {
-    return array->arrangement == NIB_EIGHT_COLUMNS ? 8 : array->arrangement >= NIB_BY_COLUMN ? 1 : array->columns;
+    return array->arrangement == NIB_EIGHT_COLUMNS ? 8 : nib_is_by_column(array->arrangement) ? 1 : array->columns;
 }
 
 uint32_t nib_array_lines(const nib_array *array) {

@@ -5,10 +5,16 @@
 #include "nibble/base.h"
 #include "nibble/layout.h"
 
-// Shaders know the values of these three enums.
+// Shaders use these enums too.
 
-// From 2 to 8: an integer of so many bits, counted from the middle of its range.
-typedef enum nib_codes { NIB_CODES_TABLE = 9, NIB_CODES_F32, NIB_CODES_F16, NIB_CODES_BF16 } nib_codes;
+// What a weight's own bits are.
+typedef enum nib_codes {
+    NIB_CODES_INTEGER, // of 2 to 8 bits, counted from the middle of its range
+    NIB_CODES_TABLE,   // an index into IQ4's table of 16 integers
+    NIB_CODES_F32,
+    NIB_CODES_F16,
+    NIB_CODES_BF16,
+} nib_codes;
 
 // How a code becomes a weight. q is the code counted from the bottom of its range.
 typedef enum nib_scaling {
@@ -18,7 +24,7 @@ typedef enum nib_scaling {
     NIB_SCALING_MIDDLE,       // scale * code + zero
     NIB_SCALING_MINIMUM,      // scale * q + zero
     NIB_SCALING_FLOAT_ZERO,   // scale * (q - zero)
-    // Small integers that share f16 factors among 256 weights:
+    // Super-blocks of 256 weights, in which each scale is a small integer times an f16 factor that they share:
     NIB_SCALING_STEPS,       // a scale for each 32
     NIB_SCALING_MINIMA,      // a scale and a minimum for each 32
     NIB_SCALING_HALF_STEPS,  // a scale for each 16
@@ -51,8 +57,10 @@ typedef struct nib_layout_traits {
     uint32_t block_values; // a row is a whole number of blocks
     uint32_t block_bytes;  // 0 for the layouts whose scales are in a second array
     nib_codes codes;
+    uint32_t code_bits;
     nib_scaling scaling;
-    // Those layouts' arrays. `bits` is 0 for floats, and `columns` is what they are padded to, or 0 for a group.
+    // The arrays of a layout without blocks. Here `bits` is 0 for floats of the scales' type, and `columns` is the
+    // multiple to which the columns are padded, or 0 for the size of a group.
     nib_array arrays[NIB_ARRAYS];
     bool is_signed; // its integers are in two's complement
 } nib_layout_traits;
@@ -70,7 +78,12 @@ static inline bool nib_layout_is_grouped(nib_layout layout) {
 
 // Whether a second float goes with each scale.
 static inline bool nib_scaling_is_paired(nib_scaling scaling) {
-    return scaling >= NIB_SCALING_MIDDLE && scaling <= NIB_SCALING_FLOAT_ZERO;
+    return scaling == NIB_SCALING_MIDDLE || scaling == NIB_SCALING_MINIMUM || scaling == NIB_SCALING_FLOAT_ZERO;
+}
+
+// Whether consecutive items belong to different rows, so that no range of bytes holds only some of the rows.
+static inline bool nib_is_by_column(nib_arrangement arrangement) {
+    return arrangement == NIB_BY_COLUMN || arrangement == NIB_BY_COLUMN_AWQ || arrangement == NIB_EIGHT_COLUMNS;
 }
 
 // A matrix's arrays. Floats and blocks are one array of bytes.

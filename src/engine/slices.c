@@ -60,7 +60,7 @@ static uint32_t groups_that_fit(const nib_context *context, const slice *s, cons
                                 double budget) {
     const nib_gpu *gpu = context->model->gpu;
     uint32_t groups = nib_dispatch_groups(d), left = groups - context->slicer->cursor.group;
-    uint32_t fewest = NIB_MIN(NIB_MAX(gpu->tuning.busy_threads / 4 / d->pipeline->key.constants[0], 1), left);
+    uint32_t fewest = NIB_MIN(NIB_MAX(gpu->tuning.busy_threads / 4 / d->pipeline->key.common.threads, 1), left);
     double fitting = (AIM * budget - s->seconds) / whole * groups;
     if (fitting >= left)
         return left;

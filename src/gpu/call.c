@@ -16,30 +16,35 @@ static bool fold_grid(uint64_t count, uint64_t limit, uint32_t *groups) {
     return true;
 }
 
+static void copy_part(void *to, const nib_call *call, nib_args_part part) {
+    memcpy(to, (const char *)call->args + part.offset, part.size);
+}
+
 void nib_plan_call(nib_plan *plan, const nib_call *call) {
     const nib_gpu_info *info = &plan->gpu->info;
     const char *name = call->shader->name;
     if (call->groups == 0)
         return;
-    nib_dispatch dispatch = {.params = {(uint32_t)call->groups},
+    nib_dispatch dispatch = {.params.common.groups = (uint32_t)call->groups,
                              .image = call->image,
                              .concurrent = call->concurrent,
                              .bytes = call->bytes,
                              .operations = call->operations};
-    memcpy(dispatch.params + 2, call->params, sizeof call->params);
-    memcpy(dispatch.spans, call->spans, sizeof call->spans);
+    copy_part(dispatch.params.own, call, call->shader->params);
+    copy_part(dispatch.spans, call, call->shader->bindings);
     for (size_t i = 0; i < NIB_MAX_BINDINGS; i++)
-        if (call->spans[i].size > info->max_binding_bytes)
+        if (dispatch.spans[i].size > info->max_binding_bytes)
             nib_plan_fail(plan, NIB_UNSUPPORTED,
                           "%s needs %" PRIu64 " bytes in one binding, and this GPU allows %" PRIu64, name,
-                          call->spans[i].size, info->max_binding_bytes);
+                          dispatch.spans[i].size, info->max_binding_bytes);
     if (!fold_grid(call->groups, info->max_workgroups, dispatch.groups))
         nib_plan_fail(plan, NIB_UNSUPPORTED, "%s needs %" PRIu64 " workgroups, more than this GPU can start", name,
                       call->groups);
 
-    nib_pipeline_key key = {call->shader, .constants = {call->threads}};
-    memcpy(key.constants + 2, call->constants, sizeof call->constants);
-    if (!plan->gpu->ops->choose_variant(plan->gpu, call->spans, &key)) {
+    nib_pipeline_key key = {.shader = call->shader};
+    key.common.threads = call->threads;
+    copy_part(key.own, call, call->shader->constants);
+    if (!plan->gpu->ops->choose_variant(plan->gpu, dispatch.spans, &key)) {
         nib_plan_fail(plan, NIB_UNSUPPORTED, "%s has no variant for this GPU", name);
         return;
     }

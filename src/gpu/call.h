@@ -6,15 +6,19 @@
 
 typedef struct nib_call {
     const nib_shader *shader;
-    uint32_t threads;                          // in a workgroup: whole subgroups, and mostly a power of two
-    uint64_t groups;                           // shaders number them in one run, whatever the grid
-    uint32_t constants[NIB_MAX_CONSTANTS - 2]; // from id 2
-    uint32_t params[NIB_MAX_PARAM_WORDS - 2];  // the members of the shader's PARAMS
-    nib_span spans[NIB_MAX_BINDINGS];          // one that is only read may be empty, if it is not used
+    const void *args; // its nib_NAME_args: see shader.h. A span that the shader could only read may be empty, if unused
+    uint32_t threads; // in a workgroup: whole subgroups, and mostly a power of two
+    uint64_t groups;  // shaders number them in one run, whatever the grid
     nib_image_use image;
-    bool concurrent;
-    double bytes, operations;
+    bool concurrent;          // needs no barrier after the dispatch before it
+    double bytes, operations; // the least memory traffic and arithmetic that it needs
 } nib_call;
+
+// Initializes a nib_call's shader and arguments, and has the compiler check that they belong together.
+#define NIB_SHADER(name, arguments) \
+    .shader = &nib_shader_##name, .args = (const nib_##name##_args *) { \
+        arguments \
+    }
 
 // Takes the shader's fastest variant that the device has. Fails the plan if a span is larger than a binding.
 void nib_plan_call(nib_plan *plan, const nib_call *call);

@@ -1,4 +1,4 @@
-// What every shader starts with: the extensions of its variant, its size, and how it declares what it is given.
+// What every shader starts with: the extensions of its variant, its interface, and a few helpers.
 #extension GL_EXT_control_flow_attributes : require
 #ifdef SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
@@ -16,9 +16,8 @@
 #extension GL_KHR_memory_scope_semantics : require
 #endif
 
-layout(local_size_x_id = 0) in;
-const uint THREADS = gl_WorkGroupSize.x;
-layout(constant_id = 1) const uint SUBGROUP = 1; // 1 in variants without subgroups
+// The build writes this from the shader's nib_NAME_args: see shader.h.
+#include <interface.glsl>
 
 // Nothing promises that a subgroup's lanes have neighbouring local indices, so threads are numbered by lane.
 #ifdef SUBGROUPS
@@ -31,7 +30,6 @@ layout(constant_id = 1) const uint SUBGROUP = 1; // 1 in variants without subgro
 // may be dispatched a part at a time.
 #define GROUP (p.first_group + gl_WorkGroupID.x + gl_NumWorkGroups.x * (gl_WorkGroupID.y + gl_NumWorkGroups.y * gl_WorkGroupID.z))
 
-#define PARAMS(members) layout(push_constant) uniform Params { uint groups; uint first_group; members } p
 #define BUFFER(index, access, type, name) layout(binding = index) access buffer name##_block { type v[]; } name
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); i++)
 

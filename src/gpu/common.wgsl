@@ -1,4 +1,5 @@
-// What every shader starts with. Each defines Params, and run(group). ../expand.h explains the directives.
+// What every shader starts with. Each defines run(group). The build adds its constants, its Params and the numbers of
+// its bindings, as shader.h describes. webgpu/expand.h explains the directives.
 //
 // WebGPU promises only a subgroup's least size, which is SUBGROUP here, or 1 without them. Shaders work in aligned runs
 // of that many lanes, and so are right whatever size they really get.
@@ -7,7 +8,6 @@
 // read-only bindings, passed as arguments. Private variables do not count; see agree().
 //
 // wgpu-native does not clear shared memory as WebGPU says it should, so no shader relies on that.
-#given 0 THREADS SUBGROUP
 #if SUBGROUP > 1 && IN_BROWSER
 // wgpu-native has subgroups without this, and rejects it.
 enable subgroups;
@@ -19,7 +19,7 @@ enable f16;
 diagnostic(off, subgroup_uniformity);
 #end
 
-@group(0) @binding(8) var<uniform> p: Params;
+@group(0) @binding(NIB_WG_PARAMS_BINDING) var<uniform> p: Params;
 var<private> thread: u32;
 var<private> subgroup_lane: u32;
 

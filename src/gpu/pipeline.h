@@ -8,13 +8,17 @@
 #include "gpu/plan.h"
 #include "gpu/shader.h"
 
-enum { NIB_MAX_CONSTANTS = 28 };
-
 typedef struct nib_pipeline_key {
     const nib_shader *shader;
-    uint64_t variant;                      // the back end's own number
-    uint32_t features;                     // that it uses
-    uint32_t constants[NIB_MAX_CONSTANTS]; // by id: 0 is the workgroup's size, 1 the subgroup's
+    uint64_t variant;  // the back end's own number
+    uint32_t features; // that it uses
+    union {
+        uint32_t constants[NIB_MAX_CONSTANTS]; // by id
+        struct {
+            nib_common_constants common;
+            uint32_t own[NIB_MAX_CONSTANTS - sizeof(nib_common_constants) / sizeof(uint32_t)];
+        };
+    };
 } nib_pipeline_key;
 
 typedef struct nib_pipeline {

@@ -39,7 +39,7 @@ nib_dispatch nib_plan_take(const nib_plan *plan, nib_plan_cursor *cursor, uint32
     *groups = NIB_MIN(*groups, all - cursor->group);
     if (*groups < all) { // a folded grid could run past the part's end
         *groups = NIB_MIN(*groups, plan->gpu->info.max_workgroups);
-        part.params[1] = cursor->group;
+        part.params.common.first_group = cursor->group;
         part.groups[0] = *groups;
         part.groups[1] = part.groups[2] = 1;
     }

@@ -2,9 +2,7 @@
 #ifndef NIB_GPU_PLAN_H
 #define NIB_GPU_PLAN_H
 
-#include "nibble/gpu.h"
-
-enum { NIB_MAX_BINDINGS = 8, NIB_MAX_PARAM_WORDS = 32 };
+#include "gpu/shader.h"
 
 // Only Vulkan has these.
 typedef struct nib_image_use {
@@ -17,7 +15,10 @@ typedef struct nib_dispatch {
     struct nib_pipeline *pipeline; // the back end's
     nib_span spans[NIB_MAX_BINDINGS];
     nib_image_use image;
-    uint32_t params[NIB_MAX_PARAM_WORDS]; // the count of workgroups, the first to run, and the shader's own
+    struct {
+        nib_common_params common;
+        uint32_t own[NIB_MAX_PARAM_WORDS - sizeof(nib_common_params) / sizeof(uint32_t)];
+    } params;
     uint32_t groups[3];
     bool concurrent;          // needs no barrier after the dispatch before it
     const char *stage;        // static; what a profile calls it
@@ -38,7 +39,7 @@ void nib_plan_clear(nib_plan *plan);
 void nib_plan_free(nib_plan *plan);
 
 static inline uint32_t nib_dispatch_groups(const nib_dispatch *dispatch) {
-    return dispatch->params[0];
+    return dispatch->params.common.groups;
 }
 
 // In operations. A small GPU does about ten in the time that it takes to read a byte.

@@ -1,9 +1,44 @@
-// A shader as cmake/Shaders.cmake embeds it, for each back end in the build: nibble_shader(NAME ...) defines
-// nib_shader_NAME. Its GLSL and its WGSL take the same constants, parameters and bindings.
+// A shader and its interface. `nibble_shader(NAME ...)` in cmake/Shaders.cmake embeds it as nib_shader_NAME.
+//
+// The interface is declared once, in C: the header `shaders.h` in the shader's folder has a struct nib_NAME_args, from
+// which cmake/ShaderInterface.cmake makes the declarations of both the GLSL and the WGSL. It has up to three members,
+// and each is a struct:
+//
+//   constants  Specialization constants: each set of values is compiled anew. `lanes` is LANES in the shader. A member
+//              is a uint32_t, an enum, a nib_flag, or a struct of those, whose members count as if they stood there.
+//   params     Push constants in Vulkan, and a uniform buffer in WebGPU. `rows` is p.rows. A member is a uint32_t, a
+//              float, or a struct of those that starts and ends on a multiple of 16 bytes.
+//   bindings   Storage buffers, each a nib_span. `bias` has the number BINDING_BIAS, with which the shader declares one
+//              or more views of it. Spans in an anonymous union share a number.
+//
+// A shader can also use any NIB_ enumerator, numeric #define or nib_ struct that its `shaders.h` has or includes.
 #ifndef NIB_GPU_SHADER_H
 #define NIB_GPU_SHADER_H
 
 #include "nibble/gpu.h"
+
+// Vulkan promises 128 bytes of push constants, and WebGPU 8 storage buffers.
+enum { NIB_MAX_CONSTANTS = 28, NIB_MAX_PARAM_WORDS = 32, NIB_MAX_BINDINGS = 8 };
+
+// The bindings that follow the storage buffers.
+enum { NIB_WG_PARAMS_BINDING = NIB_MAX_BINDINGS };
+enum { NIB_VK_READ_IMAGE = NIB_MAX_BINDINGS, NIB_VK_WRITTEN_IMAGE };
+
+// A constant that is a bool in GLSL, and 0 or 1 in WGSL.
+typedef uint32_t nib_flag;
+
+// Every shader has these constants and parameters before its own.
+typedef struct nib_common_constants {
+    uint32_t threads;  // in a workgroup
+    uint32_t subgroup; // its size, or 1 in a variant without subgroups
+} nib_common_constants;
+
+typedef struct nib_common_params {
+    uint32_t groups;      // how many workgroups the whole dispatch has
+    uint32_t first_group; // of the part of it that runs now
+    uint32_t zero;        // always 0, which no compiler knows: it keeps one from folding an expression
+    uint32_t unused;
+} nib_common_params;
 
 typedef struct nib_spirv {
     uint32_t features; // the nib_feature bits that it needs
@@ -11,10 +46,16 @@ typedef struct nib_spirv {
     size_t size;
 } nib_spirv;
 
+// Where a member lies in a shader's nib_NAME_args. The size is 0 if it has no such member.
+typedef struct nib_args_part {
+    size_t offset, size;
+} nib_args_part;
+
 typedef struct nib_shader {
     const char *name;
     nib_spirv variants[4]; // slowest first; the rest are zero
     const char *wgsl;      // for webgpu/expand.h, or NULL
+    nib_args_part constants, params, bindings;
 } nib_shader;
 
 #endif

@@ -7,33 +7,33 @@ static const nib_tuning nvidia = {
     .cores = 132,
     .busy_threads = 128 << 10,
     .max_threads = 1024,
-    .bytes = {512, 2, 8, 128 << 10, 128},
-    .split = {512, 4, 32, 128 << 10, 512},
-    .floats = {512, 4, 8, 48 << 10, 128},
-    .several = {128, 4, 16, 64 << 10, 128},
+    .bytes = {.lanes = 512, .rows = 2, .tile = 8, .resident = 128 << 10, .threads = 128},
+    .split = {.lanes = 512, .rows = 4, .tile = 32, .resident = 128 << 10, .threads = 512},
+    .floats = {.lanes = 512, .rows = 4, .tile = 8, .resident = 48 << 10, .threads = 128},
+    .several = {.lanes = 128, .rows = 4, .tile = 16, .resident = 64 << 10, .threads = 128},
     .matvec_tokens = 8,
     .attention_threads = 256,
     .head_threads = 512,
     .unsplit_keys = 1024,
     .split_groups = 256,
     .submission_work = 2000,
-    .fragments = {{8, 4, 1, 800, 560},
-                  {6, 4, 1, 550, 385},
-                  {4, 4, 1, 480, 300},
-                  {4, 4, 2, 350, 350},
-                  {2, 2, 4, 170, 148},
-                  {1, 2, 4, 140, 87},
-                  {1, 1, 8, 90, 55}},
+    .fragments = {{.token_tiles = 8, .row_subgroups = 4, .column_splits = 1, .alone = 800, .shared = 560},
+                  {.token_tiles = 6, .row_subgroups = 4, .column_splits = 1, .alone = 550, .shared = 385},
+                  {.token_tiles = 4, .row_subgroups = 4, .column_splits = 1, .alone = 480, .shared = 300},
+                  {.token_tiles = 4, .row_subgroups = 4, .column_splits = 2, .alone = 350, .shared = 350},
+                  {.token_tiles = 2, .row_subgroups = 2, .column_splits = 4, .alone = 170, .shared = 148},
+                  {.token_tiles = 1, .row_subgroups = 2, .column_splits = 4, .alone = 140, .shared = 87},
+                  {.token_tiles = 1, .row_subgroups = 1, .column_splits = 8, .alone = 90, .shared = 55}},
 };
 
 // Not measured: workgroups and register use that desktop and phone GPUs all take well.
 static const nib_tuning other = {
     .busy_threads = 32 << 10,
     .max_threads = 256,
-    .bytes = {128, 4, 16, 32 << 10, 128},
-    .split = {128, 4, 32, 32 << 10, 256},
-    .floats = {128, 4, 32, 16 << 10, 128},
-    .several = {32, 2, 16, 16 << 10, 128},
+    .bytes = {.lanes = 128, .rows = 4, .tile = 16, .resident = 32 << 10, .threads = 128},
+    .split = {.lanes = 128, .rows = 4, .tile = 32, .resident = 32 << 10, .threads = 256},
+    .floats = {.lanes = 128, .rows = 4, .tile = 32, .resident = 16 << 10, .threads = 128},
+    .several = {.lanes = 32, .rows = 2, .tile = 16, .resident = 16 << 10, .threads = 128},
     .matvec_tokens = 16,
     .attention_threads = 128,
     .head_threads = 256,
@@ -46,10 +46,10 @@ static const nib_tuning other = {
 static const nib_tuning software = {
     .busy_threads = 64,
     .max_threads = 32,
-    .bytes = {2, 4, 32, 64, 128},
-    .split = {2, 4, 32, 64, 128},
-    .floats = {2, 4, 32, 64, 128},
-    .several = {2, 4, 32, 64, 128},
+    .bytes = {.lanes = 2, .rows = 4, .tile = 32, .resident = 64, .threads = 128},
+    .split = {.lanes = 2, .rows = 4, .tile = 32, .resident = 64, .threads = 128},
+    .floats = {.lanes = 2, .rows = 4, .tile = 32, .resident = 64, .threads = 128},
+    .several = {.lanes = 2, .rows = 4, .tile = 32, .resident = 64, .threads = 128},
     .matvec_tokens = 16,
     .attention_threads = 32,
     .head_threads = 32,
@@ -60,7 +60,7 @@ static const nib_tuning software = {
 
 nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info) {
     nib_tuning t = info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
-    if (!cores && t.cores) // it may be the smallest of its kind
+    if (!cores && t.cores) // it may be the smallest of its kind, with a tenth of the measured one's speed
         t.submission_work /= 10;
     if (!cores || !t.cores)
         return t;

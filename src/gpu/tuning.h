@@ -8,31 +8,39 @@ enum { NIB_VENDOR_NVIDIA = 0x10DE, NIB_VENDOR_INTEL = 0x8086, NIB_VENDOR_AMD = 0
 
 // See matvec.comp.
 typedef struct nib_matvec_tuning {
-    uint32_t lanes, rows; // the most; powers of two
-    uint32_t tile;        // rows for a workgroup of a large matrix; a power of two
-    uint32_t resident;    // threads that the device runs at once, given their registers
-    uint32_t threads;     // in a workgroup, at least
+    uint32_t lanes;    // the most threads that share a row; a power of two
+    uint32_t rows;     // the most that a thread works on at once; a power of two
+    uint32_t tile;     // the rows of a workgroup, for a large matrix; a power of two
+    uint32_t resident; // threads that the device runs at once, given the registers that this shape takes
+    uint32_t threads;  // the fewest in a workgroup
 } nib_matvec_tuning;
 
-// See matmul_fragments.comp. Of these, the one whose busiest core would end first is used.
+// A shape of matmul_fragments.comp's workgroups. The planner takes the one whose busiest core would end first.
 typedef struct nib_fragment_tuning {
-    uint32_t token_tiles, row_teams, column_teams;
-    uint32_t alone, shared; // a workgroup's time with a core to itself, and its share of one that is busy
+    uint32_t token_tiles, row_subgroups, column_splits; // the shader's constants
+    // Measured times of one workgroup, which count only relative to each other: with a core to itself, and as its share
+    // of a core that is busy.
+    uint32_t alone, shared;
 } nib_fragment_tuning;
 
 typedef struct nib_tuning {
-    uint32_t cores;
+    uint32_t cores;        // 0 if unknown
     uint32_t busy_threads; // about how many keep the whole device busy
     uint32_t max_threads;  // in a workgroup
-    // One token: of integers; of floats that are split into them; of other floats.
-    nib_matvec_tuning bytes, split, floats;
-    nib_matvec_tuning several;
-    uint32_t matvec_tokens;                   // more than this go to a tiled product
-    uint32_t attention_threads, head_threads; // for heads that share keys; for one head with few
-    uint32_t unsplit_keys;                    // attention over more keys than this is split among workgroups
-    uint32_t split_groups;                    // ... up to this many
-    double submission_work; // the most in one, in 10^9 of nib_dispatch_work: well under a second's worth
-    nib_fragment_tuning fragments[7];
+
+    nib_matvec_tuning bytes;   // for one token whose activations are integers
+    nib_matvec_tuning split;   // for one token of floats, which the shader splits into integers
+    nib_matvec_tuning floats;  // for one token of floats that stay floats
+    nib_matvec_tuning several; // for more than one token
+    uint32_t matvec_tokens;    // more tokens than this go to a tiled product
+
+    uint32_t attention_threads; // in a workgroup that takes several heads which share their keys
+    uint32_t head_threads;      // in one that takes a single head with few keys
+    uint32_t unsplit_keys;      // attention over more keys than this is split among workgroups
+    uint32_t split_groups;      // ... up to this many workgroups in all
+
+    double submission_work; // the most in one submission, in 10^9 of nib_dispatch_work: well under a second's worth
+    nib_fragment_tuning fragments[7]; // all zero where the order of a cooperative matrix's elements is not known
 } nib_tuning;
 
 // `cores` is 0 where the driver does not say.

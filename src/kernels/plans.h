@@ -4,6 +4,8 @@
 
 #include "gpu/backend.h"
 
+enum { NIB_Q8_1_BLOCK_BYTES = 36 }; // an f16 scale, an f16 sum and 32 int8
+
 void nib_plan_stream(nib_plan *plan, nib_span from, nib_span to);
 void nib_plan_quantize(nib_plan *plan, const nib_quantize_params *params);
 void nib_plan_prepare(nib_plan *plan, const nib_prepare_job *job);

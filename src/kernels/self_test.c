@@ -11,9 +11,8 @@
 #include "base/half.h"
 #include "gpu/fallback.h"
 #include "kernels/plans.h"
+#include "kernels/shaders.h"
 #include "kernels/sort/plans.h"
-
-extern const nib_shader nib_shader_probe;
 
 enum { BLOCKS = NIB_EXAM_COLS / 32, KEYS = 640, KEY_BITS = 16 };
 
@@ -86,7 +85,8 @@ static nib_status plan_exam(nib_plan *plan, const void *job, nib_error *err) {
     exam->features = plan->gpu->info.features;
     if (!exam->has_probed) {
         exam->threads = nib_plan_threads(plan, 128);
-        nib_plan_call(plan, &(nib_call){&nib_shader_probe, exam->threads, 1, .spans = {PART(exam, probe)}});
+        nib_probe_args args = {.bindings.verdict = PART(exam, probe)};
+        nib_plan_call(plan, &(nib_call){NIB_SHADER(probe, &args), .threads = exam->threads, .groups = 1});
         return NIB_OK;
     }
     nib_weight_format format;
@@ -115,7 +115,9 @@ static bool is_sorted(const uint32_t *keys) {
 static uint32_t find_suspects(const nib_gpu *gpu, const nib_exam *exam) {
     const sheet *s = exam->answers->host;
     if (!exam->has_probed)
-        return (s->probe[0] | (s->probe[1] == exam->threads ? 0 : NIB_FEATURE_SUBGROUPS)) & exam->features;
+        return (s->probe[NIB_PROBE_FAILED] |
+                (s->probe[NIB_PROBE_THREADS] == exam->threads ? 0 : NIB_FEATURE_SUBGROUPS)) &
+               exam->features;
     if (sorts(gpu, exam->features) && !is_sorted(s->keys))
         return NIB_FEATURE_SUBGROUPS;
     for (uint32_t row = 0; row < NIB_EXAM_ROWS; row++) {
@@ -136,7 +138,7 @@ static nib_status begin(nib_gpu *gpu, nib_error *err) {
     NIB_TRY(
         gpu->ops->buffer_create(gpu, sizeof(sheet), NIB_MEMORY_DEVICE, &exam->work, err)); // not the caller's to count
     sheet *s = memset(exam->questions->host, 0, sizeof *s);
-    s->probe[2] = 1;
+    s->probe[NIB_PROBE_ONE] = 1;
     nib_weight_format format;
     nib_exam_weight(s->weight, &format);
     for (uint32_t i = 0; i < NIB_EXAM_COLS; i++)

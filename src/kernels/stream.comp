@@ -6,9 +6,8 @@
 #version 460
 #include "gpu/common.glsl"
 
-PARAMS(uint count; uint copied;);
-BUFFER(0, readonly, uvec4, from);
-BUFFER(1, writeonly, uvec4, to);
+BUFFER(BINDING_FROM, readonly, uvec4, from);
+BUFFER(BINDING_TO, writeonly, uvec4, to);
 
 void main() {
     uint first = GROUP * 4 * THREADS + THREAD;

@@ -5,9 +5,8 @@
 // Bound   Memory.
 #include "gpu/common.wgsl"
 
-struct Params { groups: u32, first_group: u32, count: u32, copied: u32 }
-#read 0 source: array<vec4u>
-#write 1 copy: array<vec4u>
+#read BINDING_FROM source: array<vec4u>
+#write BINDING_TO copy: array<vec4u>
 
 fn run(group: u32) {
     let first = group * 4 * THREADS + thread;

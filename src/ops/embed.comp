@@ -1,32 +1,28 @@
 // embed: each row's token to its line of the embedding, and the row's entries in the history and the page table.
-// Layout  layouts.glsl for one slab of the embedding; the residual is f32 [rows][cols].
-// Work    A workgroup takes a row, if its token is in this slab; a thread takes 8 values at a time.
+// Layout  layouts.glsl for some rows of the embedding; the residual is f32 [rows][cols].
+// Work    A workgroup takes a row, if its token is among those; a thread takes 8 values at a time.
 // Sync    None.
 #version 460
 #include "gpu/common.glsl"
-#include "kernels/product/step.glsl"
 
-PARAMS(uint first_token; uint tokens; uint history_stride; uint page_stride; float gain; uint zero;);
 #include "kernels/product/weights.glsl"
-BUFFER(1, readonly, Row, rows);
-BUFFER(2, , uint, history);
-BUFFER(3, writeonly, uint, pages);
-BUFFER(4, writeonly, vec4, residual);
-
-const uint SAMPLED_TOKEN = 0xFFFFFFFFu;
+BUFFER(BINDING_ROWS, readonly, nib_step_row, rows);
+BUFFER(BINDING_HISTORY, , uint, history);
+BUFFER(BINDING_PAGES, writeonly, uint, pages);
+BUFFER(BINDING_RESIDUAL, writeonly, vec4, residual);
 
 void main() {
     if (GROUP >= p.groups)
         return;
-    Row row = rows.v[GROUP];
+    nib_step_row row = rows.v[GROUP];
     uint history_at = row.sequence * p.history_stride + row.position;
-    uint token = row.token == SAMPLED_TOKEN ? history.v[history_at] : row.token;
+    uint token = row.token == NIB_SAMPLED_TOKEN ? history.v[history_at] : row.token;
     if (token - p.first_token >= p.tokens)
         return;
-    if (THREAD == 0 && row.token != SAMPLED_TOKEN)
+    if (THREAD == 0 && row.token != NIB_SAMPLED_TOKEN)
         history.v[history_at] = token;
-    if (THREAD == 0 && row.position % PAGE_TOKENS == 0)
-        pages.v[row.sequence * p.page_stride + row.position / PAGE_TOKENS] = row.page;
+    if (THREAD == 0 && row.position % NIB_PAGE_TOKENS == 0)
+        pages.v[row.sequence * p.page_stride + row.position / NIB_PAGE_TOKENS] = row.page;
 
     for (uint i = THREAD; 8 * i < COLS; i += THREADS) {
         Block b = open_block(load_block((token - p.first_token) * ROW_QUADS, i / 4));

@@ -1,33 +1,30 @@
 // embed: each row's token to its line of the embedding, and the row's entries in the history and the page table.
-// Layout  layouts.wgsl for one slab of the embedding; the residual is f32 [rows][cols].
-// Work    A workgroup takes a row, if its token is in this slab; a thread takes 8 values at a time.
+// Layout  layouts.wgsl for some rows of the embedding; the residual is f32 [rows][cols].
+// Work    A workgroup takes a row, if its token is among those; a thread takes 8 values at a time.
 // Sync    None.
 #include "gpu/common.wgsl"
-#include "kernels/product/step.wgsl"
 #include "kernels/product/weights.wgsl"
-#let SAMPLED_TOKEN = 0xFFFFFFFF
 
-struct Params { groups: u32, first_group: u32, first_token: u32, tokens: u32, history_stride: u32, page_stride: u32, gain: f32, zero: u32 }
-#read 1 rows: array<Row>
-#write 2 history: array<u32>
-#write 3 pages: array<u32>
-#write 4 residual: array<vec4f>
+#read BINDING_ROWS rows: array<nib_step_row>
+#write BINDING_HISTORY history: array<u32>
+#write BINDING_PAGES pages: array<u32>
+#write BINDING_RESIDUAL residual: array<vec4f>
 
 fn run(group: u32) {
     let row = rows[group];
     let history_at = row.sequence * p.history_stride + row.position;
     var token = row.token;
-    if token == SAMPLED_TOKEN {
+    if token == NIB_SAMPLED_TOKEN {
         token = history[history_at];
     }
     if token - p.first_token >= p.tokens {
         return;
     }
-    if thread == 0 && row.token != SAMPLED_TOKEN {
+    if thread == 0 && row.token != NIB_SAMPLED_TOKEN {
         history[history_at] = token;
     }
-    if thread == 0 && row.position % PAGE_TOKENS == 0 {
-        pages[row.sequence * p.page_stride + row.position / PAGE_TOKENS] = row.page;
+    if thread == 0 && row.position % NIB_PAGE_TOKENS == 0 {
+        pages[row.sequence * p.page_stride + row.position / NIB_PAGE_TOKENS] = row.page;
     }
 
     for (var i = thread; 8 * i < COLS; i += THREADS) {

@@ -2,7 +2,7 @@
 #ifndef NIB_OPS_FEEDS_H
 #define NIB_OPS_FEEDS_H
 
-#include "kernels/product/product.h"
+#include "kernels/product/matrices.h"
 #include "ops/ops.h"
 
 // nib_step_memory's scratch spans.
@@ -19,20 +19,13 @@ enum {
 
 // The format in which the dispatch that computes `tokens` rows can write them for `reader`. NONE if it has to leave
 // that to nib_stage_feed. It has to scatter them if the reader has an order.
-nib_feed nib_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens);
+nib_activation_format nib_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens);
 
 // Notes that the next dispatches write a feed, and returns where.
-nib_span nib_begin_feed(nib_step *step, nib_reader reader, nib_feed format, bool owes_norm);
+nib_span nib_begin_feed(nib_step *step, nib_reader reader, nib_activation_format format, bool owes_norm);
 
 // Makes a feed of the step's rows in `source`, by a dispatch of its own.
 void nib_stage_feed(nib_step *step, nib_span source, nib_reader reader);
-
-// Cooperative matrices. Where the probe finds their elements in the lanes that fragments.glsl expects, shaders
-// build them in registers.
-enum { NIB_MAX_TILE_TOKENS = 128 };
-bool nib_may_know_fragments(const nib_gpu *gpu);
-bool nib_has_matrix_product(nib_gpu *gpu);
-void nib_plan_matrix_product(nib_plan *plan, const nib_product *product);
 
 uint64_t nib_parts_size(nib_gpu *gpu, const nib_dimensions *dims);
 uint64_t nib_sampler_state_size(uint32_t vocabulary);

@@ -2,15 +2,14 @@
 #include "ops/feeds.h"
 
 #include "base/arith.h"
-#include "base/half.h"
-
-extern const nib_shader nib_shader_embed, nib_shader_stage, nib_shader_heads;
+#include "ops/attention/shaders.h"
+#include "ops/shaders.h"
 
 void nib_scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes) {
     uint64_t queries = (uint64_t)dims->heads * dims->head_size,
              hidden = NIB_MAX(NIB_MAX(queries, dims->ffn_width), dims->width);
     uint64_t feed_rows = rows + (gpu->knows_fragments ? NIB_MAX_TILE_TOKENS : 0); // whole tiles are read
-    sizes[NIB_SCRATCH_FEED_A] = sizes[NIB_SCRATCH_FEED_B] = feed_rows * (NIB_DIV_UP(hidden, 32) + 2) * 9 * 16;
+    sizes[NIB_SCRATCH_FEED_A] = sizes[NIB_SCRATCH_FEED_B] = feed_rows * nib_activation_row_bytes(hidden);
     sizes[NIB_SCRATCH_QUERIES] = rows * queries * 4;
     sizes[NIB_SCRATCH_HIDDEN] = rows * NIB_MAX(hidden, queries + 2 * (uint64_t)dims->kv_heads * dims->head_size) * 4;
     sizes[NIB_SCRATCH_PARTS] = nib_parts_size(gpu, dims);
@@ -20,15 +19,15 @@ void nib_scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, 
 }
 
 // One token is bound by memory, which leaves time for twice the digits. Several are not.
-static nib_feed wanted_feed(const nib_step *step, nib_reader reader, uint32_t tokens) {
+static nib_activation_format wanted_feed(const nib_step *step, nib_reader reader, uint32_t tokens) {
     if (!reader.matrix)
-        return NIB_FEED_NONE;
+        return NIB_ACT_NONE;
     if (!nib_is_matvec(step->plan, tokens) && nib_has_matrix_product(step->plan->gpu))
-        return NIB_FEED_F16;
+        return NIB_ACT_F16;
     bool bytes = step->plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT;
     for (size_t i = 0; i < reader.matrix->slab_count; i++)
         bytes &= nib_weight_has_bytes(&reader.matrix->slabs[i].format);
-    return !bytes ? NIB_FEED_F32 : tokens == 1 ? NIB_FEED_I16 : NIB_FEED_I8;
+    return !bytes ? NIB_ACT_F32 : tokens == 1 ? NIB_ACT_I16 : NIB_ACT_I8;
 }
 
 static nib_span order_of(nib_reader reader) {
@@ -36,13 +35,13 @@ static nib_span order_of(nib_reader reader) {
 }
 
 // A scattered block has many writers, so none can round it. For one token the reader does that as it loads.
-nib_feed nib_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens) {
+nib_activation_format nib_feed_for(const nib_step *step, nib_reader reader, uint32_t tokens) {
     if (order_of(reader).size)
-        return tokens == 1 ? NIB_FEED_F32 : NIB_FEED_NONE;
+        return tokens == 1 ? NIB_ACT_F32 : NIB_ACT_NONE;
     return wanted_feed(step, reader, tokens);
 }
 
-nib_span nib_begin_feed(nib_step *step, nib_reader reader, nib_feed format, bool owes_norm) {
+nib_span nib_begin_feed(nib_step *step, nib_reader reader, nib_activation_format format, bool owes_norm) {
     step->feed.scratch = step->feed.scratch == NIB_SCRATCH_FEED_A ? NIB_SCRATCH_FEED_B : NIB_SCRATCH_FEED_A;
     step->feed.format = format;
     step->feed.owes_norm = owes_norm;
@@ -57,24 +56,32 @@ static void stage_rows(nib_step *step, nib_span source, nib_reader reader, bool 
         return;
     uint32_t tokens = picks ? step->shape.outputs : step->shape.rows;
     uint32_t cols = reader.matrix ? reader.matrix->cols : step->dims->width;
-    nib_feed format = wanted_feed(step, reader, tokens);
+    nib_activation_format format = wanted_feed(step, reader, tokens);
     nib_span feed = nib_begin_feed(step, reader, format, false), none = {0};
     const nib_tuning *tuning = &step->plan->gpu->tuning;
     uint32_t threads = NIB_MIN(NIB_MAX(tuning->busy_threads / tokens, 256), NIB_MIN(tuning->max_threads, cols / 4));
     bool adds = added_norm.size != 0;
     const char *stage = step->plan->stage;
     step->plan->stage = "norm and round";
-    nib_plan_call(step->plan, &(nib_call){
-                                  .shader = &nib_shader_stage,
-                                  .threads = nib_plan_threads(step->plan, NIB_MAX(threads, 8)),
-                                  .groups = tokens,
-                                  .constants = {format, reader.norm.size != 0, picks, order_of(reader).size != 0, adds},
-                                  .params = {cols, nib_float_bits(step->dims->norm_epsilon)},
-                                  .spans = {source, reader.norm, step->memory->outputs,
-                                            adds ? step->memory->scratch[NIB_SCRATCH_HIDDEN] : none, feed, added_norm,
-                                            adds ? source : feed, order_of(reader)},
-                                  .bytes = 6.0 * tokens * cols,
-                              });
+    nib_stage_args args = {
+        .constants = {.emit = format,
+                      .has_norm = reader.norm.size != 0,
+                      .picks = picks,
+                      .gathers = order_of(reader).size != 0,
+                      .adds = adds},
+        .params = {.cols = cols, .epsilon = step->dims->norm_epsilon},
+        .bindings = {.source = source,
+                     .norm_weights = reader.norm,
+                     .outputs = step->memory->outputs,
+                     .added = adds ? step->memory->scratch[NIB_SCRATCH_HIDDEN] : none,
+                     .emitted = feed,
+                     .added_weights = added_norm,
+                     .total = adds ? source : feed,
+                     .order = order_of(reader)},
+    };
+    nib_plan_call(step->plan,
+                  &(nib_call){NIB_SHADER(stage, &args), .threads = nib_plan_threads(step->plan, NIB_MAX(threads, 8)),
+                              .groups = tokens, .bytes = 6.0 * tokens * cols});
     step->plan->stage = stage;
 }
 
@@ -89,18 +96,22 @@ void nib_op_pick(nib_step *step, nib_reader next) {
 void nib_op_embed(nib_step *step, const nib_matrix *embedding, nib_reader next) {
     const nib_step_memory *memory = step->memory;
     for (const nib_slab *slab = embedding->slabs; slab < embedding->slabs + embedding->slab_count; slab++) {
-        const nib_weight_format *format = &slab->format;
-        nib_plan_call(step->plan,
-                      &(nib_call){
-                          .shader = &nib_shader_embed,
-                          .threads = nib_plan_threads(step->plan, format->cols / 8),
-                          .groups = step->shape.rows,
-                          .constants = {format->form, format->group_size, format->scale_type, format->cols,
-                                        format->row_bytes / 16},
-                          .params = {slab->first_row, slab->rows, memory->history_stride, memory->page_stride,
-                                     nib_float_bits(step->dims->embedding_gain)},
-                          .spans = {slab->span, memory->rows, memory->history, memory->pages, memory->residual},
-                      });
+        nib_embed_args args = {
+            .constants = nib_weight_constants_of(&slab->format),
+            .params = {.first_token = slab->first_row,
+                       .tokens = slab->rows,
+                       .history_stride = memory->history_stride,
+                       .page_stride = memory->page_stride,
+                       .gain = step->dims->embedding_gain},
+            .bindings = {.weight = slab->span,
+                         .rows = memory->rows,
+                         .history = memory->history,
+                         .pages = memory->pages,
+                         .residual = memory->residual},
+        };
+        nib_plan_call(step->plan, &(nib_call){NIB_SHADER(embed, &args),
+                                              .threads = nib_plan_threads(step->plan, slab->format.cols / 8),
+                                              .groups = step->shape.rows});
     }
     nib_stage_feed(step, memory->residual, next);
 }
@@ -114,7 +125,7 @@ static bool take_feed(nib_step *step, const nib_matrix *matrix, nib_slab *slab, 
                        (nib_reader){&(nib_matrix){slab, 1, slab->rows, matrix->cols}, step->feed.norm});
     product->x.span = step->memory->scratch[step->feed.scratch];
     product->input = step->feed.format;
-    product->owes_norm = step->feed.owes_norm;
+    product->norm_pending = step->feed.owes_norm;
     return differs;
 }
 
@@ -129,7 +140,7 @@ static void multiply(nib_step *step, const nib_matrix *matrix, nib_product produ
     if (product.emit) {
         product.norm = next.norm;
         product.scatter = next.matrix->slabs[0].order.places;
-        product.feed = nib_begin_feed(step, next, product.emit, next.norm.size != 0);
+        product.emitted = nib_begin_feed(step, next, product.emit, next.norm.size != 0);
     }
     for (size_t i = 0; i < matrix->slab_count; i++) {
         bool restaged = !product.emit && take_feed(step, matrix, &matrix->slabs[i], &product);
@@ -139,7 +150,7 @@ static void multiply(nib_step *step, const nib_matrix *matrix, nib_product produ
         product.rows = matrix->slabs[i].rows;
         // Slabs write apart, so none needs a barrier. Validation sees only whole bindings, and keeps those that read y.
         product.concurrent = i > 0 && !restaged && product.output == NIB_Y_QKV;
-        (product.input == NIB_FEED_F16 ? nib_plan_matrix_product : nib_plan_product)(step->plan, &product);
+        (product.input == NIB_ACT_F16 ? nib_plan_matrix_product : nib_plan_product)(step->plan, &product);
     }
     if (!product.emit)
         nib_stage_feed(step, product.y.span, next);
@@ -147,27 +158,32 @@ static void multiply(nib_step *step, const nib_matrix *matrix, nib_product produ
 
 static void multiply_to_hidden(nib_step *step, const nib_matrix *matrix) {
     nib_product product = {.tokens = step->shape.rows,
-                           .output = NIB_TYPE_F32,
+                           .output = NIB_Y_F32,
                            .y.span = step->memory->scratch[NIB_SCRATCH_HIDDEN],
                            .y_stride = matrix->rows};
     multiply(step, matrix, product, (nib_reader){0});
 }
 
 static void finish_heads(nib_step *step, uint32_t rows, nib_span norms, const nib_product *p) {
-    enum { LANES, OUTPUT = 6, HEAD_SIZE = 8 }; // of the shader's constants
     uint32_t lanes = nib_pow2_ceil(p->head_size / 4), threads = nib_plan_threads(step->plan, 128);
     uint32_t heads = p->tokens * (rows / p->head_size);
+    nib_heads_args args = {
+        .constants = {.head_size = p->head_size, .lanes = lanes},
+        .params = {.rows = rows,
+                   .y_stride = p->y_stride,
+                   .kv_heads = p->kv_heads,
+                   .heads = heads,
+                   .epsilon = step->dims->norm_epsilon},
+        .bindings = {.source = step->memory->scratch[NIB_SCRATCH_HIDDEN],
+                     .norm_weights = norms,
+                     .y = p->y.span,
+                     .step_rows = p->step_rows,
+                     .cache = p->cache,
+                     .rope = p->rope},
+    };
     nib_plan_call(step->plan,
-                  &(nib_call){
-                      .shader = &nib_shader_heads,
-                      .threads = threads,
-                      .groups = NIB_DIV_UP(heads, threads / lanes),
-                      .constants = {[LANES] = lanes, [OUTPUT] = p->output, [HEAD_SIZE] = p->head_size},
-                      .params = {rows, p->y_stride, nib_float_bits(step->dims->norm_epsilon), p->kv_heads, heads},
-                      .spans = {step->memory->scratch[NIB_SCRATCH_HIDDEN], norms, p->y.span, p->step_rows, p->cache,
-                                [6] = p->rope},
-                      .bytes = 8.0 * p->tokens * rows,
-                  });
+                  &(nib_call){NIB_SHADER(heads, &args), .threads = threads,
+                              .groups = NIB_DIV_UP(heads, threads / lanes), .bytes = 8.0 * p->tokens * rows});
 }
 
 void nib_op_qkv(nib_step *step, const nib_matrix *matrix, nib_span head_norms, nib_span rope, nib_span cache) {
@@ -214,9 +230,7 @@ void nib_op_glu(nib_step *step, const nib_matrix *gate, const nib_matrix *up, ni
 }
 
 void nib_op_logits(nib_step *step, const nib_matrix *output) {
-    nib_product product = {.tokens = step->shape.outputs,
-                           .output = NIB_TYPE_F32,
-                           .y.span = step->memory->logits,
-                           .y_stride = output->rows};
+    nib_product product = {
+        .tokens = step->shape.outputs, .output = NIB_Y_F32, .y.span = step->memory->logits, .y_stride = output->rows};
     multiply(step, output, product, (nib_reader){0});
 }

@@ -4,12 +4,13 @@
 #define NIB_OPS_OPS_H
 
 #include "gpu/backend.h"
+#include "kernels/product/matrix_self_test.h"
+#include "kernels/product/weight.h"
+#include "ops/sample/shaders.h"
 
 enum {
-    NIB_PAGE_TOKENS = 32,
     NIB_SLAB_ROWS = 64, // a matrix is cut only at multiples of this, or where its type changes
     NIB_SCRATCH_SPANS = 8,
-    NIB_LOGPROB_ENTRIES = 22, // room for an output's, in whole 16 bytes
 };
 
 // A matrix may keep its columns in another order than its input's. Both spans are u32, padded to whole blocks of 32
@@ -48,29 +49,6 @@ typedef struct nib_dimensions {
     bool is_gelu; // the gate goes through GELU in its tanh form, not SiLU
 } nib_dimensions;
 
-#define NIB_SAMPLED_TOKEN UINT32_MAX
-
-// One token of a step. The shaders read this struct and the next.
-typedef struct nib_step_row {
-    uint32_t token; // or NIB_SAMPLED_TOKEN, for what the sampler left in the history
-    uint32_t position, sequence;
-    uint32_t page; // that holds this position
-} nib_step_row;
-
-// A row whose logits are wanted, and how to sample from them.
-typedef struct nib_step_output {
-    uint32_t row, position, sequence;
-    uint32_t repeat_window;
-    float repeat_penalty, temperature, top_p, min_p;
-    uint32_t top_k, seed_low, seed_high;
-    uint32_t counted; // how many of the last tokens the next two are for
-    float presence_penalty, frequency_penalty;
-    uint32_t logprobs, unused; // how many entries are wanted
-} nib_step_output;
-
-// In place of a token, if the logits hold a NaN or their largest is infinite.
-#define NIB_BROKEN_TOKEN UINT32_MAX
-
 typedef enum nib_sampling { NIB_SAMPLE_NONE, NIB_SAMPLE_GREEDY, NIB_SAMPLE_RANDOM } nib_sampling;
 
 // All that a step's plan depends on.
@@ -103,14 +81,13 @@ typedef struct nib_step {
     nib_step_shape shape;
     // The planner's note of what the last op left for its reader.
     struct {
-        uint32_t scratch, format;
+        uint32_t scratch;
+        nib_activation_format format;
         bool owes_norm;
         nib_span norm, order;
     } feed;
 } nib_step;
 
-// What nib_gpu_verify leaves out. Submits and waits, once, on a device that has them.
-nib_status nib_verify_matrices(nib_gpu *gpu, nib_error *err);
 // For steps of up to `rows` rows and `samples` sampled outputs.
 void nib_scratch_sizes(nib_gpu *gpu, const nib_dimensions *dims, uint32_t rows, uint32_t samples, uint64_t *sizes);
 

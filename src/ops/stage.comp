@@ -1,5 +1,5 @@
-// stage: f32 rows to a feed, through a norm if there is one, where what computed them could not write it itself.
-// Layout  The source is f32 [rows][cols]; feed.glsl for the result. PICKS takes the rows of the step's outputs,
+// stage: f32 rows to a product's activations, through any norm. It is for rows whose producer could not emit them.
+// Layout  The source is f32 [rows][cols]; activations.glsl for the result. PICKS takes the rows of the step's outputs,
 //         and GATHERS takes the columns in the reader's order. ADDS first adds other rows, through a norm of their own,
 //         to the source.
 // Work    A workgroup takes a row, and a thread four values at a time.
@@ -7,27 +7,20 @@
 // Bound   Memory.
 #version 460
 #include "gpu/common.glsl"
-#include "kernels/product/feed.glsl"
-#include "kernels/product/step.glsl"
+#include "kernels/product/activations.glsl"
 
-layout(constant_id = 2) const uint EMIT = FEED_F32;
-layout(constant_id = 3) const bool HAS_NORM = false;
-layout(constant_id = 4) const bool PICKS = false;
-layout(constant_id = 5) const bool GATHERS = false;
-layout(constant_id = 6) const bool ADDS = false;
 const bool SCATTERS = false;
 const uint LONGEST_RUN = THREADS;
 #include "gpu/reduce.glsl"
 #include "kernels/product/emit.glsl"
 
-PARAMS(uint cols; float epsilon;);
-BUFFER(0, readonly, vec4, source);
-BUFFER(1, readonly, vec4, norm_weights);
-BUFFER(2, readonly, Output, outputs);
-BUFFER(3, readonly, vec4, added);
-BUFFER(5, readonly, vec4, added_weights);
-BUFFER(6, writeonly, vec4, total); // the source again
-BUFFER(7, readonly, uvec4, order);
+BUFFER(BINDING_SOURCE, readonly, vec4, source);
+BUFFER(BINDING_NORM_WEIGHTS, readonly, vec4, norm_weights);
+BUFFER(BINDING_OUTPUTS, readonly, nib_step_output, outputs);
+BUFFER(BINDING_ADDED, readonly, vec4, added);
+BUFFER(BINDING_ADDED_WEIGHTS, readonly, vec4, added_weights);
+BUFFER(BINDING_TOTAL, writeonly, vec4, total); // the source again
+BUFFER(BINDING_ORDER, readonly, uvec4, order);
 
 uint first, quads;
 float added_factor;
@@ -59,9 +52,9 @@ float norm_factor(float squares) {
     return inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
 }
 
-void write_feed() {
+void write_activations() {
     float squares = 0, largest = 0, factor = 1;
-    if (HAS_NORM || EMIT == FEED_F16) {
+    if (HAS_NORM || EMIT == NIB_ACT_F16) {
         for (uint start = THREAD; start < quads; start += 4 * THREADS) {
             UNROLLED(u, 4) {
                 vec4 value = value_at(start + u * THREADS);
@@ -72,9 +65,9 @@ void write_feed() {
     }
     if (HAS_NORM)
         factor = norm_factor(squares);
-    if (EMIT == FEED_F16) {
+    if (EMIT == NIB_ACT_F16) {
         float divisor = max(reduce_over(THREADS, vec4(largest, 0, 0, 0), true).x * factor / 32768, 1e-30);
-        uint padded = div_up(p.cols, 128) * 32;
+        uint padded = div_up(p.cols, NIB_F16_ROW_MULTIPLE) * (NIB_F16_ROW_MULTIPLE / 4);
         for (uint start = THREAD; start < padded; start += 4 * THREADS) {
             vec4 values[4];
             UNROLLED(u, 4)
@@ -103,8 +96,8 @@ void main() {
             squares += dot(added.v[first + i], added.v[first + i]);
         added_factor = norm_factor(squares);
     }
-    if (EMIT != FEED_NONE)
-        write_feed();
+    if (EMIT != NIB_ACT_NONE)
+        write_activations();
     if (ADDS) {
         memoryBarrierBuffer(); // others may still have to read what this thread writes
         barrier();

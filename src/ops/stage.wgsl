@@ -1,32 +1,29 @@
-// stage: f32 rows to a feed, through a norm if there is one, where what computed them could not write it itself.
-// Layout  The source is f32 [rows][cols]; feed.wgsl for the result. PICKS takes the rows of the step's outputs,
+// stage: f32 rows to a product's activations, through any norm. It is for rows whose producer could not emit them.
+// Layout  The source is f32 [rows][cols]; activations.wgsl for the result. PICKS takes the rows of the step's outputs,
 //         and GATHERS takes the columns in the reader's order. ADDS first adds other rows, through a norm of their own,
 //         to the source.
 // Work    A workgroup takes a row, and a thread four values at a time.
 // Sync    A sum over the workgroup for the norm, and sums and maxima over each block.
 // Bound   Memory.
 #include "gpu/common.wgsl"
-#include "kernels/product/feed.wgsl"
-#include "kernels/product/step.wgsl"
-#given 2 EMIT HAS_NORM PICKS GATHERS ADDS
+#include "kernels/product/activations.wgsl"
 #let SCATTERS = 0, LONGEST_RUN = THREADS
 #include "gpu/reduce.wgsl"
 #if EMIT
 #include "kernels/product/emit.wgsl"
 #end
 
-struct Params { groups: u32, first_group: u32, cols: u32, epsilon: f32 }
 #if ADDS
-#write 6 source: array<vec4f>
+#write BINDING_TOTAL source: array<vec4f>
 #else
-#read 0 source: array<vec4f>
+#read BINDING_SOURCE source: array<vec4f>
 #end
 
 var<private> first: u32;
 
 fn value_at(i: u32) -> vec4f {
     #if GATHERS
-    #read 7 order: array<vec4u>
+    #read BINDING_ORDER order: array<vec4u>
     let at = first + order[i] / 4;
     let part = order[i] % 4;
     return vec4f(source[at.x][part.x], source[at.y][part.y], source[at.z][part.z], source[at.w][part.w]);
@@ -37,7 +34,7 @@ fn value_at(i: u32) -> vec4f {
 
 fn weight_at(i: u32) -> vec4f {
     #if HAS_NORM
-    #read 1 norm_weights: array<vec4f>
+    #read BINDING_NORM_WEIGHTS norm_weights: array<vec4f>
     #end
     #if HAS_NORM && GATHERS
     let at = order[i] / 4;
@@ -55,8 +52,8 @@ fn norm_factor(squares: f32) -> f32 {
 }
 
 #if ADDS
-#read 3 added: array<vec4f>
-#read 5 added_weights: array<vec4f>
+#read BINDING_ADDED added: array<vec4f>
+#read BINDING_ADDED_WEIGHTS added_weights: array<vec4f>
 
 fn add_rows(quads: u32) {
     var squares = 0.0;
@@ -74,7 +71,7 @@ fn add_rows(quads: u32) {
 fn run(group: u32) {
     let quads = p.cols / 4;
     #if PICKS
-    #read 2 outputs: array<Output>
+    #read BINDING_OUTPUTS outputs: array<nib_step_output>
     first = outputs[group].row * quads;
     #else
     first = group * quads;

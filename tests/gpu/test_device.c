@@ -31,11 +31,14 @@ static void weights_stay_out_of_a_small_window(void **state) {
         assert_int_equal(nib_vk_pick_memory(&unified, UINT32_MAX, use), 1);
 }
 
-// What shaders/matvec.comp assumes of its constants.
+// What matvec.comp assumes of its constants.
 static void check_matvec(const nib_gpu_info *info, const nib_product *p, const nib_dispatch *dispatch) {
-    const uint32_t *constants = dispatch->pipeline->key.constants;
-    uint32_t threads = constants[0], subgroup = constants[1], lanes = constants[17], rows = constants[18];
-    uint32_t tokens = constants[19], tile = threads / lanes * rows * constants[20], splits = constants[22];
+    const nib_pipeline_key *key = &dispatch->pipeline->key;
+    nib_matvec_args args;
+    memcpy(&args.constants, key->own, sizeof args.constants);
+    uint32_t threads = key->common.threads, subgroup = key->common.subgroup, lanes = args.constants.lanes;
+    uint32_t rows = args.constants.rows, tokens = args.constants.tokens, splits = args.constants.splits_input;
+    uint32_t tile = threads / lanes * rows * args.constants.passes;
     uint32_t quad_rows = p->output == NIB_Y_GLU ? 8 : 4, parts = NIB_DIV_UP(lanes, subgroup);
     uint32_t shared = 4 * parts * tokens * (tile + 1) + (splits ? 36 * p->format->cols / 32 : 0) +
                       ((p->emit || splits) && subgroup < 8 ? 16 * threads / subgroup : 0);
@@ -43,7 +46,7 @@ static void check_matvec(const nib_gpu_info *info, const nib_product *p, const n
     bool divides = threads % subgroup == 0 && threads % lanes == 0 && tile % quad_rows == 0 &&
                    (lanes % subgroup == 0 || subgroup % lanes == 0) && rows == nib_pow2_floor(rows);
     bool covers = tile / quad_rows * tokens <= threads && (!p->emit || tile % (8 * quad_rows) == 0) &&
-                  dispatch->params[0] == NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens);
+                  nib_dispatch_groups(dispatch) == NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens);
     if (!fits || !divides || !covers)
         STOP("%u x %u, %u tokens, subgroups of %u, at most %u threads: got %u threads, %u lanes, a tile of %u", p->rows,
              p->format->cols, p->tokens, subgroup, info->max_invocations, threads, lanes, tile);
@@ -68,9 +71,9 @@ static void tiles_suit_any_device(void **state) {
         ASSERT_OK(nib_weight_format_of(&(nib_weight_shape){.layout = NIB_LAYOUT_Q4_0, .cols = cols}, &format, &err));
         nib_product p = {&format, .rows = 8 + 8 * random_below(&seed, 1U << random_below(&seed, 15))};
         p.tokens = random_below(&seed, 2) ? 1 : 1 + random_below(&seed, h->gpu->tuning.matvec_tokens);
-        p.input = random_below(&seed, 2) ? NIB_FEED_I8 : NIB_FEED_F32;
+        p.input = random_below(&seed, 2) ? NIB_ACT_I8 : NIB_ACT_F32;
         p.output = random_below(&seed, 2) ? NIB_Y_GLU : NIB_Y_ADD;
-        p.emit = random_below(&seed, 2) ? NIB_FEED_F32 : NIB_FEED_NONE;
+        p.emit = random_below(&seed, 2) ? NIB_ACT_F32 : NIB_ACT_NONE;
         nib_plan_clear(&plan);
         nib_plan_product(&plan, &p);
         ASSERT_OK(nib_plan_status(&plan, &err));

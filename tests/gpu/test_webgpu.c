@@ -67,7 +67,7 @@ static void directives_expand(void **state) {
     const uint32_t given[NIB_MAX_CONSTANTS] = {7, 0, 2};
     const uint8_t buffers[NIB_MAX_BINDINGS] = {0, 1, 0, 3};
     nib_wgsl wgsl;
-    ASSERT_OK(nib_wgsl_expand("#given 2 N\n#let A = 1 << N + 1 | 1, B = A > 9 ? 0 : max(A % 5, 20 / 2 - 7) * !0\n"
+    ASSERT_OK(nib_wgsl_expand("#given T S N\n#let A = 1 << N + 1 | 1, B = A > 9 ? 0 : max(A % 5, 20 / 2 - 7) * !0\n"
                               "#for i N\n#if i == 0 && B\nv.i=A;\n#elif 1\nw[i]=B;\n#else\n#write 3 no\n#end\n#end\n"
                               "#write 2 y\n#read 0 x\n#read 1 z\n",
                               given, &(nib_wgsl_constant){0}, buffers, &wgsl, &err));

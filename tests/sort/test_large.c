@@ -4,8 +4,7 @@
 #include "gpu/call.h"
 #include "gpu/harness.h"
 #include "sort/reference.h"
-
-extern const nib_shader nib_shader_differences;
+#include "sort/shaders/shaders.h"
 
 // `bytes` is the size of the largest array.
 static void skip_unless_it_fits(const harness *h, uint64_t bytes, uint32_t copies) {
@@ -80,11 +79,9 @@ static void expect_stable_sort(harness *h, const nib_sort_params *p, const void 
 
 static void record_comparison(harness *h, nib_span got, nib_span expected, nib_span total) {
     uint32_t quads = (uint32_t)(got.size / 16);
-    nib_plan_call(&h->cmd->plan, &(nib_call){.shader = &nib_shader_differences,
-                                             .threads = 128,
-                                             .groups = NIB_DIV_UP(quads, 128),
-                                             .params = {quads},
-                                             .spans = {got, expected, total}});
+    nib_differences_args args = {.params.quads = quads, .bindings = {.got = got, .expected = expected, .total = total}};
+    nib_plan_call(&h->cmd->plan,
+                  &(nib_call){NIB_SHADER(differences, &args), .threads = 128, .groups = NIB_DIV_UP(quads, 128)});
     ASSERT_OK(nib_cmd_flush_plan(h->cmd, &err));
     ASSERT_OK(nib_cmd_barrier(h->cmd, &err));
 }

@@ -206,7 +206,7 @@ nib_status nib_vk_cmd_record(nib_cmd *base, const nib_dispatch *dispatches, size
         vk->api.CmdBindPipeline(cmd->target, VK_PIPELINE_BIND_POINT_COMPUTE, nib_vk_pipeline_of(d->pipeline));
         NIB_TRY(bind(cmd, d, err));
         vk->api.CmdPushConstants(cmd->target, vk->pipeline_layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof d->params,
-                                 d->params);
+                                 &d->params);
         vk->api.CmdDispatch(cmd->target, d->groups[0], d->groups[1], d->groups[2]);
     }
     return NIB_OK;

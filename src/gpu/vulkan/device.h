@@ -8,8 +8,6 @@
 
 #include "nibble/vulkan.h"
 
-enum { NIB_VK_READ_IMAGE = NIB_MAX_BINDINGS, NIB_VK_WRITTEN_IMAGE }; // bindings
-
 typedef struct nib_vk {
     nib_gpu base;
     nib_vk_api api;

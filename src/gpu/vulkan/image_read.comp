@@ -5,11 +5,8 @@
 #extension GL_EXT_samplerless_texture_functions : require
 #include "gpu/common.glsl"
 
-layout(constant_id = 2) const bool HALVES = false;
-
-PARAMS(uint words; uint width; uint height; uint values;);
-BUFFER(0, writeonly, uint, array);
-layout(binding = 8) uniform texture3D source;
+BUFFER(BINDING_ARRAY, writeonly, uint, array);
+layout(binding = NIB_VK_READ_IMAGE) uniform texture3D source;
 
 float value_at(uint index) {
     uint line = min(index, p.values - 1) / p.width, column = min(index, p.values - 1) % p.width;
@@ -18,7 +15,7 @@ float value_at(uint index) {
 
 void main() {
     uint word = GROUP * THREADS + THREAD;
-    if (GROUP < p.groups && word < p.words)
+    if (GROUP < p.groups && word < p.items)
         array.v[word] = HALVES ? round_to_f16(value_at(2 * word)) | round_to_f16(value_at(2 * word + 1)) << 16
                                : floatBitsToUint(value_at(word));
 }

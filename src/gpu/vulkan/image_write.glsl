@@ -1,14 +1,12 @@
 // An array of f32, or with HALVES of f16, to the 3-D RGBA image `target`, which the includer declares.
 // Layout  As in image_read.comp. A line's last texel is filled with zeros.
 // Work    A thread makes one texel.
-layout(constant_id = 2) const bool HALVES = false;
 
-PARAMS(uint texels; uint width; uint height;);
-BUFFER(0, readonly, uint, array);
+BUFFER(BINDING_ARRAY, readonly, uint, array);
 
 void main() {
     uint index = GROUP * THREADS + THREAD, line = index / div_up(p.width, 4), x = index % div_up(p.width, 4);
-    if (GROUP >= p.groups || index >= p.texels)
+    if (GROUP >= p.groups || index >= p.items)
         return;
     vec4 texel = vec4(0);
     UNROLLED(i, 4) {

@@ -2,5 +2,5 @@
 #version 460
 #include "gpu/common.glsl"
 
-layout(binding = 9, rgba16f) writeonly uniform image3D target;
+layout(binding = NIB_VK_WRITTEN_IMAGE, rgba16f) writeonly uniform image3D target;
 #include "gpu/vulkan/image_write.glsl"

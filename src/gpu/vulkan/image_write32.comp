@@ -2,5 +2,5 @@
 #version 460
 #include "gpu/common.glsl"
 
-layout(binding = 9, rgba32f) writeonly uniform image3D target;
+layout(binding = NIB_VK_WRITTEN_IMAGE, rgba32f) writeonly uniform image3D target;
 #include "gpu/vulkan/image_write.glsl"

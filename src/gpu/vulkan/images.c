@@ -4,9 +4,8 @@
 #include "gpu/call.h"
 #include "gpu/fallback.h"
 #include "gpu/vulkan/device.h"
+#include "gpu/vulkan/shaders.h"
 #include "kernels/plans.h"
-
-extern const nib_shader nib_shader_image_read, nib_shader_image_write16, nib_shader_image_write32;
 
 typedef struct tensor {
     const char *name;
@@ -37,15 +36,18 @@ static nib_status plan_move(nib_plan *plan, tensor t, bool writes, nib_error *er
     if (bytes > INT32_MAX)
         return nib_fail(err, NIB_UNSUPPORTED, "the image for %s has to be under 2 GiB", t.name);
     uint32_t words = (uint32_t)NIB_DIV_UP(bytes, 4), items = writes ? (uint32_t)lines * texels : words;
+    nib_image_args args = {
+        .constants.halves = t.type == NIB_TYPE_F16,
+        .params = {.items = items, .width = t.width, .height = t.height, .values = (uint32_t)lines * t.width},
+        .bindings.array = nib_subspan(t.span, 0, 4 * (uint64_t)words),
+    };
     nib_plan_call(plan, &(nib_call){
                             .shader = !writes                                         ? &nib_shader_image_read
                                       : image.format == VK_FORMAT_R16G16B16A16_SFLOAT ? &nib_shader_image_write16
                                                                                       : &nib_shader_image_write32,
+                            .args = &args,
                             .threads = threads,
                             .groups = NIB_DIV_UP(items, threads),
-                            .constants = {t.type == NIB_TYPE_F16},
-                            .params = {items, t.width, t.height, (uint32_t)lines * t.width},
-                            .spans = {nib_subspan(t.span, 0, 4 * (uint64_t)words)},
                             .image = {(uint64_t)image.view,
                                       writes || !image.layout ? VK_IMAGE_LAYOUT_GENERAL : image.layout, writes},
                             .bytes = 2.0 * (double)bytes,

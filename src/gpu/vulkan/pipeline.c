@@ -44,7 +44,7 @@ bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeli
     for (key->variant = NIB_COUNT(key->shader->variants); key->variant--;) {
         const nib_spirv *variant = &key->shader->variants[key->variant];
         key->features = variant->features;
-        key->constants[1] = variant->features & NIB_FEATURE_SUBGROUPS ? gpu->info.subgroup_size : 1;
+        key->common.subgroup = variant->features & NIB_FEATURE_SUBGROUPS ? gpu->info.subgroup_size : 1;
         if (variant->words && !(variant->features & ~gpu->info.features))
             return true;
     }
@@ -79,7 +79,7 @@ static void compile_one(void *jobs, size_t index) {
         .layout = vk->pipeline_layout,
     };
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pin = {
-        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, key->constants[1]};
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, key->common.subgroup};
     if (variant->features & NIB_FEATURE_SUBGROUPS && vk->pins_subgroup_size) {
         info.stage.pNext = &pin;
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;

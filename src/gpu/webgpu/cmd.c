@@ -159,7 +159,7 @@ static nib_status add_dispatches(wg_cmd *cmd, const nib_dispatch *dispatches, si
     memset(image, 0, (size_t)span.size);
     for (size_t i = 0; i < *added; i++) {
         const nib_dispatch *d = &dispatches[i];
-        memcpy(image + i * NIB_WG_ALIGNMENT, d->params, sizeof d->params);
+        memcpy(image + i * NIB_WG_ALIGNMENT, &d->params, sizeof d->params);
         NIB_TRY(nib_wg_bind(nib_wg_of(cmd->base.gpu), d, nib_subspan(span, i * NIB_WG_ALIGNMENT, sizeof d->params),
                             &cmd->ops[cmd->op_count], err));
         cmd->op_count++;

@@ -92,7 +92,7 @@ static void run_directive(expander *e, const char *line) {
         return;
     }
     if (take(&at, "#given ")) {
-        for (uint32_t id = evaluate(e, line, &at); id < NIB_MAX_CONSTANTS && *at != '\n' && !e->wrong_line; id++)
+        for (uint32_t id = 0; id < NIB_MAX_CONSTANTS && *at != '\n' && !e->wrong_line; id++)
             define(e, line, take_name(&at), e->given[id]);
     } else if (take(&at, "#let ")) {
         do {

@@ -2,13 +2,13 @@
 // code that needs a feature, and the guards that WebGPU adds to every loop keep compilers from unrolling it. So a
 // shader has these directives, each on a line of its own:
 //
-//   #given 2 A B ...          Names the pipeline's constants, from that id on.
+//   #given A B ...            Names the pipeline's constants, in order. The build writes this one.
 //   #let A = 1, B = A + 1     More constants; see expression.h. In the WGSL a constant's name becomes a u32 literal.
 //   #if, #elif, #else, #end
 //   #for i 4 ... #end         A copy of the lines, in braces, for each value of the constant i.
-//   #read 0 name: type        A storage binding. Only those that are reached exist.
-//   #write 1 name: type
-//   #include "file"           Done by the build, which also drops comments and indentation.
+//   #read B name: type        A storage binding with the number B. Only those that are reached exist.
+//   #write B name: type
+//   #include "file"           Done by the build, once for each file. It also drops comments and indentation.
 #ifndef NIB_GPU_WEBGPU_EXPAND_H
 #define NIB_GPU_WEBGPU_EXPAND_H
 

@@ -3,12 +3,11 @@
 #ifndef NIB_GPU_WEBGPU_HOST_H
 #define NIB_GPU_WEBGPU_HOST_H
 
+#include "gpu/shader.h"
 #include "nibble/webgpu.h"
 
 typedef struct nib_wg_host nib_wg_host;
 typedef uint64_t nib_wg_handle;
-
-enum { NIB_WG_PARAMS_BINDING = 8 };
 
 typedef struct nib_wg_description {
     uint64_t max_binding_bytes, max_buffer_bytes, alignment, max_invocations, max_shared_bytes, max_workgroups;

@@ -24,7 +24,7 @@ bool nib_wg_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeli
         key->variant |= (first | (spans[i].size % 16 == 0 ? WHOLE_QUADS : 0)) << 8 * i;
     }
     key->features = gpu->info.features;
-    key->constants[1] = gpu->info.subgroup_size ? gpu->info.subgroup_size : 1;
+    key->common.subgroup = gpu->info.subgroup_size ? gpu->info.subgroup_size : 1;
     return key->shader->wgsl != NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "gpu/common.glsl"
 #include "kernels/product/fragments.glsl"
 
-BUFFER(0, writeonly, uint, verdict);
+BUFFER(BINDING_VERDICT, writeonly, uint, verdict);
 
 // Small integers, so that the sums are exact.
 vec4 terms(uint line, uint first, uint salt) {

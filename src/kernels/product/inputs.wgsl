@@ -1,43 +1,38 @@
-// Reading a product's activations, from binding 1: a caller's array, or one of the engine's feeds.
-#include "kernels/product/feed.wgsl"
-#let X_F32 = 0, X_F16 = 1, X_Q8_1 = 3, X_Q8_1_X4 = 4
-#given 7 INPUT
-// A caller's floats, by input_order.
-#given 12 GATHERS
-// Only matvec sets it: see split.wgsl.
-#given 22 SPLITS_INPUT
-#let INPUT_HAS_BYTES = INPUT > X_F16 && INPUT != FEED_F32
-#let DIGITS = SPLITS_INPUT ? (INPUT == FEED_F32 ? 2 : 3) : INPUT == FEED_I16 ? 2 : 1
-#let BY_WORDS = INPUT == X_Q8_1 || INPUT <= X_F16 && (COLS % 32 != 0 || GATHERS)
+// Reading a product's activations: a caller's array, or one of the engine's formats.
+#include "kernels/product/activations.wgsl"
+#let INPUT_IS_ARRAY = INPUT == NIB_ACT_ARRAY_F32 || INPUT == NIB_ACT_ARRAY_F16, INPUT_IS_Q8_1 = INPUT == NIB_ACT_Q8_1 || INPUT == NIB_ACT_Q8_1_X4
+#let INPUT_HAS_BYTES = INPUT_IS_Q8_1 || INPUT == NIB_ACT_I8 || INPUT == NIB_ACT_I16
+#let DIGITS = SPLITS_INPUT ? (INPUT == NIB_ACT_F32 ? 2 : 3) : INPUT == NIB_ACT_I16 ? 2 : 1
+#let BY_WORDS = INPUT == NIB_ACT_Q8_1 || INPUT_IS_ARRAY && (COLS % 32 != 0 || GATHERS)
 #if BY_WORDS
-#read 1 x: array<u32>
+#read BINDING_X x: array<u32>
 #else
-#read 1 x: array<vec4u>
+#read BINDING_X x: array<vec4u>
 #end
 
-#if INPUT > X_F16
-// A feed's (scale, sum, squares), or a Q8_1 block's scale.
+#if !INPUT_IS_ARRAY
+// The header of a block of the engine's, or a Q8_1 block's scale.
 fn input_header(token: u32, block: u32) -> vec4f {
     let index = token * BLOCKS + block;
-    #if INPUT == X_Q8_1
+    #if INPUT == NIB_ACT_Q8_1
     return unpack2x16float(x[p.x_skip / 4 + 9 * index]).xxxx;
-    #elif INPUT == X_Q8_1_X4
+    #elif INPUT == NIB_ACT_Q8_1_X4
     return unpack2x16float(x[p.x_skip / 16 + index / 4 * 9][index % 4]).xxxx;
     #else
-    return bitcast<vec4f>(x[feed_at(INPUT, BLOCKS, token, feed_planes(INPUT), block)]);
+    return bitcast<vec4f>(x[plane_at(INPUT, BLOCKS, token, value_planes(INPUT), block)]);
     #end
 }
 
-// 16 int8: the first or the second part of a block, and then those of its low digits. Of FEED_F32, four floats.
+// 16 int8: the first or the second part of a block, and then those of its low digits. Of NIB_ACT_F32, four floats.
 fn input_bytes(token: u32, block: u32, part: u32) -> vec4u {
     let index = token * BLOCKS + block;
-    #if INPUT == X_Q8_1
+    #if INPUT == NIB_ACT_Q8_1
     let at = p.x_skip / 4 + 9 * index + 1 + 4 * part;
     return vec4u(x[at], x[at + 1], x[at + 2], x[at + 3]);
-    #elif INPUT == X_Q8_1_X4
+    #elif INPUT == NIB_ACT_Q8_1_X4
     return x[p.x_skip / 16 + index / 4 * 9 + 1 + index % 4 * 2 + part];
     #else
-    return x[feed_at(INPUT, BLOCKS, token, part, block)];
+    return x[plane_at(INPUT, BLOCKS, token, part, block)];
     #end
 }
 #elif BY_WORDS
@@ -47,11 +42,11 @@ fn input_element(token: u32, column: u32) -> f32 {
     }
     var at = column;
     #if GATHERS
-    #read 7 input_order: array<u32>
+    #read BINDING_INPUT_ORDER input_order: array<u32>
     at = min(input_order[column], max(COLS, 1u) - 1);
     #end
-    at += token * COLS + p.x_skip / (4 >> INPUT);
-    #if INPUT == X_F32
+    at += token * COLS + p.x_skip / select(2u, 4u, INPUT == NIB_ACT_ARRAY_F32);
+    #if INPUT == NIB_ACT_ARRAY_F32
     return bitcast<f32>(x[at]);
     #else
     return unpack2x16float(x[at / 2] >> (at % 2 * 16)).x;
@@ -62,12 +57,12 @@ fn input_element(token: u32, column: u32) -> f32 {
 #if !INPUT_HAS_BYTES
 // Values 4q to 4q+3 of a block of floats; zeros past the row's end.
 fn input_quad(token: u32, block: u32, q: u32) -> vec4f {
-    #if INPUT == FEED_F32
+    #if INPUT == NIB_ACT_F32
     return bitcast<vec4f>(input_bytes(token, block, q));
     #elif BY_WORDS
     let at = 32 * block + 4 * q;
     return vec4f(input_element(token, at), input_element(token, at + 1), input_element(token, at + 2), input_element(token, at + 3));
-    #elif INPUT == X_F16
+    #elif INPUT == NIB_ACT_ARRAY_F16
     let v = x[p.x_skip / 16 + (token * BLOCKS + block) * 4 + q / 2];
     return unpack_f16(select(v.zw, v.xy, q % 2 == 0));
     #else
@@ -111,8 +106,8 @@ fn load_byte_block(token: u32, block: u32, digit: u32) -> ByteBlock {
     return ByteBlock(input_bytes(token, block, 2 * digit), input_bytes(token, block, 2 * digit + 1));
 }
 
-// (scale, sum, the first half's sum). A caller's f16 sum may have overflowed, so only a feed's is used.
+// (scale, sum, the first half's sum). A caller's f16 sum may have overflowed, so it is worked out again.
 fn input_scales(header: vec4f, digit_sums: vec2f) -> vec3f {
-    return vec3f(header.x, select(header.x * digit_sums.x, header.y, INPUT >= FEED_I8), header.x * digit_sums.y);
+    return vec3f(header.x, select(header.x * digit_sums.x, header.y, INPUT_IS_Q8_1 == 0), header.x * digit_sums.y);
 }
 #end

@@ -19,22 +19,15 @@
 //
 // A code is in two's complement, with its lowest bits in Nibbles, the next in Pairs and the last in Bits. Masks and
 // shifts then give four int8 for a packed dot product.
-const uint TABLE = 9, F32 = 10, F16 = 11, BF16 = 12;
-const uint PLAIN = 1, INTEGER_ZERO = 2, MIDDLE = 3, MINIMUM = 4, FLOAT_ZERO = 5;
-const uint STEPS = 6, MINIMA = 7, HALF_STEPS = 8, HALF_BYTES = 9, HALF_MINIMA = 10;
-const uint SCALE_F32 = 0, SCALE_F16 = 1, SCALE_BF16 = 2;
-
-layout(constant_id = 2) const uint FORM = 20;
-layout(constant_id = 3) const uint GROUP_SIZE = 32;
-layout(constant_id = 4) const uint SCALE_TYPE = SCALE_F16;
-
-const uint CODES = FORM % 16, SCALING = FORM / 16;
-const bool IS_FLOAT = CODES >= F32;
-const uint PLANES = CODES == F32 ? 8 : IS_FLOAT ? 4 : CODES == 8 ? 2 : CODES >= 4 ? 1 : 0;
-const uint NIBBLE_BITS = CODES < 8 ? CODES & 4 : 0, PAIR_BITS = CODES < 8 ? CODES & 2 : 0, ODD_BITS = CODES < 8 ? CODES & 1 : 0;
-const uint HEADER_WORDS = SCALING == MINIMA || SCALING == HALF_STEPS ? 4 : SCALING == STEPS ? 2 : 0;
-const bool SCALES_PAIRED = SCALING >= MIDDLE && SCALING <= FLOAT_ZERO, HALF_SCALES = SCALING >= HALF_STEPS;
-const uint SCALE_BYTES = (SCALE_TYPE == SCALE_F32 ? 4 : 2) * (SCALES_PAIRED ? 2 : 1);
+const bool IS_FLOAT = CODES == NIB_CODES_F32 || CODES == NIB_CODES_F16 || CODES == NIB_CODES_BF16;
+const uint INTEGER_BITS = CODES == NIB_CODES_INTEGER ? STORED_BITS : 0;
+const uint PLANES = STORED_BITS / 4; // with a uvec4 for each block
+const uint NIBBLE_BITS = INTEGER_BITS & 4, PAIR_BITS = INTEGER_BITS & 2, ODD_BITS = INTEGER_BITS & 1;
+const uint HEADER_WORDS = SCALING == NIB_SCALING_MINIMA || SCALING == NIB_SCALING_HALF_STEPS ? 4 : SCALING == NIB_SCALING_STEPS ? 2 : 0;
+const bool SCALES_PAIRED = SCALING == NIB_SCALING_MIDDLE || SCALING == NIB_SCALING_MINIMUM || SCALING == NIB_SCALING_FLOAT_ZERO;
+const bool HALF_SCALES = SCALING == NIB_SCALING_HALF_STEPS || SCALING == NIB_SCALING_HALF_BYTES || SCALING == NIB_SCALING_HALF_MINIMA;
+const bool HAS_SUPER_BLOCKS = HALF_SCALES || SCALING == NIB_SCALING_STEPS || SCALING == NIB_SCALING_MINIMA;
+const uint SCALE_BYTES = (SCALE_TYPE == NIB_TYPE_F32 ? 4 : 2) * (SCALES_PAIRED ? 2 : 1);
 
 // Where each part starts, in words.
 uint header_at(uint cols) {

@@ -8,7 +8,7 @@
 #include "gpu/common.glsl"
 #include "kernels/product/product.glsl"
 
-const uint TILE = 64, TILE_PLANES = USES_BYTES ? 3 : 8;
+const uint TILE = NIB_MATMUL_TILE, TILE_PLANES = USES_BYTES ? 3 : 8;
 
 // [plane][slot]: weights in the first TILE slots, then tokens. Bytes take two planes, and their scales a third.
 shared uvec4 tile[TILE_PLANES * 2 * TILE];

@@ -5,8 +5,9 @@
 // Sync    Two barriers a block.
 // Bound   Arithmetic: packed int8 dot products where both sides are bytes, else f32.
 #include "gpu/common.wgsl"
+#let SPLITS_INPUT = 0
 #include "kernels/product/product.wgsl"
-#let TILE = 64, TILE_PLANES = USES_BYTES ? 3 : 8
+#let TILE = NIB_MATMUL_TILE, TILE_PLANES = USES_BYTES ? 3 : 8
 
 // [plane][slot]: weights in the first TILE slots, then tokens. Bytes take two planes, and their scales a third.
 var<workgroup> tile: array<vec4u, TILE_PLANES * 2 * TILE>;

@@ -1,9 +1,9 @@
-// matmul_fragments: a weight times an f16 feed, with the weights decoded straight into the tensor cores' registers.
-// Layout  layouts.glsl for the weight, feed.glsl for the input, outputs.glsl for the result.
+// matmul_fragments: a weight times f16 activations, with the weights decoded straight into the tensor cores' registers.
+// Layout  layouts.glsl for the weight, activations.glsl for the input, outputs.glsl for the result.
 // Work    A subgroup owns 32 rows for 16 * TOKEN_TILES tokens. In a step of 128 columns, lane (g, t) takes block t of
-//         four neighbouring rows, which are also the sums that it ends up with. ROW_TEAMS subgroups share the tokens
-//         through shared memory, half a step at a time. Where rows are too few to fill the device, COLUMN_TEAMS such
-//         teams take turns at the steps and add their sums at the end.
+//         four neighbouring rows, which are also the sums that it ends up with. ROW_SUBGROUPS subgroups share the tokens
+//         through shared memory, half a step at a time. Where rows are too few to fill the device, the columns are split
+//         as well: COLUMN_SPLITS such sets of subgroups take turns at the steps, and add their sums at the end.
 // Sync    One barrier each half step: the next is loaded while this one is multiplied.
 // Bound   Arithmetic for many tokens, memory for few.
 #version 460
@@ -12,29 +12,25 @@
 #include "kernels/product/halves.glsl"
 #include "kernels/product/fragments.glsl"
 
-layout(constant_id = 14) const uint TOKEN_TILES = 1;
-layout(constant_id = 15) const uint ROW_TEAMS = 1;
-layout(constant_id = 16) const uint COLUMN_TEAMS = 1;
-
-const uint TOKENS = 16 * TOKEN_TILES, TEAM_THREADS = 32 * ROW_TEAMS, STEP_COUNT = (BLOCKS + 3) / 4;
-const uint HALF_QUADS = 8 * TOKENS, COPIES = HALF_QUADS / TEAM_THREADS;
-const uint FEED_QUADS = 2 * COLUMN_TEAMS * HALF_QUADS, SUM_QUADS = COLUMN_TEAMS > 1 ? 4 * THREADS : 0;
+const uint TOKENS = 16 * TOKEN_TILES, SPLIT_THREADS = 32 * ROW_SUBGROUPS, STEP_COUNT = (BLOCKS + 3) / 4;
+const uint HALF_QUADS = 8 * TOKENS, COPIES = HALF_QUADS / SPLIT_THREADS;
+const uint INPUT_QUADS = 2 * COLUMN_SPLITS * HALF_QUADS, SUM_QUADS = COLUMN_SPLITS > 1 ? 4 * THREADS : 0;
 // In which half the next weights are loaded: early if memory is the bound, late if registers are scarce.
 const uint LOADING_HALF = TOKEN_TILES >= 8 ? 1 : 0;
 
-// Two half steps of the feed for each team; at the end, one token tile of every thread's sums.
-shared uvec4 buffered[FEED_QUADS > SUM_QUADS ? FEED_QUADS : SUM_QUADS];
+// Two half steps of the input for each split; at the end, one token tile of every thread's sums.
+shared uvec4 buffered[INPUT_QUADS > SUM_QUADS ? INPUT_QUADS : SUM_QUADS];
 
 Sums sums[2 * TOKEN_TILES];
 Block coming[4];
-uvec4 coming_feed[COPIES];
-uint first_row, first_token, team, member;
+uvec4 coming_input[COPIES];
+uint first_row, first_token, split, member;
 
-// The feed has room for whole tiles of tokens, and the sums of those past the last are dropped.
-void load_feed(uint step, uint h) {
-    uint at = half_feed_at(COLS, first_token + member / 8) + 16 * min(step, STEP_COUNT - 1) + member % 8 / 2 * 4 + member % 2;
+// The input has room for whole tiles of tokens, and the sums of those past the last are dropped.
+void load_input(uint step, uint h) {
+    uint at = f16_row_at(COLS, first_token + member / 8) + 16 * min(step, STEP_COUNT - 1) + member % 8 / 2 * 4 + member % 2;
     UNROLLED(i, COPIES)
-        coming_feed[i] = x_quads.v[at + half_feed_at(COLS, i * TEAM_THREADS / 8) + 2 * h];
+        coming_input[i] = x_quads.v[at + f16_row_at(COLS, i * SPLIT_THREADS / 8) + 2 * h];
 }
 
 void load_weights(uint step) {
@@ -43,9 +39,9 @@ void load_weights(uint step) {
 }
 
 // Odd tokens swap neighbouring quads, so that the eight lanes that load together meet eight different banks.
-void share_feed(uint at) {
+void share_input(uint at) {
     UNROLLED(i, COPIES)
-        buffered[at + i * TEAM_THREADS + (member ^ member / 8 % 2)] = coming_feed[i];
+        buffered[at + i * SPLIT_THREADS + (member ^ member / 8 % 2)] = coming_input[i];
 }
 
 void multiply_word(Block weights[4], f16vec4 scales[4], uint w, uint at) {
@@ -65,28 +61,28 @@ void multiply_word(Block weights[4], f16vec4 scales[4], uint w, uint at) {
 }
 
 void multiply_steps() {
-    load_feed(team, 0);
-    load_weights(team);
-    [[dont_unroll]] for (uint start = 0; 4 * start < p.blocks; start += COLUMN_TEAMS) {
-        uint step = start + team;
-        bool more = 4 * (start + COLUMN_TEAMS) < p.blocks;
+    load_input(split, 0);
+    load_weights(split);
+    [[dont_unroll]] for (uint start = 0; 4 * start < p.blocks; start += COLUMN_SPLITS) {
+        uint step = start + split;
+        bool more = 4 * (start + COLUMN_SPLITS) < p.blocks;
         Block weights[4];
         f16vec4 scales[4];
         UNROLLED(r, 4) {
             weights[r] = open_block(coming[r]);
-            scales[r] = STEP_COUNT % COLUMN_TEAMS == 0 || step < STEP_COUNT ? half_scales(weights[r]) : f16vec4(0);
+            scales[r] = STEP_COUNT % COLUMN_SPLITS == 0 || step < STEP_COUNT ? half_scales(weights[r]) : f16vec4(0);
         }
         UNROLLED(h, 2) {
-            share_feed((2 * team + h) * HALF_QUADS);
+            share_input((2 * split + h) * HALF_QUADS);
             // A branch keeps the compiler from moving these loads down among the products, where they would be late.
             if (h == 0 ? p.zero == 0 : more) {
-                load_feed(step + h * COLUMN_TEAMS, 1 - h);
+                load_input(step + h * COLUMN_SPLITS, 1 - h);
                 if (h == LOADING_HALF)
-                    load_weights(step + COLUMN_TEAMS);
+                    load_weights(step + COLUMN_SPLITS);
             }
             barrier();
             UNROLLED(w, 2)
-                multiply_word(weights, scales, 2 * h + w, (2 * team + h) * HALF_QUADS);
+                multiply_word(weights, scales, 2 * h + w, (2 * split + h) * HALF_QUADS);
         }
     }
 }
@@ -97,25 +93,25 @@ vec4 own_quad(uint t, uint c) {
 }
 
 vec4 total_quad(uint t, uint c) {
-    if (COLUMN_TEAMS == 1)
+    if (COLUMN_SPLITS == 1)
         return own_quad(t, c);
     vec4 total = vec4(0);
-    UNROLLED(other, COLUMN_TEAMS)
-        total += uintBitsToFloat(buffered[c * THREADS + other * TEAM_THREADS + member]);
+    UNROLLED(other, COLUMN_SPLITS)
+        total += uintBitsToFloat(buffered[c * THREADS + other * SPLIT_THREADS + member]);
     return total;
 }
 
-// The teams share out a lane's four tokens.
+// The splits share out a lane's four tokens.
 void finish_tile(uint t) {
-    const uint OWN = COLUMN_TEAMS < 4 ? 4 / COLUMN_TEAMS : 1;
+    const uint OWN = COLUMN_SPLITS < 4 ? 4 / COLUMN_SPLITS : 1;
     Extras extras[OWN];
     float divisors[OWN];
     UNROLLED(i, OWN) {
-        uint token = min(first_token + 16 * t + sum_column(i * COLUMN_TEAMS + team), p.tokens - 1);
+        uint token = min(first_token + 16 * t + sum_column(i * COLUMN_SPLITS + split), p.tokens - 1);
         extras[i] = load_extras(token, min(first_row, p.rows - 1) / ROWS_PER_QUAD * ROWS_PER_QUAD);
-        divisors[i] = feed_divisor(token);
+        divisors[i] = input_divisor(token);
     }
-    if (COLUMN_TEAMS > 1) {
+    if (COLUMN_SPLITS > 1) {
         barrier();
         UNROLLED(c, 4)
             buffered[c * THREADS + THREAD] = floatBitsToUint(own_quad(t, c));
@@ -123,12 +119,12 @@ void finish_tile(uint t) {
     }
     vec4 values[OWN];
     UNROLLED(i, OWN) {
-        vec4 sum = total_quad(t, (i * COLUMN_TEAMS + team) % 4) * divisors[i];
+        vec4 sum = total_quad(t, (i * COLUMN_SPLITS + split) % 4) * divisors[i];
         // A gate's four rows are followed by the up's, which lane g + 1 has.
-        values[i] = activate(sum, OUTPUT == Y_GLU ? subgroupShuffleXor(sum, 4) : sum, extras[i]);
+        values[i] = activate(sum, OUTPUT == NIB_Y_GLU ? subgroupShuffleXor(sum, 4) : sum, extras[i]);
     }
     UNROLLED(i, OWN) {
-        uint c = i * COLUMN_TEAMS + team, token = first_token + 16 * t + sum_column(c);
+        uint c = i * COLUMN_SPLITS + split, token = first_token + 16 * t + sum_column(c);
         if (c < 4 && token < p.tokens && first_row < p.rows && first_row % ROWS_PER_QUAD == 0)
             store_quad(token, first_row, values[i], extras[i]);
     }
@@ -138,10 +134,10 @@ void main() {
     if (GROUP >= p.groups)
         return;
     uint token_groups = div_up(p.tokens, TOKENS);
-    team = COLUMN_TEAMS > 1 ? THREAD / TEAM_THREADS : 0;
-    member = THREAD % TEAM_THREADS;
+    split = COLUMN_SPLITS > 1 ? THREAD / SPLIT_THREADS : 0;
+    member = THREAD % SPLIT_THREADS;
     first_token = GROUP % token_groups * TOKENS;
-    first_row = GROUP / token_groups * TEAM_THREADS + member / 4 * 4;
+    first_row = GROUP / token_groups * SPLIT_THREADS + member / 4 * 4;
     UNROLLED(i, 2 * TOKEN_TILES)
         sums[i] = Sums(0);
     multiply_steps();

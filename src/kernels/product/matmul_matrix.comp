@@ -1,5 +1,5 @@
-// matmul_matrix: a weight times an f16 feed, with cooperative matrices of any element order.
-// Layout  layouts.glsl for the weight, feed.glsl for the input, outputs.glsl for the result.
+// matmul_matrix: a weight times f16 activations, with cooperative matrices of any element order.
+// Layout  layouts.glsl for the weight, activations.glsl for the input, outputs.glsl for the result.
 // Work    Four subgroups own 64 rows for 64 tokens, 32 by 32 each. For each step of 64 columns the workgroup decodes
 //         its weights into shared memory, and copies its tokens there.
 // Sync    Two barriers a step. The sums pass through shared memory on their way out.
@@ -9,8 +9,7 @@
 #include "kernels/product/product.glsl"
 #include "kernels/product/halves.glsl"
 
-layout(constant_id = 14) const uint SIDE = 16; // of a cooperative matrix
-const uint TILE = 64, PIECES = 32 / SIDE;
+const uint TILE = NIB_MATMUL_TILE, PIECES = 32 / SIDE;
 const uint STRIDE = 72; // halves in a line of shared memory: 8 more than a step, to spread lines over the banks
 
 shared float16_t tile[2 * TILE * STRIDE]; // rows, and then tokens
@@ -29,7 +28,7 @@ void load_step(uint first_row, uint first_token, uint step) {
             store_quad_at(i / 2, i % 2 * 32 + 4 * q, half_quad(b, scales, q));
     }
     for (uint i = THREAD; i < 8 * TILE; i += THREADS) {
-        uvec4 halves = x_quads.v[half_feed_at(COLS, min(first_token + i / 8, p.tokens - 1)) + 8 * step + i % 8];
+        uvec4 halves = x_quads.v[f16_row_at(COLS, min(first_token + i / 8, p.tokens - 1)) + 8 * step + i % 8];
         store_quad_at(TILE + i / 8, i % 8 * 8, halves.xy);
         store_quad_at(TILE + i / 8, i % 8 * 8 + 4, halves.zw);
     }
@@ -75,8 +74,8 @@ void main() {
             uint token = first_token + tokens_done + i / TILE, row = first_row + i % TILE;
             if (token < p.tokens && row < p.rows) {
                 Extras extras = load_extras(token, row);
-                float divisor = feed_divisor(token);
-                vec4 up = OUTPUT == Y_GLU ? sums_at(i + 4) : vec4(0);
+                float divisor = input_divisor(token);
+                vec4 up = OUTPUT == NIB_Y_GLU ? sums_at(i + 4) : vec4(0);
                 store_quad(token, row, activate(sums_at(i) * divisor, up * divisor, extras), extras);
             }
         }

@@ -1,31 +1,32 @@
-// The engine's products on cooperative matrices.
+#include "kernels/product/matrices.h"
+
 #include "base/arith.h"
-#include "ops/feeds.h"
 
-extern const nib_shader nib_shader_matmul_matrix, nib_shader_matmul_fragments;
+// What matmul_matrix.comp needs.
+enum { MATRIX_SUBGROUPS = 4, MATRIX_SHARED_BYTES = 26624 };
 
-enum {
-    MATRIX_SHARED_BYTES = 26624,
-    FRAGMENT_SHARED_BYTES = 34816,
-    FRAGMENT_THREADS = 256,
-    FRAGMENT_BINDING_BYTES = 64 << 20
-};
+// The most that any shape of matmul_fragments.comp or attend_fragments.comp needs. The binding is for activations
+// with their NIB_MAX_TILE_TOKENS spare rows.
+enum { FRAGMENT_THREADS = 256, FRAGMENT_SHARED_BYTES = 34816, FRAGMENT_BINDING_BYTES = 64 << 20 };
+
+enum { SUBGROUP_ROWS = 2 * NIB_FRAGMENT_SIDE }; // in matmul_fragments.comp
 
 bool nib_may_know_fragments(const nib_gpu *gpu) {
     const nib_gpu_info *info = &gpu->info;
-    return gpu->tuning.fragments[0].token_tiles && gpu->matrix_size == 16 && info->subgroup_size == 32 &&
-           info->max_shared_bytes >= FRAGMENT_SHARED_BYTES && info->max_invocations >= FRAGMENT_THREADS &&
-           info->max_binding_bytes >= FRAGMENT_BINDING_BYTES;
+    return gpu->tuning.fragments[0].token_tiles && gpu->matrix_size == NIB_FRAGMENT_SIDE &&
+           info->subgroup_size == NIB_FRAGMENT_LANES && info->max_shared_bytes >= FRAGMENT_SHARED_BYTES &&
+           info->max_invocations >= FRAGMENT_THREADS && info->max_binding_bytes >= FRAGMENT_BINDING_BYTES;
 }
 
-bool nib_has_matrix_product(nib_gpu *gpu) {
+bool nib_has_matrix_product(const nib_gpu *gpu) {
     const nib_gpu_info *info = &gpu->info;
     return info->features & NIB_FEATURE_MATRIX && info->max_shared_bytes >= MATRIX_SHARED_BYTES &&
-           info->max_invocations >= 4 * info->subgroup_size;
+           info->max_invocations >= MATRIX_SUBGROUPS * info->subgroup_size;
 }
 
 static uint64_t fragment_groups(const nib_product *p, const nib_fragment_tuning *t) {
-    return (uint64_t)NIB_DIV_UP(p->rows, 32 * t->row_teams) * NIB_DIV_UP(p->tokens, 16 * t->token_tiles);
+    return (uint64_t)NIB_DIV_UP(p->rows, SUBGROUP_ROWS * t->row_subgroups) *
+           NIB_DIV_UP(p->tokens, NIB_FRAGMENT_SIDE * t->token_tiles);
 }
 
 static const nib_fragment_tuning *quickest_tiles(const nib_tuning *tuning, const nib_product *p) {
@@ -41,24 +42,38 @@ static const nib_fragment_tuning *quickest_tiles(const nib_tuning *tuning, const
     return quickest;
 }
 
+static void plan_with_fragments(nib_plan *plan, const nib_product *p) {
+    const nib_fragment_tuning *t = quickest_tiles(&plan->gpu->tuning, p);
+    nib_matmul_args common = nib_product_args(p);
+    common.constants.whole_tiles = p->rows % (SUBGROUP_ROWS * t->row_subgroups) == 0;
+    nib_matmul_fragments_args args = {
+        .constants = {.product = common.constants,
+                      .token_tiles = t->token_tiles,
+                      .row_subgroups = t->row_subgroups,
+                      .column_splits = t->column_splits},
+        .params = common.params,
+        .bindings = common.bindings,
+    };
+    uint32_t threads = NIB_FRAGMENT_LANES * t->row_subgroups * t->column_splits;
+    nib_plan_product_call(
+        plan, p, (nib_call){NIB_SHADER(matmul_fragments, &args), .threads = threads, .groups = fragment_groups(p, t)});
+}
+
+static void plan_through_shared_memory(nib_plan *plan, const nib_product *p) {
+    nib_matmul_args common = nib_product_args(p);
+    nib_matmul_matrix_args args = {
+        .constants = {.product = common.constants, .side = plan->gpu->matrix_size},
+        .params = common.params,
+        .bindings = common.bindings,
+    };
+    uint32_t threads = MATRIX_SUBGROUPS * plan->gpu->info.subgroup_size;
+    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * NIB_DIV_UP(p->tokens, NIB_MATMUL_TILE);
+    nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul_matrix, &args), .threads = threads, .groups = tiles});
+}
+
 void nib_plan_matrix_product(nib_plan *plan, const nib_product *p) {
-    const nib_gpu *gpu = plan->gpu;
-    nib_call call = nib_product_call(p);
-    uint32_t *constants = call.constants + NIB_PRODUCT_OWN_CONSTANTS;
-    if (gpu->knows_fragments) {
-        const nib_fragment_tuning *t = quickest_tiles(&gpu->tuning, p);
-        call.shader = &nib_shader_matmul_fragments;
-        call.threads = 32 * t->row_teams * t->column_teams;
-        call.groups = fragment_groups(p, t);
-        call.constants[NIB_PRODUCT_WHOLE_TILES] = p->rows % (32 * t->row_teams) == 0;
-        constants[0] = t->token_tiles;
-        constants[1] = t->row_teams;
-        constants[2] = t->column_teams;
-    } else {
-        call.shader = &nib_shader_matmul_matrix;
-        call.threads = 4 * plan->gpu->info.subgroup_size;
-        call.groups = (uint64_t)NIB_DIV_UP(p->rows, 64) * NIB_DIV_UP(p->tokens, 64);
-        constants[0] = gpu->matrix_size;
-    }
-    nib_plan_call(plan, &call);
+    if (plan->gpu->knows_fragments)
+        plan_with_fragments(plan, p);
+    else
+        plan_through_shared_memory(plan, p);
 }

@@ -1,13 +1,13 @@
 // Known-answer tests of cooperative matrices, which only the engine uses.
+#include "kernels/product/matrix_self_test.h"
+
 #include <string.h>
 
 #include "base/error.h"
 #include "base/half.h"
 #include "gpu/fallback.h"
+#include "kernels/product/matrices.h"
 #include "kernels/self_test.h"
-#include "ops/feeds.h"
-
-extern const nib_shader nib_shader_fragment_probe;
 
 enum { EXAM_TOKENS = 17, FEED_ROW_HALVES = NIB_EXAM_COLS + 64 };
 
@@ -19,9 +19,9 @@ typedef struct matrix_exam {
 
 static nib_status plan_probe(nib_plan *plan, const void *exam, nib_error *err) {
     (void)err;
+    nib_fragment_probe_args args = {.bindings.verdict = ((const matrix_exam *)exam)->answers->span};
     if (nib_has_matrix_product(plan->gpu))
-        nib_plan_call(plan, &(nib_call){&nib_shader_fragment_probe, 32, 1,
-                                        .spans = {((const matrix_exam *)exam)->answers->span}});
+        nib_plan_call(plan, &(nib_call){NIB_SHADER(fragment_probe, &args), .threads = NIB_FRAGMENT_LANES, .groups = 1});
     return NIB_OK;
 }
 
@@ -35,8 +35,8 @@ static nib_status plan_exam(nib_plan *plan, const void *job, nib_error *err) {
                                                      {exam->answers->span},
                                                      NIB_EXAM_ROWS,
                                                      EXAM_TOKENS,
-                                                     .input = NIB_FEED_F16,
-                                                     .output = NIB_TYPE_F32,
+                                                     .input = NIB_ACT_F16,
+                                                     .output = NIB_Y_F32,
                                                      .y_stride = NIB_EXAM_ROWS,
                                                      .alpha = 1});
     return NIB_OK;

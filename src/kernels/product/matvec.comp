@@ -1,8 +1,8 @@
 // matvec: a weight times the activations of a few tokens.
 // Layout  layouts.glsl for the weight, inputs.glsl and outputs.glsl for the rest.
-// Work    A workgroup owns TILE rows for TOKENS tokens. A team of LANES threads takes ROWS rows at a time, PASSES times;
-//         lane i takes blocks i, i + LANES, ..., one in each round. A team as wide as a row loads its input only once.
-//         A tile of 32 outputs is a block of the next product's feed, so the workgroup can write that too.
+// Work    A workgroup owns TILE rows for TOKENS tokens. A cluster of LANES threads takes ROWS rows at a time, PASSES times;
+//         lane i takes blocks i, i + LANES, ..., one in each round. A cluster as wide as a row loads its input only once.
+//         A tile of 32 outputs is a block of the next product's input, so the workgroup can write that too.
 //         Other tiles interleave their rows, since memory is quickest when all workgroups read close together.
 // Sync    Shuffles inside a subgroup, then one barrier, after which the first threads finish four outputs each.
 // Bound   Memory: each weight is read once.
@@ -10,33 +10,22 @@
 #include "gpu/common.glsl"
 #include "kernels/product/product.glsl"
 
-layout(constant_id = 14) const uint EMIT = FEED_NONE;
-layout(constant_id = 15) const bool EMITS_NORM = false; // the feed is for a product behind a norm
-layout(constant_id = 16) const bool OWES_NORM = false;  // the input has not been divided by its root mean square
-layout(constant_id = 17) const uint LANES = 1;          // a power of two, or whole subgroups
-layout(constant_id = 18) const uint ROWS = 1;
-layout(constant_id = 19) const uint TOKENS = 1;
-layout(constant_id = 20) const uint PASSES = 1;
-layout(constant_id = 21) const bool ALL_TOKENS = false; // there are no more than TOKENS
-layout(constant_id = 22) const bool SPLITS_INPUT = false; // see split.glsl
-layout(constant_id = 23) const bool SCATTERS = false;
-
 const uint ROUNDS = BLOCKS > LANES ? (BLOCKS + LANES - 1) / LANES : 1;
 const bool EVEN = BLOCKS == ROUNDS * LANES;
-const uint TEAMS = THREADS / LANES, TILE = TEAMS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS;
+const uint CLUSTERS = THREADS / LANES, TILE = CLUSTERS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS;
 const uint WIDTH = LANES < SUBGROUP ? LANES : SUBGROUP, PARTS = LANES / WIDTH;
-const uint LONGEST_RUN = EMIT != FEED_NONE || SPLITS_INPUT ? 8 : 1;
+const uint LONGEST_RUN = EMIT != NIB_ACT_NONE || SPLITS_INPUT ? 8 : 1;
 #include "gpu/reduce.glsl"
 #include "kernels/product/emit.glsl"
 
-BUFFER(6, readonly, vec4, norm_weights);
+BUFFER(BINDING_NORM_WEIGHTS, readonly, vec4, norm_weights);
 
 shared float tile_sums[PARTS * TOKENS * TILE];
 shared float tile_squares[PARTS * TOKENS];
 
 const bool HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1);
 Block weights[ROWS];
-const uint DIGITS = SPLITS_INPUT ? (INPUT == FEED_F32 ? 2 : 3) : INPUT == FEED_I16 ? 2 : 1;
+const uint DIGITS = SPLITS_INPUT ? (INPUT == NIB_ACT_F32 ? 2 : 3) : INPUT == NIB_ACT_I16 ? 2 : 1;
 ByteBlock input_digits[TOKENS * DIGITS]; // the highest first
 vec3 input_scales_of[TOKENS];
 mat2x4 input_floats[4];
@@ -47,7 +36,7 @@ float sums[SUMS], squares[TOKENS];
 uint tile, tiles, first_token;
 
 uint row_of(uint tile_row) {
-    const uint RUN = EMIT != FEED_NONE ? TILE : TEAMS * ROWS > ROWS_PER_QUAD ? TEAMS * ROWS : ROWS_PER_QUAD;
+    const uint RUN = EMIT != NIB_ACT_NONE ? TILE : CLUSTERS * ROWS > ROWS_PER_QUAD ? CLUSTERS * ROWS : ROWS_PER_QUAD;
     return (RUN == TILE ? tile : tile_row / RUN * tiles + tile) * RUN + (RUN == TILE ? tile_row : tile_row % RUN);
 }
 
@@ -59,20 +48,20 @@ uint loaded_block_in(uint round) {
     return EVEN ? block_in(round) : min(block_in(round), BLOCKS - 1);
 }
 
-uint team_row_in(uint pass) {
-    return (pass * TEAMS + THREAD / LANES) * ROWS;
+uint cluster_row_in(uint pass) {
+    return (pass * CLUSTERS + THREAD / LANES) * ROWS;
 }
 
 void load_weights(uint round) {
     UNROLLED(r, ROWS)
-        weights[r] = load_block(row_at(row_of(team_row_in(round / ROUNDS)) + r), loaded_block_in(round));
+        weights[r] = load_block(row_at(row_of(cluster_row_in(round / ROUNDS)) + r), loaded_block_in(round));
 }
 
 #include "kernels/product/split.glsl"
 
 void load_input(uint round, uint t) {
     uint token = TOKENS == 1 ? first_token : min(first_token + t, p.tokens - 1), block = loaded_block_in(round);
-    if (OWES_NORM)
+    if (NORM_PENDING)
         input_squares[t] = uintBitsToFloat(input_header(token, block).z);
 #ifdef INTEGER_DOT
     if (USES_BYTES || SPLITS_INPUT) {
@@ -88,7 +77,7 @@ void load_input(uint round, uint t) {
     }
 #endif
     input_sums = vec2(0);
-    if (TOKENS == 1 && ROUNDS == 1 && INPUT <= X_F16 && INPUT_ALIGNED)
+    if (TOKENS == 1 && ROUNDS == 1 && INPUT_IS_ARRAY && INPUT_ALIGNED)
         input_block(token, block, input_floats);
     else
         UNROLLED(w, 4)
@@ -138,7 +127,7 @@ void add_round(uint round) {
             load_input(round, t);
         UNROLLED(r, ROWS)
             sums[t * ROWS + r] = add_block(weights[r], t, sums[t * ROWS + r]);
-        if (OWES_NORM)
+        if (NORM_PENDING)
             squares[t] += input_squares[t];
     }
 }
@@ -172,7 +161,7 @@ void share_sums(uint tile_row) {
             tile_sums[(part * TOKENS + (first + i) / ROWS) * TILE + tile_row + (first + i) % ROWS] = sums[i];
 }
 
-// Every team has them all, after any pass.
+// Every cluster has them all, after any pass.
 void share_squares() {
     UNROLLED(t, TOKENS) {
         float sum = reduce_over(WIDTH, vec4(squares[t]), false).x;
@@ -193,12 +182,12 @@ void multiply() {
         if (ROUNDS > 1)
             load_held_input(round);
         if (PASSES > 1 && round % ROUNDS == 0) {
-            share_sums(team_row_in(round / ROUNDS - 1));
+            share_sums(cluster_row_in(round / ROUNDS - 1));
             clear_sums();
         }
     }
-    share_sums(team_row_in(PASSES - 1));
-    if (OWES_NORM)
+    share_sums(cluster_row_in(PASSES - 1));
+    if (NORM_PENDING)
         share_squares();
 }
 
@@ -208,10 +197,10 @@ vec4 quad_sums(uint t, uint tile_row) {
     UNROLLED(part, PARTS) {
         UNROLLED(i, 4)
             total[i] += tile_sums[(part * TOKENS + t) * TILE + tile_row + i];
-        if (OWES_NORM)
+        if (NORM_PENDING)
             mean_square += tile_squares[part * TOKENS + t];
     }
-    return OWES_NORM ? total * inversesqrt(mean_square / COLS + p.epsilon) : total;
+    return NORM_PENDING ? total * inversesqrt(mean_square / COLS + p.epsilon) : total;
 }
 
 void main() {
@@ -246,10 +235,10 @@ void main() {
 
     vec4 value = vec4(0);
     if (finishes) {
-        value = activate(quad_sums(t, tile_row), OUTPUT == Y_GLU ? quad_sums(t, tile_row + 4) : vec4(0), extras);
-        if (OUTPUT == Y_ADD || EMIT == FEED_NONE)
+        value = activate(quad_sums(t, tile_row), OUTPUT == NIB_Y_GLU ? quad_sums(t, tile_row + 4) : vec4(0), extras);
+        if (OUTPUT == NIB_Y_ADD || EMIT == NIB_ACT_NONE)
             store_quad(token, row, value, extras);
     }
-    if (EMIT != FEED_NONE)
+    if (EMIT != NIB_ACT_NONE)
         emit(emits, div_up(p.y_stride, 32), token, column, value, norm_weight, places);
 }

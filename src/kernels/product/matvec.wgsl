@@ -1,20 +1,18 @@
 // matvec: a weight times the activations of a few tokens.
 // Layout  layouts.wgsl for the weight, inputs.wgsl and outputs.wgsl for the rest.
-// Work    A workgroup owns TILE rows for TOKENS tokens. A team of LANES threads takes ROWS rows at a time, PASSES times;
-//         lane i takes blocks i, i + LANES, ..., one in each round. A team as wide as a row loads its input only once.
-//         A tile of 32 outputs is a block of the next product's feed, so the workgroup can write that too.
+// Work    A workgroup owns TILE rows for TOKENS tokens. A cluster of LANES threads takes ROWS rows at a time, PASSES times;
+//         lane i takes blocks i, i + LANES, ..., one in each round. A cluster as wide as a row loads its input only once.
+//         A tile of 32 outputs is a block of the next product's input, so the workgroup can write that too.
 //         Other tiles interleave their rows, since memory is quickest when all workgroups read close together.
 // Sync    Shuffles inside a subgroup, then one barrier, after which the first threads finish four outputs each.
 // Bound   Memory: each weight is read once.
 #include "gpu/common.wgsl"
 #include "kernels/product/product.wgsl"
-#given 14 EMIT EMITS_NORM OWES_NORM LANES ROWS TOKENS PASSES ALL_TOKENS
-#given 23 SCATTERS
 
 #let ROUNDS = max((BLOCKS + LANES - 1) / LANES, 1), EVEN = BLOCKS == ROUNDS * LANES, LAST_BLOCK = max(BLOCKS, 1) - 1
-#let TEAMS = THREADS / LANES, TILE = TEAMS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS
+#let CLUSTERS = THREADS / LANES, TILE = CLUSTERS * ROWS * PASSES, QUADS = TILE / ROWS_PER_QUAD, SUMS = ROWS * TOKENS
 #let WIDTH = min(LANES, SUBGROUP), PARTS = LANES / WIDTH, HOLDS_INPUT = TOKENS <= (USES_BYTES ? 2 : 1)
-#let RUN = EMIT ? TILE : max(TEAMS * ROWS, ROWS_PER_QUAD), LONGEST_RUN = EMIT || SPLITS_INPUT ? max(8, WIDTH) : WIDTH
+#let RUN = EMIT ? TILE : max(CLUSTERS * ROWS, ROWS_PER_QUAD), LONGEST_RUN = EMIT || SPLITS_INPUT ? max(8, WIDTH) : WIDTH
 #include "gpu/reduce.wgsl"
 #if EMIT
 #include "kernels/product/emit.wgsl"
@@ -47,13 +45,13 @@ fn loaded_block_in(turn: u32) -> u32 {
     return select(min(block_in(turn), LAST_BLOCK), block_in(turn), EVEN != 0);
 }
 
-fn team_row_in(index: u32) -> u32 {
-    return (index * TEAMS + thread / LANES) * ROWS;
+fn cluster_row_in(index: u32) -> u32 {
+    return (index * CLUSTERS + thread / LANES) * ROWS;
 }
 
 fn load_weights(turn: u32) {
     #for r ROWS
-        weights[r] = load_block(row_start(row_of(team_row_in(turn / ROUNDS)) + r), loaded_block_in(turn));
+        weights[r] = load_block(row_start(row_of(cluster_row_in(turn / ROUNDS)) + r), loaded_block_in(turn));
     #end
 }
 
@@ -123,7 +121,7 @@ fn add_block(b: Block, t: u32, sum: f32) -> f32 {
 
 fn load_input(turn: u32, t: u32) {
     let token = min(first_token + t, p.tokens - 1);
-    #if OWES_NORM
+    #if NORM_PENDING
     input_squares[t] = input_header(token, loaded_block_in(turn)).z;
     #end
     load_input_block(t, token, loaded_block_in(turn));
@@ -137,7 +135,7 @@ fn load_held_input(turn: u32) {
 
 fn add_round(turn: u32) {
     if EVEN != 0 || block_in(turn) < BLOCKS {
-        #for r CODES == TABLE ? ROWS : 0
+        #for r CODES == NIB_CODES_TABLE ? ROWS : 0
             weights[r] = open_block(weights[r]);
         #end
         #for t TOKENS
@@ -147,7 +145,7 @@ fn add_round(turn: u32) {
             #for r ROWS
                 sums[t * ROWS + r] = add_block(weights[r], t, sums[t * ROWS + r]);
             #end
-            #if OWES_NORM
+            #if NORM_PENDING
             squares[t] += input_squares[t];
             #end
         #end
@@ -178,9 +176,9 @@ fn share_sums(tile_row: u32) {
     }
 }
 
-// Every team has them all, after any pass.
+// Every cluster has them all, after any pass.
 fn share_squares() {
-    #for t OWES_NORM ? TOKENS : 0
+    #for t NORM_PENDING ? TOKENS : 0
         let sum = sum_over(WIDTH, squares[t]);
         if thread < LANES && thread % WIDTH == 0 {
             tile_squares[thread / WIDTH * TOKENS + t] = sum;
@@ -204,13 +202,13 @@ fn multiply() {
         #end
         #if PASSES > 1
         if turn % ROUNDS == 0 {
-            share_sums(team_row_in(turn / ROUNDS - 1));
+            share_sums(cluster_row_in(turn / ROUNDS - 1));
             sums = array<f32, SUMS>();
             squares = array<f32, TOKENS>();
         }
         #end
     }
-    share_sums(team_row_in(PASSES - 1));
+    share_sums(cluster_row_in(PASSES - 1));
     share_squares();
 }
 
@@ -220,11 +218,11 @@ fn quad_sums(t: u32, tile_row: u32) -> vec4f {
     #for part PARTS
         let at = (part * TOKENS + t) * TILE + tile_row;
         total += vec4f(tile_sums[at], tile_sums[at + 1], tile_sums[at + 2], tile_sums[at + 3]);
-        #if OWES_NORM
+        #if NORM_PENDING
         mean_square += tile_squares[part * TOKENS + t];
         #end
     #end
-    #if OWES_NORM
+    #if NORM_PENDING
     total *= inverseSqrt(mean_square / f32(COLS) + p.epsilon);
     #end
     return total;
@@ -251,7 +249,7 @@ fn run(group: u32) {
     if finishes {
         extras = load_extras(token, row);
         #if EMITS_NORM
-        #read 6 norm_weights: array<vec4f>
+        #read BINDING_NORM_WEIGHTS norm_weights: array<vec4f>
         norm_weight = norm_weights[output_column(row) / 4];
         #end
     }
@@ -267,7 +265,7 @@ fn run(group: u32) {
     var value = vec4f();
     if finishes {
         value = activate(quad_sums(t, tile_row), quad_sums(t, tile_row + ROWS_PER_QUAD - 4), extras);
-        #if OUTPUT == Y_ADD || !EMIT
+        #if OUTPUT == NIB_Y_ADD || !EMIT
         store_quad(token, row, value, extras);
         #end
     }

@@ -4,23 +4,13 @@
 // Sync    None.
 #include "gpu/common.wgsl"
 #include "kernels/product/layouts.wgsl"
-// A kind is an array's arrangement, plus 16 times the bits of an item.
-#given 5 LAYOUT IS_SIGNED HAS_ORDER SCATTERS_ROWS DATA_KIND SCALES_KIND ZEROS_KIND
-#let STORED_BITS = CODES == TABLE ? 4 : CODES
 
-// The part of an array that is bound.
-struct Array { skip: u32, first_row: u32, rows: u32, columns: u32 }
-
-struct Params {
-    groups: u32, first_group: u32, rows: u32, cols: u32, row_words: u32, first_row: u32, rope_head: u32, interleave: u32, prepared_skip: u32,
-    first_place: u32, @align(16) data: Array, scales: Array, zeros: Array,
-}
-#write 4 prepared: array<u32>
-#read 0 data: array<u32>
+#write BINDING_PREPARED prepared: array<u32>
+#read BINDING_DATA data: array<u32>
 
 var<private> row: u32; // of the source
 
-#if SCALES_KIND
+#if SCALES_BITS
 #include "kernels/product/source_arrays.wgsl"
 #else
 #include "kernels/product/source_blocks.wgsl"
@@ -41,7 +31,7 @@ fn code_word(b: u32, first: u32, lowest: u32, width: u32) -> u32 {
     var word = 0u;
     for (var i = 0u; i * width < 8; i++) {
         let stored = stored_codes(b, first + i);
-        #if CODES == TABLE
+        #if CODES == NIB_CODES_TABLE
         // A nibble for each of ggml's indices: its number in iq4_table.wgsl.
         let indices = vec4u(stored) >> vec4u(0, 8, 16, 24);
         let numbers = select(vec4u(0xFDAE2675), vec4u(0x8B9043C1), (indices & vec4u(8)) != vec4u());
@@ -66,9 +56,9 @@ fn scale_half(i: u32) -> u32 {
 fn row_word(i: u32) -> u32 {
     let blocks = div_up(p.cols, 32);
     if i < header_at(p.cols) {
-        #if CODES == TABLE
+        #if CODES == NIB_CODES_TABLE
         return code_word(i / 4, 0, i % 4, 1);
-        #elif CODES == 8
+        #elif INTEGER_BITS == 8
         return code_word(i / 4 % blocks, i / 4 / blocks * 4 + i % 4, 0, 8);
         #else
         return code_word(i / 4, i % 4 * 2, 0, 4);
@@ -86,7 +76,7 @@ fn row_word(i: u32) -> u32 {
     #end
     #if ODD_BITS
     if i < scales_at(p.cols) {
-        return code_word(i - bits_at(p.cols), 0, CODES - 1, 1);
+        return code_word(i - bits_at(p.cols), 0, STORED_BITS - 1, 1);
     }
     #end
     let s = i - scales_at(p.cols);
@@ -100,7 +90,7 @@ fn row_word(i: u32) -> u32 {
         #end
     }
     #end
-    #if SCALING == INTEGER_ZERO
+    #if SCALING == NIB_SCALING_INTEGER_ZERO
     return zero_byte(4 * f) | (zero_byte(4 * f + 1) << 8) | (zero_byte(4 * f + 2) << 16) | (zero_byte(4 * f + 3) << 24);
     #elif HALF_SCALES && !HEADER_WORDS
     return factor_half(2 * f) | (factor_half(2 * f + 1) << 16);
@@ -121,7 +111,7 @@ fn run(group: u32) {
         row += row % 2 * (p.rope_head / 2) + row % p.rope_head / 2 - row % p.rope_head;
     }
     #if SCATTERS_ROWS
-    #read 5 row_places: array<u32>
+    #read BINDING_ROW_PLACES row_places: array<u32>
     own = row_places[p.first_place + own];
     #end
     let place = select(own / 4 * 8 + own % 4 + 4 * (p.interleave - 1), own, p.interleave == 0);

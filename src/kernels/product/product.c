@@ -1,145 +1,220 @@
+// Planning products without cooperative matrices: the shape of matvec.comp's workgroups, and matmul.comp.
 #include "kernels/product/product.h"
 
 #include "base/arith.h"
-#include "base/half.h"
 
-extern const nib_shader nib_shader_matvec, nib_shader_matmul;
-
-// Where matvec.comp has its constants in nib_call.
+// What matvec.comp may take of shared memory, which has to fit the 16 KiB that every device has.
 enum {
-    EMIT = NIB_PRODUCT_OWN_CONSTANTS,
-    EMITS_NORM,
-    OWES_NORM,
-    LANES,
-    ROWS,
-    TOKENS,
-    PASSES,
-    ALL_TOKENS,
-    SPLITS_INPUT,
-    SCATTERS
+    SUM_BYTES = 8192,       // for the tile's sums
+    OTHER_BYTES = 2048,     // beside those: the sums of squares, and reduce.glsl's 16 bytes for each subgroup
+    SPLIT_BLOCK_BYTES = 36, // and for each block that split.glsl splits: 32 digits and their unit
+    MOST_SUBGROUPS = 256,   // in a workgroup, which bounds reduce.glsl's share
+    MOST_PARTS = 16,        // subgroups in a cluster, each of which leaves its own sums
 };
 
-enum { SUM_BYTES = 8192, SPLIT_BLOCK_BYTES = 36 }; // of shared memory
+// A thread holds a sum for each of its tokens and rows. Integer activations take fewer registers than floats.
+enum { MOST_INTEGER_TOKENS = 8, MOST_FLOAT_TOKENS = 4 };
+
+// A thread finishes four outputs, so a block of activations is the work of eight threads.
+enum { QUAD = 4, BLOCK_QUADS = NIB_BLOCK_VALUES / QUAD };
+
+uint64_t nib_activation_row_bytes(uint64_t cols) {
+    // NIB_ACT_F32 is the largest: each block has its floats and a header of 16 bytes. Two more blocks cover the padding
+    // and the tail of a very short row of NIB_ACT_F16.
+    return (NIB_DIV_UP(cols, NIB_BLOCK_VALUES) + 2) * (NIB_BLOCK_VALUES * sizeof(float) + 16);
+}
 
 bool nib_is_matvec(const nib_plan *plan, uint32_t tokens) {
     return tokens <= plan->gpu->tuning.matvec_tokens;
 }
 
+static uint32_t count_blocks(const nib_product *p) {
+    return NIB_DIV_UP(p->format->cols, NIB_BLOCK_VALUES);
+}
+
+// How many of the weight's rows make four outputs.
+static uint32_t rows_per_quad(const nib_product *p) {
+    return p->output == NIB_Y_GLU ? 2 * QUAD : QUAD;
+}
+
+// Whether the weight can be an operand of packed int8 dot products.
 static bool has_bytes(const nib_plan *plan, const nib_weight_format *format) {
     return plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT && nib_weight_has_bytes(format);
 }
 
+// Whether the input can be too.
 static bool uses_bytes(const nib_plan *plan, const nib_product *p) {
-    return has_bytes(plan, p->format) && (p->input == NIB_TYPE_Q8_1 || p->input == NIB_TYPE_Q8_1_X4 ||
-                                          p->input == NIB_FEED_I8 || p->input == NIB_FEED_I16);
+    return has_bytes(plan, p->format) && (p->input == NIB_ACT_Q8_1 || p->input == NIB_ACT_Q8_1_X4 ||
+                                          p->input == NIB_ACT_I8 || p->input == NIB_ACT_I16);
 }
 
-// A workgroup's rows, where no feed fixes them. If tiles of a modest size let the device hold every workgroup at once,
-// none starts late. Otherwise small ones end most evenly.
+// How many rows a workgroup takes, where it emits no activations, whose blocks would decide that. If tiles of a modest
+// size let the device hold every workgroup at once, none starts late. Otherwise small tiles end most evenly.
 static uint32_t free_tile(nib_matvec_tuning want, uint32_t rows, uint32_t lanes, uint32_t parts, uint32_t quad_rows) {
-    uint32_t threads = NIB_MAX(lanes, want.threads);
+    uint32_t threads = NIB_MAX(lanes, want.threads), modest = want.threads / 2;
     uint32_t step = NIB_MAX(nib_pow2_ceil(threads / lanes) * want.rows, quad_rows);
     uint32_t tile = NIB_ROUND_UP(NIB_DIV_UP(rows, NIB_MAX(want.resident / threads, 1)), step);
-    return tile <= want.threads / 2 && (uint64_t)tile * parts * sizeof(float) <= SUM_BYTES
-               ? tile
-               : NIB_MAX(want.tile, quad_rows);
+    return tile <= modest && (uint64_t)tile * parts * sizeof(float) <= SUM_BYTES ? tile : NIB_MAX(want.tile, quad_rows);
 }
 
-// The fewest lanes that cover a row in the fewest rounds.
+// The size of a cluster: the fewest lanes that cover a row's blocks in the fewest rounds. That is whole subgroups, or
+// else a power of two: where one subgroup is enough, or subgroups are too small to hold a block's threads.
 static uint32_t count_lanes(const nib_plan *plan, uint32_t blocks, uint32_t most) {
     uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1);
-    most = NIB_MIN(most, 16 * subgroup); // each subgroup of a team leaves its sums in shared memory
+    most = NIB_MIN(most, MOST_PARTS * subgroup);
     most = NIB_MIN(most, nib_plan_threads(plan, most));
-    if (NIB_MIN(blocks, most) <= subgroup || subgroup < 8)
+    if (NIB_MIN(blocks, most) <= subgroup || subgroup < BLOCK_QUADS)
         return NIB_MIN(most, nib_pow2_ceil(blocks));
     return NIB_ROUND_UP(NIB_DIV_UP(blocks, NIB_DIV_UP(blocks, most)), subgroup);
 }
 
-// See split.glsl: a team has to be as wide as a row.
+// Whether split.glsl can turn one token's floats into integers. For that, a cluster has to be as wide as a row.
 static bool can_split(const nib_plan *plan, const nib_product *p) {
-    uint32_t blocks = NIB_DIV_UP(p->format->cols, 32);
+    uint32_t blocks = count_blocks(p);
     return p->tokens == 1 && blocks > 0 && has_bytes(plan, p->format) &&
            count_lanes(plan, blocks, plan->gpu->tuning.split.lanes) >= blocks &&
-           blocks * SPLIT_BLOCK_BYTES + SUM_BYTES * 5 / 4 <= plan->gpu->info.max_shared_bytes;
+           blocks * SPLIT_BLOCK_BYTES + SUM_BYTES + OTHER_BYTES <= plan->gpu->info.max_shared_bytes;
 }
 
-static void shape_matvec(const nib_plan *plan, const nib_product *p, nib_call *call) {
+static nib_matvec_tuning wanted_shape(const nib_plan *plan, const nib_product *p, bool bytes, bool splits) {
     const nib_tuning *tuning = &plan->gpu->tuning;
-    bool bytes = uses_bytes(plan, p);
-    bool splits = !bytes && can_split(plan, p);
     nib_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : tuning->floats;
-    if (splits) // a feed's tiles are small, and too many to share out evenly in large workgroups
+    if (splits) // tiles that emit are small, and too many to share out evenly in large workgroups
         want = p->emit ? tuning->bytes : tuning->split;
     want.threads = NIB_MIN(want.threads, plan->gpu->info.max_invocations);
-    uint32_t subgroup = NIB_MAX(plan->gpu->info.subgroup_size, 1), quad_rows = p->output == NIB_Y_GLU ? 8 : 4;
-    uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? 8 : 4);
-    uint32_t lanes = count_lanes(plan, NIB_DIV_UP(p->format->cols, 32), want.lanes);
-    lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
-    uint32_t parts = NIB_DIV_UP(lanes, subgroup);
-    uint32_t tile = p->emit ? 8 * quad_rows : free_tile(want, p->rows, lanes, parts, quad_rows);
-
-    // As many teams as a tile can use, but no more than the device runs at once: later passes follow without a gap.
-    uint32_t tiles = NIB_MAX(NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens), 1);
-    uint32_t threads =
-        NIB_MIN(NIB_MAX(want.resident / tiles, want.threads), nib_plan_threads(plan, tuning->max_threads));
-    threads = NIB_MIN(threads, 256 * subgroup); // reduce.glsl has 16 bytes of shared memory for each subgroup
-    uint32_t teams = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
-    while (teams * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
-           2 * teams * lanes <= plan->gpu->info.max_invocations)
-        teams *= 2;
-    // IQ4 is bound by arithmetic, so where a team has many rows it pays to sum them in fewer passes.
-    if (p->format->form % 16 == NIB_CODES_TABLE && tile / teams >= 32)
-        want.rows = NIB_MAX(want.rows, 4);
-    uint32_t rows = nib_pow2_floor(NIB_MIN(want.rows, tile / teams));
-    tile = NIB_ROUND_UP(tile, teams * rows);
-    threads = teams * lanes;
-    while (tokens > 1 && (tile / quad_rows * tokens > threads || tile * tokens * parts * sizeof(float) > SUM_BYTES))
-        tokens /= 2;
-
-    call->shader = &nib_shader_matvec;
-    call->threads = threads;
-    call->groups = (uint64_t)NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens);
-    call->constants[EMIT] = p->emit;
-    call->constants[EMITS_NORM] = p->emit && p->norm.size;
-    call->constants[OWES_NORM] = p->owes_norm;
-    call->constants[LANES] = lanes;
-    call->constants[ROWS] = rows;
-    call->constants[TOKENS] = tokens;
-    call->constants[PASSES] = tile / (teams * rows);
-    call->constants[ALL_TOKENS] = p->tokens <= tokens;
-    call->constants[SPLITS_INPUT] = splits && 32 * lanes >= p->format->cols && threads % 8 == 0;
-    call->constants[SCATTERS] = p->scatter.size != 0;
-    call->constants[NIB_PRODUCT_WHOLE_TILES] = p->rows % tile == 0;
+    return want;
 }
 
-nib_call nib_product_call(const nib_product *p) {
-    const nib_weight_format *format = p->format;
-    bool is_qkv = p->output == NIB_Y_QKV, reads_y = p->output == NIB_Y_ADD || p->output == NIB_Y_GATED;
-    return (nib_call){
-        .constants = {format->form, format->group_size, format->scale_type, format->cols, format->row_bytes / 16,
-                      p->input, p->output, p->bias.size != 0, NIB_MAX(p->head_size, 1),
-                      [NIB_PRODUCT_GATHERS] = p->gather.size != 0, p->is_gelu},
-        .params = {p->rows, NIB_DIV_UP(format->cols, 32), p->tokens, p->weight.skip, p->x.skip, p->y.skip, p->y_stride,
-                   p->first_row, nib_float_bits(p->alpha), nib_float_bits(p->epsilon), p->kv_heads},
-        .spans = {p->weight.span, p->x.span, p->y.span, reads_y ? p->y.span : p->step_rows,
-                  is_qkv    ? p->cache
-                  : p->emit ? p->feed
-                            : p->y.span,
-                  p->bias, is_qkv ? p->rope : p->norm, p->gather.size ? p->gather : p->scatter},
-        .concurrent = p->concurrent,
-        .bytes = (double)p->rows * format->row_bytes,
-        .operations = 2.0 * p->rows * format->cols * p->tokens,
+// A workgroup of matvec.comp: `clusters` of `lanes` threads, each on `rows` rows at a time, take `tile` rows.
+typedef struct matvec_shape {
+    uint32_t lanes, clusters, rows, tile, tokens;
+    bool splits_input;
+} matvec_shape;
+
+static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
+    const nib_gpu_info *info = &plan->gpu->info;
+    bool bytes = uses_bytes(plan, p), splits = !bytes && can_split(plan, p);
+    nib_matvec_tuning want = wanted_shape(plan, p, bytes, splits);
+    uint32_t subgroup = NIB_MAX(info->subgroup_size, 1), quad_rows = rows_per_quad(p);
+    uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? MOST_INTEGER_TOKENS : MOST_FLOAT_TOKENS);
+    uint32_t lanes = count_lanes(plan, count_blocks(p), want.lanes);
+    lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
+    uint32_t parts = NIB_DIV_UP(lanes, subgroup);
+    uint32_t tile = p->emit ? BLOCK_QUADS * quad_rows : free_tile(want, p->rows, lanes, parts, quad_rows);
+
+    // As many clusters as a tile can use, but no more than the device runs at once: later passes follow without a gap.
+    uint32_t tiles = NIB_MAX(NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens), 1);
+    uint32_t threads =
+        NIB_MIN(NIB_MAX(want.resident / tiles, want.threads), nib_plan_threads(plan, plan->gpu->tuning.max_threads));
+    threads = NIB_MIN(threads, MOST_SUBGROUPS * subgroup);
+    uint32_t clusters = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
+    // There has to be a whole subgroup, and a thread for each four outputs.
+    while (clusters * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
+           2 * clusters * lanes <= info->max_invocations)
+        clusters *= 2;
+    // IQ4 is bound by arithmetic, so where a cluster has many rows it pays to sum them in fewer passes.
+    enum { MANY_ROWS = 32, IQ4_ROWS = 4 };
+    if (nib_layout_traits_of(p->format->layout)->codes == NIB_CODES_TABLE && tile / clusters >= MANY_ROWS)
+        want.rows = NIB_MAX(want.rows, IQ4_ROWS);
+    uint32_t rows = nib_pow2_floor(NIB_MIN(want.rows, tile / clusters));
+    tile = NIB_ROUND_UP(tile, clusters * rows);
+    threads = clusters * lanes;
+    while (tokens > 1 && (tile / quad_rows * tokens > threads || tile * tokens * parts * sizeof(float) > SUM_BYTES))
+        tokens /= 2;
+    return (matvec_shape){.lanes = lanes,
+                          .clusters = clusters,
+                          .rows = rows,
+                          .tile = tile,
+                          .tokens = tokens,
+                          .splits_input = splits && lanes >= count_blocks(p) && threads % BLOCK_QUADS == 0};
+}
+
+static nib_product_bindings bindings_of(const nib_product *p) {
+    nib_product_bindings bindings = {.weight = p->weight.span, .x = p->x.span, .y = p->y.span, .bias = p->bias};
+    if (p->output == NIB_Y_QKV) {
+        bindings.step_rows = p->step_rows;
+        bindings.cache = p->cache;
+        bindings.rope = p->rope;
+    } else {
+        if (p->output == NIB_Y_ADD || p->output == NIB_Y_GATED)
+            bindings.y_before = p->y.span;
+        // Validation cannot tell that a shader leaves a binding alone, so this one always gets a span that is written.
+        bindings.emitted = p->emit ? p->emitted : p->y.span;
+        bindings.norm_weights = p->norm;
+    }
+    if (p->gather.size)
+        bindings.input_order = p->gather;
+    else
+        bindings.places = p->scatter;
+    return bindings;
+}
+
+nib_matmul_args nib_product_args(const nib_product *p) {
+    return (nib_matmul_args){
+        .constants = {.weight = nib_weight_constants_of(p->format),
+                      .input = p->input,
+                      .gathers = p->gather.size != 0,
+                      .output = p->output,
+                      .has_bias = p->bias.size != 0,
+                      .is_gelu = p->is_gelu,
+                      .head_size = NIB_MAX(p->head_size, 1)},
+        .params = {.rows = p->rows,
+                   .blocks = count_blocks(p),
+                   .tokens = p->tokens,
+                   .weight_skip = p->weight.skip,
+                   .x_skip = p->x.skip,
+                   .y_skip = p->y.skip,
+                   .y_stride = p->y_stride,
+                   .first_row = p->first_row,
+                   .alpha = p->alpha,
+                   .epsilon = p->epsilon,
+                   .kv_heads = p->kv_heads},
+        .bindings = bindings_of(p),
     };
 }
 
-void nib_plan_product(nib_plan *plan, const nib_product *p) {
-    nib_call call = nib_product_call(p);
-    if (nib_is_matvec(plan, p->tokens)) {
-        shape_matvec(plan, p, &call);
-    } else {
-        call.shader = &nib_shader_matmul;
-        call.threads = 128;
-        call.groups = (uint64_t)NIB_DIV_UP(p->rows, 64) * NIB_DIV_UP(p->tokens, 64);
-    }
+void nib_plan_product_call(nib_plan *plan, const nib_product *p, nib_call call) {
+    call.concurrent = p->concurrent;
+    call.bytes = (double)p->rows * p->format->row_bytes;
+    call.operations = 2.0 * p->rows * p->format->cols * p->tokens;
     nib_plan_call(plan, &call);
+}
+
+static void plan_matvec(nib_plan *plan, const nib_product *p) {
+    matvec_shape shape = shape_matvec(plan, p);
+    nib_matmul_args common = nib_product_args(p);
+    common.constants.whole_tiles = p->rows % shape.tile == 0;
+    nib_matvec_args args = {
+        .constants = {.product = common.constants,
+                      .emit = p->emit,
+                      .emits_norm = p->emit && p->norm.size,
+                      .scatters = p->scatter.size != 0,
+                      .norm_pending = p->norm_pending,
+                      .lanes = shape.lanes,
+                      .rows = shape.rows,
+                      .tokens = shape.tokens,
+                      .passes = shape.tile / (shape.clusters * shape.rows),
+                      .all_tokens = p->tokens <= shape.tokens,
+                      .splits_input = shape.splits_input},
+        .params = common.params,
+        .bindings = common.bindings,
+    };
+    nib_plan_product_call(
+        plan, p,
+        (nib_call){NIB_SHADER(matvec, &args), .threads = shape.clusters * shape.lanes,
+                   .groups = (uint64_t)NIB_DIV_UP(p->rows, shape.tile) * NIB_DIV_UP(p->tokens, shape.tokens)});
+}
+
+static void plan_matmul(nib_plan *plan, const nib_product *p) {
+    nib_matmul_args args = nib_product_args(p);
+    uint32_t threads = 2 * NIB_MATMUL_TILE; // one for each row and one for each token
+    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * NIB_DIV_UP(p->tokens, NIB_MATMUL_TILE);
+    nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul, &args), .threads = threads, .groups = tiles});
+}
+
+void nib_plan_product(nib_plan *plan, const nib_product *p) {
+    if (nib_is_matvec(plan, p->tokens))
+        plan_matvec(plan, p);
+    else
+        plan_matmul(plan, p);
 }

@@ -1,8 +1,4 @@
-// What the shaders that multiply by a weight share: parameters, and the ways to read and finish.
-PARAMS(uint rows; uint blocks; uint tokens; uint weight_skip; uint x_skip; uint y_skip; uint y_stride; uint first_row;
-       float alpha; float epsilon; uint kv_heads; uint zero;);
-
-layout(constant_id = 11) const bool WHOLE_TILES = false; // of rows
+// What the shaders that multiply by a weight share: how they read it and the activations, and finish their sums.
 
 #include "kernels/product/weights.glsl"
 #include "kernels/product/inputs.glsl"
@@ -15,7 +11,7 @@ uint row_at(uint row) {
 
 // `x_sums` are those of a block of activations, and of its first half.
 float add_offsets(vec4 scales, vec2 x_sums, float sum) {
-    if (SCALING == HALF_MINIMA)
+    if (SCALING == NIB_SCALING_HALF_MINIMA)
         sum += (scales.z - scales.w) * x_sums.y;
     return HAS_OFFSET ? sum + scales.w * x_sums.x : sum;
 }

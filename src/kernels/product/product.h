@@ -3,46 +3,45 @@
 #define NIB_KERNELS_PRODUCT_PRODUCT_H
 
 #include "gpu/call.h"
-
-// These go on from nib_type. See feed.glsl.
-typedef enum nib_feed { NIB_FEED_NONE = 0, NIB_FEED_I8 = 5, NIB_FEED_F32, NIB_FEED_F16, NIB_FEED_I16 } nib_feed;
-
-// These too. See outputs.glsl.
-enum { NIB_Y_ADD = 2, NIB_Y_GLU, NIB_Y_GATED, NIB_Y_QKV };
+#include "kernels/product/weight.h"
 
 typedef struct nib_product {
     const nib_weight_format *format;
     nib_window weight, x, y;
     uint32_t rows, tokens;
     uint32_t first_row; // of these rows in the whole matrix
-    uint32_t input;     // a nib_type or a nib_feed
-    uint32_t output;    // a nib_type or a NIB_Y
-    uint32_t y_stride;  // outputs for each token; for QKV, the queries'
+    nib_activation_format input;
+    nib_product_output output;
+    uint32_t y_stride; // outputs for each token; for NIB_Y_QKV, those that are queries
     float alpha;
     nib_span bias;
     nib_span gather; // the order in which to read a caller's floats
     bool is_gelu, concurrent;
 
-    bool owes_norm; // the feed is still to be divided by its root mean square
+    bool norm_pending; // the input has yet to be divided by its root mean square, with this epsilon
     float epsilon;
-    nib_feed emit; // also write the result to `feed`, times `norm` if there is one
-    nib_span feed, norm;
-    nib_span scatter; // each column's place in the feed
 
-    nib_span step_rows, cache, rope; // for QKV
+    // Unless `emit` is NIB_ACT_NONE, the result is written to `emitted` as the next product's activations.
+    nib_activation_format emit;
+    nib_span emitted;
+    nib_span norm;    // if not empty, the weights by which those are multiplied
+    nib_span scatter; // if not empty, each column's place among them
+
+    nib_span step_rows, cache, rope; // for NIB_Y_QKV
     uint32_t head_size, kv_heads;
 } nib_product;
 
-// Only a product over so few tokens can emit a feed, or take one that owes its norm.
+// Room for one token's activations in any of the engine's formats.
+uint64_t nib_activation_row_bytes(uint64_t cols);
+
+// Only a product over so few tokens can emit activations, or take ones whose norm is pending.
 bool nib_is_matvec(const nib_plan *plan, uint32_t tokens);
 
-// Places in nib_call's constants: see product.glsl.
-enum { NIB_PRODUCT_WHOLE_TILES = 9, NIB_PRODUCT_GATHERS, NIB_PRODUCT_IS_GELU, NIB_PRODUCT_OWN_CONSTANTS };
-
-// All of a product's call but the shader and its work split.
-nib_call nib_product_call(const nib_product *product);
-
-// For any input but the f16 feed, which is matrices.c's.
+// For any input but NIB_ACT_F16, which matrices.h multiplies.
 void nib_plan_product(nib_plan *plan, const nib_product *product);
+
+// For the planners of products: the arguments that all their shaders have, and nib_plan_call with the product's costs.
+nib_matmul_args nib_product_args(const nib_product *product);
+void nib_plan_product_call(nib_plan *plan, const nib_product *product, nib_call call);
 
 #endif

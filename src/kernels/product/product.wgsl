@@ -1,9 +1,4 @@
-// What the shaders that multiply by a weight share: parameters, and the ways to read and finish.
-struct Params {
-    groups: u32, first_group: u32, rows: u32, blocks: u32, tokens: u32, weight_skip: u32, x_skip: u32, y_skip: u32, y_stride: u32,
-    first_row: u32, alpha: f32, epsilon: f32, kv_heads: u32, zero: u32,
-}
-#given 11 WHOLE_TILES
+// What the shaders that multiply by a weight share: how they read it and the activations, and finish their sums.
 #include "kernels/product/weights.wgsl"
 #include "kernels/product/inputs.wgsl"
 #include "kernels/product/outputs.wgsl"
@@ -15,7 +10,7 @@ fn row_start(row: u32) -> u32 {
 
 // `x_sums` are those of a block of activations, and of its first half.
 fn add_offsets(scales: vec4f, x_sums: vec2f, sum: f32) -> f32 {
-    #if SCALING == HALF_MINIMA
+    #if SCALING == NIB_SCALING_HALF_MINIMA
     return sum + (scales.z - scales.w) * x_sums.y + scales.w * x_sums.x;
     #elif HAS_OFFSET
     return sum + scales.w * x_sums.x;

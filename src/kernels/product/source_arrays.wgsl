@@ -1,36 +1,35 @@
 // Reading a row from arrays of codes, scales and zeros, for prepare.wgsl. base/layouts.h has the arrangements.
-#let BY_ROW_SWAPPED = 2, EIGHT_ROWS = 3, TILES = 4, BY_COLUMN = 5, BY_COLUMN_AWQ = 6, EIGHT_COLUMNS = 7, GPTQ_V1 = 20
-#read 1 scales: array<u32>
-#read 2 zeros: array<u32>
-#read 3 order: array<u32>
+#read BINDING_SCALES scales: array<u32>
+#read BINDING_ZEROS zeros: array<u32>
+#read BINDING_ORDER order: array<u32>
 
-fn item_index(arrangement: u32, a: Array, k: u32) -> u32 {
+fn item_index(arrangement: u32, a: nib_bound_array, k: u32) -> u32 {
     let n = row - a.first_row;
     var index = n * a.columns + k;
     switch arrangement {
-        case BY_ROW_SWAPPED { index = n * a.columns + (k ^ 1); }
-        case EIGHT_ROWS { index = (n / 8 * a.columns + k) * 8 + n % 8; }
-        case TILES {
+        case NIB_BY_ROW_SWAPPED { index = n * a.columns + (k ^ 1); }
+        case NIB_EIGHT_ROWS { index = (n / 8 * a.columns + k) * 8 + n % 8; }
+        case NIB_TILES {
             index = n / 8 * 8 * a.columns + k / 128 * 1024 + n % 8 * 128 + k % 8 / 2 * 32 + k % 128 / 32 * 8 + k % 2 * 4 + k % 32 / 8;
         }
-        case BY_COLUMN { index = k * a.rows + n; }
-        case BY_COLUMN_AWQ { index = k * a.rows + n / 8 * 8 + n % 2 * 4 + n % 8 / 2; }
-        case EIGHT_COLUMNS { index = (k / 8 * a.rows + n) * 8 + k % 8; }
+        case NIB_BY_COLUMN { index = k * a.rows + n; }
+        case NIB_BY_COLUMN_AWQ { index = k * a.rows + n / 8 * 8 + n % 2 * 4 + n % 8 / 2; }
+        case NIB_EIGHT_COLUMNS { index = (k / 8 * a.rows + n) * 8 + k % 8; }
         default {}
     }
     return index;
 }
 
 // The word that holds byte `part` of the row's item k, and the bit at which it starts there.
-fn item_place(kind: u32, a: Array, k: u32, part: u32) -> vec2u {
-    let nibble = 2 * (a.skip + part) + item_index(kind % 16, a, k) * (kind / 16 / 4);
+fn item_place(arrangement: u32, bits: u32, a: nib_bound_array, k: u32, part: u32) -> vec2u {
+    let nibble = 2 * (a.skip + part) + item_index(arrangement, a, k) * (bits / 4);
     return vec2u(nibble / 8, nibble % 8 * 4);
 }
 
 fn zero_bits(k: u32, part: u32) -> u32 {
-    let at = item_place(ZEROS_KIND, p.zeros, k, part);
+    let at = item_place(ZEROS_ARRANGEMENT, ZEROS_BITS, p.zeros, k, part);
     // As a whole, since GPTQ's subtraction borrows between the nibbles.
-    return (zeros[at.x] + select(0u, 0x11111111u, LAYOUT == GPTQ_V1)) >> at.y;
+    return (zeros[at.x] + select(0u, 0x11111111u, LAYOUT == NIB_LAYOUT_GPTQ_V1)) >> at.y;
 }
 
 fn stored_codes(b: u32, q: u32) -> u32 {
@@ -43,7 +42,7 @@ fn stored_codes(b: u32, q: u32) -> u32 {
             #if HAS_ORDER
             k = min(order[k], p.cols - 1);
             #end
-            let at = item_place(DATA_KIND, p.data, k, 0);
+            let at = item_place(DATA_ARRANGEMENT, DATA_BITS, p.data, k, 0);
             code = ((data[at.x] >> at.y) & (2 * MIDDLE_CODE - 1)) ^ (IS_SIGNED * MIDDLE_CODE);
         }
         word |= code << (8 * j);
@@ -53,10 +52,10 @@ fn stored_codes(b: u32, q: u32) -> u32 {
 
 // 16 bits of a group's scale and float zero.
 fn stored_scale(group: u32, part: u32) -> u32 {
-    if part >= SCALES_KIND / 16 / 8 {
-        return zero_bits(group, part - SCALES_KIND / 16 / 8) & 0xFFFF;
+    if part >= SCALES_BITS / 8 {
+        return zero_bits(group, part - SCALES_BITS / 8) & 0xFFFF;
     }
-    let at = item_place(SCALES_KIND, p.scales, group, part);
+    let at = item_place(SCALES_ARRANGEMENT, SCALES_BITS, p.scales, group, part);
     return (scales[at.x] >> at.y) & 0xFFFF;
 }
 

@@ -1,9 +1,8 @@
 // Reading a row of floats or of ggml's blocks, for prepare.comp.
-const uint Q4_0 = 4, Q4_1 = 5, Q8_0 = 6, Q4_K = 7, Q6_K = 8, Q5_0 = 11, Q5_1 = 12, Q2_K = 13, Q3_K = 14, Q5_K = 15, IQ4_XS = 17;
 
 // Up to 4 bytes of the row, which is not aligned. Touches no word past the last of them.
 uint bytes_at(uint offset, uint count) {
-    Array a = p.arrays[DATA];
+    nib_bound_array a = p.data;
     uint at = a.skip + (row - a.first_row) * a.columns + offset, shift = at % 4 * 8;
     uint word = data.v[at / 4] >> shift;
     if (at % 4 + count > 4)
@@ -13,7 +12,7 @@ uint bytes_at(uint offset, uint count) {
 
 // Where the ggml block starts that holds our block b.
 uint block_at(uint b) {
-    return SCALING >= STEPS ? b / 8 * (p.arrays[DATA].columns / (p.cols / 256)) : b * (4 * STORED_BITS + SCALE_BYTES);
+    return HAS_SUPER_BLOCKS ? b / 8 * (p.data.columns / (p.cols / 256)) : b * (4 * STORED_BITS + SCALE_BYTES);
 }
 
 // `count` bits, from bit `first` on, of each of 4 bytes.
@@ -24,23 +23,23 @@ uint fields_at(uint offset, uint first, uint count) {
 uint ggml_codes(uint b, uint q) {
     uint at = block_at(b), j = b % 8, near = q % 4 * 4, far = j / 2 * 32 + 4 * q, pair = j / 4 * 32 + 4 * q;
     switch (LAYOUT) {
-    case Q8_0:
+    case NIB_LAYOUT_Q8_0:
         return bytes_at(at + 2 + 4 * q, 4) ^ 0x80808080u;
-    case Q5_0:
-    case Q5_1: // the product takes four neighbouring bits to four bytes
+    case NIB_LAYOUT_Q5_0:
+    case NIB_LAYOUT_Q5_1: // the product takes four neighbouring bits to four bytes
         return fields_at(at + SCALE_BYTES + 4 + near, q / 4 * 4, 4) |
                ((bytes_at(at + SCALE_BYTES, 4) >> 4 * q & 15) * 0x00204081 & 0x01010101) << 4;
-    case Q2_K:
+    case NIB_LAYOUT_Q2_K:
         return fields_at(at + 16 + pair, j % 4 * 2, 2);
-    case Q3_K:
+    case NIB_LAYOUT_Q3_K:
         return fields_at(at + 32 + pair, j % 4 * 2, 2) | fields_at(at + 4 * q, j, 1) << 2;
-    case Q4_K:
+    case NIB_LAYOUT_Q4_K:
         return fields_at(at + 16 + far, j % 2 * 4, 4);
-    case Q5_K:
+    case NIB_LAYOUT_Q5_K:
         return fields_at(at + 48 + far, j % 2 * 4, 4) | fields_at(at + 16 + 4 * q, j, 1) << 4;
-    case Q6_K:
+    case NIB_LAYOUT_Q6_K:
         return fields_at(at + j / 4 * 64 + j % 2 * 32 + 4 * q, j / 2 % 2 * 4, 4) | fields_at(at + 128 + pair, j % 4 * 2, 2) << 4;
-    case IQ4_XS:
+    case NIB_LAYOUT_IQ4_XS:
         return fields_at(at + 8 + 16 * j + near, q / 4 * 4, 4);
     default:
         return fields_at(at + SCALE_BYTES + near, q / 4 * 4, 4);
@@ -49,7 +48,7 @@ uint ggml_codes(uint b, uint q) {
 
 // Of the twelve bytes that hold them, block j's two numbers of 6 bits.
 uvec2 block_steps(uvec3 stored, uint j) {
-    if (LAYOUT == Q3_K) {
+    if (LAYOUT == NIB_LAYOUT_Q3_K) {
         uvec2 t = 2 * j + uvec2(0, 1);
         return uvec2(stored[j / 2 % 2]) >> t % 4 * 8 + t / 8 * 4 & 15 | (uvec2(stored.z) >> t % 4 * 8 + t / 4 * 2 & 3) << 4;
     }
@@ -59,9 +58,9 @@ uvec2 block_steps(uvec3 stored, uint j) {
 
 uint header_word(uint i) {
     uint at = block_at(i / max(HEADER_WORDS, 1) * 8), word = 0;
-    if (SCALING == STEPS || i % 4 == 0)
-        return LAYOUT == Q3_K ? bytes_at(at + 108, 2) : bytes_at(at + i % 2 * 4, 4);
-    at += LAYOUT == Q3_K ? 96 : 4;
+    if (SCALING == NIB_SCALING_STEPS || i % 4 == 0)
+        return LAYOUT == NIB_LAYOUT_Q3_K ? bytes_at(at + 108, 2) : bytes_at(at + i % 2 * 4, 4);
+    at += LAYOUT == NIB_LAYOUT_Q3_K ? 96 : 4;
     uvec3 stored = uvec3(bytes_at(at, 4), bytes_at(at + 4, 4), bytes_at(at + 8, 4));
     UNROLLED(j, 8) {
         uvec2 steps = block_steps(stored, j);
@@ -72,10 +71,10 @@ uint header_word(uint i) {
 
 // Of Q2_K and Q6_K: four half blocks' bytes of steps, and the i-th 16 bits of the row's factors.
 uint steps_word(uint i) {
-    return bytes_at(block_at(2 * i) + (LAYOUT == Q6_K ? 192 : 0) + i % 4 * 4, 4);
+    return bytes_at(block_at(2 * i) + (LAYOUT == NIB_LAYOUT_Q6_K ? 192 : 0) + i % 4 * 4, 4);
 }
 
 uint factor_half(uint i) {
-    uint b = LAYOUT == Q6_K ? 8 * i : i / 2 * 8;
-    return 32 * b < p.cols ? bytes_at(block_at(b) + (LAYOUT == Q6_K ? 208 : 80 + i % 2 * 2), 2) : 0;
+    uint b = LAYOUT == NIB_LAYOUT_Q6_K ? 8 * i : i / 2 * 8;
+    return 32 * b < p.cols ? bytes_at(block_at(b) + (LAYOUT == NIB_LAYOUT_Q6_K ? 208 : 80 + i % 2 * 2), 2) : 0;
 }

@@ -1,5 +1,4 @@
 // Reading a row of floats or of ggml's blocks, for prepare.wgsl.
-#let Q8_0 = 6, Q4_K = 7, Q6_K = 8, Q5_0 = 11, Q5_1 = 12, Q2_K = 13, Q3_K = 14, Q5_K = 15, IQ4_XS = 17
 
 // Up to 4 bytes of the row, which is not aligned.
 fn bytes_at(offset: u32, count: u32) -> u32 {
@@ -13,7 +12,7 @@ fn bytes_at(offset: u32, count: u32) -> u32 {
 
 // Where the ggml block starts that holds our block b.
 fn block_at(b: u32) -> u32 {
-    #if SCALING >= STEPS
+    #if HAS_SUPER_BLOCKS
     return b / 8 * (p.data.columns / (p.cols / 256));
     #else
     return b * (4 * STORED_BITS + SCALE_BYTES);
@@ -31,23 +30,23 @@ fn stored_codes(b: u32, q: u32) -> u32 {
     let near = q % 4 * 4;
     let far = j / 2 * 32 + 4 * q;
     let pair = j / 4 * 32 + 4 * q;
-    #if LAYOUT == Q8_0
+    #if LAYOUT == NIB_LAYOUT_Q8_0
     return bytes_at(at + 2 + 4 * q, 4) ^ 0x80808080;
-    #elif LAYOUT == Q5_0 || LAYOUT == Q5_1
+    #elif LAYOUT == NIB_LAYOUT_Q5_0 || LAYOUT == NIB_LAYOUT_Q5_1
     // The product takes four neighbouring bits to four bytes.
     return fields_at(at + SCALE_BYTES + 4 + near, q / 4 * 4, 4) |
            (((((bytes_at(at + SCALE_BYTES, 4) >> (4 * q)) & 15) * 0x00204081) & 0x01010101) << 4);
-    #elif LAYOUT == Q2_K
+    #elif LAYOUT == NIB_LAYOUT_Q2_K
     return fields_at(at + 16 + pair, j % 4 * 2, 2);
-    #elif LAYOUT == Q3_K
+    #elif LAYOUT == NIB_LAYOUT_Q3_K
     return fields_at(at + 32 + pair, j % 4 * 2, 2) | (fields_at(at + 4 * q, j, 1) << 2);
-    #elif LAYOUT == Q4_K
+    #elif LAYOUT == NIB_LAYOUT_Q4_K
     return fields_at(at + 16 + far, j % 2 * 4, 4);
-    #elif LAYOUT == Q5_K
+    #elif LAYOUT == NIB_LAYOUT_Q5_K
     return fields_at(at + 48 + far, j % 2 * 4, 4) | (fields_at(at + 16 + 4 * q, j, 1) << 4);
-    #elif LAYOUT == Q6_K
+    #elif LAYOUT == NIB_LAYOUT_Q6_K
     return fields_at(at + j / 4 * 64 + j % 2 * 32 + 4 * q, j / 2 % 2 * 4, 4) | (fields_at(at + 128 + pair, j % 4 * 2, 2) << 4);
-    #elif LAYOUT == IQ4_XS
+    #elif LAYOUT == NIB_LAYOUT_IQ4_XS
     return fields_at(at + 8 + 16 * j + near, q / 4 * 4, 4);
     #else
     return fields_at(at + SCALE_BYTES + near, q / 4 * 4, 4);
@@ -62,7 +61,7 @@ fn stored_scale(group: u32, part: u32) -> u32 {
 #if HEADER_WORDS
 // Of the twelve bytes that hold them, block j's two numbers of 6 bits.
 fn block_steps(stored: vec3u, j: u32) -> vec2u {
-    #if LAYOUT == Q3_K
+    #if LAYOUT == NIB_LAYOUT_Q3_K
     let t = 2 * j + vec2u(0, 1);
     return ((vec2u(stored[j / 2 % 2]) >> (t % 4 * 8 + t / 8 * 4)) & vec2u(15)) |
            (((vec2u(stored.z) >> (t % 4 * 8 + t / 4 * 2)) & vec2u(3)) << vec2u(4));
@@ -74,14 +73,14 @@ fn block_steps(stored: vec3u, j: u32) -> vec2u {
 
 fn header_word(i: u32) -> u32 {
     var at = block_at(i / HEADER_WORDS * 8);
-    if SCALING == STEPS || i % 4 == 0 {
-        #if LAYOUT == Q3_K
+    if SCALING == NIB_SCALING_STEPS || i % 4 == 0 {
+        #if LAYOUT == NIB_LAYOUT_Q3_K
         return bytes_at(at + 108, 2);
         #else
         return bytes_at(at + i % 2 * 4, 4);
         #end
     }
-    at += select(4u, 96u, LAYOUT == Q3_K);
+    at += select(4u, 96u, LAYOUT == NIB_LAYOUT_Q3_K);
     let stored = vec3u(bytes_at(at, 4), bytes_at(at + 4, 4), bytes_at(at + 8, 4));
     var word = 0u;
     #for j 8
@@ -93,14 +92,14 @@ fn header_word(i: u32) -> u32 {
 #elif HALF_SCALES
 // Of Q2_K and Q6_K: four half blocks' bytes of steps, and the i-th 16 bits of the row's factors.
 fn steps_word(i: u32) -> u32 {
-    return bytes_at(block_at(2 * i) + select(0u, 192u, LAYOUT == Q6_K) + i % 4 * 4, 4);
+    return bytes_at(block_at(2 * i) + select(0u, 192u, LAYOUT == NIB_LAYOUT_Q6_K) + i % 4 * 4, 4);
 }
 
 fn factor_half(i: u32) -> u32 {
-    let b = select(i / 2 * 8, 8 * i, LAYOUT == Q6_K);
+    let b = select(i / 2 * 8, 8 * i, LAYOUT == NIB_LAYOUT_Q6_K);
     if 32 * b >= p.cols {
         return 0;
     }
-    return bytes_at(block_at(b) + select(80 + i % 2 * 2, 208u, LAYOUT == Q6_K), 2);
+    return bytes_at(block_at(b) + select(80 + i % 2 * 2, 208u, LAYOUT == NIB_LAYOUT_Q6_K), 2);
 }
 #end

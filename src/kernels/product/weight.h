@@ -1,11 +1,14 @@
-// Prepared weights: how many bytes a row takes. Shaders have the bit layout.
+// Prepared weights: how many bytes a row takes. layouts.glsl has the layout of its bits.
 #ifndef NIB_KERNELS_PRODUCT_WEIGHT_H
 #define NIB_KERNELS_PRODUCT_WEIGHT_H
 
-#include "base/layouts.h"
+#include "kernels/product/shaders.h"
 #include "nibble/kernels.h"
 
 enum { NIB_MAX_COLS = 1 << 22 };
+
+// Prepared weights, and the engine's activations, come in blocks of this many values.
+enum { NIB_BLOCK_VALUES = 32 };
 
 // All that tells one matrix's rows from another's.
 typedef struct nib_weight_format {
@@ -13,16 +16,18 @@ typedef struct nib_weight_format {
     uint32_t cols, group_size;
     nib_type scale_type;
     uint32_t row_bytes;           // prepared; a multiple of 16
-    uint32_t form;                // nib_codes + 16 * nib_scaling. Layouts of one form are alike once prepared
-    nib_array arrays[NIB_ARRAYS]; // as given
+    nib_array arrays[NIB_ARRAYS]; // of the source
 } nib_weight_format;
 
 // Checks a shape and fills in its defaults.
 nib_status nib_weight_format_of(const nib_weight_shape *shape, nib_weight_format *format, nib_error *err);
 
+// What shaders need to know to read such a weight.
+nib_weight_constants nib_weight_constants_of(const nib_weight_format *format);
+
 // Whether a block of 32 weights is 32 integers with a few scales.
 static inline bool nib_weight_has_bytes(const nib_weight_format *format) {
-    return !nib_layout_is_float(format->layout) && format->group_size % 32 == 0;
+    return !nib_layout_is_float(format->layout) && format->group_size % NIB_BLOCK_VALUES == 0;
 }
 
 #endif

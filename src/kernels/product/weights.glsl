@@ -1,20 +1,18 @@
-// Reading a prepared weight, from binding 0, a block at a time. Loading and decoding are apart so that a shader can
+// Reading a prepared weight a block at a time. Loading and decoding are apart so that a shader can
 // have many loads in flight. A weight is scale * code + offset.
 #include "kernels/product/layouts.glsl"
 #include "kernels/product/iq4_table.glsl"
 
-layout(constant_id = 5) const uint COLS = 32;
-layout(constant_id = 6) const uint ROW_QUADS = 2; // a row's size, in uvec4
 const uint BLOCKS = (COLS + 31) / 32;
 
-BUFFER(0, readonly, uvec4, weight_quads);
-BUFFER(0, readonly, uvec2, weight_pairs);
-BUFFER(0, readonly, uint, weight_words);
+BUFFER(BINDING_WEIGHT, readonly, uvec4, weight_quads);
+BUFFER(BINDING_WEIGHT, readonly, uvec2, weight_pairs);
+BUFFER(BINDING_WEIGHT, readonly, uint, weight_words);
 
 const bool FINE_GROUPS = GROUP_SIZE % 32 != 0; // scales change inside a block, so block_values applies them
 const bool HAS_BYTES = !IS_FLOAT && !FINE_GROUPS;
-const bool HAS_OFFSET = HAS_BYTES && SCALING != PLAIN && SCALING != STEPS && SCALING != HALF_STEPS && SCALING != HALF_BYTES;
-const uint CODE_BITS = CODES < 8 ? CODES : 8;
+const bool HAS_OFFSET = HAS_BYTES && SCALING != NIB_SCALING_PLAIN && SCALING != NIB_SCALING_STEPS && SCALING != NIB_SCALING_HALF_STEPS && SCALING != NIB_SCALING_HALF_BYTES;
+const uint CODE_BITS = INTEGER_BITS != 0 ? INTEGER_BITS : 8;
 #define BYTE_UNIT (1.0 / (256 >> CODE_BITS))
 #define MIDDLE_CODE float(1 << CODE_BITS - 1)
 
@@ -30,17 +28,17 @@ uvec2 load_scales(uint row_at, uint group) {
     if (SCALE_BYTES == 8)
         return weight_pairs.v[2 * row_at + scales_at(COLS) / 2 + group];
     uint scale = weight_words.v[4 * row_at + scales_at(COLS) + (SCALE_BYTES == 4 ? group : group / 2)];
-    return uvec2(scale, SCALING == INTEGER_ZERO ? weight_words.v[4 * row_at + factors_at(COLS) + group / 4] : 0);
+    return uvec2(scale, SCALING == NIB_SCALING_INTEGER_ZERO ? weight_words.v[4 * row_at + factors_at(COLS) + group / 4] : 0);
 }
 
 // (scale, offset)
 vec2 decode_scales(uvec2 words, uint group) {
     uint word = SCALE_BYTES == 2 ? words.x >> group % 2 * 16 : words.x;
-    vec2 v = SCALE_TYPE == SCALE_F32 ? uintBitsToFloat(words) : SCALE_TYPE == SCALE_F16 ? unpackHalf2x16(word) : unpack_bf16(word);
-    float offset = SCALING == INTEGER_ZERO ? -v.x * (int(words.y << 24 - group % 4 * 8) >> 24)
-                   : SCALING == MINIMUM    ? v.y + MIDDLE_CODE * v.x
-                   : SCALING == FLOAT_ZERO ? v.x * (MIDDLE_CODE - v.y)
-                   : SCALING == MIDDLE     ? v.y
+    vec2 v = SCALE_TYPE == NIB_TYPE_F32 ? uintBitsToFloat(words) : SCALE_TYPE == NIB_TYPE_F16 ? unpackHalf2x16(word) : unpack_bf16(word);
+    float offset = SCALING == NIB_SCALING_INTEGER_ZERO ? -v.x * (int(words.y << 24 - group % 4 * 8) >> 24)
+                   : SCALING == NIB_SCALING_MINIMUM    ? v.y + MIDDLE_CODE * v.x
+                   : SCALING == NIB_SCALING_FLOAT_ZERO ? v.x * (MIDDLE_CODE - v.y)
+                   : SCALING == NIB_SCALING_MIDDLE     ? v.y
                                            : 0;
     return vec2(v.x, offset);
 }
@@ -60,11 +58,11 @@ Block load_block(uint row_at, uint index) {
         b.bits = weight_words.v[4 * row_at + bits_at(COLS) + index];
     if (HEADER_WORDS == 4) {
         b.more = weight_quads.v[row_at + PLANES * BLOCKS + index / 8];
-    } else if (SCALING == STEPS) {
+    } else if (SCALING == NIB_SCALING_STEPS) {
         b.scales = weight_pairs.v[2 * (row_at + BLOCKS) + index / 8];
     } else if (HALF_SCALES) {
         b.scales.x = weight_words.v[4 * row_at + scales_at(COLS) + index / 2];
-        b.scales.y = weight_words.v[4 * row_at + factors_at(COLS) + index / (SCALING == HALF_BYTES ? 16 : 8)];
+        b.scales.y = weight_words.v[4 * row_at + factors_at(COLS) + index / (SCALING == NIB_SCALING_HALF_BYTES ? 16 : 8)];
     } else if (!FINE_GROUPS) {
         b.scales = load_scales(row_at, index / max(GROUP_SIZE / 32, 1));
     }
@@ -73,7 +71,7 @@ Block load_block(uint row_at, uint index) {
 
 // The part of decoding that is done for a whole block at once.
 Block open_block(Block b) {
-    if (CODES == TABLE)
+    if (CODES == NIB_CODES_TABLE)
         look_up(b.codes, p.zero, b.codes, b.more);
     return b;
 }
@@ -86,18 +84,18 @@ vec4 block_scales(Block b) {
     if (HEADER_WORDS == 4) {
         uvec3 parts = b.more.yzw >> 4 * place;
         vec2 steps = vec2((parts.xy & 15) | uvec2(parts.z << 4, parts.z << 2) & 48), factors = unpackHalf2x16(b.more.x);
-        if (SCALING == HALF_STEPS)
+        if (SCALING == NIB_SCALING_HALF_STEPS)
             return vec4(factors.x * (steps - 32), 0, 0);
         vec2 v = factors * steps;
         return vec2(v.x, MIDDLE_CODE * v.x - v.y).xxyy;
     }
-    if (SCALING == STEPS) {
+    if (SCALING == NIB_SCALING_STEPS) {
         int steps = int(b.scales.y >> 4 * place & 15 | b.scales.x >> 12 + 2 * place & 48) - 32;
         return vec2(unpackHalf2x16(b.scales.x).x * steps, 0).xxyy;
     }
-    if (SCALING == HALF_BYTES)
+    if (SCALING == NIB_SCALING_HALF_BYTES)
         return vec4(unpackHalf2x16(b.scales.y >> b.index / 8 % 2 * 16).x * unpack_i8(halves).xy, 0, 0);
-    if (SCALING == HALF_MINIMA) {
+    if (SCALING == NIB_SCALING_HALF_MINIMA) {
         vec4 v = unpackHalf2x16(b.scales.y).xxyy * vec4(uvec4(halves) >> uvec4(0, 8, 4, 12) & 15);
         return vec4(v.xy, MIDDLE_CODE * v.xy - v.zw);
     }
@@ -136,19 +134,19 @@ float nibble_value(uint word, uint shift) {
 // Codes 8w to 8w+7, four to a column.
 mat2x4 block_values(Block b, uint w) {
     uint at = b.row_at + b.index;
-    if (CODES == F32)
+    if (CODES == NIB_CODES_F32)
         return mat2x4(uintBitsToFloat(weight_quads.v[at + 2 * w * BLOCKS]),
                       uintBitsToFloat(weight_quads.v[at + (2 * w + 1) * BLOCKS]));
     if (IS_FLOAT) {
         uvec4 v = weight_quads.v[at + w * BLOCKS];
-        if (CODES == F16)
+        if (CODES == NIB_CODES_F16)
             return mat2x4(unpack_f16(v.xy), unpack_f16(v.zw));
         return mat2x4(vec4(unpack_bf16(v.x), unpack_bf16(v.y)), vec4(unpack_bf16(v.z), unpack_bf16(v.w)));
     }
     uint low = b.codes[w], high = low >> 16;
     mat2x4 values;
     UNROLLED(h, 2) {
-        if (CODES == 4)
+        if (INTEGER_BITS == 4)
             values[h] = vec4(nibble_value(low, 4 * h), nibble_value(low, 4 * h + 8), nibble_value(high, 4 * h),
                              nibble_value(high, 4 * h + 8));
         else

@@ -1,13 +1,12 @@
-// Reading a prepared weight, from binding 0, a block at a time. Loading and decoding are apart so that a shader can
+// Reading a prepared weight a block at a time. Loading and decoding are apart so that a shader can
 // have many loads in flight. A weight is scale * code + offset.
 #include "kernels/product/layouts.wgsl"
-#given 5 COLS ROW_QUADS
-#let BLOCKS = (COLS + 31) / 32, GROUP_BLOCKS = max(GROUP_SIZE / 32, 1), CODE_BITS = min(CODES, 8)
+#let BLOCKS = (COLS + 31) / 32, GROUP_BLOCKS = max(GROUP_SIZE / 32, 1), CODE_BITS = INTEGER_BITS ? INTEGER_BITS : 8
 // Scales change inside a block, so block_values applies them.
 #let FINE_GROUPS = GROUP_SIZE % 32 != 0, HAS_BYTES = !IS_FLOAT && !FINE_GROUPS
-#let HAS_OFFSET = HAS_BYTES && SCALING != PLAIN && SCALING != STEPS && SCALING != HALF_STEPS && SCALING != HALF_BYTES
-#read 0 weight: array<vec4u>
-#if CODES == TABLE
+#let HAS_OFFSET = HAS_BYTES && SCALING != NIB_SCALING_PLAIN && SCALING != NIB_SCALING_STEPS && SCALING != NIB_SCALING_HALF_STEPS && SCALING != NIB_SCALING_HALF_BYTES
+#read BINDING_WEIGHT weight: array<vec4u>
+#if CODES == NIB_CODES_TABLE
 #include "kernels/product/iq4_table.wgsl"
 #end
 
@@ -35,7 +34,7 @@ fn load_scales(row_at: u32, group: u32) -> vec2u {
     return weight_pair(row_at, scales_at(COLS) + 2 * group);
     #else
     var words = vec2u(weight_word(row_at, scales_at(COLS) + group / (4 / SCALE_BYTES)), 0);
-    #if SCALING == INTEGER_ZERO
+    #if SCALING == NIB_SCALING_INTEGER_ZERO
     words.y = weight_word(row_at, factors_at(COLS) + group / 4);
     #end
     return words;
@@ -45,20 +44,20 @@ fn load_scales(row_at: u32, group: u32) -> vec2u {
 // (scale, offset)
 fn decode_scales(words: vec2u, group: u32) -> vec2f {
     let word = words.x >> select(0, group % 2 * 16, SCALE_BYTES == 2);
-    #if SCALE_TYPE == SCALE_F32
+    #if SCALE_TYPE == NIB_TYPE_F32
     let v = bitcast<vec2f>(words);
-    #elif SCALE_TYPE == SCALE_F16
+    #elif SCALE_TYPE == NIB_TYPE_F16
     let v = unpack2x16float(word);
     #else
     let v = unpack_bf16(word);
     #end
-    #if SCALING == INTEGER_ZERO
+    #if SCALING == NIB_SCALING_INTEGER_ZERO
     return vec2f(v.x, -v.x * f32(bitcast<i32>(words.y << (24 - group % 4 * 8)) >> 24));
-    #elif SCALING == MINIMUM
+    #elif SCALING == NIB_SCALING_MINIMUM
     return vec2f(v.x, v.y + MIDDLE_CODE * v.x);
-    #elif SCALING == FLOAT_ZERO
+    #elif SCALING == NIB_SCALING_FLOAT_ZERO
     return vec2f(v.x, v.x * (MIDDLE_CODE - v.y));
-    #elif SCALING == MIDDLE
+    #elif SCALING == NIB_SCALING_MIDDLE
     return v;
     #else
     return vec2f(v.x, 0);
@@ -83,11 +82,11 @@ fn load_block(row_at: u32, index: u32) -> Block {
         #end
         #if HEADER_WORDS == 4
         b.more = weight[row_at + PLANES * BLOCKS + index / 8];
-        #elif SCALING == STEPS
+        #elif SCALING == NIB_SCALING_STEPS
         b.scales = weight_pair(row_at + BLOCKS, index / 8 * 2);
         #elif HALF_SCALES
         b.scales = vec2u(weight_word(row_at, scales_at(COLS) + index / 2),
-                         weight_word(row_at, factors_at(COLS) + index / select(8u, 16u, SCALING == HALF_BYTES)));
+                         weight_word(row_at, factors_at(COLS) + index / select(8u, 16u, SCALING == NIB_SCALING_HALF_BYTES)));
         #elif !FINE_GROUPS
         b.scales = load_scales(row_at, index / GROUP_BLOCKS);
         #end
@@ -97,7 +96,7 @@ fn load_block(row_at: u32, index: u32) -> Block {
 
 // The part of decoding that is done for a whole block at once.
 fn open_block(b: Block) -> Block {
-    #if CODES == TABLE
+    #if CODES == NIB_CODES_TABLE
     let values = look_up(b.codes);
     return Block(values[0], values[1], b.pairs, b.scales, b.bits, b.row_at, b.index);
     #else
@@ -115,18 +114,18 @@ fn block_scales(b: Block) -> vec4f {
     let parts = b.more.yzw >> vec3u(4 * place);
     let steps = vec2f((parts.xy & vec2u(15)) | (vec2u(parts.z << 4, parts.z << 2) & vec2u(48)));
     let factors = unpack2x16float(b.more.x);
-        #if SCALING == HALF_STEPS
+        #if SCALING == NIB_SCALING_HALF_STEPS
     return vec4f(factors.x * (steps - 32), 0, 0);
         #else
     let v = factors * steps;
     return vec2f(v.x, MIDDLE_CODE * v.x - v.y).xxyy;
         #end
-    #elif SCALING == STEPS
+    #elif SCALING == NIB_SCALING_STEPS
     let steps = f32(((b.scales.y >> (4 * place)) & 15) | ((b.scales.x >> (12 + 2 * place)) & 48)) - 32;
     return vec2f(unpack2x16float(b.scales.x).x * steps, 0).xxyy;
-    #elif SCALING == HALF_BYTES
+    #elif SCALING == NIB_SCALING_HALF_BYTES
     return vec4f(unpack2x16float(b.scales.y >> (b.index / 8 % 2 * 16)).x * unpack_i8(halves).xy, 0, 0);
-    #elif SCALING == HALF_MINIMA
+    #elif SCALING == NIB_SCALING_HALF_MINIMA
     let v = unpack2x16float(b.scales.y).xxyy * vec4f((vec4u(halves) >> vec4u(0, 8, 4, 12)) & vec4u(15));
     return vec4f(v.xy, MIDDLE_CODE * v.xy - v.zw);
     #else
@@ -174,18 +173,18 @@ fn nibble_values(word: u32, first: u32) -> vec4f {
 // Codes 8w to 8w+7, four to a column.
 fn block_values(b: Block, w: u32) -> mat2x4f {
     let at = b.row_at + b.index;
-    #if CODES == F32
+    #if CODES == NIB_CODES_F32
     return mat2x4f(bitcast<vec4f>(weight[at + 2 * w * BLOCKS]), bitcast<vec4f>(weight[at + (2 * w + 1) * BLOCKS]));
-    #elif CODES == F16
+    #elif CODES == NIB_CODES_F16
     let v = weight[at + w * BLOCKS];
     return mat2x4f(unpack_f16(v.xy), unpack_f16(v.zw));
-    #elif CODES == BF16
+    #elif CODES == NIB_CODES_BF16
     let v = weight[at + w * BLOCKS];
     return mat2x4f(vec4f(unpack_bf16(v.x), unpack_bf16(v.y)), vec4f(unpack_bf16(v.z), unpack_bf16(v.w)));
     #else
     var values: mat2x4f;
         #for h 2
-            #if CODES == 4
+            #if INTEGER_BITS == 4
         values[h] = nibble_values(b.codes[w], 4 * h);
             #else
         values[h] = unpack_i8(quad_bytes(b, 2 * w + h)) * BYTE_UNIT;

@@ -6,14 +6,12 @@
 #version 460
 #include "gpu/common.glsl"
 
-layout(constant_id = 2) const bool X4 = false;
 const uint LONGEST_RUN = 8;
 #include "gpu/reduce.glsl"
 
-PARAMS(uint count; uint blocks;);
-BUFFER(0, readonly, vec4, x_quads);
-BUFFER(0, readonly, float, x);
-BUFFER(1, writeonly, uint, y);
+BUFFER(BINDING_X, readonly, vec4, x_quads);
+BUFFER(BINDING_X, readonly, float, x);
+BUFFER(BINDING_Y, writeonly, uint, y);
 
 vec4 load_quad(uint quad) {
     if (4 * quad + 4 <= p.count)

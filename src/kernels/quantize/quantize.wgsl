@@ -4,20 +4,18 @@
 // Sync    A maximum and a sum over the eight.
 // Bound   Memory: 4 bytes in and 1.125 out for each value.
 #include "gpu/common.wgsl"
-#given 2 X4
 #let LONGEST_RUN = 8
 #include "gpu/reduce.wgsl"
 
-struct Params { groups: u32, first_group: u32, count: u32, blocks: u32, zero: u32 }
-#write 1 y: array<u32>
+#write BINDING_Y y: array<u32>
 
-#if WHOLE_QUADS & 1
-#read 0 x: array<vec4f>
+#if WHOLE_QUADS >> BINDING_X & 1
+#read BINDING_X x: array<vec4f>
 fn load_quad(quad: u32) -> vec4f {
     return select(vec4f(), x[min(quad, p.count / 4 - 1)], 4 * quad < p.count);
 }
 #else
-#read 0 x: array<f32>
+#read BINDING_X x: array<f32>
 fn load_quad(quad: u32) -> vec4f {
     let at = min(4 * quad + vec4u(0, 1, 2, 3), vec4u(p.count - 1));
     return select(vec4f(), vec4f(x[at.x], x[at.y], x[at.z], x[at.w]), 4 * quad + vec4u(0, 1, 2, 3) == at);

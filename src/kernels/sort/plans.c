@@ -3,30 +3,27 @@
 
 #include "base/arith.h"
 
-extern const nib_shader nib_shader_radix_clear, nib_shader_radix_histogram, nib_shader_sort_pass, nib_shader_sort_short,
-    nib_shader_sort_copy, nib_shader_top_k;
-
 enum {
     ALIGNMENT = 256,                    // the largest span_alignment
     TABLE_BYTES = 4 * NIB_DIGIT_VALUES, // one digit's histogram, or one tile's states
     TICKET_BYTES = ALIGNMENT,           // a word for each pass
     SHORT_ROW = 128,                    // keys; see sort_short.comp
+    CLEAR_THREADS = 256,
+    COPY_THREADS = 128,
+    COPY_ITEMS = 8, // for each thread
 };
 
-// radix.glsl's Order.
-typedef struct key_order {
-    uint32_t negative, low, high;
-} key_order;
-
-static key_order order_of(const nib_key_rows *keys) {
+static nib_key_order order_of(const nib_key_rows *keys) {
     uint32_t all = keys->descending ? UINT32_MAX : 0, top = all ^ (keys->is_signed ? 1U << 31 : 0);
-    return (key_order){keys->is_float ? UINT32_MAX : 0, keys->words == 2 ? all : top, keys->words == 2 ? top : 0};
+    return (nib_key_order){.negative = keys->is_float ? UINT32_MAX : 0,
+                           .low = keys->words == 2 ? all : top,
+                           .high = keys->words == 2 ? top : 0};
 }
 
-// What radix.glsl's KEY_PARAMS start with.
-#define KEY_PARAMS(keys, order, first_bit, bits) \
-    (keys)->count, (uint32_t)((keys)->gpu_count.size / 4 - 1), (order).negative, (order).low, (order).high, first_bit, \
-        bits
+static nib_key_range range_of(const nib_key_rows *keys, uint32_t first_bit, uint32_t bits) {
+    uint32_t count_at = keys->gpu_count.size ? (uint32_t)(keys->gpu_count.size / 4 - 1) : NIB_NO_GPU_COUNT;
+    return (nib_key_range){.count = keys->count, .count_at = count_at, .first_bit = first_bit, .bits = bits};
+}
 
 static nib_span take_bytes(nib_span *scratch, uint64_t size) {
     nib_span taken = nib_subspan(*scratch, 0, size);
@@ -35,29 +32,30 @@ static nib_span take_bytes(nib_span *scratch, uint64_t size) {
 }
 
 static void plan_clear(nib_plan *plan, nib_span counters) {
-    uint32_t threads = nib_plan_threads(plan, 256), quads = (uint32_t)(counters.size / 16);
-    nib_plan_call(plan, &(nib_call){.shader = &nib_shader_radix_clear,
-                                    .threads = threads,
-                                    .groups = NIB_DIV_UP(quads, threads),
-                                    .params = {quads},
-                                    .spans = {counters},
-                                    .bytes = (double)counters.size});
+    uint32_t threads = nib_plan_threads(plan, CLEAR_THREADS), quads = (uint32_t)(counters.size / 16);
+    nib_radix_clear_args args = {.params.quads = quads, .bindings.counters = counters};
+    nib_plan_call(plan, &(nib_call){NIB_SHADER(radix_clear, &args), .threads = threads,
+                                    .groups = NIB_DIV_UP(quads, threads), .bytes = (double)counters.size});
 }
 
 // Adds the digits of keys->rows rows from `first_row` on to `counts`.
 static void plan_counting(nib_plan *plan, const nib_key_rows *keys, uint32_t first_row, nib_span counts) {
+    enum { BANKS = 32 }; // of shared memory. Each gets a column of counters, or each two where there is no room
     nib_read_shape shape = nib_histogram_shape(plan->gpu, keys);
-    uint32_t columns = plan->gpu->info.max_shared_bytes >= 32 * TABLE_BYTES ? 32 : 16;
-    key_order order = order_of(keys);
-    nib_plan_call(plan, &(nib_call){
-                            .shader = &nib_shader_radix_histogram,
-                            .threads = shape.threads,
-                            .groups = (uint64_t)keys->rows * shape.parts,
-                            .constants = {keys->words, 4 * keys->words, columns, shape.items},
-                            .params = {KEY_PARAMS(keys, order, keys->first_bit, keys->bits), first_row, shape.parts},
-                            .spans = {keys->span, keys->gpu_count, counts},
-                            .bytes = (double)nib_bytes_for_keys(keys, keys->words),
-                        });
+    nib_radix_histogram_args args = {
+        .constants = {.key_words = keys->words,
+                      .digits = keys->words * 32 / NIB_DIGIT_BITS,
+                      .columns = plan->gpu->info.max_shared_bytes >= BANKS * TABLE_BYTES ? BANKS : BANKS / 2,
+                      .items = shape.items},
+        .params = {.keys = range_of(keys, keys->first_bit, keys->bits),
+                   .order = order_of(keys),
+                   .first_row = first_row,
+                   .parts = shape.parts},
+        .bindings = {.keys = keys->span, .gpu_count = keys->gpu_count, .counts = counts},
+    };
+    nib_plan_call(plan, &(nib_call){NIB_SHADER(radix_histogram, &args), .threads = shape.threads,
+                                    .groups = (uint64_t)keys->rows * shape.parts,
+                                    .bytes = (double)nib_bytes_for_keys(keys, keys->words)});
 }
 
 void nib_plan_histogram(nib_plan *plan, const nib_key_rows *keys, nib_span counts) {
@@ -110,18 +108,43 @@ static nib_span or_else(bool used, nib_span span, nib_span stand_in) {
 static void plan_short_rows(nib_plan *plan, const nib_sort_job *job) {
     const nib_key_rows *keys = &job->keys;
     uint32_t threads = nib_plan_threads(plan, 2 * SHORT_ROW);
-    key_order order = order_of(keys);
-    nib_plan_call(
-        plan, &(nib_call){
-                  .shader = &nib_shader_sort_short,
-                  .threads = threads,
-                  .groups = NIB_DIV_UP(keys->rows, threads / keys->count),
-                  .constants = {keys->words, job->value_words, job->argsort},
-                  .params = {KEY_PARAMS(keys, order, keys->first_bit, keys->bits), keys->rows},
-                  .spans = {keys->span, keys->gpu_count, job->values, or_else(!job->argsort, keys->span, job->values),
-                            or_else(job->value_words, job->values, keys->span)},
-                  .bytes = 2.0 * (double)nib_bytes_for_keys(keys, keys->words + job->value_words),
-              });
+    nib_sort_short_args args = {
+        .constants = {.key_words = keys->words, .value_words = job->value_words, .argsort = job->argsort},
+        .params = {.keys = range_of(keys, keys->first_bit, keys->bits), .order = order_of(keys), .rows = keys->rows},
+        .bindings = {.keys = keys->span,
+                     .gpu_count = keys->gpu_count,
+                     .values = job->values,
+                     .keys_out = or_else(!job->argsort, keys->span, job->values),
+                     .values_out = or_else(job->value_words, job->values, keys->span)},
+    };
+    nib_plan_call(plan, &(nib_call){NIB_SHADER(sort_short, &args), .threads = threads,
+                                    .groups = NIB_DIV_UP(keys->rows, threads / keys->count),
+                                    .bytes = 2.0 * (double)nib_bytes_for_keys(keys, keys->words + job->value_words)});
+}
+
+// Sets what differs from one pass to the next.
+static void set_pass(nib_sort_pass_args *args, const nib_sort_job *job, const sort_places *places, uint32_t pass) {
+    const nib_key_rows *keys = &job->keys;
+    uint32_t passes = args->params.passes;
+    bool first = pass == 0, last = pass + 1 == passes;
+    uint32_t done = pass * NIB_DIGIT_BITS, bits = NIB_MIN(keys->bits - done, NIB_DIGIT_BITS);
+    // The power of two that brings the digit to the top of a word, for whichever of the key's words it ends in.
+    uint32_t end_bit = keys->first_bit + done + bits, scale = 1U << (64 - end_bit) % 32;
+    args->constants.keeps_keys = !(job->argsort && last);
+    args->params.this_pass = pass;
+    args->params.keys = range_of(keys, keys->first_bit + done, bits);
+    args->params.order = first ? order_of(keys) : (nib_key_order){0};
+    args->params.restore = last ? order_of(keys) : (nib_key_order){0};
+    args->params.numbers_values = job->argsort && first;
+    args->params.low_scale = end_bit <= 32 ? scale : 0;
+    args->params.high_scale = end_bit <= 32 ? 0 : scale;
+
+    // Argsort's first pass reads no values, so they can start from the side that ends in the caller's.
+    uint32_t from = pass % 2, values_from = (job->argsort ? passes + pass : pass) % 2;
+    args->bindings.keys = first ? keys->span : places->keys[from];
+    args->bindings.values = places->values[values_from];
+    args->bindings.keys_out = places->keys[!from];
+    args->bindings.values_out = or_else(job->value_words, places->values[!values_from], args->bindings.tickets);
 }
 
 // Every pass over `rows` rows from `first_row` on.
@@ -137,44 +160,40 @@ static void plan_passes(nib_plan *plan, const nib_sort_job *job, const sort_plac
         plan_clear(plan, nib_subspan(places->tables, 0, rest.offset - places->tables.offset));
         plan_counting(plan, &keys, first_row, histogram);
     }
+    nib_sort_pass_args args = {
+        .constants = {.key_words = keys.words,
+                      .value_words = job->value_words,
+                      .items = shape.items,
+                      .look_ahead = shape.look_ahead,
+                      .tickets = shape.tickets,
+                      .rounds = shape.rounds},
+        .params = {.first_row = first_row,
+                   .tiles = tiles,
+                   .passes = passes,
+                   .patience = shape.patience,
+                   .stall_every = job->stall_every,
+                   .minus_one = UINT32_MAX},
+        .bindings = {.gpu_count = keys.gpu_count, .histogram = histogram, .tickets = tickets, .states = states},
+    };
     for (uint32_t pass = 0; pass < passes; pass++) {
-        bool first = pass == 0, last = pass + 1 == passes;
-        key_order order = first ? order_of(&keys) : (key_order){0}, restore = last ? order_of(&keys) : (key_order){0};
-        uint32_t done = pass * NIB_DIGIT_BITS, bits = NIB_MIN(keys.bits - done, NIB_DIGIT_BITS);
-        uint32_t end_bit = keys.first_bit + done + bits, scale = 1U << (64 - end_bit) % 32;
-        bool keeps_keys = !(job->argsort && last);
-        // Argsort's first pass reads no values, so they can start from the side that ends in the caller's.
-        uint32_t from = pass % 2, values_from = (job->argsort ? passes + pass : pass) % 2;
+        set_pass(&args, job, places, pass);
         nib_plan_call(
-            plan, &(nib_call){
-                      .shader = &nib_shader_sort_pass,
-                      .threads = shape.threads,
-                      .groups = (uint64_t)rows * tiles,
-                      .constants = {keys.words, job->value_words, shape.items, shape.look_ahead, shape.tickets,
-                                    keeps_keys, shape.rounds},
-                      .params = {KEY_PARAMS(&keys, order, keys.first_bit + done, bits), first_row, tiles, pass, passes,
-                                 restore.negative, restore.low, restore.high, job->argsort && first, shape.patience,
-                                 job->stall_every, end_bit <= 32 ? scale : 0, end_bit <= 32 ? 0 : scale, UINT32_MAX},
-                      .spans = {first ? keys.span : places->keys[from], keys.gpu_count, places->values[values_from],
-                                places->keys[!from], or_else(job->value_words, places->values[!values_from], tickets),
-                                histogram, tickets, states},
-                      .bytes = 2.0 * (double)nib_bytes_for_keys(&keys, keys.words + job->value_words),
-                  });
+            plan, &(nib_call){NIB_SHADER(sort_pass, &args), .threads = shape.threads, .groups = (uint64_t)rows * tiles,
+                              .bytes = 2.0 * (double)nib_bytes_for_keys(&keys, keys.words + job->value_words)});
     }
 }
 
 static void plan_copy(nib_plan *plan, const nib_key_rows *keys, uint32_t words, const nib_span sides[2],
                       bool concurrent) {
-    enum { ITEMS = 8 };
-    uint32_t threads = nib_plan_threads(plan, 128), parts = NIB_DIV_UP(keys->count, threads * ITEMS);
-    nib_plan_call(plan, &(nib_call){.shader = &nib_shader_sort_copy,
-                                    .threads = threads,
-                                    .groups = (uint64_t)keys->rows * parts,
-                                    .constants = {words, ITEMS},
-                                    .params = {KEY_PARAMS(keys, (key_order){0}, 0, 0), parts},
-                                    .spans = {sides[1], keys->gpu_count, sides[0]},
-                                    .concurrent = concurrent,
-                                    .bytes = 2.0 * (double)nib_bytes_for_keys(keys, words)});
+    uint32_t threads = nib_plan_threads(plan, COPY_THREADS), parts = NIB_DIV_UP(keys->count, threads * COPY_ITEMS);
+    nib_sort_copy_args args = {
+        .constants = {.key_words = words, .items = COPY_ITEMS},
+        .params = {.keys = range_of(keys, 0, 0), .parts = parts},
+        .bindings = {.keys = sides[1], .gpu_count = keys->gpu_count, .keys_out = sides[0]},
+    };
+    nib_plan_call(plan,
+                  &(nib_call){NIB_SHADER(sort_copy, &args), .threads = threads, .groups = (uint64_t)keys->rows * parts,
+                              .concurrent = concurrent, .bytes = 2.0 * (double)nib_bytes_for_keys(keys, words)});
 }
 
 void nib_plan_sort(nib_plan *plan, const nib_sort_job *job) {
@@ -205,7 +224,7 @@ static nib_sort_job final_sort(const nib_top_k_job *job) {
     return sort;
 }
 
-// In words; see top_k.comp.
+// In words: a histogram for each digit, and two counts for each part, padded to 16 bytes. See top_k.comp.
 static uint32_t row_tallies(const nib_key_rows *keys, uint32_t parts) {
     return parts > 1 ? nib_digit_count(keys) * NIB_DIGIT_VALUES + NIB_ROUND_UP(2 * parts, 4) : 0;
 }
@@ -226,23 +245,24 @@ void nib_plan_top_k(nib_plan *plan, const nib_top_k_job *job) {
     uint32_t part_size = NIB_DIV_UP(NIB_DIV_UP(keys->count, block), shape.parts) * block;
     uint32_t parts = NIB_DIV_UP(keys->count, part_size);
     nib_span tallies = nib_subspan(job->scratch, 0, 4 * (uint64_t)keys->rows * row_tallies(keys, parts));
-    key_order order = order_of(keys);
+    nib_top_k_args args = {
+        .constants = {.key_words = keys->words, .items = shape.items},
+        .params = {.keys = range_of(keys, 0, keys->bits),
+                   .order = order_of(keys),
+                   .k = job->k,
+                   .parts = parts,
+                   .part_size = part_size,
+                   .row_tallies = row_tallies(keys, parts)},
+        .bindings = {.keys = keys->span,
+                     .tallies = or_else(parts > 1, tallies, job->top_indices),
+                     .keys_out = job->top_keys,
+                     .indices = job->top_indices},
+    };
     plan_clear(plan, tallies);
-    for (uint32_t step = parts > 1 ? 0 : gather; step <= gather; step++)
-        nib_plan_call(plan, &(nib_call){
-                                .shader = &nib_shader_top_k,
-                                .threads = shape.threads,
-                                .groups = (uint64_t)keys->rows * parts,
-                                .constants = {keys->words, shape.items},
-                                .params = {KEY_PARAMS(keys, order, 0, keys->bits), job->k, parts, part_size,
-                                           row_tallies(keys, parts), step},
-                                .spans = {keys->span,
-                                          {0},
-                                          or_else(parts > 1, tallies, job->top_indices),
-                                          job->top_keys,
-                                          job->top_indices},
-                                .bytes = (double)nib_bytes_for_keys(keys, keys->words),
-                            });
+    for (args.params.step = parts > 1 ? 0 : gather; args.params.step <= gather; args.params.step++)
+        nib_plan_call(plan, &(nib_call){NIB_SHADER(top_k, &args), .threads = shape.threads,
+                                        .groups = (uint64_t)keys->rows * parts,
+                                        .bytes = (double)nib_bytes_for_keys(keys, keys->words)});
     nib_sort_job sort = final_sort(job);
     nib_plan_sort(plan, &sort);
 }

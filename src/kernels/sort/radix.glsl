@@ -1,23 +1,5 @@
 // Keys, for the shaders that sort, count and select them. A key is a uvec2, low word first; a 32-bit key's y is 0.
-// Binding 0 holds the keys, and binding 1 their count if that comes from the GPU.
-layout(constant_id = 2) const uint KEY_WORDS = 1;
-
-const uint RADIX = 256, NO_INDEX = ~0u;
-
-// The masks that turn keys into unsigned integers in the wanted order. Zeros change nothing.
-struct Order {
-    uint negative; // all ones for floats: a negative one has the bits below its sign inverted
-    uint low, high; // are then inverted in every key
-};
-
-// Rows are `count` apart. The count of keys to use is at `count_at` in binding 1, unless that is NO_INDEX.
-#define KEY_PARAMS(members) \
-    PARAMS(uint count; uint count_at; Order order; uint first_bit; uint bits; members); \
-    BUFFER(1, readonly, uint, gpu_count); \
-    uint keys_in_row() { \
-        return p.count_at == NO_INDEX ? p.count : min(gpu_count.v[p.count_at], p.count); \
-    } \
-    WORDS_IN(0, load_key, KEY_WORDS)
+const uint RADIX = NIB_DIGIT_VALUES;
 
 // These declare a binding of items of one or two words, and the function that loads or stores one.
 #define WORDS_IN(index, function, words) \
@@ -37,16 +19,23 @@ struct Order {
             function##_narrow.v[at] = item.x; \
     }
 
+WORDS_IN(BINDING_KEYS, load_key, KEY_WORDS)
+BUFFER(BINDING_GPU_COUNT, readonly, uint, gpu_count);
+
+uint keys_in_row() {
+    return p.keys.count_at == NIB_NO_GPU_COUNT ? p.keys.count : min(gpu_count.v[p.keys.count_at], p.keys.count);
+}
+
 uvec2 invert_if_negative(uvec2 key, uint mask) {
     mask &= uint(int(KEY_WORDS == 2 ? key.y : key.x) >> 31);
     return KEY_WORDS == 2 ? key ^ uvec2(mask, mask >> 1) : uvec2(key.x ^ mask >> 1, 0);
 }
 
-uvec2 to_ordered(uvec2 key, Order order) {
+uvec2 to_ordered(uvec2 key, nib_key_order order) {
     return invert_if_negative(key, order.negative) ^ uvec2(order.low, KEY_WORDS == 2 ? order.high : 0);
 }
 
-uvec2 from_ordered(uvec2 key, Order order) {
+uvec2 from_ordered(uvec2 key, nib_key_order order) {
     return invert_if_negative(key ^ uvec2(order.low, order.high), order.negative);
 }
 

@@ -1,12 +1,6 @@
 // Keys, for the shaders that sort, count and select them. A key is a vec2u, low word first; a 32-bit key's y is 0.
-//
-// Their Params start with: count, how far apart rows are; count_at, where in binding 1 the count of keys to use is,
-// unless it is NO_INDEX; negative, low and high, which make an order; first_bit; and bits. An order has the masks that
-// turn keys into unsigned integers: a negative float has the bits below its sign inverted by x, and then every key
-// has its words inverted by y and z. Zeros change nothing.
-#given 2 KEY_WORDS
-#let RADIX = 256, NO_INDEX = 0xFFFFFFFF
-#read 1 gpu_count: array<u32>
+#let RADIX = NIB_DIGIT_VALUES
+#read BINDING_GPU_COUNT gpu_count: array<u32>
 
 #if KEY_WORDS == 2
 alias Key = vec2u;
@@ -19,14 +13,10 @@ fn narrow_key(key: vec2u) -> Key { return key.x; }
 #end
 
 fn keys_in_row() -> u32 {
-    if p.count_at == NO_INDEX {
-        return p.count;
+    if p.keys.count_at == NIB_NO_GPU_COUNT {
+        return p.keys.count;
     }
-    return min(gpu_count[p.count_at], p.count);
-}
-
-fn key_order() -> vec3u {
-    return vec3u(p.negative, p.low, p.high);
+    return min(gpu_count[p.keys.count_at], p.keys.count);
 }
 
 fn invert_if_negative(key: vec2u, negative: u32) -> vec2u {
@@ -35,11 +25,11 @@ fn invert_if_negative(key: vec2u, negative: u32) -> vec2u {
 }
 
 fn to_ordered(key: vec2u) -> vec2u {
-    return invert_if_negative(key, p.negative) ^ vec2u(p.low, p.high * (KEY_WORDS - 1));
+    return invert_if_negative(key, p.order.negative) ^ vec2u(p.order.low, p.order.high * (KEY_WORDS - 1));
 }
 
-fn from_ordered(key: vec2u, order: vec3u) -> vec2u {
-    return invert_if_negative(key ^ order.yz, order.x);
+fn from_ordered(key: vec2u, order: nib_key_order) -> vec2u {
+    return invert_if_negative(key ^ vec2u(order.low, order.high), order.negative);
 }
 
 // `count` bits from bit `first` up, moved down to bit 0.

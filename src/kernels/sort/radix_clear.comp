@@ -2,8 +2,7 @@
 #version 460
 #include "gpu/common.glsl"
 
-PARAMS(uint quads;);
-BUFFER(0, writeonly, uvec4, counters);
+BUFFER(BINDING_COUNTERS, writeonly, uvec4, counters);
 
 void main() {
     uint at = GROUP * THREADS + THREAD;

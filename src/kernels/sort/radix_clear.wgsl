@@ -3,8 +3,7 @@
 // Work    A thread takes four words.
 #include "gpu/common.wgsl"
 
-struct Params { groups: u32, first_group: u32, quads: u32 }
-#write 0 counters: array<vec4u>
+#write BINDING_COUNTERS counters: array<vec4u>
 
 fn run(group: u32) {
     let at = group * THREADS + thread;

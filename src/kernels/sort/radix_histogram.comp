@@ -9,17 +9,12 @@
 #include "gpu/common.glsl"
 #include "kernels/sort/radix.glsl"
 
-layout(constant_id = 3) const uint DIGITS = 4;   // a power of two, and at least as many as are wanted
-layout(constant_id = 4) const uint COLUMNS = 16; // a power of two, and at least DIGITS
-layout(constant_id = 5) const uint ITEMS = 4;
-
-KEY_PARAMS(uint first_row; uint parts;)
-BUFFER(2, , uint, counts);
+BUFFER(BINDING_COUNTS, , uint, counts);
 
 shared uint counters[RADIX * COLUMNS];
 
 void count_key(uvec2 key) {
-    uvec2 digits = bit_range(to_ordered(key, p.order), p.first_bit, p.bits);
+    uvec2 digits = bit_range(to_ordered(key, p.order), p.keys.first_bit, p.keys.bits);
     UNROLLED(turn, DIGITS) {
         uint column = THREAD % COLUMNS ^ turn, digit = column % DIGITS;
         atomicAdd(counters[((digit < 4 ? digits.x : digits.y) >> digit % 4 * 8) % RADIX * COLUMNS + column], 1);
@@ -35,7 +30,7 @@ void main() {
         counters[i] = 0;
     barrier();
 
-    uint row_start = (p.first_row + row) * p.count;
+    uint row_start = (p.first_row + row) * p.keys.count;
     for (; first + BLOCK <= count; first += p.parts * BLOCK) {
         uvec2 keys[ITEMS];
         UNROLLED(i, ITEMS)
@@ -47,7 +42,7 @@ void main() {
         count_key(load_key(row_start + at));
     barrier();
 
-    uint wanted = div_up(p.bits, 8);
+    uint wanted = div_up(p.keys.bits, 8);
     for (uint i = THREAD; i < RADIX * DIGITS; i += THREADS) {
         uint value = i / DIGITS, digit = i % DIGITS, sum = 0;
         UNROLLED(copy, COPIES)

@@ -7,20 +7,15 @@
 // Bound   Memory: each key is read once.
 #include "gpu/common.wgsl"
 #include "kernels/sort/radix.wgsl"
-#given 3 DIGITS COLUMNS ITEMS
 #let BLOCK = THREADS * ITEMS, COPIES = COLUMNS / DIGITS
 
-struct Params {
-    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
-    first_row: u32, parts: u32,
-}
-#write 2 counts: array<atomic<u32>>
-#read 0 keys: array<Key>
+#write BINDING_COUNTS counts: array<atomic<u32>>
+#read BINDING_KEYS keys: array<Key>
 
 var<workgroup> counters: array<atomic<u32>, RADIX * COLUMNS>;
 
 fn count_key(key: Key) {
-    let digits = bit_range(to_ordered(widen_key(key)), p.first_bit, p.bits);
+    let digits = bit_range(to_ordered(widen_key(key)), p.keys.first_bit, p.keys.bits);
     #for turn DIGITS
         let column = (thread % COLUMNS) ^ turn;
         let digit = column % DIGITS;
@@ -30,7 +25,7 @@ fn count_key(key: Key) {
 
 fn run(group: u32) {
     let row = group / p.parts;
-    let row_start = (p.first_row + row) * p.count;
+    let row_start = (p.first_row + row) * p.keys.count;
     let count = keys_in_row();
     for (var i = thread; i < RADIX * COLUMNS; i += THREADS) {
         atomicStore(&counters[i], 0u);
@@ -51,7 +46,7 @@ fn run(group: u32) {
     }
     workgroupBarrier();
 
-    let wanted = div_up(p.bits, 8);
+    let wanted = div_up(p.keys.bits, 8);
     for (var i = thread; i < RADIX * DIGITS; i += THREADS) {
         let value = i / DIGITS;
         let digit = i % DIGITS;

@@ -1,5 +1,4 @@
 // The values that move with keys, as radix.wgsl has keys.
-#given 3 VALUE_WORDS
 #if VALUE_WORDS == 2
 alias Value = vec2u;
 fn widen_value(value: Value) -> vec2u { return value; }

@@ -1,7 +1,7 @@
 // Radix selection: finding where a running total crosses a target, one digit of the key at a time. Keys are counted
 // with a weight: 1 to find the k-th largest, or a probability to find a top-p cut. Totals are 64-bit integers, so no
 // result depends on the order in which threads add to them.
-const uint BINS = 256;
+const uint BINS = NIB_DIGIT_VALUES;
 
 shared uint bin_low[BINS], bin_high[BINS];
 shared uvec2 bin_runs[16];

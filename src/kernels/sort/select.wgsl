@@ -1,7 +1,7 @@
 // Radix selection: finding where a running total crosses a target, one digit of the key at a time. Keys are counted
 // with a weight: 1 to find the k-th largest, or a probability to find a top-p cut. Totals are 64-bit integers, so no
 // result depends on the order in which threads add to them.
-#let BINS = 256
+#let BINS = NIB_DIGIT_VALUES
 
 var<workgroup> bin_low: array<atomic<u32>, BINS>;
 var<workgroup> bin_high: array<atomic<u32>, BINS>;

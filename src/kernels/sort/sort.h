@@ -1,10 +1,9 @@
-// Sorts, histograms and top-k as they cross the seam: checked, with their defaults filled in.
+// Sorts, histograms and top-k as their planners get them: checked, with their defaults filled in.
 #ifndef NIB_KERNELS_SORT_SORT_H
 #define NIB_KERNELS_SORT_SORT_H
 
+#include "kernels/sort/shaders.h"
 #include "nibble/sort.h"
-
-enum { NIB_DIGIT_BITS = 8, NIB_DIGIT_VALUES = 256 };
 
 typedef struct nib_key_rows {
     nib_span span;

@@ -4,13 +4,10 @@
 #include "gpu/common.glsl"
 #include "kernels/sort/radix.glsl"
 
-layout(constant_id = 3) const uint ITEMS = 4;
-
-KEY_PARAMS(uint parts;)
-WORDS_OUT(2, store_key, KEY_WORDS)
+WORDS_OUT(BINDING_KEYS_OUT, store_key, KEY_WORDS)
 
 void main() {
-    uint row_start = GROUP / p.parts * p.count, first = GROUP % p.parts * THREADS * ITEMS + THREAD;
+    uint row_start = GROUP / p.parts * p.keys.count, first = GROUP % p.parts * THREADS * ITEMS + THREAD;
     uint count = keys_in_row();
     if (GROUP >= p.groups || first >= count)
         return;

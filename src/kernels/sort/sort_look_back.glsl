@@ -26,7 +26,7 @@ uint state_at(Tile tile, uint index, uint digit) {
 }
 
 void publish(Tile tile, uint digit, uint kind, uint count) {
-    uint state = (2 * p.pass + kind) << 30 | count;
+    uint state = (2 * p.this_pass + kind) << 30 | count;
     if (!tile.is_last)
         atomicStore(states.v[state_at(tile, tile.index, digit)], state, gl_ScopeDevice, 0, 0);
 }
@@ -48,7 +48,7 @@ void look_back(Tile tile, uint digit, inout Digit d, uint patience) {
         uint taken = 0, last = 0;
         bool going = true;
         UNROLLED(i, LOOK_AHEAD) {
-            uint state = seen[i] ^ p.pass << 31;
+            uint state = seen[i] ^ p.this_pass << 31;
             going = going && state >= OWN_COUNT << 30;
             if (going) {
                 d.before += state;

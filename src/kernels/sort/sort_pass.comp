@@ -1,7 +1,7 @@
 // sort_pass: moves keys and values into the order of one digit, keeping the order of equal digits.
 // Layout  Between passes keys are in their ordered form. A row is cut into tiles of THREADS * ITEMS keys.
-// Work    A workgroup takes a tile, and a team of neighbouring threads takes a stretch of that. Teams count their
-//         digits; a scan of the counts gives each team its places in the sorted tile; the keys go to those places in
+// Work    A workgroup takes a tile, and a cluster of neighbouring threads takes a stretch of that. Clusters count their
+//         digits; a scan of the counts gives each cluster its places in the sorted tile; the keys go to those places in
 //         shared memory, and from there to the output in runs. Values follow by the same places.
 // Sync    A run goes after the row's smaller digits, known from the histogram, and after the same digit in earlier
 //         tiles, known from sort_look_back.glsl.
@@ -12,40 +12,30 @@
 #include "gpu/common.glsl"
 #include "kernels/sort/radix.glsl"
 
-layout(constant_id = 3) const uint VALUE_WORDS = 0;
-layout(constant_id = 4) const uint ITEMS = 8;
-layout(constant_id = 5) const uint LOOK_AHEAD = 1; // how many earlier tiles are asked at once
-layout(constant_id = 6) const bool TICKETS = true; // tiles are taken in the order in which workgroups really start
-layout(constant_id = 7) const bool KEEPS_KEYS = true; // argsort's last pass stores none
-layout(constant_id = 8) const uint ROUNDS = 1; // keys without values may go through shared memory a part at a time
+WORDS_IN(BINDING_VALUES, load_value, VALUE_WORDS)
+WORDS_OUT(BINDING_KEYS_OUT, store_key, KEY_WORDS)
+WORDS_OUT(BINDING_VALUES_OUT, store_value, VALUE_WORDS)
+BUFFER(BINDING_HISTOGRAM, readonly, uint, histogram);
+BUFFER(BINDING_TICKETS, , uint, tickets);
+BUFFER(BINDING_STATES, coherent, uint, states);
 
-// p.first_bit and p.bits are the digit. A row of one tile uses neither the histogram nor the states.
-KEY_PARAMS(uint first_row; uint tiles; uint pass; uint passes; Order restore; uint numbers_values; uint patience;
-           uint stall_every; uint low_scale; uint high_scale; uint minus_one;)
-WORDS_IN(2, load_value, VALUE_WORDS)
-WORDS_OUT(3, store_key, KEY_WORDS)
-WORDS_OUT(4, store_value, VALUE_WORDS)
-BUFFER(5, readonly, uint, histogram);
-BUFFER(6, , uint, tickets);
-BUFFER(7, coherent, uint, states);
-
-const uint TEAM = SUBGROUP > 1 ? SUBGROUP : 16, TEAMS = THREADS / TEAM;
-const uint OFFSETS = TEAM < 32 ? 0 : TEAMS * RADIX; // small teams leave no room: the first one's counters are reused
+const uint CLUSTER = SUBGROUP > 1 ? SUBGROUP : 16, CLUSTERS = THREADS / CLUSTER;
+const uint OFFSETS = CLUSTER < 32 ? 0 : CLUSTERS * RADIX; // small clusters leave no room: the first one's counters are reused
 const uint TILE = THREADS * ITEMS, PLANES = KEY_WORDS == 2 || VALUE_WORDS == 2 ? 2 : 1;
 const uint ROUND_ITEMS = (ITEMS + ROUNDS - 1) / ROUNDS, ROUND = THREADS * ROUND_ITEMS;
 const uint OWNED = (RADIX + THREADS - 1) / THREADS, OWNERS = RADIX / OWNED; // a thread owns some values of the digit
 
-const uint TICKET = OFFSETS == 0 ? TEAMS * RADIX : OFFSETS + RADIX, LATE_TILES = TICKET + 1;
+const uint TICKET = OFFSETS == 0 ? CLUSTERS * RADIX : OFFSETS + RADIX, LATE_TILES = TICKET + 1;
 
-// [team][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
+// [cluster][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
 shared uint counters[TICKET + 4];
 shared uint staged[PLANES * ROUND_ITEMS < 3 ? 3 * THREADS : PLANES * ROUND];
 
 uint digit_of(uvec2 key) {
     if (KEY_WORDS == 1)
-        return key.x >> p.first_bit & (1u << p.bits) - 1;
-    uint word = p.first_bit < 32 ? key.x : key.y, straddle = p.first_bit < 32 ? 2u << 31 - p.first_bit : 0;
-    return (word >> p.first_bit % 32) + key.y * straddle & (1u << p.bits) - 1;
+        return key.x >> p.keys.first_bit & (1u << p.keys.bits) - 1;
+    uint word = p.keys.first_bit < 32 ? key.x : key.y, straddle = p.keys.first_bit < 32 ? 2u << 31 - p.keys.first_bit : 0;
+    return (word >> p.keys.first_bit % 32) + key.y * straddle & (1u << p.keys.bits) - 1;
 }
 
 // The same in a way that a compiler cannot recognize, or it would keep a register for each key's digit. The scales are
@@ -56,16 +46,16 @@ uint digit_again(uvec2 key) {
         umulExtended(key.x, p.high_scale, carried, unused);
         top += key.y * p.high_scale + carried;
     }
-    return top >> 32 - p.bits;
+    return top >> 32 - p.keys.bits;
 }
 
 #define SCAN_SPACE staged
 #include "kernels/sort/radix_scan.glsl"
 #include "kernels/sort/sort_look_back.glsl"
 
-// Takes the team's next place for `digit`. Threads of a team that have the same digit get theirs in order.
+// Takes the cluster's next place for `digit`. Threads of a cluster that have the same digit get theirs in order.
 uint take_place(uint digit) {
-    uint counter = THREAD / TEAM * RADIX + digit;
+    uint counter = THREAD / CLUSTER * RADIX + digit;
 #ifdef SUBGROUPS
     uvec4 ahead = gl_SubgroupLtMask;
     UNROLLED(bit, 8) {
@@ -84,7 +74,7 @@ uint take_place(uint digit) {
     return place;
 #else
     // The counter's high half has a bit for each thread that is asking.
-    uint mine = 0x10000u << THREAD % TEAM;
+    uint mine = 0x10000u << THREAD % CLUSTER;
     atomicAdd(counters[counter], mine);
     barrier();
     uint seen = counters[counter];
@@ -109,9 +99,9 @@ uint start_workgroup() {
     if (THREAD == 0) {
         counters[LATE_TILES] = 0;
         if (TICKETS)
-            counters[TICKET] = p.tiles > 1 ? atomicAdd(tickets.v[p.pass], 1) : GROUP;
+            counters[TICKET] = p.tiles > 1 ? atomicAdd(tickets.v[p.this_pass], 1) : GROUP;
     }
-    UNROLLED(i, RADIX / TEAM)
+    UNROLLED(i, RADIX / CLUSTER)
         counters[i * THREADS + THREAD] = 0;
     barrier();
     uint turn = TICKETS ? counters[TICKET] : GROUP;
@@ -121,15 +111,15 @@ uint start_workgroup() {
     return turn < prompt ? turn + turn / (p.stall_every - 1) + 1 : (p.groups - 1 - turn) * p.stall_every;
 }
 
-// Turns the teams' counts into their first places, and publishes the tile's counts.
+// Turns the clusters' counts into their first places, and publishes the tile's counts.
 void scan_counts(Tile tile, out Digit digits[OWNED]) {
     uvec2 counts[OWNED], sum = uvec2(0); // in the tile, and in the row
     if (THREAD < OWNERS) {
         UNROLLED(j, OWNED) {
             uint digit = THREAD * OWNED + j, count = 0;
-            uint in_row = p.tiles > 1 ? histogram.v[(tile.row * p.passes + p.pass) * RADIX + digit] : 0;
-            UNROLLED(team, TEAMS)
-                count += counters[team * RADIX + digit];
+            uint in_row = p.tiles > 1 ? histogram.v[(tile.row * p.passes + p.this_pass) * RADIX + digit] : 0;
+            UNROLLED(cluster, CLUSTERS)
+                count += counters[cluster * RADIX + digit];
             publish(tile, digit, tile.index == 0 ? RUNNING_COUNT : OWN_COUNT, count);
             counts[j] = uvec2(count, p.tiles > 1 ? in_row : count);
             sum += counts[j];
@@ -140,8 +130,8 @@ void scan_counts(Tile tile, out Digit digits[OWNED]) {
         UNROLLED(j, OWNED) {
             digits[j] = Digit(counts[j].x, tile.row_start + start.y - start.x, 0, tile.index);
             uint place = start.x;
-            UNROLLED(team, TEAMS) {
-                uint counter = team * RADIX + THREAD * OWNED + j, count = counters[counter];
+            UNROLLED(cluster, CLUSTERS) {
+                uint counter = cluster * RADIX + THREAD * OWNED + j, count = counters[counter];
                 counters[counter] = place;
                 place += count;
             }
@@ -151,15 +141,15 @@ void scan_counts(Tile tile, out Digit digits[OWNED]) {
     barrier();
 }
 
-// A thread's items are TEAM apart, from `mine` on. Those past the tile's end repeat its last.
+// A thread's items are CLUSTER apart, from `mine` on. Those past the tile's end repeat its last.
 void load_values(Tile tile, uint mine, uint size, out uvec2 values[ITEMS]) {
     uint first = tile.index * TILE, start = tile.row_start + first;
     if (p.numbers_values != 0) {
         UNROLLED(i, ITEMS)
-            values[i] = uvec2(first + mine + i * TEAM, 0);
+            values[i] = uvec2(first + mine + i * CLUSTER, 0);
     } else {
         UNROLLED(i, ITEMS)
-            values[i] = load_value(min(start + mine + i * TEAM, start + size - 1));
+            values[i] = load_value(min(start + mine + i * CLUSTER, start + size - 1));
     }
 }
 
@@ -207,19 +197,19 @@ void main() {
     uint turn = start_workgroup(), row = turn / p.tiles, first = turn % p.tiles * TILE, count = keys_in_row();
     if (first >= count)
         return;
-    Tile tile = Tile(row, turn % p.tiles, (p.first_row + row) * p.count, first + TILE >= count);
-    uint size = min(count - first, TILE), mine = THREAD / TEAM * TEAM * ITEMS + THREAD % TEAM;
+    Tile tile = Tile(row, turn % p.tiles, (p.first_row + row) * p.keys.count, first + TILE >= count);
+    uint size = min(count - first, TILE), mine = THREAD / CLUSTER * CLUSTER * ITEMS + THREAD % CLUSTER;
 
     // A short tile is filled with keys that sort last.
     uvec2 keys[ITEMS], values[ITEMS];
     UNROLLED(i, ITEMS)
-        keys[i] = load_key(min(tile.row_start + first + mine + i * TEAM, tile.row_start + count - 1));
-    if (size < TILE || p.order != Order(0, 0, 0)) {
+        keys[i] = load_key(min(tile.row_start + first + mine + i * CLUSTER, tile.row_start + count - 1));
+    if (size < TILE || p.order != nib_key_order(0, 0, 0, 0)) {
         UNROLLED(i, ITEMS)
-            keys[i] = mine + i * TEAM < size ? to_ordered(keys[i], p.order) : uvec2(~0u);
+            keys[i] = mine + i * CLUSTER < size ? to_ordered(keys[i], p.order) : uvec2(~0u);
     }
     UNROLLED(i, ITEMS)
-        atomicAdd(counters[THREAD / TEAM * RADIX + digit_of(keys[i])], 1);
+        atomicAdd(counters[THREAD / CLUSTER * RADIX + digit_of(keys[i])], 1);
     barrier();
     Digit digits[OWNED];
     scan_counts(tile, digits);

@@ -1,7 +1,7 @@
 // sort_pass: moves keys and values into the order of one digit, keeping the order of equal digits.
 // Layout  Between passes keys are in their ordered form. A row is cut into tiles of THREADS * ITEMS keys.
-// Work    A workgroup takes a tile, and a team of neighbouring threads takes a stretch of that. Teams count their
-//         digits; a scan of the counts gives each team its places in the sorted tile; the keys go to those places in
+// Work    A workgroup takes a tile, and a cluster of neighbouring threads takes a stretch of that. Clusters count their
+//         digits; a scan of the counts gives each cluster its places in the sorted tile; the keys go to those places in
 //         shared memory, and from there to the output in runs. Values follow by the same places.
 // Sync    A run goes after the row's smaller digits, known from the histogram, and after the same digit in earlier
 //         tiles, known from sort_look_back.wgsl.
@@ -9,32 +9,23 @@
 #include "gpu/common.wgsl"
 #include "kernels/sort/radix.wgsl"
 #include "kernels/sort/radix_values.wgsl"
-// TICKETS: tiles are taken in the order in which workgroups really start. Argsort's last pass KEEPS no KEYS. Keys
-// without values may go through shared memory in several ROUNDS.
-#given 4 ITEMS LOOK_AHEAD TICKETS KEEPS_KEYS ROUNDS
 
-// first_bit and bits are the digit. A row of one tile uses neither the histogram nor the states.
-struct Params {
-    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
-    first_row: u32, tiles: u32, this_pass: u32, passes: u32,
-    restore_negative: u32, restore_low: u32, restore_high: u32, numbers_values: u32, patience: u32, stall_every: u32,
-}
-#write 3 keys_out: array<Key>
-#write 6 tickets: array<atomic<u32>>
-#write 7 states: array<atomic<u32>>
-#read 0 keys_in: array<Key>
-#read 5 histogram: array<u32>
+#write BINDING_KEYS_OUT keys_out: array<Key>
+#write BINDING_TICKETS tickets: array<atomic<u32>>
+#write BINDING_STATES states: array<atomic<u32>>
+#read BINDING_KEYS keys_in: array<Key>
+#read BINDING_HISTOGRAM histogram: array<u32>
 
-#let TEAM = SUBGROUP > 1 ? SUBGROUP : 16, TEAMS = THREADS / TEAM
-// Small teams leave no room: the first one's counters are reused.
-#let OFFSETS = TEAM < 32 ? 0 : TEAMS * RADIX, LATE_TILES = OFFSETS ? OFFSETS + RADIX : TEAMS * RADIX
+#let CLUSTER = SUBGROUP > 1 ? SUBGROUP : 16, CLUSTERS = THREADS / CLUSTER
+// Small clusters leave no room: the first one's counters are reused.
+#let OFFSETS = CLUSTER < 32 ? 0 : CLUSTERS * RADIX, LATE_TILES = OFFSETS ? OFFSETS + RADIX : CLUSTERS * RADIX
 #let TILE = THREADS * ITEMS, PLANES = max(KEY_WORDS, VALUE_WORDS)
 #let ROUND_ITEMS = (ITEMS + ROUNDS - 1) / ROUNDS, ROUND = THREADS * ROUND_ITEMS
 // A thread owns some values of the digit.
 #let OWNED = (RADIX + THREADS - 1) / THREADS, OWNERS = RADIX / OWNED, SCANNED = OWNERS
 #let STAGED_WORDS = max(PLANES * ROUND, 3 * THREADS)
 
-// [team][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
+// [cluster][digit], and at OFFSETS [digit]: how far a key's place in the output is from its place in the sorted tile.
 var<workgroup> counters: array<atomic<u32>, LATE_TILES + 1>;
 var<workgroup> staged: array<u32, STAGED_WORDS>;
 
@@ -50,19 +41,19 @@ fn set_counter(at: u32, value: u32) {
 }
 
 fn digit_of(key: vec2u) -> u32 {
-    return bit_range(key, p.first_bit, p.bits).x;
+    return bit_range(key, p.keys.first_bit, p.keys.bits).x;
 }
 
 #include "kernels/sort/radix_scan.wgsl"
 #include "kernels/sort/sort_look_back.wgsl"
 
-// Takes the team's next place for `digit`. Threads of a team that have the same digit get theirs in order.
+// Takes the cluster's next place for `digit`. Threads of a cluster that have the same digit get theirs in order.
 fn take_place(digit: u32) -> u32 {
-    let at = thread / TEAM * RADIX + digit;
+    let at = thread / CLUSTER * RADIX + digit;
     #if SUBGROUP > 1
-    // A bit for each lane, of the word of the ballots that has this team.
+    // A bit for each lane, of the word of the ballots that has this cluster.
     let lane = subgroup_lane % 32;
-    var alike = (0xFFFFFFFFu >> (32 - TEAM)) << (lane / TEAM * TEAM);
+    var alike = (0xFFFFFFFFu >> (32 - CLUSTER)) << (lane / CLUSTER * CLUSTER);
         #for bit 8
         let is_set = (digit & (1u << bit)) != 0;
         let votes = subgroupBallot(is_set)[subgroup_lane / 32];
@@ -76,7 +67,7 @@ fn take_place(digit: u32) -> u32 {
     return subgroupShuffle(place, subgroup_lane - lane + first) + countOneBits(alike & ((1u << lane) - 1));
     #else
     // The counter's high half has a bit for each thread that is asking.
-    let mine = 0x10000u << (thread % TEAM);
+    let mine = 0x10000u << (thread % CLUSTER);
     atomicAdd(&counters[at], mine);
     workgroupBarrier();
     let asking = counter(at);
@@ -99,7 +90,7 @@ fn unstage(place: u32, words: u32) -> vec2u {
 
 // Which of all the rows' tiles this workgroup takes. Clears the counters meanwhile.
 fn take_turn(group: u32) -> u32 {
-    #for i RADIX / TEAM
+    #for i RADIX / CLUSTER
         set_counter(i * THREADS + thread, 0);
     #end
     if thread == 0 {
@@ -121,7 +112,7 @@ fn take_turn(group: u32) -> u32 {
     return select((p.groups - 1 - turn) * p.stall_every, turn + turn / (p.stall_every - 1) + 1, turn < prompt);
 }
 
-// Turns the teams' counts into their first places, and publishes the tile's counts.
+// Turns the clusters' counts into their first places, and publishes the tile's counts.
 fn scan_counts() {
     var counts: array<vec2u, OWNED>; // in the tile, and in the row
     var sum = vec2u();
@@ -130,8 +121,8 @@ fn scan_counts() {
             let digit = thread * OWNED + j;
             let in_row = histogram[(tile.row * p.passes + p.this_pass) * RADIX + digit];
             var count = 0u;
-            #for team TEAMS
-                count += counter(team * RADIX + digit);
+            #for cluster CLUSTERS
+                count += counter(cluster * RADIX + digit);
             #end
             publish(digit, select(OWN_COUNT, RUNNING_COUNT, tile.index == 0), count);
             counts[j] = vec2u(count, select(count, in_row, p.tiles > 1));
@@ -143,8 +134,8 @@ fn scan_counts() {
         #for j OWNED
             digits[j] = Digit(counts[j].x, tile.row_start + start.y - start.x, 0, tile.index);
             var place = start.x;
-            #for team TEAMS
-                place += atomicExchange(&counters[team * RADIX + thread * OWNED + j], place);
+            #for cluster CLUSTERS
+                place += atomicExchange(&counters[cluster * RADIX + thread * OWNED + j], place);
             #end
             start += counts[j];
         #end
@@ -153,20 +144,20 @@ fn scan_counts() {
 }
 
 #if VALUE_WORDS
-#write 4 values_out: array<Value>
-#read 2 values_in: array<Value>
+#write BINDING_VALUES_OUT values_out: array<Value>
+#read BINDING_VALUES values_in: array<Value>
 
-// A thread's items are TEAM apart, from `mine` on. Those past the tile's end repeat its last.
+// A thread's items are CLUSTER apart, from `mine` on. Those past the tile's end repeat its last.
 fn move_values(mine: u32, size: u32, last: u32) {
     let first = tile.index * TILE;
     var values: array<vec2u, ITEMS>;
     if p.numbers_values != 0 {
         #for i ITEMS
-            values[i] = vec2u(first + mine + i * TEAM, 0);
+            values[i] = vec2u(first + mine + i * CLUSTER, 0);
         #end
     } else {
         #for i ITEMS
-            values[i] = widen_value(values_in[tile.row_start + first + min(mine + i * TEAM, size - 1)]);
+            values[i] = widen_value(values_in[tile.row_start + first + min(mine + i * CLUSTER, size - 1)]);
         #end
     }
     workgroupBarrier();
@@ -194,8 +185,7 @@ fn stage_key(i: u32, first: u32) {
 fn store_key(place: u32, first: u32) -> u32 {
     let key = unstage(place - first, KEY_WORDS);
     #if KEEPS_KEYS
-    let restore = vec3u(p.restore_negative, p.restore_low, p.restore_high);
-    keys_out[counter(OFFSETS + digit_of(key)) + place] = narrow_key(from_ordered(key, restore));
+    keys_out[counter(OFFSETS + digit_of(key)) + place] = narrow_key(from_ordered(key, p.restore));
     #end
     return digit_of(key);
 }
@@ -203,28 +193,28 @@ fn store_key(place: u32, first: u32) -> u32 {
 fn run(group: u32) {
     let turn = take_turn(group);
     let first = turn % p.tiles * TILE;
-    var count = p.count;
-    if p.count_at != NO_INDEX {
+    var count = p.keys.count;
+    if p.keys.count_at != NIB_NO_GPU_COUNT {
         count = agree(keys_in_row());
     }
     if first >= count {
         return;
     }
-    tile = Tile(turn / p.tiles, turn % p.tiles, (p.first_row + turn / p.tiles) * p.count, first + TILE >= count);
+    tile = Tile(turn / p.tiles, turn % p.tiles, (p.first_row + turn / p.tiles) * p.keys.count, first + TILE >= count);
     let size = min(count - first, TILE);
-    let mine = thread / TEAM * TEAM * ITEMS + thread % TEAM;
+    let mine = thread / CLUSTER * CLUSTER * ITEMS + thread % CLUSTER;
 
     #for i ITEMS
-        keys[i] = widen_key(keys_in[tile.row_start + first + min(mine + i * TEAM, size - 1)]);
+        keys[i] = widen_key(keys_in[tile.row_start + first + min(mine + i * CLUSTER, size - 1)]);
     #end
     // A short tile is filled with keys that sort last.
-    if size < TILE || any(key_order() != vec3u()) {
+    if size < TILE || (p.order.negative | p.order.low | p.order.high) != 0 {
         #for i ITEMS
-            keys[i] = select(vec2u(0xFFFFFFFF), to_ordered(keys[i]), mine + i * TEAM < size);
+            keys[i] = select(vec2u(0xFFFFFFFF), to_ordered(keys[i]), mine + i * CLUSTER < size);
         #end
     }
     #for i ITEMS
-        atomicAdd(&counters[thread / TEAM * RADIX + digit_of(keys[i])], 1u);
+        atomicAdd(&counters[thread / CLUSTER * RADIX + digit_of(keys[i])], 1u);
     #end
     workgroupBarrier();
     scan_counts();

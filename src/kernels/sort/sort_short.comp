@@ -6,26 +6,22 @@
 #include "gpu/common.glsl"
 #include "kernels/sort/radix.glsl"
 
-layout(constant_id = 3) const uint VALUE_WORDS = 0;
-layout(constant_id = 4) const bool ARGSORT = false;
-
-KEY_PARAMS(uint rows;)
-WORDS_IN(2, load_value, VALUE_WORDS)
-WORDS_OUT(3, store_key, KEY_WORDS)
-WORDS_OUT(4, store_value, VALUE_WORDS)
+WORDS_IN(BINDING_VALUES, load_value, VALUE_WORDS)
+WORDS_OUT(BINDING_KEYS_OUT, store_key, KEY_WORDS)
+WORDS_OUT(BINDING_VALUES_OUT, store_value, VALUE_WORDS)
 
 shared uvec2 ordered[THREADS];
 
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint rows_here = THREADS / p.count, row = GROUP * rows_here + THREAD / p.count, index = THREAD % p.count;
-    uint row_start = row * p.count, count = keys_in_row();
-    bool has_key = THREAD / p.count < rows_here && row < p.rows && index < count;
+    uint rows_here = THREADS / p.keys.count, row = GROUP * rows_here + THREAD / p.keys.count, index = THREAD % p.keys.count;
+    uint row_start = row * p.keys.count, count = keys_in_row();
+    bool has_key = THREAD / p.keys.count < rows_here && row < p.rows && index < count;
     uvec2 key, value = uvec2(index, 0);
     if (has_key) {
         key = load_key(row_start + index);
-        ordered[THREAD] = bit_range(to_ordered(key, p.order), p.first_bit, p.bits);
+        ordered[THREAD] = bit_range(to_ordered(key, p.order), p.keys.first_bit, p.keys.bits);
         if (VALUE_WORDS > 0 && !ARGSORT)
             value = load_value(row_start + index);
     }

@@ -6,36 +6,31 @@
 #include "gpu/common.wgsl"
 #include "kernels/sort/radix.wgsl"
 #include "kernels/sort/radix_values.wgsl"
-#given 4 ARGSORT
 
-struct Params {
-    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
-    rows: u32,
-}
 #if ARGSORT
-#read 0 keys: array<Key>
+#read BINDING_KEYS keys: array<Key>
 #else
-#write 3 keys: array<Key>
+#write BINDING_KEYS_OUT keys: array<Key>
 #end
 #if VALUE_WORDS
-#write 4 values: array<Value>
+#write BINDING_VALUES_OUT values: array<Value>
 #end
 
 var<workgroup> ordered: array<vec2u, THREADS>;
 
 fn run(group: u32) {
-    let rows_here = THREADS / p.count;
-    let row = group * rows_here + thread / p.count;
-    let index = thread % p.count;
+    let rows_here = THREADS / p.keys.count;
+    let row = group * rows_here + thread / p.keys.count;
+    let index = thread % p.keys.count;
     let count = keys_in_row();
-    let has_key = thread / p.count < rows_here && row < p.rows && index < count;
+    let has_key = thread / p.keys.count < rows_here && row < p.rows && index < count;
     var key = Key();
     var value = narrow_value(vec2u(index, 0));
     if has_key {
-        key = keys[row * p.count + index];
-        ordered[thread] = bit_range(to_ordered(widen_key(key)), p.first_bit, p.bits);
+        key = keys[row * p.keys.count + index];
+        ordered[thread] = bit_range(to_ordered(widen_key(key)), p.keys.first_bit, p.keys.bits);
         #if VALUE_WORDS && !ARGSORT
-        value = values[row * p.count + index];
+        value = values[row * p.keys.count + index];
         #end
     }
     storageBarrier();
@@ -44,7 +39,7 @@ fn run(group: u32) {
         return;
     }
     let mine = ordered[thread];
-    var place = row * p.count;
+    var place = row * p.keys.count;
     for (var i = 0u; i < count; i++) {
         let other = ordered[thread - index + i];
         place += u32(select(key_less(other, mine), !key_less(mine, other), i < index));

@@ -10,12 +10,9 @@
 #include "kernels/sort/radix.glsl"
 #include "kernels/sort/select.glsl"
 
-layout(constant_id = 3) const uint ITEMS = 4;
-
-KEY_PARAMS(uint k; uint parts; uint part_size; uint row_tallies; uint step;)
-BUFFER(2, , uint, tallies);
-WORDS_OUT(3, store_key, KEY_WORDS)
-BUFFER(4, writeonly, uint, indices);
+BUFFER(BINDING_TALLIES, , uint, tallies);
+WORDS_OUT(BINDING_KEYS_OUT, store_key, KEY_WORDS)
+BUFFER(BINDING_INDICES, writeonly, uint, indices);
 
 const uint DIGITS = 4 * KEY_WORDS, BLOCK = THREADS * ITEMS;
 
@@ -30,7 +27,7 @@ uvec2 cut = uvec2(0); // the known digits of the k-th key
 // A thread's keys of a block, `stride` apart. Those past the part's end repeat its last.
 void load_ordered(uint first, uint stride, out uvec2 keys[ITEMS]) {
     UNROLLED(i, ITEMS)
-        keys[i] = to_ordered(load_key(row * p.count + min(first + i * stride, part_end - 1)), p.order);
+        keys[i] = to_ordered(load_key(row * p.keys.count + min(first + i * stride, part_end - 1)), p.order);
 }
 
 uint tally_at(uint digit, uint entry) {
@@ -110,7 +107,7 @@ void main() {
     row = GROUP / p.parts;
     part = GROUP % p.parts;
     part_start = part * p.part_size;
-    part_end = min(part_start + p.part_size, p.count);
+    part_end = min(part_start + p.part_size, p.keys.count);
 
     uvec2 before = uvec2(0);
     [[dont_unroll]] for (uint digit = 0; digit < DIGITS; digit++) {

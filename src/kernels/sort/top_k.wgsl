@@ -8,17 +8,12 @@
 #include "gpu/common.wgsl"
 #include "kernels/sort/radix.wgsl"
 #include "kernels/sort/select.wgsl"
-#given 3 ITEMS
 #let DIGITS = 4 * KEY_WORDS, BLOCK = THREADS * ITEMS, SCANNED = THREADS
 
-struct Params {
-    groups: u32, first_group: u32, count: u32, count_at: u32, negative: u32, low: u32, high: u32, first_bit: u32, bits: u32,
-    k: u32, parts: u32, part_size: u32, row_tallies: u32, step: u32,
-}
-#write 3 top_keys: array<Key>
-#write 4 indices: array<u32>
-#write 2 tallies: array<atomic<u32>>
-#read 0 all_keys: array<Key>
+#write BINDING_KEYS_OUT top_keys: array<Key>
+#write BINDING_INDICES indices: array<u32>
+#write BINDING_TALLIES tallies: array<atomic<u32>>
+#read BINDING_KEYS all_keys: array<Key>
 
 var<workgroup> staged: array<u32, 3 * THREADS>;
 var<workgroup> scan_total: vec2u;
@@ -32,7 +27,7 @@ var<private> keys: array<vec2u, ITEMS>;
 // A thread's keys of a block, `stride` apart. Those past the part's end repeat its last.
 fn load_ordered(part: Part, first: u32, stride: u32) {
     #for i ITEMS
-        keys[i] = to_ordered(widen_key(all_keys[part.row * p.count + min(first + i * stride, part.end - 1)]));
+        keys[i] = to_ordered(widen_key(all_keys[part.row * p.keys.count + min(first + i * stride, part.end - 1)]));
     #end
 }
 
@@ -104,7 +99,7 @@ fn gather(part: Part, ties: u32) {
             let kind = classify(part, keys[i], first + i);
             if kind.x != 0 || (kind.y != 0 && before.y < ties) {
                 let place = part.row * p.k + before.x + min(before.y, ties);
-                top_keys[place] = narrow_key(from_ordered(keys[i], key_order()));
+                top_keys[place] = narrow_key(from_ordered(keys[i], p.order));
                 indices[place] = first + i;
             }
             before += kind;
@@ -114,7 +109,7 @@ fn gather(part: Part, ties: u32) {
 
 fn run(group: u32) {
     let start = group % p.parts * p.part_size;
-    let part = Part(group / p.parts, group % p.parts, start, min(start + p.part_size, p.count));
+    let part = Part(group / p.parts, group % p.parts, start, min(start + p.part_size, p.keys.count));
     var before = vec2u();
     for (var digit = 0u; digit < DIGITS; digit++) {
         clear_bins();

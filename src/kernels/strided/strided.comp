@@ -1,27 +1,22 @@
 // strided: an f16 matrix times an f32 vector, for each channel and batch, with any strides.
 // Layout  As nib_matvec_params says. ALIGNED: every row and vector starts on 16 bytes.
-// Work    A team of LANES threads takes four rows of one channel. Lane i takes runs i, i + LANES, ... of 8 columns,
+// Work    A cluster of LANES threads takes four rows of one channel. Lane i takes runs i, i + LANES, ... of 8 columns,
 //         and single columns where there is no alignment or no whole run.
-// Sync    One sum over the team.
+// Sync    One sum over the cluster.
 // Bound   Memory: each element of the matrix is read once for each channel that shares it.
 #version 460
 #include "gpu/common.glsl"
 
-layout(constant_id = 2) const uint LANES = 1;
-layout(constant_id = 3) const bool ALIGNED = false;
 const uint LONGEST_RUN = LANES;
 #include "gpu/reduce.glsl"
 
-PARAMS(uint rows; uint cols; uint channels; uint batch; uint broadcast; uint biases;
-       uint a_offset; uint a_row_stride; uint a_channel_stride; uint a_batch_stride;
-       uint x_offset; uint x_channel_stride; uint x_batch_stride; uint y_offset; uint y_batch_stride;);
-BUFFER(0, readonly, uvec4, a_runs);
-BUFFER(0, readonly, uint, a);
-BUFFER(1, readonly, vec4, x_quads);
-BUFFER(1, readonly, float, x);
-BUFFER(2, writeonly, float, y);
-BUFFER(3, readonly, float, first_bias);
-BUFFER(4, readonly, float, second_bias);
+BUFFER(BINDING_A, readonly, uvec4, a_runs);
+BUFFER(BINDING_A, readonly, uint, a);
+BUFFER(BINDING_X, readonly, vec4, x_quads);
+BUFFER(BINDING_X, readonly, float, x);
+BUFFER(BINDING_Y, writeonly, float, y);
+BUFFER(BINDING_FIRST_BIAS, readonly, float, first_bias);
+BUFFER(BINDING_SECOND_BIAS, readonly, float, second_bias);
 
 vec4 multiply(uvec4 a_at, uint x_at) {
     uint lane = THREAD % LANES, runs = ALIGNED ? p.cols / 8 : 0;
@@ -44,9 +39,9 @@ vec4 multiply(uvec4 a_at, uint x_at) {
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint team = GROUP * (THREADS / LANES) + THREAD / LANES, teams_a_channel = div_up(p.rows, 4);
-    uint row = team % teams_a_channel * 4, channel = team / teams_a_channel % p.channels;
-    uint batch = team / teams_a_channel / p.channels;
+    uint cluster = GROUP * (THREADS / LANES) + THREAD / LANES, clusters_a_channel = div_up(p.rows, 4);
+    uint row = cluster % clusters_a_channel * 4, channel = cluster / clusters_a_channel % p.channels;
+    uint batch = cluster / clusters_a_channel / p.channels;
     vec4 sums = vec4(0);
     if (batch < p.batch)
         sums = multiply(p.a_offset + batch * p.a_batch_stride + channel / p.broadcast * p.a_channel_stride +
@@ -58,6 +53,6 @@ void main() {
     UNROLLED(r, 4) {
         uint at = p.y_offset + batch * p.y_batch_stride + channel * p.rows + row + r;
         if (row + r < p.rows)
-            y.v[at] = sums[r] + ((p.biases & 1) != 0 ? first_bias.v[at] : 0) + ((p.biases & 2) != 0 ? second_bias.v[at] : 0);
+            y.v[at] = sums[r] + (p.has_first_bias != 0 ? first_bias.v[at] : 0) + (p.has_second_bias != 0 ? second_bias.v[at] : 0);
     }
 }

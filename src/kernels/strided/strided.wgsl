@@ -1,28 +1,22 @@
 // strided: an f16 matrix times an f32 vector, for each channel and batch, with any strides.
 // Layout  As nib_matvec_params says. ALIGNED: every row and vector starts on 16 bytes.
-// Work    A team of LANES threads takes four rows of one channel. Lane i takes runs i, i + LANES, ... of 8 columns,
+// Work    A cluster of LANES threads takes four rows of one channel. Lane i takes runs i, i + LANES, ... of 8 columns,
 //         and single columns where there is no alignment or no whole run.
-// Sync    One sum over the team.
+// Sync    One sum over the cluster.
 // Bound   Memory: each element of the matrix is read once for each channel that shares it.
 #include "gpu/common.wgsl"
-#given 2 LANES ALIGNED
-#let LONGEST_RUN = LANES, BY_RUNS = ALIGNED && (WHOLE_QUADS & 3) == 3
+#let LONGEST_RUN = LANES, BY_RUNS = ALIGNED && WHOLE_QUADS >> BINDING_A & WHOLE_QUADS >> BINDING_X & 1
 #include "gpu/reduce.wgsl"
 
-struct Params {
-    groups: u32, first_group: u32, rows: u32, cols: u32, channels: u32, batch: u32, broadcast: u32, biases: u32,
-    a_offset: u32, a_row_stride: u32, a_channel_stride: u32, a_batch_stride: u32,
-    x_offset: u32, x_channel_stride: u32, x_batch_stride: u32, y_offset: u32, y_batch_stride: u32,
-}
-#write 2 y: array<f32>
-#read 3 first_bias: array<f32>
-#read 4 second_bias: array<f32>
+#write BINDING_Y y: array<f32>
+#read BINDING_FIRST_BIAS first_bias: array<f32>
+#read BINDING_SECOND_BIAS second_bias: array<f32>
 #if BY_RUNS
-#read 0 a: array<vec4u>
-#read 1 x: array<vec4f>
+#read BINDING_A a: array<vec4u>
+#read BINDING_X x: array<vec4f>
 #else
-#read 0 a: array<u32>
-#read 1 x: array<f32>
+#read BINDING_A a: array<u32>
+#read BINDING_X x: array<f32>
 #end
 
 fn multiply(a_at: vec4u, x_at: u32) -> vec4f {
@@ -53,11 +47,11 @@ fn multiply(a_at: vec4u, x_at: u32) -> vec4f {
 }
 
 fn run(group: u32) {
-    let team = group * (THREADS / LANES) + thread / LANES;
-    let teams_a_channel = div_up(p.rows, 4);
-    let row = team % teams_a_channel * 4;
-    let channel = team / teams_a_channel % p.channels;
-    let batch = team / teams_a_channel / p.channels;
+    let cluster = group * (THREADS / LANES) + thread / LANES;
+    let clusters_a_channel = div_up(p.rows, 4);
+    let row = cluster % clusters_a_channel * 4;
+    let channel = cluster / clusters_a_channel % p.channels;
+    let batch = cluster / clusters_a_channel / p.channels;
     var sums = vec4f();
     if batch < p.batch {
         sums = multiply(p.a_offset + batch * p.a_batch_stride + channel / p.broadcast * p.a_channel_stride +
@@ -71,7 +65,7 @@ fn run(group: u32) {
     #for r 4
         let at = p.y_offset + batch * p.y_batch_stride + channel * p.rows + row + r;
         if row + r < p.rows {
-            y[at] = sums[r] + select(0, first_bias[at], (p.biases & 1) != 0) + select(0, second_bias[at], (p.biases & 2) != 0);
+            y[at] = sums[r] + select(0, first_bias[at], p.has_first_bias != 0) + select(0, second_bias[at], p.has_second_bias != 0);
         }
     #end
 }

@@ -1,48 +1,36 @@
 // attend: attention for one row at a time, with an online softmax. No score is stored.
-// Layout  Queries are f32 [row][head][HEAD_SIZE]; step.glsl for the cache. The result is a feed, or f32 like the
-//         queries. A part is a head's unnormalized sums over some keys, and then (largest score, total weight, 0, 0).
+// Layout  Queries are f32 [row][head][HEAD_SIZE]; kv_cache.glsl for the cache. The result is the next product's
+//         activations, or f32 like the queries. A part is a head's unnormalized sums over some keys, and then (largest
+//         score, total weight, 0, 0).
 // Work    A workgroup takes HEADS heads that share a KV head, so they read its keys once, and one of `splits` runs of
-//         keys. A team of LANES threads takes four keys at a time, and each lane 8 dimensions. With more than one
-//         split, a second dispatch MERGEs the parts: its teams take parts instead of keys.
-// Sync    A sum over the team for each score; at the end the teams' sums meet in shared memory.
+//         keys. A cluster of LANES threads takes four keys at a time, and each lane 8 dimensions. With more than one
+//         split, a second dispatch MERGEs the parts: its clusters take parts instead of keys.
+// Sync    A sum over the cluster for each score; at the end the clusters' sums meet in shared memory.
 // Bound   Latency for few keys, memory for many.
 #version 460
 #include "gpu/common.glsl"
-#include "kernels/product/feed.glsl"
-#include "kernels/product/step.glsl"
+#include "kernels/product/activations.glsl"
+#include "kernels/product/kv_cache.glsl"
 
-const uint WHOLE = 0, PART = 1, MERGE = 2;
-layout(constant_id = 2) const uint MODE = WHOLE;
-layout(constant_id = 3) const uint HEAD_SIZE = 8;
-layout(constant_id = 4) const uint LANES = 1; // HEAD_SIZE / 8, rounded up to a power of two
-layout(constant_id = 5) const uint HEADS = 1; // at most 4
-layout(constant_id = 6) const uint EMIT = FEED_NONE;
-layout(constant_id = 7) const uint ALL_HEADS = 1;
-layout(constant_id = 8) const uint KV_HEADS = 1;
-layout(constant_id = 9) const uint SPLITS = 1;
-layout(constant_id = 10) const uint WINDOW = 0; // how many keys a row sees; 0 for all
-layout(constant_id = 11) const bool SCATTERS = false;
-
-const uint TEAMS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS;
-const bool LOADS_EARLY = MODE == PART; // twice the registers, which pay over many keys
+const uint CLUSTERS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS;
+const bool LOADS_EARLY = MODE == NIB_ATTEND_PART; // twice the registers, which pay over many keys
 const float NO_SCORE = -1e30;
 #include "gpu/reduce.glsl"
 #include "kernels/product/emit.glsl"
 
-PARAMS(uint page_stride; float scale;);
-BUFFER(0, readonly, vec4, source); // queries, or parts
-BUFFER(1, readonly, uvec4, cache);
-BUFFER(2, readonly, Row, rows);
-BUFFER(3, readonly, uint, pages);
-BUFFER(4, writeonly, vec4, result);
+BUFFER(BINDING_SOURCE, readonly, vec4, source); // queries, or parts
+BUFFER(BINDING_CACHE, readonly, uvec4, cache);
+BUFFER(BINDING_ROWS, readonly, nib_step_row, rows);
+BUFFER(BINDING_PAGES, readonly, uint, pages);
+BUFFER(BINDING_RESULT, writeonly, vec4, result);
 
-shared vec4 team_sums[TEAMS * HEADS * QUADS];
-shared vec4 team_weights[TEAMS];
+shared vec4 cluster_sums[CLUSTERS * HEADS * QUADS];
+shared vec4 cluster_weights[CLUSTERS];
 
 // By head. Scores are in powers of two.
 vec4 largest = vec4(NO_SCORE), weights = vec4(0);
 mat2x4 sums[HEADS];
-uint team, run; // a lane past the head's end repeats the last run
+uint cluster, run; // a lane past the head's end repeats the last run
 
 mat2x4 unpack_run(uvec4 halves) {
     return mat2x4(unpack_f16(halves.xy), unpack_f16(halves.zw));
@@ -58,12 +46,12 @@ void rebase(uint h, float score) {
 
 uvec4 coming_keys[4], coming_values[4];
 
-// The team's four keys from `first` on. Past the end, the last stands in.
+// The cluster's four keys from `first` on. Past the end, the last stands in.
 void load_keys(uint page, uint kv_head, uint first, uint end) {
     UNROLLED(u, 4) {
         uint at = cache_at(page, KV_HEADS, kv_head, 0, min(first + u, end - 1)) * (HEAD_SIZE / 8) + run;
         coming_keys[u] = cache.v[at];
-        coming_values[u] = cache.v[at + PAGE_TOKENS * HEAD_SIZE / 8];
+        coming_values[u] = cache.v[at + NIB_PAGE_TOKENS * HEAD_SIZE / 8];
     }
 }
 
@@ -88,29 +76,29 @@ void add_keys(uint row_index, uint kv_head, uint first_head, uint split) {
         uint at = (row_index * ALL_HEADS + min(first_head + h, ALL_HEADS - 1)) * QUADS + 2 * run;
         queries[h] = mat2x4(source.v[at], source.v[at + 1]) * (THREAD % LANES == run ? p.scale : 0);
     }
-    Row row = rows.v[row_index];
+    nib_step_row row = rows.v[row_index];
     uint oldest = oldest_key(row.position, WINDOW), share, start = split_start(oldest, row.position, SPLITS, split, share);
-    uint end = min(start + share, row.position + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * team;
-    load_keys(pages.v[pages_at + min(first, end - 1) / PAGE_TOKENS], kv_head, first, end);
-    uint page = pages.v[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
+    uint end = min(start + share, row.position + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * cluster;
+    load_keys(pages.v[pages_at + min(first, end - 1) / NIB_PAGE_TOKENS], kv_head, first, end);
+    uint page = pages.v[pages_at + min(first + 4 * CLUSTERS, end - 1) / NIB_PAGE_TOKENS];
     [[dont_unroll]] for (;;) {
         uvec4 keys[4] = coming_keys, values[4] = coming_values;
-        start += 4 * TEAMS;
+        start += 4 * CLUSTERS;
         if (LOADS_EARLY && start < end)
-            load_keys(page, kv_head, first + 4 * TEAMS, end);
+            load_keys(page, kv_head, first + 4 * CLUSTERS, end);
         add_four_keys(queries, keys, values, lessThan(first + uvec4(0, 1, 2, 3) - oldest, uvec4(end - oldest)));
         if (start >= end)
             break;
-        first += 4 * TEAMS;
+        first += 4 * CLUSTERS;
         if (!LOADS_EARLY)
             load_keys(page, kv_head, first, end);
-        page = pages.v[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
+        page = pages.v[pages_at + min(first + 4 * CLUSTERS, end - 1) / NIB_PAGE_TOKENS];
     }
 }
 
 void add_parts(uint row, uint head) {
-    UNROLLED(i, (SPLITS + TEAMS - 1) / TEAMS) {
-        uint split = i * TEAMS + team, at = ((row * ALL_HEADS + head) * SPLITS + min(split, SPLITS - 1)) * (QUADS + 1);
+    UNROLLED(i, (SPLITS + CLUSTERS - 1) / CLUSTERS) {
+        uint split = i * CLUSTERS + cluster, at = ((row * ALL_HEADS + head) * SPLITS + min(split, SPLITS - 1)) * (QUADS + 1);
         vec2 totals = source.v[at + QUADS].xy;
         rebase(0, max(largest[0], totals.x));
         float share = split < SPLITS ? exp2(totals.x - largest[0]) : 0;
@@ -122,18 +110,18 @@ void add_parts(uint row, uint head) {
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint sharing = ALL_HEADS / KV_HEADS, tiles = div_up(sharing, HEADS), splits = MODE == PART ? SPLITS : 1;
+    uint sharing = ALL_HEADS / KV_HEADS, tiles = div_up(sharing, HEADS), splits = MODE == NIB_ATTEND_PART ? SPLITS : 1;
     uint kv_head = GROUP / tiles % KV_HEADS, first_head = kv_head * sharing + GROUP % tiles * HEADS;
     uint split = GROUP / tiles / KV_HEADS % splits, row = GROUP / tiles / KV_HEADS / splits;
     // What this thread finishes.
     uint own = min(THREAD / QUADS, HEADS - 1), head = first_head + own, quad = THREAD % QUADS;
     bool live = THREAD < HEADS * QUADS && head < (kv_head + 1) * sharing;
     uvec4 places = live ? load_places(head * HEAD_SIZE + 4 * quad) : uvec4(0);
-    team = THREAD / LANES;
+    cluster = THREAD / LANES;
     run = min(THREAD % LANES, HEAD_SIZE / 8 - 1);
     UNROLLED(h, HEADS)
         sums[h] = mat2x4(0);
-    if (MODE == MERGE)
+    if (MODE == NIB_ATTEND_MERGE)
         add_parts(row, first_head);
     else
         add_keys(row, kv_head, first_head, split);
@@ -143,26 +131,26 @@ void main() {
         rebase(h, overall[h]);
         if (THREAD % LANES == run)
             UNROLLED(i, 2)
-                team_sums[(team * HEADS + h) * QUADS + 2 * run + i] = sums[h][i];
+                cluster_sums[(cluster * HEADS + h) * QUADS + 2 * run + i] = sums[h][i];
     }
     if (THREAD % LANES == 0)
-        team_weights[team] = weights;
+        cluster_weights[cluster] = weights;
     barrier();
 
     vec4 sum = vec4(0);
     float weight = 0;
     if (live) {
-        UNROLLED(t, TEAMS) {
-            sum += team_sums[t * HEADS * QUADS + THREAD];
-            weight += team_weights[t][own];
+        UNROLLED(t, CLUSTERS) {
+            sum += cluster_sums[t * HEADS * QUADS + THREAD];
+            weight += cluster_weights[t][own];
         }
     }
-    if (EMIT == FEED_F16) {
+    if (EMIT == NIB_ACT_F16) {
         if (live) // a mean of f16 values fits as it is
             emit_halves(ALL_HEADS * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
-    } else if (EMIT != FEED_NONE) {
+    } else if (EMIT != NIB_ACT_NONE) {
         emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1), places);
-    } else if (live && MODE == PART) {
+    } else if (live && MODE == NIB_ATTEND_PART) {
         uint at = ((row * ALL_HEADS + head) * splits + split) * (QUADS + 1);
         result.v[at + quad] = sum;
         if (quad == 0)

@@ -1,39 +1,37 @@
 // attend: attention for one row at a time, with an online softmax. No score is stored.
-// Layout  Queries are f32 [row][head][HEAD_SIZE]; step.wgsl for the cache. The result is a feed, or f32 like the
-//         queries. A part is a head's unnormalized sums over some keys, and then (largest score, total weight, 0, 0).
+// Layout  Queries are f32 [row][head][HEAD_SIZE]; kv_cache.wgsl for the cache. The result is the next product's
+//         activations, or f32 like the queries. A part is a head's unnormalized sums over some keys, and then (largest
+//         score, total weight, 0, 0).
 // Work    A workgroup takes HEADS heads that share a KV head, so they read its keys once, and one of SPLITS runs of
-//         keys. A team of LANES threads takes four keys at a time, and each lane 8 dimensions. With more than one
-//         split, a second dispatch MERGEs the parts: its teams take parts instead of keys.
-// Sync    A sum over the team for each score; at the end the teams' sums meet in shared memory.
+//         keys. A cluster of LANES threads takes four keys at a time, and each lane 8 dimensions. With more than one
+//         split, a second dispatch MERGEs the parts: its clusters take parts instead of keys.
+// Sync    A sum over the cluster for each score; at the end the clusters' sums meet in shared memory.
 // Bound   Latency for few keys, memory for many.
 #include "gpu/common.wgsl"
-#include "kernels/product/feed.wgsl"
-#include "kernels/product/step.wgsl"
-#let WHOLE = 0, PART = 1, MERGE = 2
-#given 2 MODE HEAD_SIZE LANES HEADS EMIT ALL_HEADS KV_HEADS SPLITS WINDOW SCATTERS
-#let TEAMS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS
-#let SHARING = ALL_HEADS / KV_HEADS, TILES = (SHARING + HEADS - 1) / HEADS, OWN_SPLITS = MODE == PART ? SPLITS : 1
+#include "kernels/product/activations.wgsl"
+#include "kernels/product/kv_cache.wgsl"
+#let CLUSTERS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS
+#let SHARING = ALL_HEADS / KV_HEADS, TILES = (SHARING + HEADS - 1) / HEADS, OWN_SPLITS = MODE == NIB_ATTEND_PART ? SPLITS : 1
 #include "gpu/reduce.wgsl"
 #if EMIT
 #include "kernels/product/emit.wgsl"
 #else
-#write 4 result: array<vec4f>
+#write BINDING_RESULT result: array<vec4f>
 #end
 
-struct Params { groups: u32, first_group: u32, page_stride: u32, scale: f32 }
 // Queries, or parts.
-#read 0 source: array<vec4f>
+#read BINDING_SOURCE source: array<vec4f>
 
 const NO_SCORE = -1e30;
 
-var<workgroup> team_sums: array<vec4f, TEAMS * HEADS * QUADS>;
-var<workgroup> team_weights: array<vec4f, TEAMS>;
+var<workgroup> cluster_sums: array<vec4f, CLUSTERS * HEADS * QUADS>;
+var<workgroup> cluster_weights: array<vec4f, CLUSTERS>;
 
 // By head. Scores are in powers of two.
 var<private> largest = vec4f(NO_SCORE);
 var<private> weights: vec4f;
 var<private> sums: array<mat2x4f, HEADS>;
-var<private> team: u32;
+var<private> cluster: u32;
 var<private> own_run: u32; // a lane past the head's end repeats the last
 
 // Makes a head's running sums relative to a score that is at least their largest.
@@ -44,10 +42,10 @@ fn rebase(h: u32, score: f32) {
     sums[h] = sums[h] * shrink;
 }
 
-#if MODE == MERGE
+#if MODE == NIB_ATTEND_MERGE
 fn add_parts(row: u32, head: u32) {
-    for (var first = 0u; first < SPLITS; first += TEAMS) {
-        let split = first + team;
+    for (var first = 0u; first < SPLITS; first += CLUSTERS) {
+        let split = first + cluster;
         let at = ((row * ALL_HEADS + head) * SPLITS + min(split, SPLITS - 1)) * (QUADS + 1);
         let totals = source[at + QUADS].xy;
         rebase(0, max(largest[0], totals.x));
@@ -57,9 +55,9 @@ fn add_parts(row: u32, head: u32) {
     }
 }
 #else
-#read 1 cache: array<vec4u>
-#read 2 rows: array<Row>
-#read 3 pages: array<u32>
+#read BINDING_CACHE cache: array<vec4u>
+#read BINDING_ROWS rows: array<nib_step_row>
+#read BINDING_PAGES pages: array<u32>
 
 var<private> queries: array<mat2x4f, HEADS>;
 var<private> keys: array<vec4u, 4>;
@@ -69,12 +67,12 @@ fn unpack_run(halves: vec4u) -> mat2x4f {
     return mat2x4f(unpack_f16(halves.xy), unpack_f16(halves.zw));
 }
 
-// The team's four keys from `first` on. Past the end, the last stands in.
+// The cluster's four keys from `first` on. Past the end, the last stands in.
 fn load_keys(page: u32, kv_head: u32, first: u32, end: u32) {
     #for u 4
         let at = cache_at(page, KV_HEADS, kv_head, 0, min(first + u, end - 1)) * (HEAD_SIZE / 8) + own_run;
         keys[u] = cache[at];
-        values[u] = cache[at + PAGE_TOKENS * HEAD_SIZE / 8];
+        values[u] = cache[at + NIB_PAGE_TOKENS * HEAD_SIZE / 8];
     #end
 }
 
@@ -103,23 +101,23 @@ fn add_keys(row_index: u32, kv_head: u32, first_head: u32, split: u32) {
     #end
     let row = rows[row_index];
     let oldest = select(row.position + 1 - min(WINDOW, row.position + 1), 0, WINDOW == 0);
-    var start = oldest / PAGE_TOKENS * PAGE_TOKENS;
-    let share = div_up(div_up(row.position + 1 - start, SPLITS), PAGE_TOKENS) * PAGE_TOKENS;
+    var start = oldest / NIB_PAGE_TOKENS * NIB_PAGE_TOKENS;
+    let share = div_up(div_up(row.position + 1 - start, SPLITS), NIB_PAGE_TOKENS) * NIB_PAGE_TOKENS;
     start += split * share;
     let end = min(start + share, row.position + 1);
     let pages_at = row.sequence * p.page_stride;
-    var first = start + 4 * team;
-    load_keys(pages[pages_at + min(first, end - 1) / PAGE_TOKENS], kv_head, first, end);
-    var page = pages[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
+    var first = start + 4 * cluster;
+    load_keys(pages[pages_at + min(first, end - 1) / NIB_PAGE_TOKENS], kv_head, first, end);
+    var page = pages[pages_at + min(first + 4 * CLUSTERS, end - 1) / NIB_PAGE_TOKENS];
     loop {
         add_four_keys(first + vec4u(0, 1, 2, 3) - oldest < vec4u(end - oldest));
-        start += 4 * TEAMS;
+        start += 4 * CLUSTERS;
         if start >= end {
             break;
         }
-        first += 4 * TEAMS;
+        first += 4 * CLUSTERS;
         load_keys(page, kv_head, first, end);
-        page = pages[pages_at + min(first + 4 * TEAMS, end - 1) / PAGE_TOKENS];
+        page = pages[pages_at + min(first + 4 * CLUSTERS, end - 1) / NIB_PAGE_TOKENS];
     }
 }
 #end
@@ -129,9 +127,9 @@ fn run(group: u32) {
     let first_head = kv_head * SHARING + group % TILES * HEADS;
     let split = group / TILES / KV_HEADS % OWN_SPLITS;
     let row = group / TILES / KV_HEADS / OWN_SPLITS;
-    team = thread / LANES;
+    cluster = thread / LANES;
     own_run = min(thread % LANES, HEAD_SIZE / 8 - 1);
-    #if MODE == MERGE
+    #if MODE == NIB_ATTEND_MERGE
     add_parts(row, first_head);
     #else
     add_keys(row, kv_head, first_head, split);
@@ -142,12 +140,12 @@ fn run(group: u32) {
         rebase(h, overall[h]);
         if thread % LANES == own_run {
             #for i 2
-                team_sums[(team * HEADS + h) * QUADS + 2 * own_run + i] = sums[h][i];
+                cluster_sums[(cluster * HEADS + h) * QUADS + 2 * own_run + i] = sums[h][i];
             #end
         }
     #end
     if thread % LANES == 0 {
-        team_weights[team] = weights;
+        cluster_weights[cluster] = weights;
     }
     workgroupBarrier();
 
@@ -159,14 +157,14 @@ fn run(group: u32) {
     var sum = vec4f();
     var weight = 0.0;
     if live {
-        #for t TEAMS
-            sum += team_sums[t * HEADS * QUADS + thread];
-            weight += team_weights[t][own];
+        #for t CLUSTERS
+            sum += cluster_sums[t * HEADS * QUADS + thread];
+            weight += cluster_weights[t][own];
         #end
     }
     #if EMIT
     emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, select(sum, sum / weight, live), vec4f(1));
-    #elif MODE == PART
+    #elif MODE == NIB_ATTEND_PART
     let at = ((row * ALL_HEADS + head) * SPLITS + split) * (QUADS + 1);
     if live {
         result[at + quad] = sum;

@@ -7,30 +7,20 @@
 // Bound   Shared memory's bandwidth.
 #version 460
 #include "gpu/common.glsl"
-#include "kernels/product/feed.glsl"
-#include "kernels/product/step.glsl"
+#include "kernels/product/activations.glsl"
+#include "kernels/product/kv_cache.glsl"
 #include "kernels/product/fragments.glsl"
 
-const uint WHOLE = 0, PART = 1;
-layout(constant_id = 2) const uint MODE = WHOLE;
-layout(constant_id = 3) const uint HEAD_SIZE = 64;
-layout(constant_id = 6) const uint EMIT = FEED_NONE;
-layout(constant_id = 7) const uint ALL_HEADS = 1;
-layout(constant_id = 8) const uint KV_HEADS = 1;
-layout(constant_id = 9) const uint SPLITS = 1;
-layout(constant_id = 10) const uint WINDOW = 0;
-
 const uint PIECES = HEAD_SIZE / 16, RUNS = HEAD_SIZE / 8, TILES = THREADS / 32;
-const uint LINE = RUNS + 1, PAGE_LINES = 2 * PAGE_TOKENS, COPIES = PAGE_LINES * RUNS / THREADS; // padded against conflicts
+const uint LINE = RUNS + 1, PAGE_LINES = 2 * NIB_PAGE_TOKENS, COPIES = PAGE_LINES * RUNS / THREADS; // padded against conflicts
 const float NO_SCORE = -1e30;
 
-PARAMS(uint page_stride; float scale; uint row_count;);
-BUFFER(0, readonly, vec4, source);
-BUFFER(1, readonly, uvec4, cache);
-BUFFER(2, readonly, Row, rows);
-BUFFER(3, readonly, uint, pages);
-BUFFER(4, writeonly, vec4, result);
-BUFFER(4, writeonly, uvec2, feed);
+BUFFER(BINDING_SOURCE, readonly, vec4, source);
+BUFFER(BINDING_CACHE, readonly, uvec4, cache);
+BUFFER(BINDING_ROWS, readonly, nib_step_row, rows);
+BUFFER(BINDING_PAGES, readonly, uint, pages);
+BUFFER(BINDING_RESULT, writeonly, vec4, result);
+BUFFER(BINDING_EMITTED, writeonly, uvec2, emitted);
 
 shared uvec4 lines[2 * PAGE_LINES * LINE]; // two pages; at first, every subgroup's queries
 
@@ -58,8 +48,8 @@ void load_queries(uint first_row, uint head) {
 // What lies past the last key may not be a number, so the last key stands in for it.
 void load_page(uint page, uint start, uint last) {
     UNROLLED(i, COPIES) {
-        uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % PAGE_TOKENS, last);
-        coming[i] = cache.v[cache_at(page, KV_HEADS, kv_head, line / PAGE_TOKENS, position) * RUNS + THREAD % RUNS];
+        uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % NIB_PAGE_TOKENS, last);
+        coming[i] = cache.v[cache_at(page, KV_HEADS, kv_head, line / NIB_PAGE_TOKENS, position) * RUNS + THREAD % RUNS];
     }
 }
 
@@ -92,24 +82,24 @@ void add_page(uint at, uint start, uvec2 ends) {
     UNROLLED(k, 2) {
         MatrixA shares = matrix_a(pack_f16(scores[2 * k]), pack_f16(scores[2 * k + 1]));
         UNROLLED(i, PIECES) {
-            coopMatLoad(b, lines, at + (PAGE_TOKENS + 16 * k) * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
+            coopMatLoad(b, lines, at + (NIB_PAGE_TOKENS + 16 * k) * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
             sums[i] = coopMatMulAdd(shares, b, sums[i]);
         }
     }
 }
 
-void add_sequence(Row first_row, Row last_row, uvec2 ends, uint split) {
+void add_sequence(nib_step_row first_row, nib_step_row last_row, uvec2 ends, uint split) {
     uint share, first = split_start(oldest_key(first_row.position, WINDOW), last_row.position, SPLITS, split, share);
     uint last = min(first + share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
-    uint next_page = pages.v[pages_at + min(first + PAGE_TOKENS, last) / PAGE_TOKENS];
-    load_page(pages.v[pages_at + min(first, last) / PAGE_TOKENS], first, last);
-    [[dont_unroll]] for (uint start = first; start <= last; start += PAGE_TOKENS) {
+    uint next_page = pages.v[pages_at + min(first + NIB_PAGE_TOKENS, last) / NIB_PAGE_TOKENS];
+    load_page(pages.v[pages_at + min(first, last) / NIB_PAGE_TOKENS], first, last);
+    [[dont_unroll]] for (uint start = first; start <= last; start += NIB_PAGE_TOKENS) {
         turn = PAGE_LINES * LINE - turn;
         UNROLLED(i, COPIES)
             lines[turn + (i * THREADS + THREAD) / RUNS * LINE + THREAD % RUNS] = coming[i];
-        if (start + PAGE_TOKENS <= last) {
-            load_page(next_page, start + PAGE_TOKENS, last);
-            next_page = pages.v[pages_at + min(start + 2 * PAGE_TOKENS, last) / PAGE_TOKENS];
+        if (start + NIB_PAGE_TOKENS <= last) {
+            load_page(next_page, start + NIB_PAGE_TOKENS, last);
+            next_page = pages.v[pages_at + min(start + 2 * NIB_PAGE_TOKENS, last) / NIB_PAGE_TOKENS];
         }
         barrier();
         add_page(turn, start, ends);
@@ -125,23 +115,23 @@ void store_rows(uvec2 own, uint head, uint split) {
     UNROLLED(i, 2 * PIECES) {
         vec4 v = vec4(sums[i / 2][i % 2 * 4], sums[i / 2][i % 2 * 4 + 1], sums[i / 2][i % 2 * 4 + 2], sums[i / 2][i % 2 * 4 + 3]);
         vec2 other = subgroupShuffleXor(odd ? v.xy : v.zw, 1);
-        quads[i] = (odd ? vec4(other, v.zw) : vec4(v.xy, other)) * (MODE == PART ? 1 : 1 / weights[i % 2]);
+        quads[i] = (odd ? vec4(other, v.zw) : vec4(v.xy, other)) * (MODE == NIB_ATTEND_PART ? 1 : 1 / weights[i % 2]);
     }
     UNROLLED(h, 2) {
         if (own[h] >= p.row_count)
             continue;
         uint cols = ALL_HEADS * HEAD_SIZE, at = own[h] * ALL_HEADS + head;
-        at = MODE == PART ? (at * SPLITS + split) * (2 * RUNS + 1) : at * 2 * RUNS;
+        at = MODE == NIB_ATTEND_PART ? (at * SPLITS + split) * (2 * RUNS + 1) : at * 2 * RUNS;
         UNROLLED(i, PIECES) {
             uint quad = 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
-            if (EMIT == FEED_F16)
-                feed.v[2 * half_feed_at(cols, own[h]) + head * 2 * RUNS + quad] = pack_half_feed(clamp(quads[2 * i + h], -65504, 65504));
+            if (EMIT == NIB_ACT_F16)
+                emitted.v[2 * f16_row_at(cols, own[h]) + head * 2 * RUNS + quad] = pack_f16_operand(clamp(quads[2 * i + h], -65504, 65504));
             else
                 result.v[at + quad] = quads[2 * i + h];
         }
-        if (LANE_T == 0 && MODE == PART)
+        if (LANE_T == 0 && MODE == NIB_ATTEND_PART)
             result.v[at + 2 * RUNS] = vec4(largest[h], weights[h], 0, 0);
-        if (LANE_T == 0 && head == 0 && EMIT == FEED_F16)
+        if (LANE_T == 0 && head == 0 && EMIT == NIB_ACT_F16)
             result.v[divisor_at(cols, own[h])] = vec4(1);
     }
 }

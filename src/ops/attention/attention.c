@@ -1,17 +1,9 @@
 // Planning attention: how to share its rows, heads and keys among workgroups.
 #include <math.h>
-#include <string.h>
 
 #include "base/arith.h"
-#include "base/half.h"
+#include "ops/attention/shaders.h"
 #include "ops/feeds.h"
-
-extern const nib_shader nib_shader_attend, nib_shader_attend_fragments;
-
-// Both shaders' constants, modes and bindings.
-enum { MODE, HEAD_SIZE, LANES, HEADS, EMIT, ALL_HEADS, KV_HEADS, SPLITS, WINDOW, SCATTERS };
-enum { WHOLE, PART, MERGE };
-enum { SOURCE = 0, RESULT = 4, PLACES = 7 };
 
 enum { MAX_HEADS = 4, KEYS_A_SPLIT = 64, TILE_ROWS = 16, TILES_A_GROUP = 8 };
 
@@ -22,7 +14,7 @@ uint64_t nib_parts_size(nib_gpu *gpu, const nib_dimensions *dims) {
 }
 
 // Makes the call one of attend.comp, with as many of the threads and heads asked for as fit.
-static void by_rows(const nib_step *step, nib_call *call, uint32_t threads, uint32_t heads) {
+static void by_rows(const nib_step *step, nib_call *call, nib_attend_args *args, uint32_t threads, uint32_t heads) {
     const nib_dimensions *dims = step->dims;
     uint32_t lanes = nib_pow2_ceil(dims->head_size / 8), shared = step->plan->gpu->info.max_shared_bytes;
     threads = nib_plan_threads(step->plan, NIB_MAX(threads, 2 * lanes * nib_pow2_ceil(heads)));
@@ -33,7 +25,8 @@ static void by_rows(const nib_step *step, nib_call *call, uint32_t threads, uint
     call->shader = &nib_shader_attend;
     call->threads = threads;
     call->groups = (uint64_t)step->shape.rows * dims->kv_heads * NIB_DIV_UP(dims->heads / dims->kv_heads, heads);
-    memcpy(call->constants, (uint32_t[]){WHOLE, dims->head_size, lanes, heads}, EMIT * sizeof(uint32_t));
+    args->constants.lanes = lanes;
+    args->constants.heads = heads;
 }
 
 // Tiles pay where rows share their keys, which those of different sequences, one each, do not.
@@ -44,10 +37,9 @@ static bool by_tiles(const nib_step *step, nib_call *call) {
         (dims->head_size != 64 && dims->head_size != 128))
         return false;
     call->shader = &nib_shader_attend_fragments;
-    call->threads = 32 * TILES_A_GROUP;
+    call->threads = NIB_FRAGMENT_LANES * TILES_A_GROUP;
     uint64_t tiles = (uint64_t)NIB_DIV_UP(step->shape.rows, TILE_ROWS) * (dims->heads / dims->kv_heads);
     call->groups = dims->kv_heads * NIB_DIV_UP(tiles, TILES_A_GROUP);
-    call->constants[HEAD_SIZE] = dims->head_size;
     return true;
 }
 
@@ -65,42 +57,54 @@ void nib_op_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader n
     const nib_tuning *tuning = &step->plan->gpu->tuning;
     window = window < step->shape.keys ? window : 0;
     uint32_t rows = step->shape.rows, seen = window ? window : step->shape.keys, keys = nib_pow2_ceil(seen);
+    nib_attend_args args = {
+        .constants = {.mode = NIB_ATTEND_WHOLE,
+                      .head_size = dims->head_size,
+                      .all_heads = dims->heads,
+                      .kv_heads = dims->kv_heads,
+                      .splits = 1,
+                      .window = window},
+        .params = {.page_stride = memory->page_stride,
+                   .scale = (float)(dims->attention_gain * NIB_LOG2E / sqrt(dims->head_size)),
+                   .row_count = rows},
+        .bindings = {.source = memory->scratch[NIB_SCRATCH_QUERIES],
+                     .cache = cache,
+                     .rows = memory->rows,
+                     .pages = memory->pages},
+    };
     nib_call call = {
-        .constants = {[ALL_HEADS] = dims->heads, dims->kv_heads, 1, window},
-        .params = {memory->page_stride,
-                   nib_float_bits((float)(dims->attention_gain * NIB_LOG2E / sqrt(dims->head_size))), rows},
-        .spans = {memory->scratch[NIB_SCRATCH_QUERIES], cache, memory->rows, memory->pages},
+        .args = &args,
         .bytes = 4.0 * seen * dims->kv_heads * dims->head_size,
         .operations = 4.0 * rows * seen * dims->heads * dims->head_size,
     };
     bool tiled = by_tiles(step, &call);
     // Few keys and few rows are bound by latency: a large workgroup for each head is then quickest.
     if (!tiled && keys <= tuning->unsplit_keys && (uint64_t)rows * dims->heads <= tuning->split_groups)
-        by_rows(step, &call, tuning->head_threads, 1);
+        by_rows(step, &call, &args, tuning->head_threads, 1);
     else if (!tiled)
-        by_rows(step, &call, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
+        by_rows(step, &call, &args, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
 
     uint32_t splits = count_splits(step, tiled ? 2 * call.groups : call.groups, keys); // tiles take twice the registers
     if (splits > 1) {
-        call.constants[MODE] = PART;
-        call.constants[SPLITS] = splits;
+        args.constants.mode = NIB_ATTEND_PART;
+        args.constants.splits = splits;
         call.groups *= splits;
-        call.spans[RESULT] = memory->scratch[NIB_SCRATCH_PARTS];
+        args.bindings.result = memory->scratch[NIB_SCRATCH_PARTS];
         nib_plan_call(step->plan, &call);
-        by_rows(step, &call, NIB_MIN(splits * dims->head_size / 8, tuning->head_threads), 1);
-        call.constants[MODE] = MERGE;
-        call.constants[WINDOW] = 0;
-        call.spans[SOURCE] = call.spans[RESULT];
+        by_rows(step, &call, &args, NIB_MIN(splits * dims->head_size / 8, tuning->head_threads), 1);
+        args.constants.mode = NIB_ATTEND_MERGE;
+        args.constants.window = 0;
+        args.bindings.source = args.bindings.result;
         call.bytes = call.operations = 0;
     }
     // Heads have to be whole blocks of a feed, and an f16 one can have no padding.
-    nib_feed feed = nib_feed_for(step, next, rows);
-    if (feed == NIB_FEED_F16 ? dims->heads * dims->head_size % 128 != 0 : dims->head_size % 32 != 0)
-        feed = NIB_FEED_NONE;
-    call.constants[EMIT] = feed;
-    call.spans[RESULT] = feed ? nib_begin_feed(step, next, feed, false) : memory->scratch[NIB_SCRATCH_HIDDEN];
-    call.spans[PLACES] = feed ? next.matrix->slabs[0].order.places : (nib_span){0};
-    call.constants[SCATTERS] = call.spans[PLACES].size != 0;
+    nib_activation_format feed = nib_feed_for(step, next, rows);
+    if (feed == NIB_ACT_F16 ? dims->heads * dims->head_size % NIB_F16_ROW_MULTIPLE != 0 : dims->head_size % 32 != 0)
+        feed = NIB_ACT_NONE;
+    args.constants.emit = feed;
+    args.bindings.result = feed ? nib_begin_feed(step, next, feed, false) : memory->scratch[NIB_SCRATCH_HIDDEN];
+    args.bindings.places = feed ? next.matrix->slabs[0].order.places : (nib_span){0};
+    args.constants.scatters = args.bindings.places.size != 0;
     nib_plan_call(step->plan, &call);
     if (!feed)
         nib_stage_feed(step, memory->scratch[NIB_SCRATCH_HIDDEN], next);

@@ -1,20 +1,18 @@
 // heads: finishes Q, K and V where each head of Q and K has a norm, which a product's workgroup cannot do.
-// Layout  The source is f32 [row][Q's heads, K's, V's][HEAD_SIZE]; outputs.glsl for the results.
-// Work    A team of LANES threads takes a head, four values each.
-// Sync    A sum over the team.
+// Layout  The source is f32 [row][Q's heads, K's, V's][HEAD_SIZE]; qkv.glsl for the results.
+// Work    A cluster of LANES threads takes a head, four values each.
+// Sync    A sum over the cluster.
 // Bound   Latency.
 #version 460
 #include "gpu/common.glsl"
 
-PARAMS(uint rows; uint y_stride; float epsilon; uint kv_heads; uint heads; uint y_skip; uint first_row; float alpha;);
-#include "kernels/product/outputs.glsl"
+#include "kernels/product/qkv.glsl"
 
-layout(constant_id = 2) const uint LANES = 1; // HEAD_SIZE / 4, rounded up to a power of two
 const uint LONGEST_RUN = LANES, QUADS = HEAD_SIZE / 4;
 #include "gpu/reduce.glsl"
 
-BUFFER(0, readonly, vec4, source);
-BUFFER(1, readonly, vec4, norm_weights); // Q's, and then K's
+BUFFER(BINDING_SOURCE, readonly, vec4, source);
+BUFFER(BINDING_NORM_WEIGHTS, readonly, vec4, norm_weights); // Q's, and then K's
 
 void main() {
     if (GROUP >= p.groups)
@@ -28,5 +26,5 @@ void main() {
         return;
     if (column < p.y_stride + p.kv_heads * HEAD_SIZE)
         value *= inversesqrt(squares / HEAD_SIZE + p.epsilon) * norm_weights.v[column < p.y_stride ? quad : QUADS + quad];
-    store_qkv(token, column, value, load_extras(token, column));
+    store_qkv(token, column, value, load_qkv_place(token, column));
 }

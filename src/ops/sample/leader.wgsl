@@ -1,12 +1,11 @@
 // Finding the token with the largest value among a workgroup's candidates. Ties go to the lowest token. Needs
 // reduce.wgsl for runs of THREADS.
-#let BROKEN_TOKEN = 0xFFFFFFFF
 const LOWEST = -3.4e38f;
 const HIGHEST = 3.4e38f;
 
 var<workgroup> first_best: atomic<u32>;
 var<private> leader = LOWEST;
-var<private> leader_token = BROKEN_TOKEN;
+var<private> leader_token = NIB_BROKEN_TOKEN;
 
 fn consider(value: f32, token: u32) {
     if value > leader || (value == leader && token < leader_token) {
@@ -18,7 +17,7 @@ fn consider(value: f32, token: u32) {
 // All threads must call, and all get the result. A barrier has to come before the next call.
 fn elect_leader() {
     if thread == 0 {
-        atomicStore(&first_best, BROKEN_TOKEN);
+        atomicStore(&first_best, NIB_BROKEN_TOKEN);
     }
     let largest = max_over(THREADS, leader);
     workgroupBarrier();

@@ -6,17 +6,15 @@
 // Bound   Latency.
 #version 460
 #include "gpu/common.glsl"
-#include "kernels/product/step.glsl"
 
-const uint LONGEST_RUN = THREADS, ENTRIES = 22;
+const uint LONGEST_RUN = THREADS, ENTRIES = NIB_LOGPROB_ENTRIES;
 #include "gpu/reduce.glsl"
 #include "ops/sample/leader.glsl"
 
-PARAMS(uint vocabulary;);
-BUFFER(0, readonly, float, logits);
-BUFFER(1, readonly, Output, outputs);
-BUFFER(2, readonly, uint, results);
-BUFFER(3, writeonly, uvec2, entries);
+BUFFER(BINDING_LOGITS, readonly, float, logits);
+BUFFER(BINDING_OUTPUTS, readonly, nib_step_output, outputs);
+BUFFER(BINDING_RESULTS, readonly, uint, results);
+BUFFER(BINDING_ENTRIES, writeonly, uvec2, entries);
 
 float logit_of(uint token) {
     return max(logits.v[GROUP * p.vocabulary + min(token, p.vocabulary - 1)], LOWEST);
@@ -49,7 +47,7 @@ void main() {
         if (THREAD == 0)
             entries.v[GROUP * ENTRIES + entry] = uvec2(listed_token, floatBitsToUint(listed - best - log_mass));
         leader = LOWEST;
-        leader_token = BROKEN_TOKEN;
+        leader_token = NIB_BROKEN_TOKEN;
         for (uint token = owner + THREAD * THREADS; token < p.vocabulary; token += THREADS * THREADS)
             if (logit_of(token) < listed || (logit_of(token) == listed && token > listed_token))
                 consider(logit_of(token), token);

@@ -5,16 +5,14 @@
 // Sync    Two elections an entry.
 // Bound   Latency.
 #include "gpu/common.wgsl"
-#include "kernels/product/step.wgsl"
-#let LONGEST_RUN = THREADS, ENTRIES = 22
+#let LONGEST_RUN = THREADS, ENTRIES = NIB_LOGPROB_ENTRIES
 #include "gpu/reduce.wgsl"
 #include "ops/sample/leader.wgsl"
 
-struct Params { groups: u32, first_group: u32, vocabulary: u32 }
-#read 0 logits: array<f32>
-#read 1 outputs: array<Output>
-#read 2 results: array<u32>
-#write 3 entries: array<vec2u>
+#read BINDING_LOGITS logits: array<f32>
+#read BINDING_OUTPUTS outputs: array<nib_step_output>
+#read BINDING_RESULTS results: array<u32>
+#write BINDING_ENTRIES entries: array<vec2u>
 
 fn logit_of(which: u32, token: u32) -> f32 {
     return max(logits[which * p.vocabulary + min(token, p.vocabulary - 1)], LOWEST);
@@ -55,7 +53,7 @@ fn run(which: u32) {
             entries[which * ENTRIES + entry] = vec2u(listed_token, bitcast<u32>(listed - best - log_mass));
         }
         leader = LOWEST;
-        leader_token = BROKEN_TOKEN;
+        leader_token = NIB_BROKEN_TOKEN;
         for (var token = owner + thread * THREADS; token < p.vocabulary; token += THREADS * THREADS) {
             let logit = logit_of(which, token);
             if logit < listed || (logit == listed && token > listed_token) {

@@ -11,29 +11,24 @@
 // Bound   Latency.
 #version 460
 #include "gpu/common.glsl"
-#include "kernels/product/step.glsl"
 
-const uint SCORE = 0, COUNT = 1, SPLIT = 2, PICK = 3;
-layout(constant_id = 2) const uint PASS = SCORE;
-layout(constant_id = 3) const uint SLICE = 1024;
 const uint LONGEST_RUN = THREADS;
 #include "gpu/reduce.glsl"
 #include "ops/sample/leader.glsl"
 #include "kernels/sort/select.glsl"
 
-PARAMS(uint vocabulary; uint slices; uint state_words; uint history_stride;);
-BUFFER(0, readonly, float, logits);
-BUFFER(1, readonly, Output, outputs);
-BUFFER(2, , uint, history);
-BUFFER(3, , float, scores);
-BUFFER(4, , uvec2, list);
-BUFFER(5, , uint, state);
-BUFFER(6, writeonly, uint, results);
+BUFFER(BINDING_LOGITS, readonly, float, logits);
+BUFFER(BINDING_OUTPUTS, readonly, nib_step_output, outputs);
+BUFFER(BINDING_HISTORY, , uint, history);
+BUFFER(BINDING_SCORES, , float, scores);
+BUFFER(BINDING_LIST, , uvec2, list);
+BUFFER(BINDING_STATE, , uint, state);
+BUFFER(BINDING_RESULTS, writeonly, uint, results);
 
 // The state, in words: three histograms; the list's length; what SPLIT found; then a record for each slice.
 const uint COUNTS = 0, MASS_LOW = BINS, MASS_HIGH = 2 * BINS, LISTED = 3 * BINS, CUTS_K = LISTED + 1;
-const uint BEFORE = LISTED + 2, TARGET = LISTED + 4, RECORDS = LISTED + 8;
-const uint BEST = 0, BEST_TOKEN = 1, WORST = 2, DRAWN = 3, DRAWN_TOKEN = 4, RECORD_WORDS = 5;
+const uint BEFORE = LISTED + 2, TARGET = LISTED + 4, RECORDS = NIB_SAMPLER_HEADER_WORDS;
+const uint BEST = 0, BEST_TOKEN = 1, WORST = 2, DRAWN = 3, DRAWN_TOKEN = 4, RECORD_WORDS = NIB_SAMPLER_RECORD_WORDS;
 
 const float REACH = 22; // a token this far below the best, in nats, has less than a unit of mass: 2^-32
 
@@ -41,7 +36,7 @@ shared float slice_scores[SLICE];
 shared uint bin_counts[BINS], times_seen[SLICE];
 
 uint which, slice, state_at, scores_at;
-Output settings;
+nib_step_output settings;
 float best, bins_a_nat;
 
 uint record_at(uint index) {
@@ -256,7 +251,7 @@ void pick() {
     elect_leader();
     bool broken = abs(best) >= HIGHEST || leader_token >= p.vocabulary;
     if (THREAD == 0) {
-        results.v[which] = broken ? BROKEN_TOKEN : leader_token;
+        results.v[which] = broken ? NIB_BROKEN_TOKEN : leader_token;
         history.v[settings.sequence * p.history_stride + settings.position + 1] = broken ? 0 : leader_token;
     }
 }
@@ -264,20 +259,20 @@ void pick() {
 void main() {
     if (GROUP >= p.groups)
         return;
-    which = PASS == PICK ? GROUP : GROUP / p.slices;
+    which = PASS == NIB_PASS_PICK ? GROUP : GROUP / p.slices;
     slice = GROUP % p.slices;
     state_at = which * p.state_words;
     scores_at = which * p.vocabulary;
     settings = outputs.v[which];
-    if (PASS == SCORE) {
+    if (PASS == NIB_PASS_SCORE) {
         score_slice();
         return;
     }
     find_range();
-    if (PASS == PICK)
+    if (PASS == NIB_PASS_PICK)
         pick();
-    else if (PASS == COUNT && settings.temperature != 0)
+    else if (PASS == NIB_PASS_COUNT && settings.temperature != 0)
         count_slice();
-    else if (PASS == SPLIT && settings.temperature != 0)
+    else if (PASS == NIB_PASS_SPLIT && settings.temperature != 0)
         split_slice();
 }

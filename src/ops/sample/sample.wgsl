@@ -10,33 +10,30 @@
 // Sync    Integer atomics alone, so the same logits and seed always give the same token.
 // Bound   Latency.
 #include "gpu/common.wgsl"
-#include "kernels/product/step.wgsl"
-#let SCORE = 0, COUNT = 1, SPLIT = 2, PICK = 3, LONGEST_RUN = THREADS
-#given 2 PASS SLICE
+#let LONGEST_RUN = THREADS
 #include "gpu/reduce.wgsl"
 #include "ops/sample/leader.wgsl"
 #include "kernels/sort/select.wgsl"
 
-struct Params { groups: u32, first_group: u32, vocabulary: u32, slices: u32, state_words: u32, history_stride: u32, zero: u32 }
-#read 0 logits: array<f32>
-#read 1 outputs: array<Output>
-#write 2 history: array<u32>
-#write 3 scores: array<f32>
-#write 4 list: array<vec2u>
-#write 5 state: array<atomic<u32>>
-#write 6 results: array<u32>
+#read BINDING_LOGITS logits: array<f32>
+#read BINDING_OUTPUTS outputs: array<nib_step_output>
+#write BINDING_HISTORY history: array<u32>
+#write BINDING_SCORES scores: array<f32>
+#write BINDING_LIST list: array<vec2u>
+#write BINDING_STATE state: array<atomic<u32>>
+#write BINDING_RESULTS results: array<u32>
 
 // The state, in words: three histograms; the list's length; what SPLIT found; then a record for each slice.
 #let COUNTS = 0, MASS_LOW = BINS, MASS_HIGH = 2 * BINS, LISTED = 3 * BINS, CUTS_K = LISTED + 1
-#let BEFORE = LISTED + 2, GOAL = LISTED + 4, RECORDS = LISTED + 8
-#let BEST = 0, WORST = 2, DRAWN = 3, RECORD_WORDS = 5
+#let BEFORE = LISTED + 2, GOAL = LISTED + 4, RECORDS = NIB_SAMPLER_HEADER_WORDS
+#let BEST = 0, WORST = 2, DRAWN = 3, RECORD_WORDS = NIB_SAMPLER_RECORD_WORDS
 
 const REACH = 22.0; // a token this far below the best, in nats, has less than a unit of mass: 2^-32
 
 var<private> slice: u32;
 var<private> state_at: u32;
 var<private> scores_at: u32;
-var<private> settings: Output;
+var<private> settings: nib_step_output;
 var<private> best: f32;
 var<private> bins_a_nat: f32;
 
@@ -112,7 +109,7 @@ fn join_draw(score: f32, token: u32) {
     consider(-distance_of(score) - log(wait), token);
 }
 
-#if PASS == SCORE
+#if PASS == NIB_PASS_SCORE
 // For each token of the slice: how often it was generated, and RECENT.
 #let RECENT = 1 << 31
 var<workgroup> times_seen: array<atomic<u32>, SLICE>;
@@ -159,7 +156,7 @@ fn run_pass(which: u32) {
         set_state(i, 0);
     }
 }
-#elif PASS == COUNT
+#elif PASS == NIB_PASS_COUNT
 var<workgroup> bin_counts: array<atomic<u32>, BINS>;
 
 fn run_pass(which: u32) {
@@ -189,7 +186,7 @@ fn run_pass(which: u32) {
         }
     }
 }
-#elif PASS == SPLIT
+#elif PASS == NIB_PASS_SPLIT
 fn load_bins(mass: bool) -> vec2u {
     workgroupBarrier();
     for (var bin = thread; bin < BINS; bin += THREADS) {
@@ -299,14 +296,14 @@ fn run_pass(which: u32) {
     elect_leader();
     let broken = abs(best) >= HIGHEST || leader_token >= p.vocabulary;
     if thread == 0 {
-        results[which] = select(leader_token, BROKEN_TOKEN, broken);
+        results[which] = select(leader_token, NIB_BROKEN_TOKEN, broken);
         history[settings.sequence * p.history_stride + settings.position + 1] = select(leader_token, 0, broken);
     }
 }
 #end
 
 fn run(group: u32) {
-    let which = select(group / p.slices, group, PASS == PICK);
+    let which = select(group / p.slices, group, PASS == NIB_PASS_PICK);
     slice = group % p.slices;
     state_at = which * p.state_words;
     scores_at = which * p.vocabulary;

@@ -3,10 +3,9 @@
 #version 460
 #include "gpu/common.glsl"
 
-PARAMS(uint quads;);
-BUFFER(0, readonly, uvec4, got);
-BUFFER(1, readonly, uvec4, expected);
-BUFFER(2, , uint, total);
+BUFFER(BINDING_GOT, readonly, uvec4, got);
+BUFFER(BINDING_EXPECTED, readonly, uvec4, expected);
+BUFFER(BINDING_TOTAL, , uint, total);
 
 void main() {
     uint at = GROUP * THREADS + THREAD;

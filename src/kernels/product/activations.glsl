@@ -1,0 +1,38 @@
+// The engine's formats for activations. Whatever computes them writes them as the next product will read them.
+//
+// NIB_ACT_I8, I16 and F32 keep each token as planes, and a plane has one uvec4 for each block of 32 values. The values
+// take two planes of int8, or eight of f32. An int16 is split into two int8 digits: two planes hold the high digits,
+// and two more the low ones. The last plane has a header for each block:
+//
+//   x  the scale of the integers
+//   y  the sum of the values
+//   z  the sum of their squares, before they were multiplied by the norm's weights
+//
+// A norm divides by a root mean square, which no one writer knows. Since that division commutes with the product, the
+// reader does it, from the headers' squares. Until then the norm is pending.
+//
+// NIB_ACT_F16, for cooperative matrices, is a plain row for each token. It is padded with zeros, and followed by the f32
+// that it was divided by to fit f16's range. Each four values go in the order 0, 2, 1, 3, because the weights' nibbles
+// are quickest to decode in that order.
+
+// Where a token's row of NIB_ACT_F16 starts, in uvec4.
+uint f16_row_at(uint cols, uint token) {
+    return token * (div_up(cols, NIB_F16_ROW_MULTIPLE) * (NIB_F16_ROW_MULTIPLE / 8) + NIB_F16_TAIL_BYTES / 16);
+}
+
+uint divisor_at(uint cols, uint token) {
+    return f16_row_at(cols, token + 1) - NIB_F16_TAIL_BYTES / 16;
+}
+
+uvec2 pack_f16_operand(vec4 v) {
+    return pack_f16(v.xzyw);
+}
+
+uint value_planes(uint format) {
+    return format == NIB_ACT_I8 ? 2 : format == NIB_ACT_I16 ? 4 : 8;
+}
+
+// Where a block's entry in one of a token's planes is, in uvec4.
+uint plane_at(uint format, uint blocks, uint token, uint plane, uint block) {
+    return (token * (value_planes(format) + 1) + plane) * blocks + block;
+}

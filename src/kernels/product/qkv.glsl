@@ -1,0 +1,32 @@
+// Finishing four values of Q, K or V. Rope is applied to Q and K; then Q goes to y, and K and V to the cache.
+#include "kernels/product/kv_cache.glsl"
+
+BUFFER(BINDING_Y, writeonly, vec4, y_quads);
+BUFFER(BINDING_STEP_ROWS, readonly, nib_step_row, step_rows);
+BUFFER(BINDING_CACHE, writeonly, uvec2, cache);
+BUFFER(BINDING_ROPE, readonly, uvec2, rope); // for each pair of a head, its turns for each position, in units of 2^-32
+
+struct QkvPlace {
+    uvec2 turns;
+    uint position, page;
+};
+
+QkvPlace load_qkv_place(uint token, uint column) {
+    return QkvPlace(rope.v[column % HEAD_SIZE / 4], step_rows.v[token].position, step_rows.v[token].page);
+}
+
+void store_qkv(uint token, uint column, vec4 v, QkvPlace place) {
+    uint kv_width = p.kv_heads * HEAD_SIZE;
+    if (column < p.y_stride + kv_width) {
+        // Whole turns overflow away, so the angle is as exact at position 100,000 as at 1.
+        vec2 angle = vec2(ivec2(place.turns * place.position)) * (6.283185307179586 / 4294967296.0);
+        v = v * cos(angle).xxyy + vec4(-v.y, v.x, -v.w, v.z) * sin(angle).xxyy;
+    }
+    if (column < p.y_stride) {
+        y_quads.v[(token * p.y_stride + column) / 4] = v;
+        return;
+    }
+    uint head = (column - p.y_stride) / HEAD_SIZE, is_value = head >= p.kv_heads ? 1 : 0;
+    uint at = cache_at(place.page, p.kv_heads, head - is_value * p.kv_heads, is_value, place.position);
+    cache.v[(at * HEAD_SIZE + column % HEAD_SIZE) / 4] = pack_f16(clamp(v, -65504, 65504));
+}
