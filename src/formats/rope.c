@@ -45,8 +45,8 @@ double nib_rope_scale_yarn(nib_settings *settings, nib_yarn yarn) {
     }
     settings->rope_source.factor = yarn.factor;
     settings->rope_source.yarn_context = yarn.original_context;
-    settings->rope_source.has_odd_yarn =
-        yarn.fast_turns != NIB_YARN_FAST_TURNS || yarn.slow_turns != NIB_YARN_SLOW_TURNS || !yarn.whole_pairs;
+    settings->rope_source.has_odd_yarn = yarn.fast_turns != (double)NIB_YARN_FAST_TURNS ||
+                                         yarn.slow_turns != (double)NIB_YARN_SLOW_TURNS || !yarn.whole_pairs;
     return 1 + 0.1 * log(fmax(yarn.factor, 1)); // the fit that the authors of yarn give
 }
 

@@ -31,8 +31,8 @@ nib_status nib_take_window(double tokens, const char *path, uint32_t *window, ni
     if (tokens == 0)
         return NIB_OK;
     // Some files switch the window off with a huge number. No context is longer than the limit, so that does as well.
-    return nib_take_count(tokens > NIB_MAX_CONTEXT ? NIB_MAX_CONTEXT : tokens, NIB_MAX_CONTEXT, "sliding_window", path,
-                          window, err);
+    return nib_take_count(tokens > (double)NIB_MAX_CONTEXT ? (double)NIB_MAX_CONTEXT : tokens, NIB_MAX_CONTEXT,
+                          "sliding_window", path, window, err);
 }
 
 static nib_status check_sizes(uint32_t width, const nib_layer_settings *layer, const char *path, nib_error *err) {
