@@ -1,6 +1,5 @@
 nibble_layer(nib_gpu call.c checks.c fallback.c gpu.c pipeline.c plan.c tuning.c)
 add_subdirectory(webgpu)
 if(NOT EMSCRIPTEN)
-    target_compile_definitions(nib_gpu PRIVATE NIB_HAS_VULKAN)
     add_subdirectory(vulkan)
 endif()

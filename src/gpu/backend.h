@@ -8,9 +8,6 @@
 #include "gpu/pipeline.h"
 #include "gpu/plan.h"
 #include "gpu/tuning.h"
-#include "kernels/product/weight.h"
-#include "kernels/sort/sort.h"
-#include "nibble/kernels.h"
 
 typedef enum nib_memory {
     NIB_MEMORY_DEVICE,
@@ -29,8 +26,8 @@ struct nib_gpu {
     nib_pipelines pipelines;
     nib_mutex *planning; // for the features, the subgroup's size and what follows from them: see fallback.h
 
-    nib_mutex *examining;  // for the next three
-    struct nib_exam *exam; // while one is under way
+    nib_mutex *self_testing;         // for the next three
+    struct nib_self_test *self_test; // while one is under way
     bool is_verified, has_tried_matrices;
 
     // What the planners go by, beside `info`.
@@ -52,21 +49,6 @@ struct nib_cmd {
     nib_plan plan; // of the kernel being recorded; kept for its memory
     uint32_t mark_count;
 };
-
-// Some of a weight's rows, to be prepared.
-typedef struct nib_prepare_job {
-    nib_weight_format format;
-    uint32_t rows;
-    nib_span prepared;
-    // For gate and up, whose rows alternate in runs of 4: 1 takes the first runs, and 2 the second.
-    uint32_t interleave;
-    nib_span arrays[NIB_ARRAYS], order;
-    uint32_t source_rows, skipped_rows; // that the arrays hold; of those, the ones before the first to be prepared
-    uint32_t rope_head;                 // if not 0, each run of so many rows is two halves, to be interleaved
-    // If not empty, u32: where in `prepared` each of the matrix's rows goes. Of those, `first_row` come before these.
-    nib_span row_places;
-    uint32_t first_row;
-} nib_prepare_job;
 
 typedef struct nib_backend_ops {
     void (*close)(nib_gpu *gpu);
@@ -95,6 +77,7 @@ typedef struct nib_backend_ops {
     void (*pipeline_destroy)(nib_gpu *gpu, nib_pipeline *pipeline); // may be NULL
 } nib_backend_ops;
 
+// The back ends define these, and kernels/open.c calls them.
 nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
 nib_status nib_webgpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
 
@@ -110,9 +93,6 @@ void nib_gpu_release(nib_gpu *gpu);
 void nib_gpu_warn(const nib_gpu *gpu, const char *message);
 
 nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
-
-// The bytes that `count` values take.
-uint64_t nib_array_size(nib_type type, uint64_t count);
 
 // Records all of cmd->plan, or returns its failure, and clears it.
 nib_status nib_cmd_flush_plan(nib_cmd *cmd, nib_error *err);

@@ -1,4 +1,4 @@
-// The functions of gpu.h: checks, and what is the same on every back end.
+// The functions of gpu.h that run no shader: their checks, and what is the same on every back end.
 #include <inttypes.h>
 #include <string.h>
 
@@ -6,9 +6,6 @@
 #include "base/error.h"
 #include "gpu/backend.h"
 #include "gpu/checks.h"
-#include "gpu/fallback.h"
-#include "kernels/plans.h"
-#include "kernels/self_test.h"
 
 enum { STAGING_BYTES = 32 << 20 };
 
@@ -56,44 +53,16 @@ nib_status nib_gpu_init(nib_gpu *gpu, const nib_backend_ops *ops, const nib_gpu_
     gpu->pipelines.lock = nib_mutex_create();
     gpu->pipelines.compiling = nib_mutex_create();
     gpu->planning = nib_mutex_create();
-    gpu->examining = nib_mutex_create();
-    return gpu->pipelines.lock && gpu->pipelines.compiling && gpu->planning && gpu->examining ? NIB_OK
-                                                                                              : nib_out_of_memory(err);
+    gpu->self_testing = nib_mutex_create();
+    return gpu->pipelines.lock && gpu->pipelines.compiling && gpu->planning && gpu->self_testing
+               ? NIB_OK
+               : nib_out_of_memory(err);
 }
 
 void nib_gpu_release(nib_gpu *gpu) {
-    nib_exam_abandon(gpu);
     nib_pipelines_close(gpu);
     nib_mutex_destroy(gpu->planning);
-    nib_mutex_destroy(gpu->examining);
-}
-
-static nib_status open_backend(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err) {
-    nib_gpu_options ours;
-    NIB_TRY(nib_gpu_read_options(options, &ours, err));
-#ifdef NIB_HAS_VULKAN
-    if (ours.backend == NIB_BACKEND_AUTO || ours.backend == NIB_BACKEND_VULKAN)
-        return nib_vulkan_open(&ours, gpu, err);
-#endif
-    if (ours.backend == NIB_BACKEND_AUTO || ours.backend == NIB_BACKEND_WEBGPU)
-        return nib_webgpu_open(&ours, gpu, err);
-    return nib_fail(err, NIB_UNSUPPORTED, "this build has no back end %d", ours.backend);
-}
-
-nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err) {
-    *gpu = NULL;
-    NIB_TRY(open_backend(options, gpu, err));
-    nib_status status = nib_gpu_verify(*gpu, NULL, err);
-    if (status) {
-        nib_gpu_close(*gpu);
-        *gpu = NULL;
-    }
-    return status;
-}
-
-void nib_gpu_close(nib_gpu *gpu) {
-    if (gpu)
-        gpu->ops->close(gpu);
+    nib_mutex_destroy(gpu->self_testing);
 }
 
 const nib_gpu_info *nib_gpu_get_info(const nib_gpu *gpu) {
@@ -212,23 +181,6 @@ nib_status nib_cmd_copy(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err
     nib_span_use uses[] = {{"from", &from, from.size}, {"to", &to, from.size, true}};
     NIB_TRY(nib_check_spans(cmd->gpu, "copy", uses, NIB_COUNT(uses), err));
     return from.size ? cmd->gpu->ops->cmd_copy(cmd, from, to, err) : NIB_OK;
-}
-
-static nib_status plan_stream(nib_plan *plan, const void *spans, nib_error *err) {
-    (void)err;
-    nib_plan_stream(plan, ((const nib_span *)spans)[0], ((const nib_span *)spans)[1]);
-    return NIB_OK;
-}
-
-nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err) {
-    if ((from.size | to.size) % 16 != 0 || to.size == 0 || to.size > from.size)
-        return nib_fail(err, NIB_BAD_ARGUMENT,
-                        "stream: from has %" PRIu64 " bytes and to %" PRIu64
-                        "; both need a multiple of 16, and to no more than from",
-                        from.size, to.size);
-    nib_span_use uses[] = {{"from", &from, from.size}, {"to", &to, to.size, true}};
-    NIB_TRY(nib_check_spans(cmd->gpu, "stream", uses, NIB_COUNT(uses), err));
-    return nib_cmd_run_planner(cmd, plan_stream, (nib_span[]){from, to}, err);
 }
 
 nib_status nib_cmd_submit(nib_cmd *cmd, nib_error *err) {

@@ -1,5 +1,5 @@
-nibble_layer(nib_kernels kernels.c plans.c self_test.c product/product.c product/weight.c sort/plans.c sort/sort.c
-             sort/tuning.c strided/strided.c)
+nibble_layer(nib_kernels kernels.c open.c plans.c self_test.c product/product.c product/weight.c sort/plans.c
+             sort/sort.c sort/tuning.c strided/strided.c)
 nibble_shader(nib_kernels probe BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
 nibble_shader(nib_kernels stream BASELINE)
 nibble_shader(nib_kernels quantize/quantize BASELINE SUBGROUPS)
@@ -13,6 +13,16 @@ nibble_shader(nib_kernels sort/sort_pass BASELINE SUBGROUPS)
 nibble_shader(nib_kernels sort/sort_short BASELINE)
 nibble_shader(nib_kernels sort/sort_copy BASELINE)
 nibble_shader(nib_kernels sort/top_k BASELINE SUBGROUPS)
+
+# Only Vulkan has images.
+if(NOT EMSCRIPTEN)
+    target_compile_definitions(nib_kernels PRIVATE NIB_HAS_VULKAN)
+    target_sources(nib_kernels PRIVATE images/images.c)
+    target_include_directories(nib_kernels SYSTEM PRIVATE ${VULKAN_HEADERS})
+    foreach(shader image_read image_write16 image_write32)
+        nibble_shader(nib_kernels images/${shader} BASELINE)
+    endforeach()
+endif()
 
 # Only the engine multiplies on cooperative matrices.
 if(NIBBLE_ENGINE)

@@ -6,26 +6,30 @@
 #include "gpu/backend.h"
 #include "gpu/checks.h"
 #include "gpu/fallback.h"
+#include "kernels/kernels.h"
 #include "kernels/plans.h"
 
-static bool is_q8_1(nib_type type) {
-    return type == NIB_TYPE_Q8_1 || type == NIB_TYPE_Q8_1_X4;
+static nib_status plan_stream(nib_plan *plan, const void *spans, nib_error *err) {
+    (void)err;
+    nib_plan_stream(plan, ((const nib_span *)spans)[0], ((const nib_span *)spans)[1]);
+    return NIB_OK;
 }
 
-uint64_t nib_quantized_size(nib_type type, uint64_t count) {
-    if (!is_q8_1(type))
-        return 0;
-    return type == NIB_TYPE_Q8_1 ? nib_sat_mul(NIB_DIV_UP(count, 32), 36) : nib_sat_mul(NIB_DIV_UP(count, 128), 144);
-}
-
-uint64_t nib_array_size(nib_type type, uint64_t count) {
-    return is_q8_1(type) ? nib_quantized_size(type, count) : nib_sat_mul(count, type == NIB_TYPE_F32 ? 4 : 2);
+nib_status nib_cmd_stream(nib_cmd *cmd, nib_span from, nib_span to, nib_error *err) {
+    if ((from.size | to.size) % 16 != 0 || to.size == 0 || to.size > from.size)
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "stream: from has %" PRIu64 " bytes and to %" PRIu64
+                        "; both need a multiple of 16, and to no more than from",
+                        from.size, to.size);
+    nib_span_use uses[] = {{"from", &from, from.size}, {"to", &to, to.size, true}};
+    NIB_TRY(nib_check_spans(cmd->gpu, "stream", uses, NIB_COUNT(uses), err));
+    return nib_cmd_run_planner(cmd, plan_stream, (nib_span[]){from, to}, err);
 }
 
 static nib_status plan_quantize(nib_plan *plan, const void *params, nib_error *err) {
     nib_quantize_params p;
     NIB_TRY(NIB_READ_STRUCT(nib_quantize_params, &p, params, err));
-    if (!is_q8_1(p.y_type))
+    if (!nib_is_q8_1(p.y_type))
         return nib_fail(err, NIB_BAD_ARGUMENT, "quantize: y_type is %d, needs Q8_1 or Q8_1_X4", p.y_type);
     nib_span_use uses[] = {{"x", &p.x, nib_array_size(NIB_TYPE_F32, p.count)},
                            {"y", &p.y, nib_array_size(p.y_type, p.count), true}};
@@ -96,13 +100,13 @@ nib_status nib_check_and_plan_linear(nib_plan *plan, const void *params, nib_err
     nib_weight_format format;
     NIB_TRY(NIB_READ_STRUCT(nib_linear_params, &p, params, err));
     NIB_TRY(read_shape(p.shape, &shape, &format, err));
-    if (p.x_type != NIB_TYPE_F32 && p.x_type != NIB_TYPE_F16 && !is_q8_1(p.x_type))
+    if (p.x_type != NIB_TYPE_F32 && p.x_type != NIB_TYPE_F16 && !nib_is_q8_1(p.x_type))
         return nib_fail(err, NIB_BAD_ARGUMENT, "linear: x_type is %d, needs F32, F16, Q8_1 or Q8_1_X4", p.x_type);
     if (p.y_type != NIB_TYPE_F32 && p.y_type != NIB_TYPE_F16)
         return nib_fail(err, NIB_BAD_ARGUMENT, "linear: y_type is %d, needs F32 or F16", p.y_type);
-    if (is_q8_1(p.x_type) && shape.cols % 32 != 0)
+    if (nib_is_q8_1(p.x_type) && shape.cols % 32 != 0)
         return nib_fail(err, NIB_BAD_ARGUMENT, "linear: cols is %u, and Q8_1 needs a multiple of 32", shape.cols);
-    if (p.order.buffer && is_q8_1(p.x_type))
+    if (p.order.buffer && nib_is_q8_1(p.x_type))
         return nib_fail(err, NIB_BAD_ARGUMENT, "linear: Q8_1 takes no order: reorder x before it is quantized");
     uint64_t m = (uint64_t)p.m * NIB_MAX(p.batch, 1);
     if (m > INT32_MAX)

@@ -10,6 +10,18 @@
 // A workgroup's size, for the shaders that only move or convert memory, whose speed hardly depends on it.
 enum { THREADS = 256 };
 
+uint64_t nib_quantized_size(nib_type type, uint64_t count) {
+    uint64_t together = type == NIB_TYPE_Q8_1_X4 ? 4 : 1; // blocks
+    uint64_t runs = NIB_DIV_UP(count, together * NIB_BLOCK_VALUES);
+    return nib_is_q8_1(type) ? nib_sat_mul(runs, together * NIB_Q8_1_BLOCK_BYTES) : 0;
+}
+
+uint64_t nib_array_size(nib_type type, uint64_t count) {
+    if (nib_is_q8_1(type))
+        return nib_quantized_size(type, count);
+    return nib_sat_mul(count, type == NIB_TYPE_F32 ? sizeof(float) : sizeof(uint16_t));
+}
+
 void nib_plan_stream(nib_plan *plan, nib_span from, nib_span to) {
     enum { QUADS_A_THREAD = 4 };
     uint32_t threads = nib_plan_threads(plan, THREADS);

@@ -31,13 +31,13 @@ typedef struct sheet {
 
 #define PART(exam, member) nib_subspan((exam)->work->span, offsetof(sheet, member), sizeof((sheet *)0)->member)
 
-typedef struct nib_exam {
+typedef struct nib_self_test {
     nib_cmd *cmd;
     nib_buffer *questions, *work, *answers;
     uint32_t features; // as they were for the work that is running
     uint32_t threads;
     bool is_running, has_probed;
-} nib_exam;
+} nib_self_test;
 
 static int code_at(uint32_t row, uint32_t column) {
     return (int)((row * 5 + column * 3 + column / 7 + row * column / 11) % 16) - 8;
@@ -80,7 +80,7 @@ static bool sorts(const nib_gpu *gpu, uint32_t features) {
 }
 
 static nib_status plan_exam(nib_plan *plan, const void *job, nib_error *err) {
-    nib_exam *exam = (nib_exam *)job;
+    nib_self_test *exam = (nib_self_test *)job;
     (void)err;
     exam->features = plan->gpu->info.features;
     if (!exam->has_probed) {
@@ -112,7 +112,7 @@ static bool is_sorted(const uint32_t *keys) {
     return true;
 }
 
-static uint32_t find_suspects(const nib_gpu *gpu, const nib_exam *exam) {
+static uint32_t find_suspects(const nib_gpu *gpu, const nib_self_test *exam) {
     const sheet *s = exam->answers->host;
     if (!exam->has_probed)
         return (s->probe[NIB_PROBE_FAILED] |
@@ -129,7 +129,7 @@ static uint32_t find_suspects(const nib_gpu *gpu, const nib_exam *exam) {
 }
 
 static nib_status begin(nib_gpu *gpu, nib_error *err) {
-    nib_exam *exam = gpu->exam = NIB_NEW(nib_exam, 1);
+    nib_self_test *exam = gpu->self_test = NIB_NEW(nib_self_test, 1);
     if (!exam)
         return nib_out_of_memory(err);
     NIB_TRY(nib_cmd_create(gpu, &exam->cmd, err));
@@ -148,7 +148,7 @@ static nib_status begin(nib_gpu *gpu, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status submit(nib_exam *exam, nib_error *err) {
+static nib_status submit(nib_self_test *exam, nib_error *err) {
     NIB_TRY(nib_cmd_reset(exam->cmd, err));
     NIB_TRY(nib_cmd_copy(exam->cmd, exam->questions->span, exam->work->span, err));
     NIB_TRY(nib_cmd_barrier(exam->cmd, err));
@@ -161,9 +161,9 @@ static nib_status submit(nib_exam *exam, nib_error *err) {
 
 static nib_status advance(nib_gpu *gpu, bool block, nib_error *err) {
     for (bool finished; !gpu->is_verified && nib_gpu_features(gpu);) {
-        if (!gpu->exam)
+        if (!gpu->self_test)
             NIB_TRY(begin(gpu, err));
-        nib_exam *exam = gpu->exam;
+        nib_self_test *exam = gpu->self_test;
         if (!exam->is_running)
             NIB_TRY(submit(exam, err));
         NIB_TRY(gpu->ops->cmd_poll(exam->cmd, block, &finished, err));
@@ -180,8 +180,8 @@ static nib_status advance(nib_gpu *gpu, bool block, nib_error *err) {
     return NIB_OK;
 }
 
-void nib_exam_abandon(nib_gpu *gpu) {
-    nib_exam *exam = gpu->exam;
+void nib_self_test_abandon(nib_gpu *gpu) {
+    nib_self_test *exam = gpu->self_test;
     if (!exam)
         return;
     nib_cmd_destroy(exam->cmd);
@@ -190,16 +190,16 @@ void nib_exam_abandon(nib_gpu *gpu) {
     if (exam->work)
         gpu->ops->buffer_destroy(exam->work);
     free(exam);
-    gpu->exam = NULL;
+    gpu->self_test = NULL;
 }
 
 nib_status nib_gpu_verify(nib_gpu *gpu, bool *finished, nib_error *err) {
-    nib_mutex_lock(gpu->examining);
+    nib_mutex_lock(gpu->self_testing);
     nib_status status = advance(gpu, !finished, err);
     if (finished)
         *finished = gpu->is_verified;
     if (status || gpu->is_verified)
-        nib_exam_abandon(gpu);
-    nib_mutex_unlock(gpu->examining);
+        nib_self_test_abandon(gpu);
+    nib_mutex_unlock(gpu->self_testing);
     return status;
 }

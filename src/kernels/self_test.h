@@ -14,6 +14,6 @@ float nib_exam_input(uint32_t token, uint32_t column);
 float nib_exam_answer(uint32_t token, uint32_t row);
 
 // One that is under way.
-void nib_exam_abandon(nib_gpu *gpu);
+void nib_self_test_abandon(nib_gpu *gpu);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef NIB_MODEL_UPLOAD_H
 #define NIB_MODEL_UPLOAD_H
 
+#include "kernels/plans.h"
 #include "model/model.h"
 
 // Rows of a tensor, and where they go. The job's arrays, and its rows of them, are not used.

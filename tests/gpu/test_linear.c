@@ -4,9 +4,9 @@
 #include "base/arith.h"
 #include "base/half.h"
 #include "base/layouts.h"
-#include "gpu/backend.h"
 #include "gpu/harness.h"
 #include "gpu/reference_kernels.h"
+#include "kernels/plans.h"
 
 typedef struct linear_case {
     nib_layout layout;

@@ -1,4 +1,4 @@
-// Opening a device, and its buffers.
+// Opening a device of our own, or adopting the caller's.
 #include "gpu/webgpu/device.h"
 
 #include <stdlib.h>
@@ -6,54 +6,6 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
-
-static nib_status create_buffer(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err) {
-    nib_wg *wg = nib_wg_of(gpu);
-    nib_wg_buffer *created = NIB_NEW(nib_wg_buffer, 1);
-    void *host = memory == NIB_MEMORY_DEVICE ? NULL : nib_alloc(size, 1);
-    nib_wg_handle handle = 0;
-    nib_status status = !created || (memory != NIB_MEMORY_DEVICE && !host)
-                            ? nib_out_of_memory(err)
-                            : nib_wg_create(wg->host, NIB_WG_STORAGE, size, &handle, err);
-    if (status) {
-        free(created);
-        free(host);
-        return status;
-    }
-    created->base = (nib_buffer){gpu, {handle, 0, size}, memory, host};
-    if (host) {
-        nib_mutex_lock(wg->buffer_lock);
-        created->next = wg->host_buffers;
-        wg->host_buffers = created;
-        nib_mutex_unlock(wg->buffer_lock);
-    }
-    *buffer = &created->base;
-    return NIB_OK;
-}
-
-static void destroy_buffer(nib_buffer *buffer) {
-    nib_wg *wg = nib_wg_of(buffer->gpu);
-    if (buffer->host) {
-        nib_mutex_lock(wg->buffer_lock);
-        nib_wg_buffer **link = &wg->host_buffers;
-        while (&(*link)->base != buffer)
-            link = &(*link)->next;
-        *link = (*link)->next;
-        nib_mutex_unlock(wg->buffer_lock);
-    }
-    nib_wg_release(wg->host, NIB_WG_STORAGE, buffer->span.buffer);
-    free(buffer->host);
-    free(buffer);
-}
-
-const nib_buffer *nib_wg_find_host_buffer(nib_wg *wg, nib_span span) {
-    nib_mutex_lock(wg->buffer_lock);
-    const nib_wg_buffer *found = wg->host_buffers;
-    while (found && found->base.span.buffer != span.buffer)
-        found = found->next;
-    nib_mutex_unlock(wg->buffer_lock);
-    return found ? &found->base : NULL;
-}
 
 static void close_device(nib_gpu *gpu) {
     nib_wg *wg = nib_wg_of(gpu);
@@ -68,8 +20,8 @@ static void close_device(nib_gpu *gpu) {
 
 static const nib_backend_ops ops = {
     .close = close_device,
-    .buffer_create = create_buffer,
-    .buffer_destroy = destroy_buffer,
+    .buffer_create = nib_wg_buffer_create,
+    .buffer_destroy = nib_wg_buffer_destroy,
     .cmd_create = nib_wg_cmd_create,
     .cmd_destroy = nib_wg_cmd_destroy,
     .cmd_reset = nib_wg_cmd_reset,
@@ -97,11 +49,11 @@ static nib_status describe(nib_wg *wg, nib_error *err) {
     if (d->vendor == NIB_VENDOR_APPLE)
         features &= ~(uint32_t)NIB_FEATURE_INTEGER_DOT;
     gpu->info = (nib_gpu_info){
-        d->name,
-        d->driver,
-        NIB_BACKEND_WEBGPU,
-        (uint32_t)d->device_count,
-        features,
+        .name = d->name,
+        .driver = d->driver,
+        .backend = NIB_BACKEND_WEBGPU,
+        .device_count = (uint32_t)d->device_count,
+        .features = features,
         .subgroup_size = features & NIB_FEATURE_SUBGROUPS ? (uint32_t)NIB_MIN(d->subgroup_size, 32) : 0,
         .span_alignment = (uint32_t)NIB_MAX(d->alignment, 16),
         .max_invocations = (uint32_t)d->max_invocations,

@@ -36,8 +36,10 @@ static inline nib_wg *nib_wg_of(nib_gpu *gpu) {
     return (nib_wg *)gpu;
 }
 
-// device.c: NULL for device memory.
-const nib_buffer *nib_wg_find_host_buffer(nib_wg *wg, nib_span span);
+// memory.c
+nib_status nib_wg_buffer_create(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
+void nib_wg_buffer_destroy(nib_buffer *buffer);
+const nib_buffer *nib_wg_find_host_buffer(nib_wg *wg, nib_span span); // NULL for device memory
 
 // pipeline.c
 bool nib_wg_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);

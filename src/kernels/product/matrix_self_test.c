@@ -101,11 +101,11 @@ static nib_status try_matrices(nib_gpu *gpu, matrix_exam *exam, nib_error *err) 
 
 nib_status nib_verify_matrices(nib_gpu *gpu, nib_error *err) {
     matrix_exam exam = {0};
-    nib_mutex_lock(gpu->examining);
+    nib_mutex_lock(gpu->self_testing);
     bool is_due = !gpu->has_tried_matrices && nib_gpu_features(gpu) & NIB_FEATURE_MATRIX && nib_has_matrix_product(gpu);
     nib_status status = is_due ? try_matrices(gpu, &exam, err) : NIB_OK;
     gpu->has_tried_matrices = !status;
-    nib_mutex_unlock(gpu->examining);
+    nib_mutex_unlock(gpu->self_testing);
     nib_cmd_destroy(exam.cmd);
     nib_buffer_destroy(exam.weight);
     nib_buffer_destroy(exam.feed);

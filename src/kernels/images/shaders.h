@@ -1,6 +1,6 @@
 // The interfaces of the shaders that move tensors to and from images. gpu/shader.h has the rules.
-#ifndef NIB_GPU_VULKAN_SHADERS_H
-#define NIB_GPU_VULKAN_SHADERS_H
+#ifndef NIB_KERNELS_IMAGES_SHADERS_H
+#define NIB_KERNELS_IMAGES_SHADERS_H
 
 #include "gpu/shader.h"
 

@@ -3,4 +3,4 @@
 #include "gpu/common.glsl"
 
 layout(binding = NIB_VK_WRITTEN_IMAGE, rgba16f) writeonly uniform image3D target;
-#include "gpu/vulkan/image_write.glsl"
+#include "kernels/images/image_write.glsl"

@@ -3,9 +3,12 @@
 #include "base/error.h"
 #include "gpu/call.h"
 #include "gpu/fallback.h"
-#include "gpu/vulkan/device.h"
-#include "gpu/vulkan/shaders.h"
+#include "gpu/vulkan/api.h"
+#include "kernels/images/shaders.h"
+#include "kernels/kernels.h"
 #include "kernels/plans.h"
+
+#include "nibble/vulkan.h"
 
 typedef struct tensor {
     const char *name;
