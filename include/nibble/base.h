@@ -55,6 +55,12 @@ typedef void nib_log_fn(void *user, nib_log_level level, const char *message);
 // "major.minor.patch" of the library that is running.
 NIB_API const char *nib_version(void);
 
+// Makes any bytes safe to show in a terminal: each byte of a control character (C0, with tab and line feed, DEL or C1),
+// or of what is not UTF-8, becomes \xNN. Errors and warnings have been through this already, and twice does no harm.
+// Writes what fits in `size` bytes, with a NUL after it, and cuts no character. Returns how many bytes of `text` that
+// was, which for a size of 5 or more is at least one.
+NIB_API size_t nib_escape(char *out, size_t size, const char *text, size_t length);
+
 // Frees memory that a nibble function returned for the caller to own.
 NIB_API void nib_free(void *memory);
 

@@ -12,6 +12,7 @@
 #ifndef NIBBLE_NIBBLE_H
 #define NIBBLE_NIBBLE_H
 
+#include "file.h"
 #include "gpu.h"
 #include "text.h"
 
@@ -88,9 +89,18 @@ typedef struct nib_write_options {
 } nib_write_options;
 
 // Writes a float model and its tokenizer as a GGUF file, with the weights that nib_model_open would make of it. Needs
-// no GPU, and blocks. After a failure `out_path` is as it was. `options` may be NULL.
+// no GPU, and blocks. It writes as file.h does, so after a failure `out_path` is as it was, and it refuses to replace
+// a file of the model. `options` may be NULL.
 NIB_API nib_status nib_model_write(const char *path, const char *out_path, const nib_write_options *options,
                                    nib_error *err);
+
+// The same, into a file that you have created, and then commit.
+NIB_API nib_status nib_model_write_into(const char *path, nib_new_file *output, const nib_write_options *options,
+                                        nib_error *err);
+
+// Fails if committing `output` would damage the model at `path`: if it is, under any name, a part of its GGUF file, or
+// one of the weights, settings or tokenizer files in its folder. Reads the model's headers.
+NIB_API nib_status nib_model_check_output(const char *path, const nib_new_file *output, nib_error *err);
 
 typedef struct nib_context_options {
     size_t struct_size;

@@ -6,12 +6,13 @@
 
 #include "base/arith.h"
 
-static void drop_cut_character(char *text) {
-    size_t end = strlen(text);
-    while (end > 0 && ((unsigned char)text[end - 1] & 0xC0) == 0x80)
-        end--;
-    if (end > 0 && (unsigned char)text[end - 1] >= 0xC0)
-        text[end - 1] = '\0';
+enum { MESSAGE_SIZE = sizeof((nib_error *)NULL)->message, LONGEST_CHARACTER = 4 };
+
+// `size` is at most MESSAGE_SIZE. The raw text has room to spare, so that only nib_escape cuts, between characters.
+static NIB_VPRINTF(3) void format_escaped(char *out, size_t size, const char *format, va_list args) {
+    char raw[MESSAGE_SIZE + LONGEST_CHARACTER];
+    vsnprintf(raw, sizeof raw, format, args);
+    nib_escape(out, size, raw, strlen(raw));
 }
 
 void nib_error_set(nib_error *err, nib_status status, const char *format, ...) {
@@ -19,31 +20,20 @@ void nib_error_set(nib_error *err, nib_status status, const char *format, ...) {
         return;
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(err->message, sizeof err->message, format, args);
+    format_escaped(err->message, sizeof err->message, format, args);
     va_end(args);
-    if (length >= (int)sizeof err->message)
-        drop_cut_character(err->message);
-    for (unsigned char *c = (unsigned char *)err->message; *c; c++) {
-        if (c[0] == 0xC2 && c[1] >= 0x80 && c[1] <= 0x9F)
-            c[0] = c[1] = '?';
-        else if (*c < 0x20 || *c == 0x7F)
-            *c = '?';
-    }
     err->status = status;
 }
 
 void nib_error_prefix(nib_error *err, const char *format, ...) {
     if (!err)
         return;
-    char prefix[sizeof err->message / 2];
+    char prefix[MESSAGE_SIZE / 2];
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(prefix, sizeof prefix, format, args);
+    format_escaped(prefix, sizeof prefix, format, args);
     va_end(args);
-    if (length >= (int)sizeof prefix)
-        drop_cut_character(prefix);
-    nib_error inner = *err;
-    nib_error_set(err, inner.status, "%s: %s", prefix, inner.message);
+    nib_error_set(err, err->status, "%s: %s", prefix, err->message);
 }
 
 nib_status nib_read_struct(void *ours, size_t size, const void *theirs, const char *name, nib_error *err) {

@@ -6,14 +6,17 @@
 
 // To mingw's gcc, "printf" means Microsoft's old one, with no %zu. The build asks for mingw's own.
 #if defined(__MINGW32__) && !defined(__clang__)
-#define NIB_PRINTF(format_at) __attribute__((format(gnu_printf, format_at, (format_at) + 1)))
+#define NIB_FORMAT(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
 #elif defined(__GNUC__)
-#define NIB_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define NIB_FORMAT(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #else
-#define NIB_PRINTF(format_at)
+#define NIB_FORMAT(format_at, first_at)
 #endif
+#define NIB_PRINTF(format_at) NIB_FORMAT(format_at, (format_at) + 1)
+#define NIB_VPRINTF(format_at) NIB_FORMAT(format_at, 0)
 
-// Control characters become '?': messages quote names from files, and end up in terminals.
+// The message goes through nib_escape: it may quote a file, and end up in a terminal. An argument may be the old
+// message.
 void nib_error_set(nib_error *err, nib_status status, const char *format, ...) NIB_PRINTF(3);
 
 // Puts "<text>: " before the message.

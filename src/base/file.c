@@ -17,6 +17,23 @@ char *nib_path_join(const char *folder, const char *name) {
     return path;
 }
 
+#ifdef _WIN32
+#define SEPARATORS "/\\:"
+#else
+#define SEPARATORS "/"
+#endif
+
+const char *nib_path_name(const char *path) {
+    for (const char *separator; (separator = strpbrk(path, SEPARATORS));)
+        path = separator + 1;
+    return path;
+}
+
+char *nib_path_folder(const char *path) {
+    size_t length = (size_t)(nib_path_name(path) - path);
+    return length ? nib_copy_text(path, length) : nib_copy_text(".", 1);
+}
+
 static nib_status load_open_file(const nib_file *file, size_t limit, char **text, nib_error *err) {
     if (nib_file_size(file) > limit)
         return nib_fail(err, NIB_BAD_FILE, "%s has %" PRIu64 " bytes, more than the limit of %zu", nib_file_path(file),

@@ -1,4 +1,4 @@
-// Reading files by 64-bit offset, and writing them whole. Paths are UTF-8, and every message names the file.
+// Paths, and reading files by 64-bit offset. Paths are UTF-8, and every message names the file. nibble/file.h writes.
 #ifndef NIB_BASE_FILE_H
 #define NIB_BASE_FILE_H
 
@@ -14,6 +14,17 @@ nib_path_kind nib_path_kind_of(const char *path);
 // "folder/name", or NULL if out of memory.
 char *nib_path_join(const char *folder, const char *name);
 
+// What follows the last separator, and a copy of what comes before that: "." if nothing does, or NULL if out of memory.
+const char *nib_path_name(const char *path);
+char *nib_path_folder(const char *path);
+
+// Whether both paths exist and lead to one file or folder, through any links or hard links.
+bool nib_path_same_file(const char *a, const char *b);
+
+// Calls `visit` with each name in a folder but "." and "..", in no order, until it fails.
+typedef nib_status nib_visit_fn(void *user, const char *name, nib_error *err);
+nib_status nib_folder_list(const char *path, nib_visit_fn *visit, void *user, nib_error *err);
+
 // Opens only regular files: a pipe or a device could block for ever.
 nib_status nib_file_open(const char *path, nib_file **file, nib_error *err);
 void nib_file_close(nib_file *file);
@@ -26,15 +37,5 @@ nib_status nib_file_read(const nib_file *file, uint64_t offset, void *bytes, siz
 
 // A whole file of at most `limit` bytes, with a NUL after it.
 nib_status nib_file_load(const char *path, size_t limit, char **text, size_t *length, nib_error *err);
-
-// A file that is written beside its place, and takes that place only when it is committed. A link is followed.
-typedef struct nib_new_file nib_new_file;
-
-nib_status nib_new_file_create(const char *path, nib_new_file **file, nib_error *err);
-nib_status nib_new_file_write(nib_new_file *file, const void *bytes, size_t size, nib_error *err);
-nib_status nib_new_file_commit(nib_new_file *file, nib_error *err);
-
-// Removes a file that was not committed.
-void nib_new_file_close(nib_new_file *file);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/layouts.h"
 #include "formats/gguf/write_settings.h"
+#include "formats/model_files.h"
 #include "model/quant.h"
 #include "tokenizer/tokenizer.h"
 
@@ -36,8 +37,9 @@ static nib_status add_tensor(job *j, nib_role role, uint32_t layer, bool is_bias
     return NIB_OK;
 }
 
-static nib_status gather(job *j, nib_error *err) {
+static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
     NIB_TRY(nib_checkpoint_open(j->path, &j->checkpoint, err));
+    NIB_TRY(nib_checkpoint_check_output(j->checkpoint, j->path, output, err));
     const nib_settings *s = nib_checkpoint_settings(j->checkpoint);
     j->family = nib_gguf_family_of(j->checkpoint);
     nib_gguf_set_text(&j->writer, "general.architecture", j->family->gguf.architecture);
@@ -58,7 +60,8 @@ static nib_status gather(job *j, nib_error *err) {
     return status;
 }
 
-nib_status nib_model_write(const char *path, const char *out_path, const nib_write_options *options, nib_error *err) {
+nib_status nib_model_write_into(const char *path, nib_new_file *output, const nib_write_options *options,
+                                nib_error *err) {
     job j = {path};
     if (options)
         NIB_TRY(NIB_READ_STRUCT(nib_write_options, &j.options, options, err));
@@ -66,11 +69,21 @@ nib_status nib_model_write(const char *path, const char *out_path, const nib_wri
         return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, needs to be NIB_QUANT_Q4 or NIB_QUANT_Q8",
                         j.options.quant);
     j.options.quant = j.options.quant ? j.options.quant : NIB_QUANT_Q4;
-    nib_status status = gather(&j, err);
+    nib_status status = gather(&j, output, err);
     if (!status)
-        status = nib_gguf_write(&j.writer, out_path, &j.options, err);
+        status = nib_gguf_write(&j.writer, output, &j.options, err);
     nib_gguf_writer_free(&j.writer);
     nib_tokenizer_close(j.tokenizer);
     nib_checkpoint_close(j.checkpoint);
+    return status;
+}
+
+nib_status nib_model_write(const char *path, const char *out_path, const nib_write_options *options, nib_error *err) {
+    nib_new_file *output;
+    NIB_TRY(nib_new_file_create(out_path, &output, err));
+    nib_status status = nib_model_write_into(path, output, options, err);
+    if (!status)
+        status = nib_new_file_commit(output, err);
+    nib_new_file_close(output);
     return status;
 }

@@ -50,7 +50,7 @@ static void messages_are_safe_to_print(void **state) {
     nib_error err;
     nib_error_set(&err, NIB_BAD_FILE, "tensor %s", "a\x1b[2J\nb\xC2\x9B");
     nib_error_prefix(&err, "file %d", 7);
-    assert_string_equal(err.message, "file 7: tensor a?[2J?b??");
+    assert_string_equal(err.message, "file 7: tensor a\\x1B[2J\\x0Ab\\xC2\\x9B");
 
     char accents[801] = {0};
     for (size_t i = 0; i < 800; i++)

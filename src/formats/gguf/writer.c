@@ -7,25 +7,40 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/half.h"
 #include "base/layouts.h"
 #include "base/system.h"
 
-enum { VERSION = 3, PREAMBLE_BYTES = 24, ALIGNMENT = 32, PIECE_BYTES = 1 << 20, PIECES = 8 };
+enum {
+    VERSION = 3,
+    // The preamble is the magic word, the version, and the counts of tensors and of keys.
+    TENSOR_COUNT_AT = 8,
+    KEY_COUNT_AT = 16,
+    PREAMBLE_BYTES = 24,
+    ALIGNMENT = 32, // of each tensor's data: GGUF's default
+    // Rows are converted in this many pieces at once, a thread for each.
+    PIECES = 8,
+    PIECE_BYTES = 1 << 20,
+};
 
-// `exponent` is the mask of a block's float, or scale, in the 16 bits at `exponent_at`.
+// In the top 16 bits of a float. One whose exponent has every bit set is not finite.
+enum { F16_EXPONENT = 0x7C00, F32_EXPONENT = 0x7F80 };
+
 static const struct {
-    uint32_t number, exponent_at, exponent;
+    uint32_t ggml_type;
+    uint32_t exponent_at, exponent; // the byte of a block where those 16 bits of its value or scale are, and the mask
 } types[] = {
-    [NIB_LAYOUT_F32] = {0, 2, 0x7F80},  [NIB_LAYOUT_F16] = {1, 0, 0x7C00},  [NIB_LAYOUT_BF16] = {30, 0, 0x7F80},
-    [NIB_LAYOUT_Q4_0] = {2, 0, 0x7C00}, [NIB_LAYOUT_Q8_0] = {8, 0, 0x7C00},
+    [NIB_LAYOUT_F32] = {.ggml_type = 0, .exponent_at = 2, .exponent = F32_EXPONENT},
+    [NIB_LAYOUT_F16] = {.ggml_type = 1, .exponent = F16_EXPONENT},
+    [NIB_LAYOUT_BF16] = {.ggml_type = 30, .exponent = F32_EXPONENT},
+    [NIB_LAYOUT_Q4_0] = {.ggml_type = 2, .exponent = F16_EXPONENT},
+    [NIB_LAYOUT_Q8_0] = {.ggml_type = 8, .exponent = F16_EXPONENT},
 };
 
 typedef struct nib_gguf_entry {
     char name[64];
-    nib_tensor tensor; // or else
-    const float *values;
+    nib_tensor tensor;
+    const float *values; // if set, these are the data, and not `tensor`
     nib_layout layout;
     uint32_t rows, cols;
     bool is_matrix;
@@ -101,11 +116,14 @@ static void add_entry(nib_gguf_writer *writer, const char *name, entry added) {
 
 void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, const nib_tensor *tensor, nib_layout layout,
                          bool is_matrix) {
-    add_entry(writer, name, (entry){"", *tensor, NULL, layout, tensor->rows, tensor->cols, is_matrix});
+    add_entry(
+        writer, name,
+        (entry){
+            .tensor = *tensor, .layout = layout, .rows = tensor->rows, .cols = tensor->cols, .is_matrix = is_matrix});
 }
 
 void nib_gguf_add_floats(nib_gguf_writer *writer, const char *name, const float *values, uint32_t count) {
-    add_entry(writer, name, (entry){"", {0}, values, NIB_LAYOUT_F32, 1, count});
+    add_entry(writer, name, (entry){.values = values, .layout = NIB_LAYOUT_F32, .rows = 1, .cols = count});
 }
 
 static size_t row_size(const entry *e) {
@@ -123,7 +141,7 @@ static uint64_t put_records(nib_gguf_writer *writer) {
         nib_gguf_put_integer(writer, (uint64_t)e->cols * (e->is_matrix ? 1 : e->rows), 8);
         if (e->is_matrix)
             nib_gguf_put_integer(writer, e->rows, 8);
-        nib_gguf_put_integer(writer, types[e->layout].number, 4);
+        nib_gguf_put_integer(writer, types[e->layout].ggml_type, 4);
         nib_gguf_put_integer(writer, offset, 8);
         offset += NIB_ROUND_UP((uint64_t)e->rows * row_size(e), ALIGNMENT);
     }
@@ -193,26 +211,24 @@ static nib_status write_tensor(stream *s, const entry *e, nib_error *err) {
 
 static nib_status write_all(const nib_gguf_writer *writer, stream *s, nib_error *err) {
     uint8_t preamble[PREAMBLE_BYTES] = {'G', 'G', 'U', 'F', VERSION};
-    store_integer(preamble + 8, writer->tensor_count, 8);
-    store_integer(preamble + 16, writer->key_count, 8);
+    store_integer(preamble + TENSOR_COUNT_AT, writer->tensor_count, 8);
+    store_integer(preamble + KEY_COUNT_AT, writer->key_count, 8);
     NIB_TRY(emit(s, preamble, sizeof preamble, err));
     NIB_TRY(emit(s, writer->header, writer->length, err));
     for (size_t i = 0; i < writer->tensor_count; i++) {
         NIB_TRY(pad(s, err));
         NIB_TRY(write_tensor(s, &writer->tensors[i], err));
     }
-    NIB_TRY(pad(s, err));
-    return nib_new_file_commit(s->file, err);
+    return pad(s, err);
 }
 
-nib_status nib_gguf_write(nib_gguf_writer *writer, const char *path, const nib_write_options *options, nib_error *err) {
-    stream s = {.options = options, .total = put_records(writer)};
+nib_status nib_gguf_write(nib_gguf_writer *writer, nib_new_file *file, const nib_write_options *options,
+                          nib_error *err) {
+    stream s = {.file = file, .options = options, .total = put_records(writer)};
     if (writer->out_of_memory)
         return nib_out_of_memory(err);
     s.total += NIB_ROUND_UP(PREAMBLE_BYTES + writer->length, ALIGNMENT);
-    NIB_TRY(nib_new_file_create(path, &s.file, err));
     nib_status status = write_all(writer, &s, err);
-    nib_new_file_close(s.file);
     free(s.bytes);
     return status;
 }

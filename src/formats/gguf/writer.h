@@ -44,7 +44,9 @@ void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, const nib_te
                          bool is_matrix);
 void nib_gguf_add_floats(nib_gguf_writer *writer, const char *name, const float *values, uint32_t count);
 
-// Once. Refuses weights that are not finite, or too large for their layout. Of `options`, only `progress` is used.
-nib_status nib_gguf_write(nib_gguf_writer *writer, const char *path, const nib_write_options *options, nib_error *err);
+// Call it once. It leaves committing to the caller. Refuses weights that are not finite, or too large for their layout.
+// Of `options`, only `progress` is used.
+nib_status nib_gguf_write(nib_gguf_writer *writer, nib_new_file *file, const nib_write_options *options,
+                          nib_error *err);
 
 #endif
