@@ -5,22 +5,26 @@ find_package(CURL 7.62 REQUIRED)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
-add_library(nib_hub OBJECT common/json.c hub/cache.c hub/http.c hub/hub.c hub/progress.c hub/text.c)
-target_include_directories(nib_hub PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(nib_hub PUBLIC CURL::libcurl PkgConfig::JSON_C)
+# These two need no GPU code, and tests link them by themselves.
+add_library(nib_apps_base STATIC common/clock.c common/json.c common/npy.c common/output.c common/report.c)
+target_include_directories(nib_apps_base PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(nib_apps_base PUBLIC PkgConfig::JSON_C)
+
+add_library(nib_hub STATIC hub/cache.c hub/environment.c hub/http.c hub/hub.c hub/progress.c hub/text.c)
+target_link_libraries(nib_hub PUBLIC nib_apps_base CURL::libcurl)
 
 add_executable(nibble-command
                main.c
-               bench/kernels.c bench/model.c bench/slices.c
-               check/model.c check/products.c check/sorting.c
+               bench/kernels.c bench/median.c bench/model.c bench/slices.c
+               check/model.c check/products.c check/sorting.c check/trial.c
                commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/inspect.c commands/logits.c
                commands/perplexity.c commands/quantize.c commands/run.c commands/serve.c commands/sort.c
                commands/tokenize.c
-               common/cli.c common/lines.c common/npy.c common/options.c common/reply.c
+               common/device.c common/input.c common/lines.c common/options.c common/reply.c common/session.c
                serve/answer.c serve/body.c serve/guard.c serve/http.c serve/logprobs.c serve/members.c serve/metrics.c
                serve/prompt.c serve/refusal.c serve/request.c serve/text_buffer.c serve/worker.c)
-target_link_libraries(nibble-command PRIVATE nibble nib_hub PkgConfig::EDIT PkgConfig::MICROHTTPD PkgConfig::UTF8PROC
-                      Threads::Threads m)
+target_link_libraries(nibble-command PRIVATE nib_hub nib_apps_base nibble PkgConfig::EDIT PkgConfig::MICROHTTPD
+                      PkgConfig::UTF8PROC Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)
 
 # The manual page comes from the command's own help, so a build that cannot run the command has none.

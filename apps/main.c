@@ -1,4 +1,5 @@
 // The nibble command: picks one of the commands below.
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -50,6 +51,7 @@ int main(int argc, char **argv) {
         print_usage(stderr);
         return EXIT_WRONG_CALL;
     }
+    signal(SIGXFSZ, SIG_IGN); // A write past the limit on file sizes then fails, and is reported.
     nib_error err;
     int status = dispatch(argc - 1, argv + 1);
     return status == 0 && cli_flush_stdout(&err) ? cli_report(&err) : status;

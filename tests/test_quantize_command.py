@@ -1,9 +1,6 @@
 """`nibble quantize`: its files as the gguf package and nibble itself read them."""
 
 import json
-import resource
-import signal
-import subprocess
 
 import gguf
 import numpy as np
@@ -130,23 +127,3 @@ def test_bad_paths_and_calls(fails, model, tmp_path):
     fails("-o", "quantize", folder, status=2)
     fails("q4|q8", "quantize", folder, "-o", tmp_path / "out.gguf", "--quant", "none", status=2)
     assert list(tmp_path.iterdir()) == [folder]
-
-
-def test_a_full_disk_leaves_nothing(nibble, tmp_path):
-    folder = small_folder(tmp_path)
-    done = subprocess.run(
-        [nibble.path, "quantize", folder, "-o", tmp_path / "out.gguf"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 1 and done.stderr.endswith("out.gguf: File too large\n")
-    assert list(tmp_path.iterdir()) == [folder]
-
-
-def test_a_signal_leaves_nothing(nibble, real_model, tmp_path):
-    with subprocess.Popen([nibble.path, "quantize", real_model, "-o", tmp_path / "out.gguf"]) as process:
-        while not any(tmp_path.iterdir()):
-            assert process.poll() is None
-        process.terminate()
-    assert process.returncode == -signal.SIGTERM and not any(tmp_path.iterdir())

@@ -4,15 +4,6 @@
 
 #include "bench/bench.h"
 
-static int compare(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double bench_median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
 static int measure(bench_settings settings) {
     static uint32_t defaults[] = {512, 128, 0, 1};
     cli_list *lists[] = {&settings.prompts, &settings.decodes, &settings.depths, &settings.sequences};

@@ -3,35 +3,6 @@
 
 #include "common/cli.h"
 
-static void print_features(const char *title, uint32_t features) {
-    static const char *const names[] = {"subgroups", "integer dot", "cooperative matrices", "f16"};
-    const char *separator = "";
-    printf("   %-10s", title);
-    for (size_t i = 0; i < COUNT(names); i++) {
-        if (features >> i & 1) {
-            printf("%s%s", separator, names[i]);
-            separator = ", ";
-        }
-    }
-    puts(features ? "" : "baseline only");
-}
-
-void print_device(uint32_t index, const nib_gpu_info *info) {
-    printf("%u: %s%s\n", index, info->name, info->is_software ? " (software)" : "");
-    printf("   %-10s%s, %s\n", "driver", info->backend == NIB_BACKEND_WEBGPU ? "WebGPU" : "Vulkan", info->driver);
-    printf("   %-10s", "memory");
-    if (info->memory_bytes != UINT64_MAX)
-        printf("%.1f GB; ", (double)info->memory_bytes / 1e9);
-    printf("bindings of up to %.0f MB\n", (double)info->max_binding_bytes / 1e6);
-    printf("   %-10s%u invocations, %u KiB shared", "groups", info->max_invocations, info->max_shared_bytes / 1024);
-    if (info->subgroup_size)
-        printf(", subgroups of %u", info->subgroup_size);
-    putchar('\n');
-    print_features("variants", info->features);
-    if (info->unbuilt_features)
-        print_features("not built", info->unbuilt_features);
-}
-
 int devices_command(int count, char **args) {
     cli_gpu settings = {.options.device = UINT32_MAX};
     int status;

@@ -15,7 +15,7 @@ typedef struct logits_job {
 
     cli_session session;
     float *logits;
-    npy_writer *writer;
+    nib_new_file *output;
 } logits_job;
 
 static nib_status write_logits(logits_job *job, nib_error *err) {
@@ -23,6 +23,8 @@ static nib_status write_logits(logits_job *job, nib_error *err) {
     size_t piece = (PIECE_TOKENS + batch - 1) / batch * batch; // of whole batches
     piece = count < piece ? count : piece;
     TRY(cli_find_model(&job->session, &job->gpu, job->model_name, err));
+    TRY(cli_create_output(job->out_path, &job->output, err));
+    TRY(nib_model_check_output(job->session.path, job->output, err));
     TRY(cli_load_model(&job->session, job->quant, err));
     TRY(cli_start_sequence(&job->session, (uint32_t)count, job->step ? 1 : job->batch, err));
     TRY(nib_sequence_append(job->session.sequence, job->ids.items, count, err));
@@ -31,15 +33,13 @@ static nib_status write_logits(logits_job *job, nib_error *err) {
     job->logits = calloc(piece, vocabulary * sizeof(float));
     if (!job->logits)
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
-    TRY(npy_open(job->out_path, NPY_F32, (npy_shape){2, count, vocabulary}, &job->writer, err));
+    TRY(npy_write_header(job->output, NPY_F32, (npy_shape){.axes = 2, .rows = count, .cols = vocabulary}, err));
     for (size_t first = 0; first < count; first += piece) {
         piece = count - first < piece ? count - first : piece;
         TRY(nib_sequence_logits(job->session.sequence, first, piece, job->logits, err));
-        TRY(npy_append(job->writer, job->logits, piece * vocabulary, err));
+        TRY(npy_write_values(job->output, NPY_F32, job->logits, piece * vocabulary, err));
     }
-    npy_writer *writer = job->writer;
-    job->writer = NULL;
-    return npy_finish(writer, err);
+    return nib_new_file_commit(job->output, err);
 }
 
 int logits_command(int count, char **args) {
@@ -62,7 +62,7 @@ int logits_command(int count, char **args) {
         else
             status = write_logits(&job, &err) ? cli_report(&err) : 0;
     }
-    npy_abandon(job.writer);
+    cli_close_output(job.output);
     cli_close(&job.session);
     free(job.logits);
     free(job.ids.items);

@@ -1,47 +1,31 @@
 // nibble quantize: a float model to a GGUF file.
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/cli.h"
 #include "hub/hub.h"
 
-static volatile sig_atomic_t caught;
-
-static void on_signal(int number) {
-    caught = number;
-}
-
-// So that the unfinished file is removed first.
-static void catch_signals(void) {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
-    for (size_t i = 0; i < COUNT(endings); i++)
-        if (signal(endings[i], SIG_IGN) != SIG_IGN)
-            sigaction(endings[i], &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
 static nib_status show_progress(void *user, uint64_t done, uint64_t total) {
     *(uint64_t *)user = total;
     if (isatty(STDERR_FILENO))
         fprintf(stderr, "%3.0f%%\r", 100 * (double)done / (double)total);
-    return caught ? NIB_IO_ERROR : NIB_OK;
+    return NIB_OK;
 }
 
-static nib_status quantize(const char *model_name, const char *out_path, nib_quant quant, char **path, nib_error *err) {
-    if (!hub_resolve(model_name, true, path, err))
-        return err->status;
-    struct stat in, out;
-    if (stat(*path, &in) == 0 && stat(out_path, &out) == 0 && in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-        return cli_fail(err, NIB_BAD_ARGUMENT, "%s is the model itself, whose weights would be lost", out_path);
+static nib_status quantize(const char *path, const char *out_path, nib_quant quant, nib_error *err) {
     uint64_t size = 0;
-    catch_signals();
-    TRY(nib_model_write(*path, out_path, &(nib_write_options){sizeof(nib_write_options), quant, show_progress, &size},
-                        err));
-    fprintf(stderr, "Wrote %.1f MB.\n", (double)size / 1e6);
-    return NIB_OK;
+    nib_write_options options = {
+        .struct_size = sizeof options, .quant = quant, .progress = show_progress, .user = &size};
+    nib_new_file *output;
+    TRY(cli_create_output(out_path, &output, err));
+    nib_status status = nib_model_write_into(path, output, &options, err);
+    if (!status)
+        status = nib_new_file_commit(output, err);
+    cli_close_output(output);
+    if (!status)
+        fprintf(stderr, "Wrote %.1f MB.\n", (double)size / 1e6);
+    return status;
 }
 
 int quantize_command(int count, char **args) {
@@ -60,11 +44,7 @@ int quantize_command(int count, char **args) {
         return cli_wrong_call("quantize needs -o and the name of a file to write");
     char *path = NULL;
     nib_error err;
-    status = quantize(model_name, out_path, (nib_quant)quant, &path, &err) ? cli_report(&err) : 0;
+    bool done = hub_resolve(model_name, true, &path, &err) && !quantize(path, out_path, (nib_quant)quant, &err);
     free(path);
-    if (status && caught) {
-        signal(caught, SIG_DFL);
-        raise(caught);
-    }
-    return status;
+    return done ? 0 : cli_report(&err);
 }

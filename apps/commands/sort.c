@@ -14,7 +14,7 @@ typedef struct sort_job {
     cli_gpu settings;
 
     npy_array array;
-    npy_writer *writer;
+    nib_new_file *output;
     nib_gpu *gpu;
     nib_cmd *cmd;
     nib_buffer *keys, *indices, *scratch;
@@ -35,6 +35,10 @@ static nib_key_type key_type_of(npy_dtype dtype) {
     if (dtype.size == 4)
         return dtype.kind == 'u' ? NIB_KEY_U32 : dtype.kind == 'i' ? NIB_KEY_I32 : NIB_KEY_F32;
     return dtype.kind == 'u' ? NIB_KEY_U64 : dtype.kind == 'i' ? NIB_KEY_I64 : NIB_KEY_F64;
+}
+
+static npy_dtype result_dtype(const sort_job *job) {
+    return job->argsort ? NPY_U32 : job->array.dtype;
 }
 
 // At least one, and few enough that their keys fit in a binding and their scratch in a buffer.
@@ -73,7 +77,7 @@ static nib_status sort_rows(sort_job *job, nib_error *err) {
         TRY(nib_cmd_submit(job->cmd, err));
         TRY(nib_gpu_read(job->gpu, job->argsort ? p->values : p->keys, piece, count * (job->argsort ? 4 : key_size),
                          err));
-        TRY(npy_append(job->writer, piece, count, err));
+        TRY(npy_write_values(job->output, result_dtype(job), piece, count, err));
     }
     return NIB_OK;
 }
@@ -87,12 +91,11 @@ static nib_status sort_file(sort_job *job, nib_error *err) {
     job->params.key_type = key_type_of(job->array.dtype);
     job->params.value_type = job->argsort ? NIB_VALUES_ARGSORT : NIB_VALUES_NONE;
     TRY(cli_open_gpu(&job->settings, &job->gpu, err));
-    TRY(npy_open(job->out_path, job->argsort ? NPY_U32 : job->array.dtype, job->array.shape, &job->writer, err));
+    TRY(cli_create_output(job->out_path, &job->output, err));
+    TRY(npy_write_header(job->output, result_dtype(job), job->array.shape, err));
     if (job->array.shape.rows && job->array.shape.cols)
         TRY(sort_rows(job, err));
-    npy_writer *writer = job->writer;
-    job->writer = NULL;
-    return npy_finish(writer, err);
+    return nib_new_file_commit(job->output, err);
 }
 
 int sort_command(int count, char **args) {
@@ -116,7 +119,7 @@ int sort_command(int count, char **args) {
         else
             status = sort_file(&job, &err) ? cli_report(&err) : 0;
     }
-    npy_abandon(job.writer);
+    cli_close_output(job.output);
     nib_cmd_destroy(job.cmd);
     nib_buffer_destroy(job.keys);
     nib_buffer_destroy(job.indices);

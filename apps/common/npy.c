@@ -3,30 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/report.h"
+
 enum { MAGIC_SIZE = 6, MAX_HEADER = 1 << 20, WRITTEN_HEADER = 128 };
 static const uint64_t MAX_VALUES = (uint64_t)1 << 34;
 static const char MAGIC[] = "\x93NUMPY";
 
-// Control characters become '?': messages quote the file.
-__attribute__((format(printf, 3, 4))) static void describe(nib_error *err, nib_status status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
-    va_end(arguments);
-    err->status = status;
-    for (char *c = err->message; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 127)
-            *c = '?';
-}
-
-#define FAIL(err, status, ...) (describe(err, status, __VA_ARGS__), (nib_status)(status))
+// The status is repeated so that a static analyzer sees that it is no success.
+#define FAIL(err, status, ...) (cli_fail(err, status, __VA_ARGS__), (nib_status)(status))
 #define FAIL_WITH_ERRNO(err, verb, path) FAIL(err, NIB_IO_ERROR, "cannot %s %s: %s", verb, path, strerror(errno))
 
 static bool host_is_big_endian(void) {
@@ -209,115 +199,24 @@ nib_status npy_read(const char *path, npy_array *array, nib_error *err) {
     return status;
 }
 
-struct npy_writer {
-    FILE *file;
-    char *path, *temporary; // the second is NULL while there is no such file
-    npy_dtype dtype;
-    uint64_t missing; // values
-};
-
-static nib_status create_temporary(npy_writer *writer, const char *path, nib_error *err) {
-    struct stat old;
-    bool exists = stat(path, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return FAIL(err, NIB_IO_ERROR, "cannot write %s: it is not a regular file", path);
-    writer->path = exists ? realpath(path, NULL) : strdup(path); // a link is followed, not replaced
-    if (!writer->path)
-        return FAIL_WITH_ERRNO(err, "write", path);
-    size_t size = strlen(writer->path) + sizeof ".XXXXXX";
-    char *name = malloc(size);
-    if (!name)
-        return FAIL(err, NIB_NO_MEMORY, "out of host memory");
-    snprintf(name, size, "%s.XXXXXX", writer->path);
-    int descriptor = mkstemp(name);
-    if (descriptor < 0) {
-        nib_status status = FAIL_WITH_ERRNO(err, "write", path);
-        free(name);
-        return status;
-    }
-    writer->temporary = name;
-    mode_t mask = umask(0);
-    umask(mask);
-    (void)fchmod(descriptor, exists ? old.st_mode & 0777 : 0666 & ~mask); // some file systems have no modes
-    writer->file = fdopen(descriptor, "wb");
-    if (writer->file)
-        return NIB_OK;
-    close(descriptor);
-    return FAIL(err, NIB_NO_MEMORY, "out of host memory");
-}
-
-static nib_status write_header(npy_writer *writer, npy_shape shape, nib_error *err) {
-    char lengths[48], text[WRITTEN_HEADER];
-    const int room = WRITTEN_HEADER - MAGIC_SIZE - 4;
+nib_status npy_write_header(nib_new_file *file, npy_dtype dtype, npy_shape shape, nib_error *err) {
+    enum {
+        PREAMBLE = MAGIC_SIZE + 4,
+        ROOM = WRITTEN_HEADER - PREAMBLE
+    }; // the version and the length take 2 bytes each
+    char lengths[48], dictionary[ROOM], text[WRITTEN_HEADER + 1];
     if (shape.axes == 1)
         snprintf(lengths, sizeof lengths, "%" PRIu64 ",", shape.cols);
     else
         snprintf(lengths, sizeof lengths, "%" PRIu64 ", %" PRIu64, shape.rows, shape.cols);
-    snprintf(text, sizeof text, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (%s), }",
-             writer->dtype.big_endian ? '>' : '<', writer->dtype.kind, writer->dtype.size, lengths);
-    if (fprintf(writer->file, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, room, 0, room - 1, text) < 0)
-        return FAIL_WITH_ERRNO(err, "write", writer->path);
-    return NIB_OK;
+    snprintf(dictionary, sizeof dictionary, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (%s), }",
+             dtype.big_endian ? '>' : '<', dtype.kind, dtype.size, lengths);
+    snprintf(text, sizeof text, "%s%c%c%c%c%-*s\n", MAGIC, 1, 0, ROOM, 0, ROOM - 1, dictionary);
+    return nib_new_file_write(file, text, WRITTEN_HEADER, err);
 }
 
-nib_status npy_open(const char *path, npy_dtype dtype, npy_shape shape, npy_writer **writer, nib_error *err) {
-    *writer = calloc(1, sizeof **writer);
-    if (!*writer)
-        return FAIL(err, NIB_NO_MEMORY, "out of host memory");
-    **writer = (npy_writer){.dtype = dtype, .missing = shape.rows * shape.cols};
-    nib_status status = create_temporary(*writer, path, err);
-    if (!status)
-        status = write_header(*writer, shape, err);
-    if (status) {
-        npy_abandon(*writer);
-        *writer = NULL;
-    }
-    return status;
-}
-
-nib_status npy_append(npy_writer *writer, const void *values, size_t count, nib_error *err) {
-    if (count > writer->missing)
-        return FAIL(err, NIB_BAD_ARGUMENT, "%s was given more values than its shape holds", writer->path);
-    uint8_t piece[65536];
-    size_t size = writer->dtype.size;
-    for (size_t done = 0, step; done < count; done += step) {
-        step = count - done < sizeof piece / size ? count - done : sizeof piece / size;
-        memcpy(piece, (const uint8_t *)values + done * size, step * size);
-        if (writer->dtype.big_endian != host_is_big_endian())
-            reverse_bytes(piece, step, size);
-        if (fwrite(piece, size, step, writer->file) != step)
-            return FAIL_WITH_ERRNO(err, "write", writer->path);
-    }
-    writer->missing -= count;
-    return NIB_OK;
-}
-
-static nib_status put_in_place(npy_writer *writer, nib_error *err) {
-    if (writer->missing)
-        return FAIL(err, NIB_BAD_ARGUMENT, "%s was given fewer values than its shape holds", writer->path);
-    FILE *file = writer->file;
-    writer->file = NULL;
-    if (fclose(file) != 0 || rename(writer->temporary, writer->path) != 0)
-        return FAIL_WITH_ERRNO(err, "write", writer->path);
-    free(writer->temporary);
-    writer->temporary = NULL;
-    return NIB_OK;
-}
-
-nib_status npy_finish(npy_writer *writer, nib_error *err) {
-    nib_status status = put_in_place(writer, err);
-    npy_abandon(writer);
-    return status;
-}
-
-void npy_abandon(npy_writer *writer) {
-    if (!writer)
-        return;
-    if (writer->file)
-        fclose(writer->file);
-    if (writer->temporary)
-        unlink(writer->temporary);
-    free(writer->temporary);
-    free(writer->path);
-    free(writer);
+nib_status npy_write_values(nib_new_file *file, npy_dtype dtype, void *values, size_t count, nib_error *err) {
+    if (dtype.big_endian != host_is_big_endian())
+        reverse_bytes(values, count, dtype.size);
+    return nib_new_file_write(file, values, count * dtype.size, err);
 }

@@ -3,7 +3,7 @@
 #ifndef NIB_APPS_COMMON_NPY_H
 #define NIB_APPS_COMMON_NPY_H
 
-#include "nibble/base.h"
+#include "nibble/file.h"
 
 typedef struct npy_dtype {
     char kind;     // 'u', 'i' or 'f'
@@ -28,14 +28,8 @@ typedef struct npy_array {
 // Format versions 1 to 3, in either byte order, and in C's or Fortran's order of axes.
 nib_status npy_read(const char *path, npy_array *array, nib_error *err);
 
-// Writes to a temporary file beside `path`, which is untouched until npy_finish succeeds.
-typedef struct npy_writer npy_writer;
-
-nib_status npy_open(const char *path, npy_dtype dtype, npy_shape shape, npy_writer **writer, nib_error *err);
-nib_status npy_append(npy_writer *writer, const void *values, size_t count, nib_error *err);
-
-// Both free the writer. npy_finish fails unless the whole shape was appended; npy_abandon accepts NULL.
-nib_status npy_finish(npy_writer *writer, nib_error *err);
-void npy_abandon(npy_writer *writer);
+// A file is its header and then all its values, in any number of pieces. Writing leaves them in the file's byte order.
+nib_status npy_write_header(nib_new_file *file, npy_dtype dtype, npy_shape shape, nib_error *err);
+nib_status npy_write_values(nib_new_file *file, npy_dtype dtype, void *values, size_t count, nib_error *err);
 
 #endif

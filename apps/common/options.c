@@ -1,11 +1,12 @@
-// Reading a command's arguments by its table of options, and printing its help.
+#include "common/options.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/cli.h"
+#include "common/report.h"
 
 enum { MAX_OPTIONS = 64 };
 

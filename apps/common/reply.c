@@ -39,18 +39,22 @@ void reply_close(replier *r) {
     cli_close(&r->session);
 }
 
-// A model's text is not trusted with a terminal's control codes.
-static nib_status print_text(const reply *result, const char *text, size_t length, nib_error *err) {
-    bool terminal = isatty(STDOUT_FILENO);
-    for (const unsigned char *c = (const unsigned char *)text; c < (const unsigned char *)text + length; c++) {
-        bool two_bytes = c[0] == 0xC2 && c[1] < 0xA0;
-        if (terminal && (two_bytes || *c == 0x7F || (*c < 0x20 && *c != '\n' && *c != '\t'))) {
-            fputs(*c == '\r' ? "" : "\xEF\xBF\xBD", stdout);
-            c += two_bytes;
-        } else {
-            putchar(*c);
-        }
+// A model's text is not trusted with a terminal's control codes. A carriage return could hide what came before it.
+static void print_for_terminal(const char *text, size_t length) {
+    for (size_t start = 0, end; start < length; start = end + 1) {
+        for (end = start; end < length && text[end] != '\n' && text[end] != '\t' && text[end] != '\r';)
+            end++;
+        cli_print_escaped(stdout, text + start, end - start);
+        if (end < length && text[end] != '\r')
+            putchar(text[end]);
     }
+}
+
+static nib_status print_text(const reply *result, const char *text, size_t length, nib_error *err) {
+    if (isatty(STDOUT_FILENO))
+        print_for_terminal(text, length);
+    else
+        fwrite(text, 1, length, stdout);
     if (result->copy && fputs(text, result->copy) == EOF)
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     return cli_flush_stdout(err);

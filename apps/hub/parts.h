@@ -14,16 +14,12 @@ enum {
     HUB_PATH_SIZE = 4096,
 };
 
-// hub_text.c
+// text.c
 
-// Always false. Control characters become '?': messages quote the server.
+// As cli_fail, but it returns false.
 bool hub_fail(nib_error *err, nib_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
 void hub_path(char path[HUB_PATH_SIZE], const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool hub_ends_with(const char *text, const char *suffix);
-
-// NULL if it is unset or empty.
-const char *hub_variable(const char *name);
-bool hub_variable_is_on(const char *name);
 
 // These say whether a name is safe in a path. A repo is owner/name; a file may be in subfolders.
 bool hub_is_repo(const char *repo);
@@ -31,7 +27,18 @@ bool hub_is_file_name(const char *name);
 bool hub_is_commit(const char *commit);
 bool hub_is_etag(const char *etag);
 
-// hub_progress.c
+// environment.c
+
+// NULL if it is unset or empty.
+const char *hub_variable(const char *name);
+bool hub_variable_is_on(const char *name);
+
+// Where `hf auth login` keeps the token.
+bool hub_token_path(char path[HUB_PATH_SIZE]);
+
+bool hub_cache_root(char root[HUB_PATH_SIZE], nib_error *err);
+
+// progress.c
 
 typedef struct hub_progress {
     uint64_t size, first_byte;
@@ -43,7 +50,7 @@ hub_progress hub_progress_start(const char *file, uint64_t done, uint64_t size);
 void hub_progress_show(hub_progress *progress, uint64_t done);
 void hub_progress_end(hub_progress *progress, uint64_t done);
 
-// hub_http.c
+// http.c
 
 typedef struct hub_client hub_client;
 
@@ -65,14 +72,11 @@ bool hub_download(hub_client *client, const char *file, const hub_file_info *inf
 // The hub's JSON description of the model. Release *text with free().
 bool hub_describe(hub_client *client, char **text, size_t *length, nib_error *err);
 
-// hub_cache.c: the layout that huggingface_hub keeps.
+// cache.c: the layout that huggingface_hub keeps.
 
 typedef struct hub_cache {
     char folder[HUB_PATH_SIZE], locks[HUB_PATH_SIZE]; // of one model
 } hub_cache;
-
-// Where `hf auth login` keeps the token.
-bool hub_token_path(char path[HUB_PATH_SIZE]);
 
 bool hub_cache_locate(const char *repo, hub_cache *cache, nib_error *err);
 

@@ -1,27 +1,18 @@
-// Messages, variables, and the checks on names that come from a user or a server.
+// Messages, paths, and the checks on names that come from a user or a server.
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
+#include "common/report.h"
 #include "hub/parts.h"
 
 #define ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 bool hub_fail(nib_error *err, nib_status status, const char *format, ...) {
-    nib_error fresh = {.status = status}; // the old message may be among the arguments
     va_list args;
     va_start(args, format);
-    vsnprintf(fresh.message, sizeof fresh.message, format, args);
+    cli_vfail(err, status, format, args);
     va_end(args);
-    for (unsigned char *c = (unsigned char *)fresh.message; *c; c++) {
-        if (c[0] == 0xC2 && c[1] >= 0x80 && c[1] <= 0x9F)
-            c[0] = c[1] = '?';
-        else if (*c < 0x20 || *c == 0x7F)
-            *c = '?';
-    }
-    *err = fresh;
     return false;
 }
 
@@ -34,17 +25,6 @@ void hub_path(char path[HUB_PATH_SIZE], const char *format, ...) {
 
 bool hub_ends_with(const char *text, const char *suffix) {
     return strlen(text) >= strlen(suffix) && strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
-}
-
-const char *hub_variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-bool hub_variable_is_on(const char *name) {
-    const char *value = hub_variable(name);
-    return value && (strcmp(value, "1") == 0 || strcasecmp(value, "on") == 0 || strcasecmp(value, "yes") == 0 ||
-                     strcasecmp(value, "true") == 0);
 }
 
 static bool is_made_of(const char *text, const char *characters, size_t shortest, size_t longest) {

@@ -1,9 +1,8 @@
 # Every test build compiles the targets. test_fuzz.py makes a build with clang, which also links them with libFuzzer.
 option(NIBBLE_FUZZ "Link the fuzz targets" OFF)
 
-add_library(fuzz_shared OBJECT files.c fuzz.c read_model.c ${PROJECT_SOURCE_DIR}/apps/common/npy.c)
-target_include_directories(fuzz_shared PUBLIC ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(fuzz_shared PUBLIC nib_base)
+add_library(fuzz_shared OBJECT files.c fuzz.c read_model.c)
+target_link_libraries(fuzz_shared PUBLIC nib_apps_base nib_base)
 
 foreach(name gguf safetensors npy tokenizer template)
     if(NIBBLE_FUZZ)

@@ -117,7 +117,7 @@ BAD_FILES = {
     "negative shape": (with_shape("(-2,)"), "malformed header"),
     "missing key": (with_header("{'descr': '<u4', 'shape': (2,)}"), "malformed header"),
     "open string": (with_header("{'descr': '<u4"), "malformed header"),
-    "control characters": (with_shape("(2,)").replace(b"<u4", b"\x1b[H"), "dtype '?[H'"),
+    "control characters": (with_shape("(2,)").replace(b"<u4", b"\x1b[H"), r"dtype '\x1B[H'"),
     "scalar": (np.array(1, np.uint32), "has 0 axes"),
     "three axes": (np.zeros((2, 2, 2), np.uint32), "has 3 axes"),
     "f16": (np.zeros(2, np.float16), "dtype '<f2'"),

@@ -1,0 +1,76 @@
+#include "common/device.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "common/report.h"
+
+cli_option *cli_gpu_table(cli_gpu *s) {
+    nib_gpu_options *o = &s->options;
+    const cli_option table[COUNT(s->table)] = {
+        {"--backend", "vulkan|webgpu", CLI_CHOICE, &s->backend, "the API that reaches the GPU (vulkan)"},
+        {"--device", "N", CLI_U32, &o->device, "as 'nibble devices' numbers them (0)"},
+        {"--no-subgroups", NULL, CLI_FLAG, &s->no_subgroups, "switch off the variants that use subgroups"},
+        {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so integer activations"},
+        {"--no-matrix", NULL, CLI_FLAG, &s->no_matrix, "... cooperative matrices, and so f16 operands"},
+        {"--no-f16", NULL, CLI_FLAG, &s->no_f16, "... WebGPU's f16"},
+        {"--max-binding", "BYTES", CLI_U64, &o->max_binding_bytes, "lower one of the device's limits"},
+        {"--max-buffer", "BYTES", CLI_U64, &o->max_buffer_bytes, "..."},
+        {"--max-memory", "BYTES", CLI_U64, &o->max_memory_bytes, "..."},
+        {"--max-shared", "BYTES", CLI_U32, &o->max_shared_bytes, "..."},
+        {"--max-invocations", "N", CLI_U32, &o->max_invocations, "..."},
+        {"--max-workgroups", "N", CLI_U32, &o->max_workgroups, "..."},
+    };
+    return memcpy(s->table, table, sizeof table);
+}
+
+nib_gpu_options cli_gpu_options(const cli_gpu *settings) {
+    nib_gpu_options options = settings->options;
+    options.struct_size = sizeof options;
+    options.backend = (nib_backend)settings->backend;
+    options.disabled_features = (settings->no_subgroups ? NIB_FEATURE_SUBGROUPS : 0) |
+                                (settings->no_integer_dot ? NIB_FEATURE_INTEGER_DOT : 0) |
+                                (settings->no_matrix ? NIB_FEATURE_MATRIX : 0) |
+                                (settings->no_f16 ? NIB_FEATURE_F16 : 0);
+    options.log = cli_log_warning;
+    return options;
+}
+
+nib_status cli_open_gpu(const cli_gpu *settings, nib_gpu **gpu, nib_error *err) {
+    nib_gpu_options options = cli_gpu_options(settings);
+    TRY(nib_gpu_open(&options, gpu, err));
+    const nib_gpu_info *info = nib_gpu_get_info(*gpu);
+    if (info->is_software)
+        fprintf(stderr, "%sRunning on the CPU through %s, which is slow.\n", options.device ? "" : "No GPU was found. ",
+                info->name);
+    return NIB_OK;
+}
+
+static void print_features(const char *title, uint32_t features) {
+    static const char *const names[] = {"subgroups", "integer dot", "cooperative matrices", "f16"};
+    const char *separator = "";
+    printf("   %-10s", title);
+    for (size_t i = 0; i < COUNT(names); i++) {
+        if (features >> i & 1) {
+            printf("%s%s", separator, names[i]);
+            separator = ", ";
+        }
+    }
+    puts(features ? "" : "baseline only");
+}
+
+void print_device(uint32_t index, const nib_gpu_info *info) {
+    printf("%u: %s%s\n", index, info->name, info->is_software ? " (software)" : "");
+    printf("   %-10s%s, %s\n", "driver", info->backend == NIB_BACKEND_WEBGPU ? "WebGPU" : "Vulkan", info->driver);
+    printf("   %-10s", "memory");
+    if (info->memory_bytes != UINT64_MAX)
+        printf("%.1f GB; ", (double)info->memory_bytes / 1e9);
+    printf("bindings of up to %.0f MB\n", (double)info->max_binding_bytes / 1e6);
+    printf("   %-10s%u invocations, %u KiB shared", "groups", info->max_invocations, info->max_shared_bytes / 1024);
+    if (info->subgroup_size)
+        printf(", subgroups of %u", info->subgroup_size);
+    putchar('\n');
+    print_features("variants", info->features);
+    if (info->unbuilt_features)
+        print_features("not built", info->unbuilt_features);
+}

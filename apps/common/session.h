@@ -1,0 +1,33 @@
+// Finding a model, loading it, and starting a sequence.
+#ifndef NIB_APPS_COMMON_SESSION_H
+#define NIB_APPS_COMMON_SESSION_H
+
+#include "common/device.h"
+#include "nibble/nibble.h"
+
+#define CLI_MODEL_OPTION(name) \
+    {"MODEL", NULL, CLI_TEXT, name, "a GGUF file, a Hugging Face folder, or owner/name[:file]"}
+#define CLI_QUANT_OPTION(quant) {"--quant", "q4|q8|none", CLI_CHOICE, quant, "what float weights become as they load"}
+
+// A model on a GPU, and one sequence. Each step sets members that cli_close frees.
+typedef struct cli_session {
+    char *path;
+    nib_gpu *gpu;
+    nib_model *model;
+    nib_context *context;
+    nib_sequence *sequence;
+} cli_session;
+
+// Opens the GPU first, so that nothing is downloaded for a machine that cannot run it.
+nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, nib_error *err);
+nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err);
+nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
+void cli_close(cli_session *session);
+
+// What --ctx asked for or, if that is 0, `wanted` within what the model was trained on.
+enum { CLI_USUAL_CONTEXT = 4096 };
+uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t wanted);
+
+size_t cli_common_prefix(const nib_token *a, size_t a_count, const nib_token *b, size_t b_count);
+
+#endif
