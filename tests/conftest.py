@@ -51,19 +51,26 @@ def backend(request, monkeypatch, has_webgpu):
     return request.param
 
 
-def is_wanted(item):
-    """A software driver takes seconds over each shader, so only tests with the mark `webgpu` usually run there."""
-    name, mark = (
-        getattr(item, "callspec", None) and item.callspec.params.get("backend"),
-        item.get_closest_marker("webgpu"),
-    )
-    return name in (None, "vulkan") or "NIBBLE_TEST_THOROUGH" in os.environ or mark and name in (mark.args or [name])
+@functools.cache
+def found_a_real_gpu():
+    """Without a build or a driver this is false, and the tests that need one say what is missing."""
+    command = [BUILD / "nibble", "devices", "--device", "0"]
+    done = command[0].exists() and subprocess.run(command, capture_output=True)
+    return bool(done) and done.returncode == 0 and b"(software)" not in done.stdout
+
+
+def is_too_slow_here(item):
+    """A software driver takes seconds over each shader, so it runs only the WebGPU cases with the mark `webgpu`."""
+    backend = item.callspec.params.get("backend", "vulkan") if hasattr(item, "callspec") else "vulkan"
+    is_marked = any(backend in (mark.args or [backend]) for mark in item.iter_markers("webgpu"))
+    return not (backend == "vulkan" or is_marked or "NIBBLE_TEST_THOROUGH" in os.environ or found_a_real_gpu())
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items[:] = filter(is_wanted, items)
     for item in items:
+        if is_too_slow_here(item):
+            item.add_marker(pytest.mark.skip(reason="needs a real GPU, where every WebGPU case runs"))
         if "program" in item.fixturenames:
             item.add_marker("runs_programs")
         if {"lavapipe", "real_gpu"} & set(item.fixturenames):
@@ -199,8 +206,8 @@ def llama_cpp(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def has_gpu(nibble):
-    return b"(software)" not in nibble("devices", "--device", 0).stdout
+def has_gpu():
+    return found_a_real_gpu()
 
 
 @pytest.fixture(scope="session")

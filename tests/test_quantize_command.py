@@ -14,10 +14,9 @@ from formats.tiny_models import (
     write_folder,
     write_gguf,
 )
+from text import text_samples
 from text.text_driver import ADD_SPECIAL, PARSE_SPECIAL, Driver
 from tokenizers import AddedToken, normalizers, pre_tokenizers
-
-from text import text_samples
 
 TEMPLATE = "{{ bos_token }}{% for m in messages %}[INST]{{ m.content }}{{ eos_token }}{% endfor %}"
 SMALL = {"vocabulary": 720, "layers": 1}

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from accuracy import FLOAT_BOUND, assert_matches, worst_row_error
 from formats.families import random_model, write_gguf
 from formats.packers import edit_config
 from formats.tiny_models import reference_logits
@@ -11,6 +12,8 @@ from safetensors.torch import load_file
 from transformers import Gemma3Config, Gemma3ForConditionalGeneration
 
 IDS = np.random.default_rng(0).integers(0, 101, 40).tolist()
+MANY_IDS = np.random.default_rng(0).integers(0, 101, 1300).tolist()
+LONG_WINDOWS = [100, 1100]
 YARN = {"rope_type": "yarn", "rope_theta": 1e4, "factor": 4.0, "original_max_position_embeddings": 128}
 LONGROPE = {"rope_type": "longrope", "rope_theta": 1e4, "original_max_position_embeddings": 40}
 LONGROPE |= {"short_factor": np.linspace(1.2, 3, 8).tolist(), "long_factor": np.linspace(2, 40, 8).tolist()}
@@ -44,8 +47,7 @@ def make(case, **changes):
 def check(backend, logits):
     def run(path, model, *flags, ids=IDS):
         expected = reference_logits(model.double(), ids)
-        out = logits(path, ids, "--quant", "none", *flags)
-        assert np.linalg.norm(out - expected) / np.linalg.norm(expected) <= 1e-2
+        assert_matches(logits(path, ids, "--quant", "none", *flags), expected)
 
     return run
 
@@ -89,13 +91,23 @@ def test_gemma_decodes(check, tmp_path):
     check(write_gguf(tmp_path / "model.gguf", model), model, "--step")
 
 
+def with_a_long_window(window):
+    return make("mistral", sliding_window=window, head_dim=64, num_hidden_layers=1, max_position_embeddings=2048)
+
+
+@pytest.mark.parametrize("window", LONG_WINDOWS)
+def test_the_bound_would_catch_a_window_that_is_off_by_one(window):
+    shorter, right, longer = (reference_logits(with_a_long_window(window + off), MANY_IDS) for off in (-1, 0, 1))
+    assert min(worst_row_error(wrong, right) for wrong in (shorter, longer)) > 2 * FLOAT_BOUND
+
+
 @pytest.mark.long
-@pytest.mark.parametrize("window", [100, 1100])
+@pytest.mark.parametrize("window", LONG_WINDOWS)
 def test_a_window_slides_over_many_keys(check, has_gpu, tmp_path, window):
-    model = make("mistral", sliding_window=window, head_dim=64, num_hidden_layers=1, max_position_embeddings=2048)
+    model = with_a_long_window(window)
     model.save_pretrained(tmp_path)
     for batch in (1, 2, 19, 100, 1000) if has_gpu else [2]:
-        check(tmp_path, model, "--batch", batch, ids=np.random.default_rng(0).integers(0, 101, 1300).tolist())
+        check(tmp_path, model, "--batch", batch, ids=MANY_IDS)
 
 
 @pytest.mark.parametrize("as_published", [True, False])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches
 from formats.tiny_models import (
     LINEAR_ROPE,
     LLAMA3_ROPE,
@@ -12,7 +13,6 @@ from formats.tiny_models import (
     write_gguf,
 )
 
-FLOAT_BOUND, INT8_BOUND = 1e-2, 5e-2
 CLAMPED = ["--max-binding", 65536, "--max-shared", 16384, "--max-invocations", 128, "--max-workgroups", 16]
 BASELINE = ["--no-subgroups", "--no-integer-dot"]
 
@@ -35,6 +35,7 @@ MODELS = {
     ),
     "long": lambda path: write_gguf(path, Tiny(layers=1, heads=4, kv_heads=1, head_size=64, context=4096), "Q8_0"),
 }
+FLOAT_MODELS = ["odd folder", "floats"]
 
 
 @pytest.fixture(scope="module")
@@ -49,21 +50,14 @@ def model(tmp_path_factory):
     return get
 
 
-def relative_error(out, expected):
-    return np.linalg.norm(out - expected) / np.linalg.norm(expected)
-
-
 @pytest.fixture
-def check(logits):
-    def run(path, count, *flags, quant=None, env=None):
+def check(logits, backend):
+    def run(path, count, *flags, quant=None, env=None, has_float_weights=False):
         reference = reference_model(path, quant)
         ids = np.random.default_rng(count).integers(0, reference.config.vocab_size, count)
         out = logits(path, ids, *flags, *(["--quant", quant] if quant else []), env=env)
-        expected = reference_logits(reference, ids.tolist())
-        bound = FLOAT_BOUND if {"--no-integer-dot", "--step"} & set(flags) else INT8_BOUND
-        assert relative_error(out, expected) <= bound
-        # One wrong token would hide among many.
-        assert max(map(relative_error, out, expected)) <= 3 * bound
+        avoids_int8 = has_float_weights or backend == "bare webgpu" or {"--no-integer-dot", "--step"} & set(flags)
+        assert_matches(out, reference_logits(reference, ids.tolist()), FLOAT_BOUND if avoids_int8 else INT8_BOUND)
         return out
 
     return run
@@ -72,13 +66,13 @@ def check(logits):
 @pytest.mark.parametrize("name", ["mixed", "tied folder", "odd folder", "floats"])
 @pytest.mark.parametrize("feed", [[], pytest.param(["--step"], marks=pytest.mark.long)], ids=["prompt", "step"])
 def test_models_match(check, checked_shaders, model, name, feed):
-    check(model(name), 70, *feed)
+    check(model(name), 70, *feed, has_float_weights=name in FLOAT_MODELS)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", ["mixed", "odd folder"])
 def test_a_few_rows_at_a_time_match(check, model, name):
-    check(model(name), 70, "--batch", 5)
+    check(model(name), 70, "--batch", 5, has_float_weights=name in FLOAT_MODELS)
 
 
 VARIANTS = {
@@ -181,7 +175,7 @@ def test_real_sizes_match(logits, real_gpu, tmp_path, types):
     path = write_gguf(tmp_path / "model", tiny, types)
     ids = np.random.default_rng(0).integers(0, tiny.vocabulary, 1030).tolist()
     expected = reference_logits(reference_model(path), ids)
-    for batch in (1030, 512, 200, 100, 48, 24, 9):
-        assert relative_error(logits(path, ids, "--batch", batch, "--no-integer-dot"), expected) <= FLOAT_BOUND, batch
-    for flags in (["--batch", 8], ["--batch", 3], ["--step"], ["--no-matrix"], ["--max-shared", 32768]):
-        assert relative_error(logits(path, ids, *flags), expected) <= INT8_BOUND, flags
+    for flags in [["--step"], *(["--batch", rows, "--no-integer-dot"] for rows in (1030, 512, 200, 100, 48, 24, 9))]:
+        assert_matches(logits(path, ids, *flags), expected, FLOAT_BOUND, flags)
+    for flags in (["--batch", 8], ["--batch", 3], ["--no-matrix"], ["--max-shared", 32768]):
+        assert_matches(logits(path, ids, *flags), expected, INT8_BOUND, flags)

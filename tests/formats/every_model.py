@@ -10,9 +10,8 @@ from pathlib import Path
 
 import torch
 from engine import test_families, test_logits
-from formats.tiny_models import BLOCK_TYPES, FLOAT_TYPES, Tiny, write_gguf
-
 from formats import families, packers, test_schemes
+from formats.tiny_models import BLOCK_TYPES, FLOAT_TYPES, Tiny, write_gguf
 
 # Several pages of the KV cache, and many times the short sliding windows.
 TOKENS = 150

@@ -7,6 +7,7 @@ import gguf
 import numpy as np
 import pytest
 import torch
+from accuracy import worst_row_error
 from formats.programs import dump, run
 from formats.tiny_models import (
     BLOCK_TYPES,
@@ -34,10 +35,6 @@ def edit_config(folder, changes):
     config = json.loads((folder / "config.json").read_text())
     del config["rope_parameters"]
     (folder / "config.json").write_text(json.dumps(config | changes))
-
-
-def error(got, expected):
-    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("kind", ["F32", "F16", "BF16", *BLOCK_TYPES])
@@ -216,15 +213,15 @@ def test_the_reference_equals_transformers_own_loading(tmp_path, scaling):
     folder, file = write_folder(tmp_path, tiny, "F32"), write_gguf(tmp_path / "m.gguf", tiny)
     loaded = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float64).requires_grad_(False)
     expected = reference_logits(loaded, IDS)
-    assert error(reference_logits(reference_model(folder, "none"), IDS), expected) < 1e-12
-    assert error(reference_logits(reference_model(file), IDS), expected) < 1e-5
+    assert worst_row_error(reference_logits(reference_model(folder, "none"), IDS), expected) < 1e-12
+    assert worst_row_error(reference_logits(reference_model(file), IDS), expected) < 1e-5
     other_rope = write_folder(tmp_path / "other", replace(tiny, rope_base=5e4), "F32")
-    assert error(reference_logits(reference_model(other_rope, "none"), IDS), expected) > 0.1
+    assert worst_row_error(reference_logits(reference_model(other_rope, "none"), IDS), expected) > 0.1
 
 
 def test_the_reference_quantizes_by_the_rule(tmp_path):
     types = {"default": "Q4_0", "token_embd": "Q8_0", "output": "Q8_0", "ffn_down": "F32", "attn_output": "F32"}
     expected = reference_logits(reference_model(write_gguf(tmp_path / "q4.gguf", ODD, types)), IDS)
     for path, quant in [(write_folder(tmp_path, ODD, "F32"), None), (write_gguf(tmp_path / "f32.gguf", ODD), "q4")]:
-        assert error(reference_logits(reference_model(path, quant), IDS), expected) < 1e-6
-        assert error(reference_logits(reference_model(path, "q8"), IDS), expected) > 1e-2
+        assert worst_row_error(reference_logits(reference_model(path, quant), IDS), expected) < 1e-6
+        assert worst_row_error(reference_logits(reference_model(path, "q8"), IDS), expected) > 1e-2

@@ -4,11 +4,10 @@ import gguf
 import numpy as np
 import pytest
 import torch
+from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches
 from engine.test_families import CASES, make
-from engine.test_logits import FLOAT_BOUND, INT8_BOUND, relative_error
 from formats.programs import dump
 from formats.tiny_models import BLOCK_TYPES, Tiny, reference_logits, reference_model, write_gguf
-
 from text import text_samples
 
 IDS = np.random.default_rng(0).integers(0, 101, 60).tolist()
@@ -41,7 +40,7 @@ def test_weights_equal_the_gguf_librarys(build, llama_cpp, tmp_path, kind):
 def test_logits_of_mixes_match(logits, llama_cpp, tmp_path, default):
     path = quantized(llama_cpp, tmp_path, default, MIXES[default])
     assert {t.tensor_type.name.lower() for t in gguf.GGUFReader(path).tensors} >= {*MIXES[default].values()}
-    assert relative_error(logits(path, IDS, "--step"), reference_logits(reference_model(path), IDS)) <= FLOAT_BOUND
+    assert_matches(logits(path, IDS, "--step"), reference_logits(reference_model(path), IDS))
 
 
 @pytest.mark.parametrize("kind", BLOCK_TYPES)
@@ -49,9 +48,9 @@ def test_logits_of_each_type_match(logits, llama_cpp, real_gpu, tmp_path, kind):
     path = quantized(llama_cpp, tmp_path, kind, {})
     expected = reference_logits(reference_model(path), IDS)
     for flags in (["--step"], ["--no-integer-dot", "--batch", 59], ["--no-integer-dot", "--max-shared", 32768]):
-        assert relative_error(logits(path, IDS, *flags), expected) <= FLOAT_BOUND, flags
+        assert_matches(logits(path, IDS, *flags), expected, FLOAT_BOUND, flags)
     for flags in (["--batch", 4], ["--no-matrix"]):
-        assert relative_error(logits(path, IDS, *flags), expected) <= INT8_BOUND, flags
+        assert_matches(logits(path, IDS, *flags), expected, INT8_BOUND, flags)
 
 
 @pytest.mark.long
@@ -65,4 +64,4 @@ def test_llama_cpp_runs_each_family_that_nibble_wrote(nibble, llama_cpp, tmp_pat
         if weight.ndim == 2:
             kind = gguf.GGMLQuantizationType.Q8_0
             weight.copy_(torch.tensor(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind)))
-    assert relative_error(llama_cpp.logits(out, IDS), reference_logits(model.double(), IDS)) <= INT8_BOUND
+    assert_matches(llama_cpp.logits(out, IDS), reference_logits(model.double(), IDS), INT8_BOUND)

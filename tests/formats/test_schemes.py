@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pytest
 import torch
+from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches
+from formats import packers
 from formats.families import random_model
 from formats.programs import BAD_FILE, UNSUPPORTED, assert_refused, dump
 from formats.tiny_models import halves_to_pairs, hf_name, reference_logits
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-
-from formats import packers
 
 IDS = np.random.default_rng(0).integers(0, 101, 18).tolist()
 SIZES = {"hidden_size": 128, "intermediate_size": 128, "num_hidden_layers": 1}
@@ -59,9 +59,8 @@ def packed(tmp_path_factory):
 
 @pytest.fixture
 def check(backend, logits):
-    def run(folder, model, *flags, bound=1e-2):
-        out, expected = logits(folder, IDS, *flags), reference_logits(model, IDS)
-        assert np.linalg.norm(out - expected) / np.linalg.norm(expected) <= bound
+    def run(folder, model, *flags, bound=FLOAT_BOUND):
+        assert_matches(logits(folder, IDS, *flags), reference_logits(model, IDS), bound)
 
     return run
 
@@ -86,7 +85,7 @@ def test_logits_match(check, packed, has_gpu, case):
     folder, _, model = packed(case)
     check(folder, model, "--step")
     for batch in (18, 3) if has_gpu else [18] * case.endswith("each matrix"):
-        check(folder, model, "--batch", batch, bound=5e-2)
+        check(folder, model, "--batch", batch, bound=INT8_BOUND)
 
 
 @pytest.mark.long

@@ -12,10 +12,9 @@ import gguf
 import numpy as np
 import safetensors.numpy
 from formats.tiny_models import BLOCK_TYPES, LINEAR_ROPE, LLAMA3_ROPE, Tiny, hf_name, write_folder, write_gguf
+from text import text_samples
 from text.template_samples import EXPRESSIONS, STATEMENTS, TEMPLATES
 from tokenizers import Tokenizer
-
-from text import text_samples
 
 NARROW = Tiny(layers=1, width=8, ffn=8, heads=1, kv_heads=1, vocabulary=3, tied=True)
 WIDE = replace(NARROW, width=32)  # for whole blocks

@@ -129,6 +129,13 @@ double relative_error(const float *out, const double *expected, size_t count) {
     return isnan(error) ? INFINITY : error == 0 ? 0 : sqrt(error / size);
 }
 
+double worst_row_error(const float *out, const double *expected, size_t rows, size_t width) {
+    double worst = 0;
+    for (size_t row = 0; row < rows; row++)
+        worst = fmax(worst, relative_error(out + row * width, expected + row * width, width));
+    return worst;
+}
+
 float *random_floats(uint64_t *seed, size_t count) {
     float *values = must_alloc(count, sizeof *values);
     for (size_t i = 0; i < count; i++)

@@ -36,6 +36,8 @@ void harness_release(harness *h);
 
 // |out - expected| / |expected| in the 2-norm. Infinite if there is a NaN.
 double relative_error(const float *out, const double *expected, size_t count);
+// The largest relative error of a row. A few wrong rows would hide in the error of many.
+double worst_row_error(const float *out, const double *expected, size_t rows, size_t width);
 
 // To be freed.
 float *random_floats(uint64_t *seed, size_t count);

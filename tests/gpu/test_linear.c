@@ -146,7 +146,7 @@ static double run_case(harness *h, linear_case c, const float *values, bool agai
     p.x_type = against_unrounded ? NIB_TYPE_F32 : c.x_type;
     nib_twin_weight twin = {&w.shape, {w.arrays[0], w.arrays[1], w.arrays[2]}, w.order};
     assert_true(nib_twin_linear(&p, &twin, against_unrounded ? normal : x, expected));
-    double error = relative_error(y, expected, count);
+    double error = worst_row_error(y, expected, tokens, c.rows);
     void *owned[] = {harness_download(h, w.prepared, (size_t)w.prepared.size), normal, x, y, expected};
     for (size_t i = 0; i < NIB_COUNT(owned); i++)
         free(owned[i]);

@@ -5,8 +5,8 @@ import os
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
+from accuracy import INT8_BOUND, assert_matches
 from formats.tiny_models import Tiny, reference_logits, reference_model, write_gguf
 
 
@@ -98,4 +98,4 @@ def test_other_software_drivers(request, nibble, logits, tiny, driver, name):
     done = nibble("devices", env=env)
     assert name in done.stdout.decode() and "variants  subgroups" in done.stdout.decode() and not done.stderr
     out, expected = logits(tiny, ids, "--batch", 20, env=env), reference_logits(reference_model(tiny), ids)
-    assert np.linalg.norm(out - expected) / np.linalg.norm(expected) <= 5e-2
+    assert_matches(out, expected, INT8_BOUND)

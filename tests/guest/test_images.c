@@ -136,7 +136,7 @@ static void check(harness *h, nib_type texel_type, nib_type span_type) {
     double expected[OUTPUTS];
     shape.scale_type = p.x_type = NIB_TYPE_F32;
     assert_true(nib_twin_linear(&p, &(nib_twin_weight){&shape, {codes, (uint8_t *)scales}}, x, expected));
-    assert_true(relative_error(y, expected, OUTPUTS) <=
+    assert_true(worst_row_error(y, expected, OUTPUTS / ROWS, ROWS) <=
                 (texel_type == NIB_TYPE_F32 && span_type == NIB_TYPE_F32 ? 1e-5 : 2e-3));
     for (size_t i = 0; i < NIB_COUNT(pictures); i++) {
         vkDestroyImageView(the_host.device.device, pictures[i].public.view, NULL);

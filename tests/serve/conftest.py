@@ -4,7 +4,6 @@ import pytest
 import torch
 from formats.tiny_models import Tiny, reference_logits, reference_model, write_folder, write_gguf
 from serve.servers import Server
-
 from text import text_samples
 
 TEMPLATE = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{{ eos_token }}{% endfor %}[assistant]"

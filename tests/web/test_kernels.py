@@ -3,6 +3,7 @@
 import gguf
 import numpy as np
 import pytest
+from accuracy import worst_row_error
 
 pytestmark = [pytest.mark.long, pytest.mark.runs_programs]
 
@@ -59,7 +60,7 @@ def run(page, request):
 
 
 def error(out, expected):
-    return np.linalg.norm(out - expected.ravel()) / np.linalg.norm(expected)
+    return worst_row_error(out.reshape(expected.shape), expected)
 
 
 def test_products(run):
