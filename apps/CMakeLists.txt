@@ -2,6 +2,7 @@ if(NOT NIBBLE_APPS)
     return()
 endif()
 find_package(CURL 7.62 REQUIRED)
+pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=1.1)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
@@ -10,8 +11,9 @@ add_library(nib_apps_base STATIC common/clock.c common/json.c common/npy.c commo
 target_include_directories(nib_apps_base PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(nib_apps_base PUBLIC PkgConfig::JSON_C)
 
-add_library(nib_hub STATIC hub/cache.c hub/environment.c hub/http.c hub/hub.c hub/progress.c hub/text.c)
-target_link_libraries(nib_hub PUBLIC nib_apps_base CURL::libcurl)
+add_library(nib_hub STATIC hub/cache.c hub/checksum.c hub/environment.c hub/fetch.c hub/http.c hub/hub.c hub/progress.c
+            hub/remote.c hub/snapshot.c hub/text.c)
+target_link_libraries(nib_hub PUBLIC nib_apps_base CURL::libcurl PkgConfig::CRYPTO)
 
 add_executable(nibble-command
                main.c

@@ -125,6 +125,11 @@ def nibble(build, program):
 
 
 @pytest.fixture(scope="session")
+def real_model_name():
+    return REAL_MODEL
+
+
+@pytest.fixture(scope="session")
 def real_model():
     """The real model's folder, fetched by the hub's own client unless NIBBLE_REAL_MODEL names a copy."""
     if "NIBBLE_REAL_MODEL" in os.environ:

@@ -1,24 +1,22 @@
-// One model's folder in the hub's cache:
-//
-//   refs/main                  the commit
-//   blobs/ETAG                 a whole file; ETAG.incomplete while it is being downloaded
-//   snapshots/COMMIT/FILE      a relative link to a blob
-//   .no_exist/COMMIT/FILE      empty: the commit has no such file
-//
-// Whatever a reader could take for whole gets its name in one step, after its bytes have reached the disk.
+#include "hub/cache.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "hub/parts.h"
+#include "common/output.h"
+#include "common/report.h"
+#include "hub/checksum.h"
+#include "hub/environment.h"
 
-static bool cannot_write(const char *path, nib_error *err) {
-    return hub_fail(err, NIB_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
-}
+enum { RECORD_SIZE = 64, NOTICEABLE_BYTES = 100 * 1000 * 1000 };
+
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
 
 bool hub_cache_locate(const char *repo, hub_cache *cache, nib_error *err) {
     char root[HUB_PATH_SIZE];
@@ -30,130 +28,189 @@ bool hub_cache_locate(const char *repo, hub_cache *cache, nib_error *err) {
     return true;
 }
 
-// A failure shows when the file itself is made.
-static void make_parents(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
+bool hub_cache_is_read_only(const hub_cache *cache) {
+    return access(cache->folder, W_OK) != 0 && (errno == EACCES || errno == EROFS || errno == EPERM);
+}
+
+static bool cannot_write(const char *path, nib_error *err) {
+    return hub_fail(err, NIB_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
+}
+
+// The first folder that cannot be made is the one to name: those below it would only be "not found".
+static bool make_parents(const char *path, nib_error *err) {
+    for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        char folder[HUB_PATH_SIZE];
+        hub_path(folder, "%.*s", (int)(slash - path), path);
+        if (access(folder, F_OK) != 0 && mkdir(folder, 0777) != 0 && errno != EEXIST)
+            return cannot_write(folder, err);
     }
+    return true;
 }
 
-static int create(char *path, int flags) {
-    make_parents(path);
-    return open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, 0666);
+int hub_cache_open(const char *path, nib_error *err) {
+    if (!make_parents(path, err))
+        return -1;
+    int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (descriptor < 0)
+        cannot_write(path, err);
+    return descriptor;
 }
 
-// -1 for anything but a regular file.
-static int64_t size_of(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISREG(info.st_mode) ? info.st_size : -1;
+static bool is_regular(const char *path, struct stat *info) {
+    return stat(path, info) == 0 && S_ISREG(info->st_mode);
 }
 
-// Closes `descriptor`. Without the sync, a power cut could leave the new name on a file with holes.
-static bool publish(int descriptor, const char *draft, const char *path, nib_error *err) {
-    bool done = (fsync(descriptor) == 0 && rename(draft, path) == 0) || cannot_write(path, err);
-    close(descriptor);
-    return done;
+// The start of a file, or an empty text if it cannot be read.
+static void read_text(const char *path, char *text, size_t size) {
+    FILE *file = fopen(path, "rb");
+    text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
+    if (file)
+        fclose(file);
+}
+
+// In a cache that several users share, the old file may be another's, which can be removed but not written.
+static bool write_text(const char *path, const char *text, nib_error *err) {
+    if (access(path, W_OK) != 0)
+        unlink(path);
+    return make_parents(path, err) && cli_write_file(path, text, strlen(text), err) == NIB_OK;
 }
 
 bool hub_cache_read_ref(const hub_cache *cache, char commit[HUB_COMMIT_LENGTH + 1]) {
     char path[HUB_PATH_SIZE];
     hub_path(path, "%s/refs/main", cache->folder);
-    FILE *file = fopen(path, "rb");
-    commit[file ? fread(commit, 1, HUB_COMMIT_LENGTH, file) : 0] = '\0';
-    if (file)
-        fclose(file);
+    read_text(path, commit, HUB_COMMIT_LENGTH + 1);
     return hub_is_commit(commit);
 }
 
 bool hub_cache_write_ref(const hub_cache *cache, const char *commit, nib_error *err) {
-    char old[HUB_COMMIT_LENGTH + 1], draft[HUB_PATH_SIZE], path[HUB_PATH_SIZE];
-    if (hub_cache_read_ref(cache, old) && strcmp(old, commit) == 0)
-        return true;
-    hub_path(draft, "%s/ref.%ld.incomplete", cache->folder, (long)getpid());
+    char old[HUB_COMMIT_LENGTH + 1], path[HUB_PATH_SIZE];
     hub_path(path, "%s/refs/main", cache->folder);
-    make_parents(path);
-    int descriptor = create(draft, O_TRUNC);
-    if (descriptor < 0)
-        return cannot_write(path, err);
-    bool done = write(descriptor, commit, HUB_COMMIT_LENGTH) == HUB_COMMIT_LENGTH || cannot_write(path, err);
-    if (done)
-        done = publish(descriptor, draft, path, err);
-    else
-        close(descriptor);
-    if (!done)
-        unlink(draft);
-    return done;
+    return (hub_cache_read_ref(cache, old) && strcmp(old, commit) == 0) || write_text(path, commit, err);
 }
 
-bool hub_cache_has(const hub_cache *cache, const char *commit, const char *file) {
-    char path[HUB_PATH_SIZE];
+// A blob, and the record of its last check.
+typedef struct blob {
+    char path[HUB_PATH_SIZE], record_path[HUB_PATH_SIZE];
+    long long size;
+    char record[RECORD_SIZE]; // that describes it as it is now
+} blob;
+
+static bool find_blob(const hub_cache *cache, const char *etag, blob *b) {
+    struct stat info;
+    hub_path(b->path, "%s/blobs/%s", cache->folder, etag);
+    hub_path(b->record_path, "%s/.nibble/%s.checked", cache->folder, etag);
+    if (!is_regular(b->path, &info))
+        return false;
+    b->size = info.st_size;
+    snprintf(b->record, sizeof b->record, "%lld %lld.%09ld\n", b->size, (long long)info.st_mtim.tv_sec,
+             (long)info.st_mtim.tv_nsec);
+    return true;
+}
+
+// A record that cannot be written costs only another check.
+void hub_cache_mark_checked(hub_cache *cache, const char *etag) {
+    blob b;
+    nib_error ignored;
+    if (strcmp(cache->wrong_etag, etag) == 0)
+        *cache->wrong_etag = '\0';
+    if (find_blob(cache, etag, &b))
+        write_text(b.record_path, b.record, &ignored);
+}
+
+static bool can_keep_records(const hub_cache *cache) {
+    char folder[HUB_PATH_SIZE];
+    nib_error ignored;
+    hub_path(folder, "%s/.nibble/", cache->folder);
+    return make_parents(folder, &ignored) && access(folder, W_OK) == 0;
+}
+
+// Why a blob cannot be read is for the model's reader to explain.
+static hub_state check_blob(hub_cache *cache, const blob *b, const char *etag, const char *file) {
+    if (b->size >= NOTICEABLE_BYTES)
+        cli_print_line(stderr, "Checking the cached %s, once (%.1f MB)", file, (double)b->size / 1e6);
+    bool matches = false;
+    nib_error ignored;
+    int descriptor = open(b->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return HUB_WHOLE;
+    bool was_read = hub_check_hash(descriptor, etag, file, &matches, &ignored);
+    close(descriptor);
+    if (!was_read)
+        return HUB_WHOLE;
+    if (matches)
+        write_text(b->record_path, b->record, &ignored);
+    else
+        snprintf(cache->wrong_etag, sizeof cache->wrong_etag, "%s", etag);
+    return matches ? HUB_WHOLE : HUB_DAMAGED;
+}
+
+hub_state hub_cache_blob_state(hub_cache *cache, const char *etag, const char *file) {
+    blob b;
+    if (!find_blob(cache, etag, &b))
+        return HUB_MISSING;
+    char recorded[RECORD_SIZE], *end;
+    read_text(b.record_path, recorded, sizeof recorded);
+    if (strcmp(recorded, b.record) == 0)
+        return HUB_WHOLE;
+    long long right_size = strtoll(recorded, &end, 10);
+    if ((*end == ' ' && right_size != b.size) || strcmp(cache->wrong_etag, etag) == 0)
+        return HUB_DAMAGED;
+    // With no record to show for it, every start would read all the weights twice.
+    return hub_tag_is_hash(etag) && can_keep_records(cache) ? check_blob(cache, &b, etag, file) : HUB_WHOLE;
+}
+
+// What a snapshot's link to a blob starts with.
+static void path_to_blobs(const char *file, char path[HUB_PATH_SIZE]) {
+    char *end = stpcpy(path, "../../");
+    for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/'))
+        end = stpcpy(end, "../");
+    stpcpy(end, "blobs/");
+}
+
+hub_state hub_cache_file_state(hub_cache *cache, const char *commit, const char *file) {
+    char path[HUB_PATH_SIZE], blobs[HUB_PATH_SIZE], target[HUB_PATH_SIZE] = "";
     hub_path(path, "%s/snapshots/%s/%s", cache->folder, commit, file);
-    return size_of(path) >= 0;
+    path_to_blobs(file, blobs);
+    bool is_link = readlink(path, target, sizeof target - 1) > 0;
+    struct stat info;
+    if (!is_regular(path, &info))
+        return is_link ? HUB_DAMAGED : HUB_MISSING;
+    // Anything but a link to a blob was put there on purpose, such as an edited config.json, and has no tag to check.
+    const char *etag = target + strlen(blobs);
+    bool is_blob = strncmp(target, blobs, strlen(blobs)) == 0 && hub_is_etag(etag);
+    return is_blob && hub_cache_blob_state(cache, etag, file) == HUB_DAMAGED ? HUB_DAMAGED : HUB_WHOLE;
+}
+
+static void absence_path(const hub_cache *cache, const char *commit, const char *file, char path[HUB_PATH_SIZE]) {
+    hub_path(path, "%s/.no_exist/%s/%s", cache->folder, commit, file);
+}
+
+bool hub_cache_link(const hub_cache *cache, const char *commit, const char *file, const char *etag, nib_error *err) {
+    char path[HUB_PATH_SIZE], blobs[HUB_PATH_SIZE], target[HUB_PATH_SIZE], old[HUB_PATH_SIZE] = "";
+    absence_path(cache, commit, file, path);
+    unlink(path); // huggingface_hub would believe a wrong mark before the file itself.
+    path_to_blobs(file, blobs);
+    hub_path(target, "%s%s", blobs, etag);
+    hub_path(path, "%s/snapshots/%s/%s", cache->folder, commit, file);
+    if (readlink(path, old, sizeof old - 1) > 0 && strcmp(old, target) == 0)
+        return true;
+    if (*old)
+        unlink(path);
+    return make_parents(path, err) && (symlink(target, path) == 0 || cannot_write(path, err));
 }
 
 void hub_cache_mark_absent(const hub_cache *cache, const char *commit, const char *file) {
     char path[HUB_PATH_SIZE];
-    hub_path(path, "%s/.no_exist/%s/%s", cache->folder, commit, file);
-    int descriptor = create(path, 0);
+    nib_error ignored;
+    absence_path(cache, commit, file, path);
+    int descriptor = hub_cache_open(path, &ignored);
     if (descriptor >= 0)
         close(descriptor);
 }
 
 bool hub_cache_is_absent(const hub_cache *cache, const char *commit, const char *file) {
     char path[HUB_PATH_SIZE];
-    hub_path(path, "%s/.no_exist/%s/%s", cache->folder, commit, file);
-    return size_of(path) >= 0;
-}
-
-static bool fetch_blob(const hub_cache *cache, hub_client *client, const char *file, const hub_file_info *info,
-                       nib_error *err) {
-    char blob[HUB_PATH_SIZE], draft[HUB_PATH_SIZE];
-    hub_path(blob, "%s/blobs/%s", cache->folder, info->etag);
-    hub_path(draft, "%s.incomplete", blob);
-    if (size_of(blob) == (int64_t)info->size)
-        return true;
-    int descriptor = create(draft, 0);
-    if (descriptor < 0)
-        return cannot_write(draft, err);
-    if (hub_download(client, file, info, descriptor, err))
-        return publish(descriptor, draft, blob, err);
-    close(descriptor);
-    if (size_of(draft) == 0)
-        unlink(draft);
-    return false;
-}
-
-static bool link_blob(const hub_cache *cache, const char *file, const hub_file_info *info, nib_error *err) {
-    if (hub_cache_has(cache, info->commit, file))
-        return true;
-    char path[HUB_PATH_SIZE], target[HUB_PATH_SIZE];
-    char *end = stpcpy(target, "../../");
-    for (const char *slash = strchr(file, '/'); slash; slash = strchr(slash + 1, '/'))
-        end = stpcpy(end, "../");
-    stpcpy(stpcpy(end, "blobs/"), info->etag);
-    hub_path(path, "%s/snapshots/%s/%s", cache->folder, info->commit, file);
-    make_parents(path);
-    unlink(path); // a link whose blob is gone
-    return symlink(target, path) == 0 || cannot_write(path, err);
-}
-
-// The lock is the one that huggingface_hub takes. Where a file system has no locks, two writers of one blob still put
-// the same bytes at the same offsets.
-bool hub_cache_fetch(const hub_cache *cache, hub_client *client, const char *file, const hub_file_info *info,
-                     nib_error *err) {
-    char path[HUB_PATH_SIZE];
-    hub_path(path, "%s/%s.lock", cache->locks, info->etag);
-    int lock = create(path, 0);
-    if (lock < 0)
-        return cannot_write(path, err);
-    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        fprintf(stderr, "Waiting for another program that is downloading %s\n", file);
-        while (flock(lock, LOCK_EX) != 0 && errno == EINTR)
-            continue;
-    }
-    bool done = fetch_blob(cache, client, file, info, err) && link_blob(cache, file, info, err);
-    close(lock);
-    return done;
+    struct stat info;
+    absence_path(cache, commit, file, path);
+    return is_regular(path, &info);
 }

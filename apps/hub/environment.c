@@ -1,9 +1,8 @@
-// What huggingface_hub's environment variables say.
+#include "hub/environment.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#include "hub/parts.h"
 
 const char *hub_variable(const char *name) {
     const char *value = getenv(name);

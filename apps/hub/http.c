@@ -1,47 +1,26 @@
-// Talking to the hub. Redirects are followed here and not by libcurl, so that one rule decides who gets the token.
-#include <curl/curl.h>
+#include "hub/http.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "hub/parts.h"
+#include "common/clock.h"
+#include "common/report.h"
+#include "hub/environment.h"
 
-enum { MAX_REDIRECTS = 10, MAX_ATTEMPTS = 3, MAX_TEXT = 16 << 20, MAX_TOKEN = 4096, ORIGIN_SIZE = 320 };
+enum { MAX_REDIRECTS = 10, MAX_TEXT = 16 << 20, MAX_TOKEN = 4096, RECEIVE_BUFFER = 512 << 10 };
+enum { MAX_FAILURES = 3, MAX_WAITS = 5 };
 
-struct hub_client {
-    CURL *curl;
-    struct curl_slist *authorization; // NULL without a token
-    const char *repo;
-    char endpoint[HUB_PATH_SIZE], origin[ORIGIN_SIZE];
-};
-
-// One request, with its redirects. Its body goes to `descriptor` if `progress` is set, else to `text`.
-typedef struct request {
-    hub_client *client;
-    bool is_head;
-    int descriptor;
-    hub_progress *progress;
-    uint64_t position, size;
-    char *text;
-    size_t length;
-    // From the last response.
-    char origin[ORIGIN_SIZE];
-    CURLcode result;
-    long status;
-    bool in_body, is_wrong_body;
-    int write_error;
-    char range[64], etag[HUB_MAX_ETAG + 2];
-    // From the first response that has them: a redirect to storage describes the file, and storage's own tag differs.
-    char commit[HUB_COMMIT_LENGTH + 2], linked_etag[HUB_MAX_ETAG + 2], linked_size[32];
-} request;
+// In seconds. The hub counts requests in windows of five minutes.
+enum { CONNECT_TIMEOUT = 10, USUAL_TIMEOUT = 30, LONGEST_TIMEOUT = 3600, LONGEST_WAIT = 600 };
+static const double PAUSE_FOR_EACH_FAILURE = 0.3;
 
 // "scheme://host:port", which leaves out any password. False for anything but HTTP and HTTPS.
-static bool origin_of(const char *url, char origin[ORIGIN_SIZE]) {
+static bool origin_of(const char *url, char origin[HUB_ORIGIN_SIZE]) {
     CURLU *parsed = curl_url();
     char *scheme = NULL, *host = NULL, *port = NULL;
     bool valid = parsed && !curl_url_set(parsed, CURLUPART_URL, url, 0) &&
@@ -50,8 +29,8 @@ static bool origin_of(const char *url, char origin[ORIGIN_SIZE]) {
                  (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0);
     if (valid) {
         curl_url_get(parsed, CURLUPART_PORT, &port, CURLU_NO_DEFAULT_PORT);
-        valid =
-            snprintf(origin, ORIGIN_SIZE, "%s://%s%s%s", scheme, host, port ? ":" : "", port ? port : "") < ORIGIN_SIZE;
+        valid = snprintf(origin, HUB_ORIGIN_SIZE, "%s://%s%s%s", scheme, host, port ? ":" : "", port ? port : "") <
+                HUB_ORIGIN_SIZE;
     }
     curl_free(scheme);
     curl_free(host);
@@ -100,27 +79,44 @@ static void keep_header(const char *line, size_t length, const char *name, char 
 }
 
 static size_t on_header(char *line, size_t one, size_t length, void *user) {
-    request *r = user;
+    hub_request *r = user;
     keep_header(line, length, "X-Repo-Commit:", r->commit, sizeof r->commit);
     keep_header(line, length, "X-Linked-Etag:", r->linked_etag, sizeof r->linked_etag);
     keep_header(line, length, "X-Linked-Size:", r->linked_size, sizeof r->linked_size);
-    keep_header(line, length, "ETag:", r->etag, sizeof r->etag);
-    keep_header(line, length, "Content-Range:", r->range, sizeof r->range);
+    hub_response *last = &r->response;
+    keep_header(line, length, "ETag:", last->etag, sizeof last->etag);
+    keep_header(line, length, "Content-Range:", last->range, sizeof last->range);
+    keep_header(line, length, "Content-Encoding:", last->encoding, sizeof last->encoding);
+    keep_header(line, length, "X-Error-Code:", last->error_code, sizeof last->error_code);
+    keep_header(line, length, "Retry-After:", last->retry_after, sizeof last->retry_after);
+    keep_header(line, length, "RateLimit:", last->rate_limit, sizeof last->rate_limit);
     return one * length;
 }
 
-static bool write_to_file(request *r, const char *bytes, size_t length) {
-    if (!r->in_body) {
-        char range[sizeof r->range];
+uint64_t hub_announced_size(const hub_request *r) {
+    curl_off_t size = -1;
+    if (!*r->response.encoding || strcasecmp(r->response.encoding, "identity") == 0)
+        curl_easy_getinfo(r->client->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &size);
+    return size < 0 ? HUB_UNKNOWN_SIZE : (uint64_t)size;
+}
+
+static void begin_file_body(hub_request *r) {
+    r->response.in_body = true;
+    if (r->response.status == HTTP_PARTIAL_CONTENT) {
+        char range[sizeof r->response.range];
         snprintf(range, sizeof range, "bytes %" PRIu64 "-", r->position);
-        r->is_wrong_body = r->status == 206 && strncmp(r->range, range, strlen(range)) != 0;
-        r->position = r->status == 206 ? r->position : 0; // a server may ignore the range
-        // Such as a proxy's login page, which must not become the start of the file.
-        curl_off_t announced = -1;
-        curl_easy_getinfo(r->client->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &announced);
-        r->is_wrong_body |= r->status == 200 && announced >= 0 && (uint64_t)announced != r->size;
-        r->in_body = true;
+        r->is_wrong_body = strncmp(r->response.range, range, strlen(range)) != 0;
+        return;
     }
+    r->position = 0; // A server may ignore the range.
+    // A body of another size, such as a proxy's login page, must not become the start of the file.
+    uint64_t announced = hub_announced_size(r);
+    r->is_wrong_body = announced != HUB_UNKNOWN_SIZE && r->size != HUB_UNKNOWN_SIZE && announced != r->size;
+}
+
+static bool write_to_file(hub_request *r, const char *bytes, size_t length) {
+    if (!r->response.in_body)
+        begin_file_body(r);
     r->is_wrong_body |= length > r->size - r->position;
     while (length > 0 && !r->is_wrong_body && !r->write_error) {
         ssize_t count = pwrite(r->descriptor, bytes, length, (off_t)r->position);
@@ -137,9 +133,9 @@ static bool write_to_file(request *r, const char *bytes, size_t length) {
 }
 
 static size_t on_body(char *bytes, size_t one, size_t length, void *user) {
-    request *r = user;
-    curl_easy_getinfo(r->client->curl, CURLINFO_RESPONSE_CODE, &r->status);
-    if (r->progress && (r->status == 200 || r->status == 206))
+    hub_request *r = user;
+    curl_easy_getinfo(r->client->curl, CURLINFO_RESPONSE_CODE, &r->response.status);
+    if (r->progress && (r->response.status == HTTP_OK || r->response.status == HTTP_PARTIAL_CONTENT))
         return write_to_file(r, bytes, length) ? length : 0;
     r->is_wrong_body = r->length + length > MAX_TEXT;
     char *text = r->is_wrong_body ? NULL : realloc(r->text, r->length + length + 1);
@@ -154,12 +150,14 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *user) {
 static void configure(CURL *curl) {
     const char *given = hub_variable("HF_HUB_DOWNLOAD_TIMEOUT");
     long seconds = given ? strtol(given, NULL, 10) : 0;
-    seconds = seconds > 0 && seconds <= 3600 ? seconds : 30;
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, seconds < 10 ? seconds : 10L);
+    seconds = seconds > 0 && seconds <= LONGEST_TIMEOUT ? seconds : USUAL_TIMEOUT;
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, seconds < CONNECT_TIMEOUT ? seconds : (long)CONNECT_TIMEOUT);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, seconds);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "nibble");
-    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, 512L << 10);
+    // Sizes and ranges then count the file's own bytes. libcurl unpacks what a mirror compresses all the same.
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "identity");
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER);
     curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
@@ -209,11 +207,11 @@ void hub_client_close(hub_client *client) {
     free(client);
 }
 
-static bool describes_file(const request *r) {
+bool hub_describes_file(const hub_request *r) {
     return r->is_head && *r->commit && *r->linked_etag && *r->linked_size;
 }
 
-static void perform(request *r, const char *url) {
+void hub_perform(hub_request *r, const char *url) {
     CURL *curl = r->client->curl;
     char range[32];
     snprintf(range, sizeof range, "%" PRIu64 "-", r->position);
@@ -223,8 +221,8 @@ static void perform(request *r, const char *url) {
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, r);
     *r->commit = *r->linked_etag = *r->linked_size = '\0';
     memcpy(r->origin, r->client->origin, sizeof r->origin);
-    for (int hop = 0; url && !describes_file(r); hop++) {
-        char origin[ORIGIN_SIZE];
+    for (int hop = 0; url && !hub_describes_file(r); hop++) {
+        char origin[HUB_ORIGIN_SIZE];
         bool was_secure = strncmp(r->origin, "https:", 6) == 0;
         if (hop > MAX_REDIRECTS || !origin_of(url, origin) || (was_secure && strncmp(origin, "https:", 6) != 0)) {
             r->result = hop > MAX_REDIRECTS ? CURLE_TOO_MANY_REDIRECTS : CURLE_UNSUPPORTED_PROTOCOL;
@@ -235,37 +233,81 @@ static void perform(request *r, const char *url) {
         curl_easy_setopt(curl, CURLOPT_HTTPHEADER, is_hub ? r->client->authorization : NULL);
         curl_easy_setopt(curl, CURLOPT_URL, url);
         r->length = 0;
-        r->in_body = false;
-        *r->etag = *r->range = '\0';
+        r->response = (hub_response){0};
         r->result = curl_easy_perform(curl);
-        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &r->status);
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &r->response.status);
         url = NULL;
         if (r->result == CURLE_OK)
             curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &url);
     }
 }
 
-static bool is_transient(const request *r) {
-    if (r->result == CURLE_OK)
-        return r->status == 429 || r->status >= 500;
-    return r->result == CURLE_PARTIAL_FILE || r->result == CURLE_GOT_NOTHING || r->result == CURLE_RECV_ERROR ||
-           r->result == CURLE_SEND_ERROR || r->result == CURLE_HTTP2 || r->result == CURLE_HTTP2_STREAM;
-}
-
-static void pause_after(int failures) {
-    nanosleep(&(struct timespec){.tv_nsec = failures * 300000000L}, NULL);
-}
-
-static void perform_patiently(request *r, const char *url) {
-    perform(r, url);
-    for (int failures = 1; failures < MAX_ATTEMPTS && is_transient(r); failures++) {
-        pause_after(failures);
-        perform(r, url);
+// The seconds that the server asked for, or -1. Retry-After is a number or a date, and RateLimit is like
+// "resolvers";r=0;t=55.
+static long asked_wait(const hub_response *response) {
+    const char *after = response->retry_after, *reset = strstr(response->rate_limit, "t=");
+    long seconds = -1;
+    if (*after && strspn(after, "0123456789") == strlen(after)) {
+        seconds = strtol(after, NULL, 10);
+    } else if (*after) {
+        time_t date = curl_getdate(after, NULL), now = time(NULL);
+        seconds = date < 0 ? -1 : date > now ? (long)(date - now) : 0;
     }
+    // The hub sends RateLimit with every answer, and rounds it down.
+    long left = reset && response->status == HTTP_TOO_MANY_REQUESTS ? strtol(reset + strlen("t="), NULL, 10) : -1;
+    left += left >= 0 && left < LONGEST_WAIT;
+    return left > seconds ? left : seconds;
 }
 
-static bool explain(const request *r, nib_error *err) {
+static const char *rate_advice(const hub_request *r) {
+    bool could_help = r->response.status == HTTP_TOO_MANY_REQUESTS && !r->client->authorization;
+    return could_help ? "; with HF_TOKEN set, the limit is your own and not your address's" : "";
+}
+
+static bool wait_as_asked(hub_request *r) {
+    long asked = asked_wait(&r->response), seconds = asked >= 0 ? asked : 1L << r->waits;
+    if (r->waits == MAX_WAITS || seconds > LONGEST_WAIT)
+        return false;
+    r->waits++;
+    cli_print_line(stderr, "Waiting %ld s, since %s is busy (HTTP %ld)%s", seconds, r->origin, r->response.status,
+                   rate_advice(r));
+    cli_sleep((double)seconds);
+    return true;
+}
+
+static bool is_transient(const hub_request *r) {
+    if (r->is_wrong_body || r->write_error)
+        return false;
+    long status = r->response.status;
+    if (r->result == CURLE_OK) // A range may also come back shorter than was asked for.
+        return status >= HTTP_FIRST_SERVER_ERROR || (r->progress && status < HTTP_FIRST_REDIRECT);
+    // By the time of a download the hub is known to be there, so even a timeout is worth another attempt.
+    return r->progress || r->result == CURLE_PARTIAL_FILE || r->result == CURLE_GOT_NOTHING ||
+           r->result == CURLE_RECV_ERROR || r->result == CURLE_SEND_ERROR || r->result == CURLE_HTTP2 ||
+           r->result == CURLE_HTTP2_STREAM;
+}
+
+bool hub_pause_to_retry(hub_request *r) {
+    long status = r->result == CURLE_OK ? r->response.status : 0;
+    if (status == HTTP_TOO_MANY_REQUESTS || (status >= HTTP_FIRST_SERVER_ERROR && asked_wait(&r->response) >= 0))
+        return wait_as_asked(r);
+    if (!is_transient(r) || ++r->failures == MAX_FAILURES)
+        return false;
+    cli_sleep(PAUSE_FOR_EACH_FAILURE * r->failures);
+    return true;
+}
+
+static bool explain_rate_limit(const hub_request *r, nib_error *err) {
+    char when[HUB_HEADER_SIZE] = "later";
+    if (asked_wait(&r->response) > 0)
+        snprintf(when, sizeof when, "in %ld s", asked_wait(&r->response));
+    return hub_fail(err, NIB_IO_ERROR, "%s has had too many requests (HTTP 429): try again %s%s", r->origin, when,
+                    rate_advice(r));
+}
+
+bool hub_explain(const hub_request *r, nib_error *err) {
     const hub_client *client = r->client;
+    long status = r->response.status;
     bool is_hub = strcmp(r->origin, client->origin) == 0;
     const char *advice = client->authorization ? "the token was not accepted for it" : "set HF_TOKEN";
     if (r->write_error)
@@ -276,94 +318,16 @@ static bool explain(const request *r, nib_error *err) {
         return hub_fail(err, NIB_IO_ERROR, "%s redirected to an address that is not HTTPS", r->origin);
     if (r->result != CURLE_OK)
         return hub_fail(err, NIB_IO_ERROR, "the connection to %s failed: %s", r->origin, curl_easy_strerror(r->result));
-    if (is_hub && r->status == 401)
+    if (status == HTTP_TOO_MANY_REQUESTS)
+        return explain_rate_limit(r, err);
+    if (is_hub && status == HTTP_UNAUTHORIZED)
         return hub_fail(err, NIB_IO_ERROR, "%s has no such public model (HTTP 401); if it is private or gated, %s",
                         r->origin, advice);
-    if (is_hub && r->status == 403)
+    if (is_hub && status == HTTP_FORBIDDEN)
         return hub_fail(err, NIB_IO_ERROR,
                         "%s denied access (HTTP 403); if the model is gated, accept its terms at %s/%s", r->origin,
                         r->origin, client->repo);
-    if (is_hub && r->status == 404 && !r->progress)
+    if (is_hub && status == HTTP_NOT_FOUND && !r->progress)
         return hub_fail(err, NIB_IO_ERROR, "%s has no such model (HTTP 404)", r->origin);
-    return hub_fail(err, NIB_IO_ERROR, "%s answered with HTTP %ld", r->origin, r->status);
-}
-
-static void file_url(const hub_client *client, const char *revision, const char *file, char url[HUB_PATH_SIZE]) {
-    hub_path(url, "%s/%s/resolve/%s/", client->endpoint, client->repo, revision);
-    for (char *end = url + strlen(url); *file; file++)
-        end += strchr("+=,@()[] ", *file) ? sprintf(end, "%%%02X", *file) : sprintf(end, "%c", *file);
-}
-
-bool hub_ask(hub_client *client, const char *revision, const char *file, hub_file_info *info, nib_error *err) {
-    char url[HUB_PATH_SIZE];
-    file_url(client, revision, file, url);
-    request r = {.client = client, .is_head = true};
-    perform_patiently(&r, url);
-    free(r.text);
-    *info = (hub_file_info){.exists = r.status != 404};
-    if (r.result != CURLE_OK || (r.status != 200 && r.status != 404 && !(r.status < 400 && describes_file(&r))))
-        return explain(&r, err);
-    if (hub_is_commit(r.commit))
-        memcpy(info->commit, r.commit, sizeof info->commit);
-    if (!info->exists)
-        return true;
-
-    curl_off_t size = -1;
-    if (*r.linked_size)
-        size = strspn(r.linked_size, "0123456789") == strlen(r.linked_size) ? strtoll(r.linked_size, NULL, 10) : -1;
-    else
-        curl_easy_getinfo(client->curl, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &size);
-    const char *etag = *r.linked_etag ? r.linked_etag : r.etag;
-    if (!*info->commit || !hub_is_etag(etag) || size < 0)
-        return hub_fail(err, NIB_IO_ERROR, "%s gave no valid commit, tag and size for %s, so it is not a model hub",
-                        r.origin, file);
-    memcpy(info->etag, etag, strlen(etag) + 1);
-    info->size = (uint64_t)size;
-    return true;
-}
-
-bool hub_download(hub_client *client, const char *file, const hub_file_info *info, int descriptor, nib_error *err) {
-    off_t held = lseek(descriptor, 0, SEEK_END);
-    if (held < 0 || ((uint64_t)held > info->size && ftruncate(descriptor, 0) != 0))
-        return hub_fail(err, NIB_IO_ERROR, "cannot write to the cache: %s", strerror(errno));
-    char url[HUB_PATH_SIZE];
-    file_url(client, info->commit, file, url);
-    uint64_t done = (uint64_t)held > info->size ? 0 : (uint64_t)held;
-    hub_progress progress = hub_progress_start(file, done, info->size);
-    request r = {.client = client, .descriptor = descriptor, .progress = &progress, .size = info->size};
-    // An attempt that gets further than any before it does not count.
-    for (int failures = 0; done < info->size && failures < MAX_ATTEMPTS;) {
-        pause_after(failures);
-        r.position = done;
-        perform(&r, url);
-        r.is_wrong_body |= r.result == CURLE_OK && r.status == 200 && r.position != info->size;
-        if (r.is_wrong_body || r.write_error || (r.result == CURLE_OK && r.status >= 300 && !is_transient(&r)))
-            break;
-        failures = r.position > done ? 0 : failures + 1;
-        done = r.position > done ? r.position : done;
-    }
-    hub_progress_end(&progress, done);
-    free(r.text);
-    if (done == info->size)
-        return true;
-    if (r.is_wrong_body && ftruncate(descriptor, 0) != 0)
-        r.write_error = errno;
-    explain(&r, err);
-    bool can_resume = !r.is_wrong_body && done > 0;
-    return hub_fail(err, NIB_IO_ERROR, "the download of %s stopped%s: %s", file,
-                    can_resume ? ", and the next run will resume it" : "", err->message);
-}
-
-bool hub_describe(hub_client *client, char **text, size_t *length, nib_error *err) {
-    char url[HUB_PATH_SIZE];
-    hub_path(url, "%s/api/models/%s", client->endpoint, client->repo);
-    request r = {.client = client};
-    perform_patiently(&r, url);
-    if (r.result != CURLE_OK || r.status != 200) {
-        free(r.text);
-        return explain(&r, err);
-    }
-    *text = r.text;
-    *length = r.length;
-    return true;
+    return hub_fail(err, NIB_IO_ERROR, "%s answered with HTTP %ld", r->origin, status);
 }

@@ -1,10 +1,10 @@
-// Messages, paths, and the checks on names that come from a user or a server.
+#include "hub/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "common/report.h"
-#include "hub/parts.h"
 
 #define ALPHANUMERIC "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 

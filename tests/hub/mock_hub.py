@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
 
 REPO = "owner/model"
+LARGEST_IN_GIT = 1000
 
 
 @dataclass
@@ -23,7 +24,10 @@ class Request:
 
 
 def etag_of(content):
-    return hashlib.sha256(content).hexdigest()
+    """As on the hub, where Git holds the small files."""
+    if len(content) > LARGEST_IN_GIT:
+        return hashlib.sha256(content).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 class MockHub(ThreadingHTTPServer):
@@ -35,6 +39,7 @@ class MockHub(ThreadingHTTPServer):
         self.files = files
         self.commit = "a" * 40
         self.listed_commit = None  # what the API reports, if it differs
+        self.explains_404 = True  # some mirrors do not
         self.storage = None  # a MockHub to redirect large files to
         self.token = None  # if set, it is required
         self.headers = {}  # replace those that describe a file
@@ -90,12 +95,14 @@ class Handler(BaseHTTPRequestHandler):
             faults.pop(0)(self)
         elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             self.reply(401, b"no")
-        elif path == f"/api/models/{REPO}":
-            listing = {"sha": hub.listed_commit or hub.commit, "siblings": [{"rfilename": f} for f in hub.files]}
+        elif path in (f"/api/models/{REPO}", f"/api/models/{REPO}/revision/{hub.commit}"):
+            commit = hub.commit if "revision" in path else hub.listed_commit or hub.commit
+            listing = {"sha": commit, "siblings": [{"rfilename": f} for f in hub.files]}
             self.reply(200, json.dumps(listing).encode())
         elif self.content is None:
-            self.reply(404, b"no", {"X-Repo-Commit": hub.commit, "X-Error-Code": "EntryNotFound"} if match else {})
-        elif hub.storage and len(self.content) > 1000:
+            explained = {"X-Repo-Commit": hub.commit, "X-Error-Code": "EntryNotFound"}
+            self.reply(404, b"no", explained if match and hub.explains_404 else {})
+        elif hub.storage and len(self.content) > LARGEST_IN_GIT:
             described = {"X-Linked-Etag": f'"{etag_of(self.content)}"', "X-Linked-Size": len(self.content)}
             self.reply(
                 302, b"moved", described | {"X-Repo-Commit": hub.commit, "Location": hub.storage.url + quote(path)}

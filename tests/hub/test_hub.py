@@ -3,97 +3,17 @@
 import json
 import os
 import pty
-import random
 import resource
 import signal
-import socket
 import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
-from conftest import REAL_MODEL
-from hub.mock_hub import REPO, MockHub, etag_of
+from hub.client import CONTENT, MODEL, SETTINGS, TOKEN, WEIGHTS, Client, contents, cut_after, status
+from hub.mock_hub import REPO, etag_of
 from huggingface_hub import hf_hub_download, scan_cache_dir
-
-WEIGHTS, CONTENT, TOKEN = "model.safetensors", random.Random(0).randbytes(1_200_000), "hf_made_up_for_the_tests"
-SETTINGS = {name: name.encode() for name in ("config.json", "tokenizer_config.json", "tokenizer.json")}
-MODEL = SETTINGS | {WEIGHTS: CONTENT}
-
-
-class Client:
-    """The program, in an environment that names nothing but the test's own folders and servers."""
-
-    def __init__(self, build, folder, endpoint):
-        self.program, self.folder = build / "tests" / "resolve_model", folder
-        self.cache = folder / "hf" / "hub"
-        self.env = {"HF_HOME": str(folder / "hf"), "HF_ENDPOINT": endpoint}
-
-    def start(self, *args, env=None, **options):
-        env = {name: str(value) for name, value in (self.env | (env or {})).items() if value is not None}
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-        return subprocess.Popen([self.program, *(args or [REPO])], cwd=self.folder, env=env, **options)
-
-    def finish(self, process, status):
-        out, self.log = process.communicate(timeout=600)
-        assert process.returncode == status, self.log
-        for complaint in ("Sanitizer", "runtime error", TOKEN, "\x1b"):
-            assert complaint not in out + self.log
-        return Path(out.strip())
-
-    def resolve(self, *args, **options):
-        return self.finish(self.start(*args, **options), 0)
-
-    def fail(self, words, *args, **options):
-        self.finish(self.start(*args, **options), 1)
-        assert words in self.log.splitlines()[-1]
-
-    def partial_sizes(self):
-        return [file.stat().st_size for file in self.cache.rglob("*.incomplete")]
-
-
-@pytest.fixture
-def serve():
-    hubs = []
-
-    def start(tls=None):
-        hubs.append(MockHub(MODEL | {"README.md": b"text", "pytorch_model.bin": b"pickle"}, tls))
-        return hubs[-1]
-
-    yield start
-    for hub in hubs:
-        hub.stop()
-
-
-@pytest.fixture
-def hub(serve):
-    return serve()
-
-
-@pytest.fixture
-def client(build, tmp_path, hub):
-    return Client(build, tmp_path, hub.url + "/")
-
-
-@pytest.fixture
-def no_server():
-    """A port that this test holds, and on which nothing listens."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield {"HF_ENDPOINT": f"http://127.0.0.1:{held.getsockname()[1]}"}
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
-
-
-def status(code, **headers):
-    return lambda request: request.reply(code, b"no", headers)
-
-
-def cut_after(size):
-    return lambda request: request.send_file(size)
 
 
 def test_only_what_is_needed_is_fetched_and_only_once(client, hub):
@@ -308,7 +228,7 @@ def test_certificates(client, serve, hub):
 
 def test_cut_connections_are_resumed(client, hub, serve):
     hub.storage = serve()
-    hub.faults["HEAD", WEIGHTS] = [status(429)]
+    hub.faults["HEAD", WEIGHTS] = [status(500)]
     hub.storage.faults["GET", WEIGHTS] = [*[cut_after(100)] * 4, status(502)]
     assert contents(client.resolve()) == MODEL
     assert hub.storage.ranges(WEIGHTS) == [None, *(f"bytes={start}-" for start in (100, 200, 300, 400, 400))]
@@ -345,7 +265,7 @@ def test_a_wrong_body_is_not_kept(client, hub, faults):
 @pytest.mark.parametrize("partial", [CONTENT, CONTENT + b"more"], ids=["whole", "too long"])
 def test_partial_files_that_cannot_grow(client, partial):
     client.resolve(REPO, "--no-weights")
-    (client.cache / "models--owner--model" / "blobs" / f"{etag_of(CONTENT)}.incomplete").write_bytes(partial)
+    (client.cache / "models--owner--model" / "blobs" / f"{etag_of(CONTENT)}.nibble.incomplete").write_bytes(partial)
     assert contents(client.resolve()) == MODEL
 
 
@@ -389,12 +309,12 @@ def test_two_processes_at_once(client, hub, kill_first):
     assert len(hub.ranges(WEIGHTS)) == 1 + kill_first
 
 
-def test_the_real_hub(build, tmp_path, real_model):
+def test_the_real_hub(build, tmp_path, real_model, real_model_name):
     if os.environ.get("HF_HUB_OFFLINE") == "1":
         pytest.skip("HF_HUB_OFFLINE is set")
     client = Client(build, tmp_path, None)
     client.env = dict(os.environ) | {"HF_HUB_CACHE": tmp_path}
-    folder = client.resolve(REAL_MODEL, "--no-weights")
+    folder = client.resolve(real_model_name, "--no-weights")
     names = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json"]
     fetched = contents(folder)
     assert "eos_token" in json.loads(fetched.pop("special_tokens_map.json"))
