@@ -2,6 +2,7 @@
 
 import re
 
+from formats import families
 from formats.tiny_models import Tiny, write_folder, write_gguf
 
 NO_DRIVER = {"VK_DRIVER_FILES": "/dev/null", "VK_ICD_FILENAMES": "/dev/null", "VK_INSTANCE_LAYERS": ""}
@@ -51,3 +52,28 @@ def test_a_file_cannot_send_control_codes(nibble, fails, tmp_path):
     assert "[2J" in shown and not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]", shown)
     path.write_bytes(path.read_bytes()[:-100])
     fails("cut short", "inspect", path)
+
+
+def test_run_takes_a_smaller_batch_where_inspect_says_that_one_fits(nibble, fails, model):
+    def limited(megabytes):
+        return ["--ctx", 128, "--max-memory", round(megabytes * 1e6)]
+
+    roomy = report(nibble, model, *limited(1000))
+    needed = 1000 - float(re.search(r"leaving (\S+) MB", roomy["fits"])[1])
+    assert roomy["working"].endswith("up to 128 tokens")
+    tight = report(nibble, model, *limited(needed - 1))
+    assert tight["fits"].startswith("yes") and not tight["working"].endswith("up to 128 tokens")
+    nibble("run", model, "Hi", "--raw", "-n", 1, *limited(needed - 1))
+
+    too_little = limited(float(roomy["weights"].split()[0]) + 0.2)
+    assert report(nibble, model, *too_little)["fits"].startswith("no")
+    fails("GPU memory", "run", model, "Hi", *too_little)
+
+
+def test_layers_with_a_window_keep_little_more_than_that(nibble, tmp_path):
+    """Gemma 3 4B's layers, window and KV heads, in a narrow model."""
+    shape = {"num_hidden_layers": 34, "sliding_window": 1024, "num_key_value_heads": 4, "head_dim": 256}
+    families.random_model("gemma3_text", hidden_size=32, intermediate_size=32, **shape).save_pretrained(tmp_path)
+    found = report(nibble, tmp_path, "--ctx", 32_768, env=NO_DRIVER)
+    every_token = 32_768 * 34 * 4 * 256 * 2 * 2
+    assert 5 / 34 < float(found["cache"].split()[0]) * 1e6 / every_token <= 0.3

@@ -7,8 +7,6 @@
 #include "common/cli.h"
 #include "hub/hub.h"
 
-enum { CACHE_PAGE_TOKENS = 32 };
-
 typedef struct inspection {
     const char *model_name;
     uint32_t quant, context_tokens;
@@ -54,22 +52,45 @@ static void print_text_support(const char *path) {
     nib_tokenizer_close(tokenizer);
 }
 
-static void print_fit(const nib_gpu_info *device, const nib_model_info *info, double cache) {
-    double spare = (double)device->memory_bytes - (double)info->weight_bytes - cache;
-    bool is_known = device->memory_bytes != UINT64_MAX;
+static void print_gpu(const nib_gpu_info *device) {
     printf("device      %s", device->name);
-    if (is_known)
+    if (device->memory_bytes != UINT64_MAX)
         printf(", with %.1f MB", megabytes((double)device->memory_bytes));
     putchar('\n');
-    if (spare < 0)
+}
+
+static void print_fit(const nib_gpu_info *device, const nib_memory_estimate *needs) {
+    double spare = (double)device->memory_bytes - (double)needs->peak_bytes;
+    printf("working     %.1f MB for steps of up to %u token%s\n", megabytes((double)needs->working_bytes), needs->batch,
+           needs->batch == 1 ? "" : "s");
+    print_gpu(device);
+    if (needs->peak_bytes > device->memory_bytes)
         printf("fits        no: %.1f MB too large\n", megabytes(-spare));
-    else if (cache / info->layers > (double)device->max_binding_bytes)
+    else if (needs->binding_bytes > device->max_binding_bytes)
         printf("fits        no: one layer's cache is %.1f MB, and the device binds at most %.1f MB\n",
-               megabytes(cache / info->layers), megabytes((double)device->max_binding_bytes));
-    else if (!is_known)
+               megabytes((double)needs->binding_bytes), megabytes((double)device->max_binding_bytes));
+    else if (device->memory_bytes == UINT64_MAX)
         puts("fits        not known: WebGPU does not tell how much memory a GPU has");
     else
-        printf("fits        yes, leaving %.1f MB for working memory and other programs\n", megabytes(spare));
+        printf("fits        yes, leaving %.1f MB for other programs\n", megabytes(spare));
+}
+
+// For the context that `nibble run` would make.
+static void print_memory(const inspection *job, const nib_model_options *model_options, const char *why_no_gpu) {
+    uint32_t tokens = cli_context_tokens(job->description->info, job->context_tokens, CLI_USUAL_CONTEXT);
+    nib_context_options options = {.struct_size = sizeof options, .tokens = tokens, .sequence_tokens = tokens};
+    nib_memory_estimate *needs;
+    nib_error why;
+    if (nib_estimate_memory(job->gpu, job->path, model_options, &options, &needs, &why)) {
+        printf("fits        no: %s\n", why.message);
+        return;
+    }
+    printf("cache       %.1f MB for %u tokens\n", megabytes((double)needs->cache_bytes), tokens);
+    if (job->gpu)
+        print_fit(nib_gpu_get_info(job->gpu), needs);
+    else
+        printf("fits        unknown: %s\n", why_no_gpu);
+    nib_free(needs);
 }
 
 static nib_status inspect(inspection *job, nib_error *err) {
@@ -85,17 +106,10 @@ static nib_status inspect(inspection *job, nib_error *err) {
         return err->status;
 
     const nib_model_info *info = job->description->info;
-    uint32_t tokens = cli_context_tokens(info, job->context_tokens, CLI_USUAL_CONTEXT);
-    uint64_t pages = ((uint64_t)tokens + CACHE_PAGE_TOKENS - 1) / CACHE_PAGE_TOKENS;
-    double cache = (double)(pages * CACHE_PAGE_TOKENS) * (double)info->cache_bytes_per_token;
     print_shape(job->description);
     print_text_support(job->path);
     printf("weights     %.1f MB %s\n", megabytes((double)info->weight_bytes), forms[job->description->quant]);
-    printf("cache       %.1f MB for %u tokens\n", megabytes(cache), tokens);
-    if (job->gpu)
-        print_fit(nib_gpu_get_info(job->gpu), info, cache);
-    else
-        printf("fits        unknown: %s\n", err->message);
+    print_memory(job, &(nib_model_options){.struct_size = sizeof options, .quant = options.quant}, err->message);
     return NIB_OK;
 }
 

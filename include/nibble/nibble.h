@@ -39,6 +39,7 @@ typedef struct nib_model_info {
     uint32_t layers, width, vocabulary;
     uint32_t trained_context; // in tokens
     uint64_t weight_bytes;    // on the GPU
+    // The most that a token can take. Layers with a sliding window keep few tokens: nib_estimate_memory is exact.
     uint64_t cache_bytes_per_token;
 } nib_model_info;
 
@@ -69,8 +70,8 @@ typedef struct nib_description {
     const nib_model_info *info;         // what nib_model_open would give
     const nib_type_total *const *types; // as the files store them
     uint32_t type_count;
-    uint32_t ffn_width, heads, kv_heads, head_size;
-    nib_quant quant; // the one in force: never AUTO
+    uint32_t ffn_width, heads, kv_heads, head_size; // the largest in any layer
+    nib_quant quant;                                // the one in force: never AUTO
 } nib_description;
 
 // Checks a model's files as nib_model_open does, but needs no GPU and reads no weights. Free *description with
@@ -106,7 +107,7 @@ typedef struct nib_context_options {
     size_t struct_size;
     uint32_t tokens;    // that the sequences hold between them; 0 means 4,096, or the trained context if that is less
     uint32_t sequences; // 0 means 1
-    uint32_t batch;     // the most tokens in one step; 0 means 512. Less is used if the GPU's limits call for it
+    uint32_t batch;     // the most tokens in one step; 0 means 512. Less if the GPU's limits or memory call for it
     bool profile;       // time every dispatch, which slows it, for nib_context_stage
     // The most in one sequence; 0 means `tokens`. For a model with longrope 0 means no more than its original length,
     // and any more than that gives every sequence the long factors.
@@ -122,6 +123,21 @@ typedef struct nib_context_options {
 NIB_API nib_status nib_context_create(const nib_model *model, const nib_context_options *options, nib_context **context,
                                       nib_error *err);
 NIB_API void nib_context_destroy(nib_context *context);
+
+// In bytes of GPU memory. Later releases may add members at the end.
+typedef struct nib_memory_estimate {
+    uint64_t weight_bytes, cache_bytes, working_bytes;
+    uint64_t peak_bytes;    // the most at any time, loading included; it has to be within the GPU's memory_bytes
+    uint64_t binding_bytes; // the context's largest buffer, which has to be within the GPU's max_binding_bytes
+    uint32_t batch;         // the one that the context would use
+} nib_memory_estimate;
+
+// What nib_model_open and then nib_context_create would allocate, on a GPU that holds nothing else. It reads no
+// weights. Either set of options may be NULL. So may `gpu`, and working memory is then left out. Free *estimate with
+// nib_free.
+NIB_API nib_status nib_estimate_memory(nib_gpu *gpu, const char *path, const nib_model_options *model_options,
+                                       const nib_context_options *context_options, nib_memory_estimate **estimate,
+                                       nib_error *err);
 
 // Collects finished steps and submits new ones. *busy, which may be NULL, says whether work remains. After a failure
 // the context can only be destroyed.
@@ -167,7 +183,8 @@ NIB_API const nib_token *nib_sequence_tokens(const nib_sequence *sequence, size_
 NIB_API size_t nib_sequence_reused(const nib_sequence *sequence);
 
 // These two end any generation, and drop what it made that was not taken. Appending gives NIB_CONTEXT_FULL, and adds
-// nothing, if the tokens do not fit. Truncating keeps the first `length` tokens, and their place in the cache.
+// nothing, if the tokens do not fit. Truncating keeps the first `length` tokens, and their place in the cache; but
+// layers with a sliding window keep only the last tokens, so after a long cut some or all may be run again.
 NIB_API nib_status nib_sequence_append(nib_sequence *sequence, const nib_token *tokens, size_t count, nib_error *err);
 NIB_API void nib_sequence_truncate(nib_sequence *sequence, size_t length);
 

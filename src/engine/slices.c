@@ -1,4 +1,5 @@
-// Running a context in slices of the caller's frames. Each part of a dispatch is timed, so later slices know its cost.
+#include "engine/slices.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,10 +7,15 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
-#include "engine/context.h"
 #include "engine/costs.h"
+#include "engine/schedule.h"
+#include "engine/steps.h"
 
-enum { MAX_SLICES = 8 };
+enum {
+    MAX_SLICES = 8,
+    FEWEST_THREADS_DIVISOR = 4, // a part of a dispatch keeps at least a quarter of the GPU busy
+    MARKS_FOR_A_PART = 2,       // its own, and the one that ends the slice
+};
 // Of the budget: what a slice aims at, and from how long on a dispatch is cut rather than left for the next slice.
 static const double AIM = 0.9, WORTH_CUTTING = 0.2;
 
@@ -60,7 +66,8 @@ static uint32_t groups_that_fit(const nib_context *context, const slice *s, cons
                                 double budget) {
     const nib_gpu *gpu = context->model->gpu;
     uint32_t groups = nib_dispatch_groups(d), left = groups - context->slicer->cursor.group;
-    uint32_t fewest = NIB_MIN(NIB_MAX(gpu->tuning.busy_threads / 4 / d->pipeline->key.common.threads, 1), left);
+    uint32_t fewest =
+        NIB_MIN(NIB_MAX(gpu->tuning.busy_threads / FEWEST_THREADS_DIVISOR / d->pipeline->key.common.threads, 1), left);
     double fitting = (AIM * budget - s->seconds) / whole * groups;
     if (fitting >= left)
         return left;
@@ -75,7 +82,8 @@ static nib_status record_part(nib_context *context, slice *s, const nib_plan *pl
     const nib_dispatch *d = &plan->dispatches[slicer->cursor.dispatch];
     nib_cost_key key = nib_cost_key_of(d);
     double whole = nib_costs_estimate(&slicer->costs, key);
-    uint32_t groups = s->cmd->mark_count + 2 <= NIB_MAX_MARKS ? groups_that_fit(context, s, d, whole, budget) : 0;
+    uint32_t groups =
+        s->cmd->mark_count + MARKS_FOR_A_PART <= NIB_MAX_MARKS ? groups_that_fit(context, s, d, whole, budget) : 0;
     *is_full = groups == 0;
     if (*is_full)
         return NIB_OK;
@@ -93,14 +101,14 @@ static nib_status fill_slice(nib_context *context, slice *s, double budget, nib_
     nib_slicer *slicer = context->slicer;
     for (bool is_full = false; !is_full;) {
         if (!slicer->is_in_step) {
-            nib_step_shape shape = nib_fill_step(context);
-            if (shape.rows == 0)
+            nib_slot *slot = nib_fill_step(context);
+            if (!slot)
                 break;
-            NIB_TRY(nib_step_start(context, shape, err));
+            NIB_TRY(nib_step_start(context, slot, err));
             slicer->is_in_step = true;
             slicer->cursor = (nib_plan_cursor){0};
         }
-        const nib_plan *plan = &context->slots[(context->submitted - 1) % context->slot_count].running->plan;
+        const nib_plan *plan = &nib_slot_of_step(context, context->submitted - 1)->plan->plan;
         NIB_TRY(record_part(context, s, plan, budget, &is_full, err));
         slicer->is_in_step = slicer->cursor.dispatch < plan->count;
         s->steps += !slicer->is_in_step;
@@ -130,7 +138,7 @@ nib_status nib_context_record(nib_context *context, nib_cmd *cmd, double budget,
         if (slicer->slices[i % MAX_SLICES].cmd == cmd)
             return nib_fail(err, NIB_BAD_ARGUMENT, "this nib_cmd has a slice that has not been retired");
     slice *s = &slicer->slices[slicer->recorded % MAX_SLICES];
-    *s = (slice){cmd, cmd->mark_count, .parts = s->parts, .part_capacity = s->part_capacity};
+    *s = (slice){.cmd = cmd, .first_mark = cmd->mark_count, .parts = s->parts, .part_capacity = s->part_capacity};
     if (!fill_slice(context, s, budget, &context->failure) && s->part_count)
         slicer->recorded++;
     if (busy)
@@ -170,7 +178,7 @@ nib_status nib_context_retire(nib_context *context, nib_cmd *cmd, double *second
     if (!slicer->has_no_clock)
         NIB_TRY(learn(slicer, s, seconds, err));
     for (uint32_t i = 0; i < s->steps; i++)
-        nib_deliver_step(&context->slots[context->finished++ % context->slot_count]);
+        nib_deliver_step(nib_slot_of_step(context, context->finished++));
     slicer->retired++;
     return NIB_OK;
 }

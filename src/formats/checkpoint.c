@@ -9,22 +9,6 @@
 #include "formats/reader.h"
 #include "formats/schemes/scheme.h"
 
-static void fill_model_wide(nib_settings *s) {
-    const nib_attention_settings *first = &s->layer[0].mixer.attention;
-    s->heads = first->heads;
-    s->kv_heads = first->kv_heads;
-    s->head_size = first->head_size;
-    s->attention_gain = first->score_gain;
-    s->ffn_width = s->layer[0].feed_forward.dense.width;
-    s->is_gelu = s->layer[0].feed_forward.dense.activation == NIB_ACTIVATION_GELU_TANH;
-    for (uint32_t i = 0; i < s->layers; i++) {
-        s->windowed[i] = s->layer[i].mixer.attention.window != 0;
-        s->window = NIB_MAX(s->window, s->layer[i].mixer.attention.window);
-    }
-    for (size_t kind = 0; kind < NIB_ROPE_COUNT; kind++)
-        memcpy(s->ropes[kind], s->rope[kind].frequencies, sizeof s->ropes[kind]);
-}
-
 static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
     NIB_TRY(nib_container_of(path, &checkpoint->container, err));
     if (checkpoint->container == NIB_CONTAINER_GGUF) {
@@ -36,7 +20,6 @@ static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_err
         NIB_TRY(nib_read_safetensors(checkpoint, path, err));
         NIB_TRY(nib_read_older_scheme(checkpoint, path, err));
     }
-    fill_model_wide(&checkpoint->settings);
     NIB_TRY(nib_sort_stored(checkpoint, path, err));
     return nib_bind_roles(checkpoint, path, err);
 }

@@ -86,15 +86,6 @@ typedef struct nib_settings {
     nib_rope_table rope[NIB_ROPE_COUNT];
     nib_rope_source rope_source;
     nib_layer_settings layer[NIB_MAX_LAYERS];
-
-    // Copies of the layers' settings, for code that takes all layers to be alike. fill_model_wide() makes them.
-    uint32_t ffn_width, heads, kv_heads, head_size, window;
-    bool is_gelu, windowed[NIB_MAX_LAYERS];
-    double attention_gain, ropes[NIB_ROPE_COUNT][NIB_MAX_HEAD_SIZE / 2];
 } nib_settings;
-
-static inline nib_rope nib_layer_rope(const nib_settings *settings, uint32_t layer) {
-    return settings->layer[layer].mixer.attention.rope;
-}
 
 #endif

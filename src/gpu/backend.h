@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/arith.h"
 #include "gpu/pipeline.h"
 #include "gpu/plan.h"
 #include "gpu/tuning.h"
@@ -16,6 +17,7 @@ typedef enum nib_memory {
 } nib_memory;
 
 enum { NIB_MAX_MARKS = 4096 };
+enum { NIB_ANY_SPAN_ALIGNMENT = 256 }; // a multiple of every device's
 
 // Each of these three is the first member of the back end's own struct.
 struct nib_gpu {
@@ -91,6 +93,11 @@ void nib_gpu_release(nib_gpu *gpu);
 
 // To the caller's log, if there is one.
 void nib_gpu_warn(const nib_gpu *gpu, const char *message);
+
+// The size of the buffer that a request for `size` bytes gives: whole units of 16, and at least one.
+static inline uint64_t nib_buffer_size_for(uint64_t size) {
+    return NIB_MAX(NIB_ROUND_UP(size, 16), 16);
+}
 
 nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
 

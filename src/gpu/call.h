@@ -20,6 +20,10 @@ typedef struct nib_call {
         arguments \
     }
 
+// The index among a dispatch's spans of one of a shader's bindings.
+#define NIB_BINDING_OF(name, binding) \
+    ((offsetof(nib_##name##_args, bindings.binding) - offsetof(nib_##name##_args, bindings)) / sizeof(nib_span))
+
 // Takes the shader's fastest variant that the device has. Fails the plan if a span is larger than a binding.
 void nib_plan_call(nib_plan *plan, const nib_call *call);
 

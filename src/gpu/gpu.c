@@ -74,7 +74,7 @@ nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, 
     if (size > gpu->info.max_buffer_bytes)
         return nib_fail(err, NIB_NO_MEMORY, "a buffer of %" PRIu64 " bytes is larger than this GPU's limit of %" PRIu64,
                         size, gpu->info.max_buffer_bytes);
-    size = NIB_MAX(NIB_ROUND_UP(size, 16), 16);
+    size = nib_buffer_size_for(size);
     uint64_t counted = memory == NIB_MEMORY_DEVICE ? size : 0, before = atomic_fetch_add(&gpu->allocated, counted);
     bool over_limit = gpu->options.max_memory_bytes && before + counted > gpu->options.max_memory_bytes;
     nib_status status = over_limit ? NIB_NO_MEMORY : gpu->ops->buffer_create(gpu, size, memory, buffer, err);

@@ -32,6 +32,14 @@ void nib_plan_stream(nib_plan *plan, nib_span from, nib_span to) {
                                     .bytes = (double)(from.size + to.size)});
 }
 
+nib_span *nib_stream_source(nib_dispatch *stream) {
+    return &stream->spans[NIB_BINDING_OF(stream, from)];
+}
+
+nib_span *nib_stream_destination(nib_dispatch *stream) {
+    return &stream->spans[NIB_BINDING_OF(stream, to)];
+}
+
 void nib_plan_quantize(nib_plan *plan, const nib_quantize_params *p) {
     enum {
         RUN = 8192,            // values whose blocks end on any span alignment

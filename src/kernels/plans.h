@@ -31,6 +31,11 @@ typedef struct nib_prepare_job {
 } nib_prepare_job;
 
 void nib_plan_stream(nib_plan *plan, nib_span from, nib_span to);
+
+// The two spans in a dispatch that nib_plan_stream made. Others of the same sizes may take their place.
+nib_span *nib_stream_source(nib_dispatch *stream);
+nib_span *nib_stream_destination(nib_dispatch *stream);
+
 void nib_plan_quantize(nib_plan *plan, const nib_quantize_params *params);
 void nib_plan_prepare(nib_plan *plan, const nib_prepare_job *job);
 void nib_plan_linear(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *params); // batch is 1

@@ -2,9 +2,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/error.h"
 #include "base/layouts.h"
-#include "model/model.h"
+#include "model/layout.h"
 #include "model/quant.h"
 
 enum { MOST_TYPES = 64 };
@@ -32,16 +33,32 @@ static void count_tensor(description *d, const nib_tensor *tensor) {
     d->totals[i].values += (uint64_t)tensor->rows * tensor->cols;
 }
 
+static void note_largest_sizes(nib_description *d, const nib_layer_settings *layer) {
+    const nib_attention_settings *attention = &layer->mixer.attention;
+    d->ffn_width = NIB_MAX(d->ffn_width, layer->feed_forward.dense.width);
+    d->heads = NIB_MAX(d->heads, attention->heads);
+    d->kv_heads = NIB_MAX(d->kv_heads, attention->kv_heads);
+    d->head_size = NIB_MAX(d->head_size, attention->head_size);
+}
+
 static nib_status describe(const nib_checkpoint *checkpoint, nib_quant quant, description *d, nib_error *err) {
-    const nib_settings *s = nib_checkpoint_settings(checkpoint);
-    d->outside = (nib_description){&d->info, d->types, 0, s->ffn_width, s->heads, s->kv_heads, s->head_size, quant};
-    for (uint32_t layer = 0; layer < s->layers; layer++) {
-        for (nib_role role = layer ? NIB_ROLE_ATTENTION_NORM : 0; role < NIB_ROLE_COUNT; role++) {
+    const nib_settings *settings = nib_checkpoint_settings(checkpoint);
+    d->outside = (nib_description){.info = &d->info, .types = d->types, .quant = quant};
+    for (uint32_t layer = 0; layer < settings->layers; layer++) {
+        note_largest_sizes(&d->outside, &settings->layer[layer]);
+        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
             count_tensor(d, nib_checkpoint_weight(checkpoint, role, layer));
             count_tensor(d, nib_checkpoint_bias(checkpoint, role, layer));
         }
     }
-    return nib_model_measure(checkpoint, quant, &d->info, err);
+    nib_model *model = NULL;
+    nib_uploads uploads = {0};
+    nib_status status = nib_model_lay_out_dry(NULL, checkpoint, quant, &model, &uploads, err);
+    if (!status)
+        d->info = model->info;
+    nib_uploads_free(&uploads);
+    nib_model_close(model);
+    return status;
 }
 
 nib_status nib_model_describe(const char *path, const nib_model_options *options, nib_description **result,

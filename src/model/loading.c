@@ -1,10 +1,13 @@
 // Opening a model, at once or a piece at a time.
+#include "model/loading.h"
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "kernels/product/matrix_self_test.h"
+#include "model/layout.h"
 #include "model/quant.h"
-#include "model/upload.h"
 
 struct nib_loading {
     nib_checkpoint *checkpoint;
@@ -18,11 +21,7 @@ static nib_status start(nib_loading *l, nib_gpu *gpu, const char *path, const ni
                         nib_error *err) {
     nib_quant quant;
     NIB_TRY(nib_open_with_quant(path, options, &l->checkpoint, &quant, err));
-    l->model = NIB_NEW(nib_model, 1);
-    if (!l->model)
-        return nib_out_of_memory(err);
-    l->model->gpu = gpu;
-    NIB_TRY(nib_model_lay_out(l->model, l->checkpoint, quant, &l->uploads, err));
+    NIB_TRY(nib_model_lay_out(gpu, l->checkpoint, quant, &l->model, &l->uploads, err));
     return nib_uploader_create(gpu, &l->uploads, &l->uploader, err);
 }
 
@@ -72,8 +71,7 @@ void nib_loading_destroy(nib_loading *loading) {
     if (!loading)
         return;
     nib_uploader_destroy(loading->uploader);
-    free(loading->uploads.items);
-    free(loading->uploads.vector_image);
+    nib_uploads_free(&loading->uploads);
     nib_model_close(loading->model);
     nib_checkpoint_close(loading->checkpoint);
     free(loading);
@@ -87,5 +85,23 @@ nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_option
     while (!status && !*model)
         status = advance(loading, true, NULL, model, err);
     nib_loading_destroy(loading);
+    return status;
+}
+
+nib_status nib_model_open_dry(nib_gpu *gpu, const char *path, const nib_model_options *options, nib_model **model,
+                              uint64_t *loading_bytes, nib_error *err) {
+    nib_quant quant;
+    nib_checkpoint *checkpoint;
+    nib_uploads uploads = {0};
+    *model = NULL;
+    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
+    nib_status status = nib_model_lay_out_dry(gpu, checkpoint, quant, model, &uploads, err);
+    *loading_bytes = gpu && !status ? nib_uploads_measure(gpu, &uploads).largest_piece : 0;
+    nib_uploads_free(&uploads);
+    nib_checkpoint_close(checkpoint);
+    if (status) {
+        nib_model_close(*model);
+        *model = NULL;
+    }
     return status;
 }

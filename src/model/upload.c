@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "gpu/fallback.h"
-#include "kernels/plans.h"
 
 enum { BATCH_BYTES = 32 << 20, PIECE_BYTES = 2 << 20, MAX_PIECES = 64, READ_THREADS = 8 };
 enum { STRIDED_PIECE_BYTES = 8 << 20 }; // of an array that is stored by column, which takes a read for each
@@ -67,18 +66,20 @@ static nib_status send_batch(nib_uploader *u, nib_error *err) {
     return nib_cmd_submit(cmd, err);
 }
 
-// A multiple of 16, so that every piece starts on any span alignment. Half a binding leaves room for whole heads.
+// Prepared rows are multiples of 16 bytes, so pieces of whole runs of 16 rows start on any span alignment. A piece
+// takes at most half a binding, which leaves room to widen it to whole heads.
 static uint32_t piece_rows(const nib_gpu *gpu, const nib_upload *upload) {
+    enum { RUN_ROWS = 16 };
     const nib_weight_format *format = &upload->job.format;
     uint64_t bytes = format->arrays[NIB_DATA].arrangement >= NIB_BY_COLUMN ? STRIDED_PIECE_BYTES : PIECE_BYTES;
     bytes = NIB_MIN(bytes, gpu->info.max_binding_bytes / 2);
-    return (uint32_t)NIB_MAX(bytes / nib_array_bytes(&format->arrays[NIB_DATA], 16), 1) * 16;
+    return (uint32_t)NIB_MAX(bytes / nib_array_bytes(&format->arrays[NIB_DATA], RUN_ROWS), 1) * RUN_ROWS;
 }
 
 // Some of an upload's rows, with their arrays one after another at `offset`. Returns where they end.
 static uint64_t cut_piece(const nib_upload *upload, nib_rows rows, uint64_t offset, piece *p) {
     nib_prepare_job *job = &p->upload.job;
-    *p = (piece){*upload, {upload->first_row + rows.first, rows.count}};
+    *p = (piece){.upload = *upload, .stored = {.first = upload->first_row + rows.first, .count = rows.count}};
     uint64_t spread = (job->interleave ? 2 : 1) * (uint64_t)job->format.row_bytes;
     p->upload.first_row = p->stored.first;
     if (nib_layout_is_grouped(job->format.layout)) {
@@ -91,8 +92,8 @@ static uint64_t cut_piece(const nib_upload *upload, nib_rows rows, uint64_t offs
     if (!job->row_places.size)
         job->prepared = nib_subspan(job->prepared, rows.first * spread, rows.count * spread);
     for (size_t i = 0; i < NIB_ARRAYS; i++) {
-        job->arrays[i] =
-            (nib_span){0, offset, NIB_ROUND_UP(nib_array_bytes(&job->format.arrays[i], job->source_rows), 256)};
+        uint64_t size = nib_array_bytes(&job->format.arrays[i], job->source_rows);
+        job->arrays[i] = (nib_span){.offset = offset, .size = NIB_ROUND_UP(size, NIB_ANY_SPAN_ALIGNMENT)};
         offset += job->arrays[i].size;
     }
     return offset;
@@ -131,22 +132,36 @@ static nib_status send_vectors(nib_uploader *u, nib_error *err) {
     return nib_cmd_submit(u->cmds[1], err);
 }
 
+void nib_uploads_free(nib_uploads *uploads) {
+    free(uploads->items);
+    free(uploads->vector_image);
+}
+
+nib_upload_sizes nib_uploads_measure(const nib_gpu *gpu, const nib_uploads *uploads) {
+    nib_upload_sizes sizes = {0};
+    for (const nib_upload *upload = uploads->items; upload < uploads->items + uploads->count; upload++) {
+        for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
+            rows.count = NIB_MIN(piece_rows(gpu, upload), upload->job.rows - rows.first);
+            uint64_t size = cut_piece(upload, rows, 0, &(piece){0});
+            sizes.total += size;
+            sizes.largest_piece = NIB_MAX(sizes.largest_piece, size);
+        }
+    }
+    return sizes;
+}
+
 nib_status nib_uploader_create(nib_gpu *gpu, const nib_uploads *uploads, nib_uploader **uploader, nib_error *err) {
     nib_uploader *u = *uploader = NIB_NEW(nib_uploader, 1);
     if (!u)
         return nib_out_of_memory(err);
     u->gpu = gpu;
     u->uploads = uploads;
-    uint64_t largest = 0;
-    for (const nib_upload *upload = uploads->items; upload < uploads->items + uploads->count; upload++) {
-        for (nib_rows rows = {0}; rows.first < upload->job.rows; rows.first += rows.count) {
-            rows.count = NIB_MIN(piece_rows(gpu, upload), upload->job.rows - rows.first);
-            uint64_t size = cut_piece(upload, rows, 0, &(piece){0});
-            u->total += size;
-            largest = NIB_MAX(largest, size);
-        }
-    }
-    uint64_t size = NIB_MAX(largest, NIB_MIN(NIB_MIN(u->total, BATCH_BYTES), gpu->info.max_buffer_bytes));
+    nib_upload_sizes sizes = nib_uploads_measure(gpu, uploads);
+    u->total = sizes.total;
+    // Batches are smaller if the weights leave little memory.
+    uint64_t allocated = gpu->allocated, left = gpu->info.memory_bytes - NIB_MIN(allocated, gpu->info.memory_bytes);
+    uint64_t room = NIB_MIN(left / NIB_ANY_SPAN_ALIGNMENT * NIB_ANY_SPAN_ALIGNMENT, gpu->info.max_buffer_bytes);
+    uint64_t size = NIB_MAX(sizes.largest_piece, NIB_MIN(NIB_MIN(sizes.total, BATCH_BYTES), room));
     NIB_TRY(nib_buffer_create(gpu, size, &u->raw, err));
     for (size_t i = 0; i < 2; i++) {
         NIB_TRY(nib_buffer_create_in(gpu, size, NIB_MEMORY_UPLOAD, &u->staging[i], err));

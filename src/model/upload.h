@@ -2,8 +2,8 @@
 #ifndef NIB_MODEL_UPLOAD_H
 #define NIB_MODEL_UPLOAD_H
 
+#include "formats/checkpoint.h"
 #include "kernels/plans.h"
-#include "model/model.h"
 
 // Rows of a tensor, and where they go. The job's arrays, and its rows of them, are not used.
 typedef struct nib_upload {
@@ -20,9 +20,14 @@ typedef struct nib_uploads {
     uint8_t *vector_image;
 } nib_uploads;
 
-// model.c: allocates the memory of a model that has only its GPU set, and lists what is to fill it.
-nib_status nib_model_lay_out(nib_model *model, const nib_checkpoint *checkpoint, nib_quant quant, nib_uploads *uploads,
-                             nib_error *err);
+void nib_uploads_free(nib_uploads *uploads);
+
+// In bytes as the files store them. A piece is the least that is sent at once, and needs a GPU buffer of its size.
+typedef struct nib_upload_sizes {
+    uint64_t total, largest_piece;
+} nib_upload_sizes;
+
+nib_upload_sizes nib_uploads_measure(const nib_gpu *gpu, const nib_uploads *uploads);
 
 typedef struct nib_uploader nib_uploader;
 

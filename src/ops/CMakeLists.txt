@@ -1,4 +1,4 @@
-nibble_layer(nib_ops ops.c attention/attention.c sample/sample.c)
+nibble_layer(nib_ops activations.c embed.c linear.c scratch.c attention/attention.c attention/qkv.c sample/sample.c)
 nibble_shader(nib_ops embed BASELINE)
 nibble_shader(nib_ops stage BASELINE SUBGROUPS)
 nibble_shader(nib_ops attention/heads BASELINE SUBGROUPS)

@@ -1,4 +1,4 @@
-// embed: each row's token to its line of the embedding, and the row's entries in the history and the page table.
+// embed: each row's token to its line of the embedding, and the row's entries in the history and the page tables.
 // Layout  layouts.glsl for some rows of the embedding; the residual is f32 [rows][cols].
 // Work    A workgroup takes a row, if its token is among those; a thread takes 8 values at a time.
 // Sync    None.
@@ -9,6 +9,7 @@
 BUFFER(BINDING_ROWS, readonly, nib_step_row, rows);
 BUFFER(BINDING_HISTORY, , uint, history);
 BUFFER(BINDING_PAGES, writeonly, uint, pages);
+BUFFER(BINDING_WINDOW_PAGES, writeonly, uint, window_pages);
 BUFFER(BINDING_RESIDUAL, writeonly, vec4, residual);
 
 void main() {
@@ -21,8 +22,11 @@ void main() {
         return;
     if (THREAD == 0 && row.token != NIB_SAMPLED_TOKEN)
         history.v[history_at] = token;
-    if (THREAD == 0 && row.position % NIB_PAGE_TOKENS == 0)
-        pages.v[row.sequence * p.page_stride + row.position / NIB_PAGE_TOKENS] = row.page;
+    if (THREAD == 0 && row.position % NIB_PAGE_TOKENS == 0) {
+        uint at = row.sequence * p.page_stride + row.position / NIB_PAGE_TOKENS;
+        pages.v[at] = row.page;
+        window_pages.v[at] = row.window_page;
+    }
 
     for (uint i = THREAD; 8 * i < COLS; i += THREADS) {
         Block b = open_block(load_block((token - p.first_token) * ROW_QUADS, i / 4));

@@ -1,4 +1,4 @@
-// embed: each row's token to its line of the embedding, and the row's entries in the history and the page table.
+// embed: each row's token to its line of the embedding, and the row's entries in the history and the page tables.
 // Layout  layouts.wgsl for some rows of the embedding; the residual is f32 [rows][cols].
 // Work    A workgroup takes a row, if its token is among those; a thread takes 8 values at a time.
 // Sync    None.
@@ -8,6 +8,7 @@
 #read BINDING_ROWS rows: array<nib_step_row>
 #write BINDING_HISTORY history: array<u32>
 #write BINDING_PAGES pages: array<u32>
+#write BINDING_WINDOW_PAGES window_pages: array<u32>
 #write BINDING_RESIDUAL residual: array<vec4f>
 
 fn run(group: u32) {
@@ -24,7 +25,9 @@ fn run(group: u32) {
         history[history_at] = token;
     }
     if thread == 0 && row.position % NIB_PAGE_TOKENS == 0 {
-        pages[row.sequence * p.page_stride + row.position / NIB_PAGE_TOKENS] = row.page;
+        let at = row.sequence * p.page_stride + row.position / NIB_PAGE_TOKENS;
+        pages[at] = row.page;
+        window_pages[at] = row.window_page;
     }
 
     for (var i = thread; 8 * i < COLS; i += THREADS) {

@@ -17,7 +17,7 @@ typedef struct nib_embed_args {
     struct {
         nib_span weight;
         nib_span rows; // nib_step_row
-        nib_span history, pages, residual;
+        nib_span history, pages, window_pages, residual;
     } bindings;
 } nib_embed_args;
 

@@ -4,12 +4,11 @@
 
 #include "base/arith.h"
 #include "gpu/harness.h"
-#include "ops/ops.h"
+#include "ops/sample/sample.h"
 
 enum { BATCH = 8, FIRST_RECENT = 9, HISTORY = 64 };
 
-static nib_step_memory upload(harness *h, const nib_dimensions *dims, char **recent, uint32_t recent_count) {
-    size_t count = dims->vocabulary;
+static nib_step_memory upload(harness *h, size_t count, char **recent, uint32_t recent_count) {
     float *logits = must_alloc(BATCH * count, sizeof *logits);
     assert_int_equal(fread(logits, sizeof *logits, count, stdin), count);
     uint32_t history[BATCH][HISTORY] = {0};
@@ -26,11 +25,20 @@ static nib_step_memory upload(harness *h, const nib_dimensions *dims, char **rec
         .history_stride = HISTORY,
     };
     free(logits);
-    uint64_t sizes[NIB_SCRATCH_SPANS];
-    nib_scratch_sizes(h->gpu, dims, BATCH, BATCH, sizes);
-    for (size_t i = 0; i < NIB_SCRATCH_SPANS; i++)
-        memory.scratch[i] = harness_upload(h, NULL, (size_t)sizes[i]);
     return memory;
+}
+
+// Plans it once for the sizes of its scratch, which then gets guard words like the rest.
+static void record_sampler(harness *h, nib_step *step, uint32_t vocabulary) {
+    nib_step measured = *step;
+    measured.scratch.grows = true;
+    nib_op_sample(&measured, vocabulary);
+    nib_plan_clear(step->plan);
+    const nib_span *sizes = measured.scratch.arenas.buffers[0];
+    for (size_t i = 0; sizes[i].size; i++)
+        step->scratch.arenas.buffers[0][i] = harness_upload(h, NULL, (size_t)sizes[i].size);
+    nib_op_sample(step, vocabulary);
+    ASSERT_OK(nib_cmd_flush_plan(h->cmd, &err));
 }
 
 int main(int argc, char **argv) {
@@ -39,7 +47,7 @@ int main(int argc, char **argv) {
     for (size_t i = 1; i < FIRST_RECENT; i++)
         numbers[i] = strtod(argv[i], NULL);
     uint32_t draws = (uint32_t)numbers[2], recent_count = (uint32_t)(argc - FIRST_RECENT);
-    nib_dimensions dims = {32, 32, 1, 1, 32, (uint32_t)numbers[1]};
+    uint32_t vocabulary = (uint32_t)numbers[1];
     nib_step_output settings = {.position = recent_count - 1,
                                 .repeat_window = HISTORY,
                                 .temperature = (float)numbers[4],
@@ -50,10 +58,10 @@ int main(int argc, char **argv) {
 
     harness h = {0};
     harness_open(&h, (nib_gpu_options){.disabled_features = (uint32_t)numbers[3]});
-    nib_step_memory memory = upload(&h, &dims, argv + FIRST_RECENT, recent_count);
-    nib_step_shape shape = {BATCH, BATCH, .sampling = settings.temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY};
-    nib_op_sample(&(nib_step){&h.cmd->plan, &dims, &memory, shape});
-    ASSERT_OK(nib_cmd_flush_plan(h.cmd, &err));
+    nib_step_memory memory = upload(&h, vocabulary, argv + FIRST_RECENT, recent_count);
+    nib_step step = {.plan = &h.cmd->plan, .memory = &memory, .shape = {.rows = BATCH, .outputs = BATCH}};
+    step.shape.sampling = settings.temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY;
+    record_sampler(&h, &step, vocabulary);
 
     for (uint32_t first = 0; first < draws; first += BATCH) {
         nib_step_output outputs[BATCH];
@@ -69,8 +77,8 @@ int main(int argc, char **argv) {
         fwrite(tokens, sizeof *tokens, NIB_MIN(BATCH, draws - first), stdout);
         free(tokens);
     }
-    for (size_t i = 0; i < NIB_SCRATCH_SPANS; i++)
-        free(harness_download(&h, memory.scratch[i], (size_t)memory.scratch[i].size));
+    for (const nib_span *span = step.scratch.arenas.buffers[0]; span->size; span++)
+        free(harness_download(&h, *span, (size_t)span->size));
     nib_cmd_destroy(h.cmd);
     harness_release(&h);
     nib_gpu_close(h.gpu);

@@ -1,14 +1,17 @@
-// engine_calls MODEL LOGITS: the engine's public calls. LOGITS is f64 [TOKENS][vocabulary], for sequence 0's
-// prompt.
+// engine_calls MODEL LOGITS [floats|window]: the engine's public calls. LOGITS is f64 [tokens][vocabulary], for
+// sequence 0's prompt. With either word there are no integer activations. What does not depend on the shaders is tested
+// on the toy model instead.
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "engine/context.h"
+#include "gpu/fallback.h"
 #include "gpu/harness.h"
-#include "nibble/nibble.h"
 
-enum { TOKENS = 70, SEQUENCES = 3 };
+enum { TOKENS = 70, SEQUENCES = 3, BATCH = 23 };
 
 static const char *model_path, *logits_path;
+static bool wants_floats;
 
 typedef struct engine {
     nib_model *model;
@@ -18,10 +21,16 @@ typedef struct engine {
     bool rounds_to_int8;
 } engine;
 
-static engine start(const harness *h, uint32_t tokens, uint32_t batch) {
+static engine start(const harness *h, uint32_t tokens) {
+    if (wants_floats)
+        nib_gpu_give_up(h->gpu, NIB_FEATURE_INTEGER_DOT, "the test wants floats");
     engine e = {.rounds_to_int8 = h->info->features & NIB_FEATURE_INTEGER_DOT};
     ASSERT_OK(nib_model_open(h->gpu, model_path, NULL, &e.model, &err));
-    nib_context_options options = {sizeof options, tokens, SEQUENCES, batch, .reuses_prefixes = true};
+    nib_context_options options = {.struct_size = sizeof options,
+                                   .tokens = tokens,
+                                   .sequences = SEQUENCES,
+                                   .batch = BATCH,
+                                   .reuses_prefixes = true};
     ASSERT_OK(nib_context_create(e.model, &options, &e.context, &err));
     for (size_t i = 0; i < SEQUENCES; i++)
         ASSERT_OK(nib_sequence_create(e.context, &e.sequences[i], &err));
@@ -79,18 +88,31 @@ static void assert_greedy(engine e, nib_sequence *s, size_t first) {
     free(logits);
 }
 
-static void logits_match(void **state) {
-    engine e = start(*state, 128, 23); // three prompts' steps, and one of decoding
-    size_t count = (size_t)TOKENS * e.vocabulary;
+static double *expected_logits(engine e, size_t tokens) {
+    size_t count = tokens * e.vocabulary;
     double *expected = must_alloc(count, sizeof *expected);
     FILE *file = fopen(logits_path, "rb");
     if (!file || fread(expected, sizeof *expected, count, file) != count)
         STOP("could not read %s", logits_path);
     fclose(file);
-    prompt(e, 0, TOKENS);
-    float *logits = all_logits(e, e.sequences[0]);
-    assert_true(relative_error(logits, expected, count) <= (e.rounds_to_int8 ? 5e-2 : 1e-2));
+    return expected;
+}
+
+// The bounds are accuracy.py's.
+static void assert_logits(engine e, nib_sequence *s, size_t first, size_t count, const double *expected) {
+    float *logits = must_alloc(count * e.vocabulary, sizeof *logits);
+    ASSERT_OK(nib_sequence_logits(s, first, count, logits, &err));
+    expected += first * e.vocabulary;
+    assert_true(relative_error(logits, expected, count * e.vocabulary) <= (e.rounds_to_int8 ? 5e-2 : 1e-2));
+    assert_true(worst_row_error(logits, expected, count, e.vocabulary) <= (e.rounds_to_int8 ? 15e-2 : 1e-2));
     free(logits);
+}
+
+static void logits_match(void **state) {
+    engine e = start(*state, 128); // three prompts' steps, and one of decoding
+    double *expected = expected_logits(e, TOKENS);
+    prompt(e, 0, TOKENS);
+    assert_logits(e, e.sequences[0], 0, TOKENS, expected);
     free(expected);
     shut_down(e);
 }
@@ -98,7 +120,7 @@ static void logits_match(void **state) {
 // Their pages interleave, and one's prompt shares steps with the others' decoding.
 static void sequences_run_together(void **state) {
     static const uint32_t prompts[SEQUENCES] = {1, 24, 47};
-    engine e = start(*state, 192, 23);
+    engine e = start(*state, 192);
     for (uint32_t i = 0; i < SEQUENCES; i++) {
         prompt(e, i, prompts[i]);
         generate(e.sequences[i], (nib_generate_params){.max_tokens = 40});
@@ -114,7 +136,7 @@ static void sequences_run_together(void **state) {
 }
 
 static void a_seed_fixes_the_text_and_a_stop_ends_it(void **state) {
-    engine e = start(*state, 128, 23);
+    engine e = start(*state, 128);
     nib_sequence *s = e.sequences[0];
     size_t length;
     const nib_token *tokens = nib_sequence_tokens(s, &length);
@@ -146,7 +168,7 @@ static void a_seed_fixes_the_text_and_a_stop_ends_it(void **state) {
 }
 
 static void work_in_flight_can_be_dropped(void **state) {
-    engine e = start(*state, 96, 23);
+    engine e = start(*state, 96);
     prompt(e, 0, 40);
     generate(e.sequences[0], (nib_generate_params){.temperature = 2});
     ASSERT_OK(nib_context_wait(e.context, NULL, &err));
@@ -164,7 +186,7 @@ static void work_in_flight_can_be_dropped(void **state) {
 
 // Sequences copy each other's tokens, and are cut back at random, often into pages that others are reading.
 static void shared_prefixes_change_nothing(void **state) {
-    engine e = start(*state, 3 * 128, 23);
+    engine e = start(*state, 3 * 128);
     uint64_t seed = 1;
     size_t reused = 0, length;
     prompt(e, 0, 100);
@@ -185,7 +207,7 @@ static void shared_prefixes_change_nothing(void **state) {
 
         // A context of its own has nothing to find.
         engine alone = e;
-        nib_context_options options = {sizeof options, 128, 1, 23};
+        nib_context_options options = {.struct_size = sizeof options, .tokens = 128, .batch = BATCH};
         ASSERT_OK(nib_context_create(e.model, &options, &alone.context, &err));
         ASSERT_OK(nib_sequence_create(alone.context, alone.sequences, &err));
         tokens = nib_sequence_tokens(s, &length);
@@ -202,21 +224,29 @@ static void shared_prefixes_change_nothing(void **state) {
     shut_down(e);
 }
 
-static void limits_are_reported(void **state) {
-    engine e = start(*state, 35, 23);
-    nib_sequence *s = e.sequences[0], *extra;
-    nib_generate_params params = {sizeof params, .top_p = NAN};
-    ASSERT_FAILS(nib_sequence_create(e.context, &extra, &err), NIB_CONTEXT_FULL, "3 sequences");
-    ASSERT_FAILS(nib_sequence_generate(s, &params, &err), NIB_BAD_ARGUMENT, "top_p");
-    params.top_p = 0;
-    ASSERT_FAILS(nib_sequence_generate(s, &params, &err), NIB_BAD_ARGUMENT, "no token");
-    ASSERT_FAILS(nib_sequence_append(s, &e.vocabulary, 1, &err), NIB_BAD_ARGUMENT, "vocabulary");
-    prompt(e, 0, 23);
-    ASSERT_FAILS(nib_sequence_append(s, (nib_token[13]){0}, 13, &err), NIB_CONTEXT_FULL, "36 tokens");
-    ASSERT_FAILS(nib_sequence_logits(s, 23, 1, &(float){0}, &err), NIB_BAD_ARGUMENT, "sequence of 23");
-    generate(s, params);
-    assert_int_equal(finish(s), NIB_OUTCOME_FULL);
-    assert_int_equal(length_of(s), 35);
+// For a model with a short window. Its pool of window pages is smaller than the text, so pages are used again.
+static void a_window_outlasts_cuts_and_sharing(void **state) {
+    enum { LONG = 40 * BATCH, FAR_BACK = 12 * BATCH, SHARED = LONG / NIB_PAGE_TOKENS * NIB_PAGE_TOKENS };
+    engine e = start(*state, 2 * LONG + 64);
+    nib_sequence *s = e.sequences[0], *other = e.sequences[1];
+    double *expected = expected_logits(e, LONG);
+    size_t length;
+    assert_true(e.context->cache.pages.attachments[NIB_WINDOW_PAGE].count * NIB_PAGE_TOKENS < LONG);
+    prompt(e, 0, LONG);
+    assert_logits(e, s, 0, LONG, expected);
+    assert_logits(e, s, LONG - BATCH, BATCH, expected);
+
+    const nib_token *tokens = nib_sequence_tokens(s, &length);
+    ASSERT_OK(nib_sequence_append(other, tokens, SHARED + 1, &err));
+    generate(other, (nib_generate_params){.max_tokens = 1});
+    finish(other);
+    assert_int_equal(nib_sequence_reused(other), SHARED);
+    assert_logits(e, other, SHARED, 1, expected);
+
+    nib_sequence_truncate(s, FAR_BACK);
+    assert_true(s->cache.length < FAR_BACK);
+    assert_logits(e, s, FAR_BACK - BATCH, BATCH, expected);
+    free(expected);
     shut_down(e);
 }
 
@@ -227,10 +257,13 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_seed_fixes_the_text_and_a_stop_ends_it),
         cmocka_unit_test(work_in_flight_can_be_dropped),
         cmocka_unit_test(shared_prefixes_change_nothing),
-        cmocka_unit_test(limits_are_reported),
     };
-    assert_int_equal(argc, 3);
+    const struct CMUnitTest window_tests[] = {cmocka_unit_test(a_window_outlasts_cuts_and_sharing)};
+    assert_true(argc >= 3);
     model_path = argv[1];
     logits_path = argv[2];
+    wants_floats = argc > 3;
+    if (wants_floats && strcmp(argv[3], "window") == 0)
+        return harness_main(window_tests, NIB_COUNT(window_tests));
     return harness_main(tests, NIB_COUNT(tests));
 }

@@ -208,7 +208,8 @@ static void cutting_the_work_changes_no_token(void **state) {
     before = s.submits;
     ASSERT_OK(reply(model, cut, &err));
     assert_memory_equal(cut, whole, sizeof whole);
-    int least_work = 2 * PROMPT_TOKENS * (int)(model->dims.width * model->dims.ffn_width) * 3;
+    int least_work =
+        2 * PROMPT_TOKENS * (int)(model->info.width * model->layers->feed_forward.settings.dense.width) * 3;
     assert_true(s.submits - before > NEW_TOKENS + least_work / 200000);
     nib_model_close(model);
     leave(&s, gpu);

@@ -29,6 +29,7 @@ typedef struct nib_product {
 
     nib_span step_rows, cache, rope; // for NIB_Y_QKV
     uint32_t head_size, kv_heads;
+    bool has_window_pages; // the cache's pages are the rows' `window_page`
 } nib_product;
 
 // Room for one token's activations in any of the engine's formats.

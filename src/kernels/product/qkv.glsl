@@ -12,7 +12,8 @@ struct QkvPlace {
 };
 
 QkvPlace load_qkv_place(uint token, uint column) {
-    return QkvPlace(rope.v[column % HEAD_SIZE / 4], step_rows.v[token].position, step_rows.v[token].page);
+    uint page = HAS_WINDOW_PAGES ? step_rows.v[token].window_page : step_rows.v[token].page;
+    return QkvPlace(rope.v[column % HEAD_SIZE / 4], step_rows.v[token].position, page);
 }
 
 void store_qkv(uint token, uint column, vec4 v, QkvPlace place) {

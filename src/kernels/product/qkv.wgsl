@@ -9,7 +9,12 @@
 struct QkvPlace { turns: vec2u, position: u32, page: u32 }
 
 fn load_qkv_place(token: u32, column: u32) -> QkvPlace {
-    return QkvPlace(rope[column % HEAD_SIZE / 4], step_rows[token].position, step_rows[token].page);
+#if HAS_WINDOW_PAGES
+    let page = step_rows[token].window_page;
+#else
+    let page = step_rows[token].page;
+#end
+    return QkvPlace(rope[column % HEAD_SIZE / 4], step_rows[token].position, page);
 }
 
 fn store_qkv(token: u32, column: u32, value: vec4f, place: QkvPlace) {

@@ -91,8 +91,9 @@ typedef struct nib_product_constants {
     nib_flag gathers; // a caller's floats are read in the order of input_order
     nib_product_output output;
     nib_flag has_bias, is_gelu;
-    uint32_t head_size;   // for NIB_Y_QKV, and otherwise 1
-    nib_flag whole_tiles; // the rows are a multiple of a workgroup's
+    uint32_t head_size;        // for NIB_Y_QKV, and otherwise 1
+    nib_flag has_window_pages; // for NIB_Y_QKV: the cache's pages are the rows' `window_page`
+    nib_flag whole_tiles;      // the rows are a multiple of a workgroup's
 } nib_product_constants;
 
 typedef struct nib_product_params {

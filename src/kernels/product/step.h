@@ -13,7 +13,10 @@ enum { NIB_PAGE_TOKENS = 32 }; // in a page of the KV cache
 typedef struct nib_step_row {
     uint32_t token; // or NIB_SAMPLED_TOKEN
     uint32_t position, sequence;
-    uint32_t page; // that holds this position
+    uint32_t page, window_page; // that hold this position: in layers that keep every token, and in those with a window
+    // The slots of its sequence's recurrent state before this step and after it. All ones stands for no tokens yet.
+    uint32_t state_before, state_after;
+    uint32_t unused;
 } nib_step_row;
 
 #endif

@@ -1,111 +1,182 @@
-// Planning attention: how to share its rows, heads and keys among workgroups.
+// Planning attention: how to share its rows, heads and keys among workgroups. With many keys and too few workgroups to
+// fill the GPU, the keys are split, each split gives a part, and a second dispatch merges the parts (flash decoding).
+#include "ops/attention/attention.h"
+
 #include <math.h>
 
 #include "base/arith.h"
+#include "kernels/product/matrices.h"
 #include "ops/attention/shaders.h"
-#include "ops/feeds.h"
 
-enum { MAX_HEADS = 4, KEYS_A_SPLIT = 64, TILE_ROWS = 16, TILES_A_GROUP = 8 };
+enum {
+    FEWEST_SPLIT_KEYS = 64,
+    PART_EXTRA_FLOATS = 4, // after a head's sums in a part: the largest score, the sum of the weights, and padding
+};
 
-uint64_t nib_parts_size(nib_gpu *gpu, const nib_dimensions *dims) {
-    uint64_t parts_a_group = gpu->knows_fragments ? TILES_A_GROUP * TILE_ROWS / 2 : MAX_HEADS;
-    uint64_t size = gpu->tuning.split_groups * parts_a_group * (dims->head_size + 4) * sizeof(float);
-    return NIB_MIN(size, gpu->info.max_binding_bytes);
+// attend.comp
+enum {
+    MAX_HEADS = 4,         // for one workgroup, which reads each key once for all of them
+    VALUES_A_LANE = 8,     // of a head
+    FEWEST_THREADS = 128,  // which every device has, with shared memory for one head at least
+    THREAD_SUM_BYTES = 32, // of shared memory for each head of a thread, and at most as much again for the totals
+};
+
+// attend_fragments.comp, in which a subgroup takes a tile of rows for one head.
+enum {
+    TILE_ROWS = 16,
+    TILES_A_GROUP = 8,
+    TILE_GROUP_WEIGHT = 2, // a workgroup takes the registers of two of attend.comp's
+};
+
+// One dispatch while it is being chosen.
+typedef struct attend_call {
+    nib_step *step;
+    const nib_attention_settings *settings;
+    nib_attend_args args;
+    nib_call call;
+} attend_call;
+
+static uint64_t part_bytes(const nib_attention_settings *settings) {
+    return (settings->head_size + PART_EXTRA_FLOATS) * sizeof(float);
 }
 
-// Makes the call one of attend.comp, with as many of the threads and heads asked for as fit.
-static void by_rows(const nib_step *step, nib_call *call, nib_attend_args *args, uint32_t threads, uint32_t heads) {
-    const nib_dimensions *dims = step->dims;
-    uint32_t lanes = nib_pow2_ceil(dims->head_size / 8), shared = step->plan->gpu->info.max_shared_bytes;
-    threads = nib_plan_threads(step->plan, NIB_MAX(threads, 2 * lanes * nib_pow2_ceil(heads)));
-    // A thread has 32 bytes of sums for each head, and at most 32 more for the totals.
-    while (threads > 128 && threads * 32 * (heads + 1) > shared)
+// Keys are split only until there are tuning.split_groups workgroups, which bounds the parts whatever the rows.
+static uint64_t room_for_parts(const nib_gpu *gpu, const nib_attention_settings *settings, bool may_use_tiles) {
+    uint64_t parts_a_group = may_use_tiles ? TILES_A_GROUP * TILE_ROWS / TILE_GROUP_WEIGHT : MAX_HEADS;
+    return NIB_MIN(gpu->tuning.split_groups * parts_a_group * part_bytes(settings), gpu->info.max_binding_bytes);
+}
+
+// Chooses attend.comp, with as many of the threads and heads asked for as fit.
+static void go_by_rows(attend_call *c, uint32_t threads, uint32_t heads) {
+    const nib_attention_settings *s = c->settings;
+    uint32_t lanes = nib_pow2_ceil(s->head_size / VALUES_A_LANE), shared = c->step->plan->gpu->info.max_shared_bytes;
+    uint32_t threads_a_head = 2 * lanes; // to finish it, four values each
+    threads = nib_plan_threads(c->step->plan, NIB_MAX(threads, threads_a_head * nib_pow2_ceil(heads)));
+    while (threads > FEWEST_THREADS && threads * THREAD_SUM_BYTES * (heads + 1) > shared)
         threads /= 2;
-    heads = NIB_MIN(heads, NIB_MIN(shared / (threads * 32) - 1, threads / (2 * lanes)));
-    call->shader = &nib_shader_attend;
-    call->threads = threads;
-    call->groups = (uint64_t)step->shape.rows * dims->kv_heads * NIB_DIV_UP(dims->heads / dims->kv_heads, heads);
-    args->constants.lanes = lanes;
-    args->constants.heads = heads;
+    heads = NIB_MIN(heads, NIB_MIN(shared / (threads * THREAD_SUM_BYTES) - 1, threads / threads_a_head));
+    c->call.shader = &nib_shader_attend;
+    c->call.threads = threads;
+    c->call.groups = (uint64_t)c->step->shape.rows * s->kv_heads * NIB_DIV_UP(s->heads / s->kv_heads, heads);
+    c->args.constants.lanes = lanes;
+    c->args.constants.heads = heads;
 }
 
-// Tiles pay where rows share their keys, which those of different sequences, one each, do not.
-static bool by_tiles(const nib_step *step, nib_call *call) {
-    const nib_dimensions *dims = step->dims;
-    if (!step->plan->gpu->knows_fragments || nib_is_matvec(step->plan, step->shape.rows) ||
-        (step->shape.sampling && step->shape.outputs == step->shape.rows) ||
-        (dims->head_size != 64 && dims->head_size != 128))
-        return false;
-    call->shader = &nib_shader_attend_fragments;
-    call->threads = NIB_FRAGMENT_LANES * TILES_A_GROUP;
-    uint64_t tiles = (uint64_t)NIB_DIV_UP(step->shape.rows, TILE_ROWS) * (dims->heads / dims->kv_heads);
-    call->groups = dims->kv_heads * NIB_DIV_UP(tiles, TILES_A_GROUP);
-    return true;
+static void go_by_tiles(attend_call *c) {
+    const nib_attention_settings *s = c->settings;
+    uint64_t tiles = (uint64_t)NIB_DIV_UP(c->step->shape.rows, TILE_ROWS) * (s->heads / s->kv_heads);
+    c->call.shader = &nib_shader_attend_fragments;
+    c->call.threads = NIB_FRAGMENT_LANES * TILES_A_GROUP;
+    c->call.groups = s->kv_heads * NIB_DIV_UP(tiles, TILES_A_GROUP);
 }
 
-static uint32_t count_splits(const nib_step *step, uint64_t groups, uint32_t keys) {
-    const nib_tuning *tuning = &step->plan->gpu->tuning;
-    uint64_t one_split = (uint64_t)step->shape.rows * step->dims->heads * (step->dims->head_size + 4) * sizeof(float);
-    uint64_t splits = NIB_MIN(tuning->split_groups / groups, step->memory->scratch[NIB_SCRATCH_PARTS].size / one_split);
-    // A power of two, since each count is a pipeline of its own.
-    return keys > tuning->unsplit_keys ? nib_pow2_floor((uint32_t)NIB_MIN(splits, keys / KEYS_A_SPLIT)) : 1;
+// Tiles pay where rows share their keys. They do not if each row is the next token of a sequence of its own.
+static bool wants_tiles(const nib_step *step, const nib_attention_settings *settings) {
+    bool only_decodes = step->shape.sampling && step->shape.outputs == step->shape.rows;
+    bool has_variant = settings->head_size == 64 || settings->head_size == 128;
+    return step->plan->gpu->knows_fragments && has_variant && !nib_is_matvec(step->plan, step->shape.rows) &&
+           !only_decodes;
 }
 
-void nib_op_attend(nib_step *step, nib_span cache, uint32_t window, nib_reader next) {
-    const nib_dimensions *dims = step->dims;
-    const nib_step_memory *memory = step->memory;
-    const nib_tuning *tuning = &step->plan->gpu->tuning;
-    window = window < step->shape.keys ? window : 0;
-    uint32_t rows = step->shape.rows, seen = window ? window : step->shape.keys, keys = nib_pow2_ceil(seen);
-    nib_attend_args args = {
-        .constants = {.mode = NIB_ATTEND_WHOLE,
-                      .head_size = dims->head_size,
-                      .all_heads = dims->heads,
-                      .kv_heads = dims->kv_heads,
-                      .splits = 1,
-                      .window = window},
-        .params = {.page_stride = memory->page_stride,
-                   .scale = (float)(dims->attention_gain * NIB_LOG2E / sqrt(dims->head_size)),
-                   .row_count = rows},
-        .bindings = {.source = memory->scratch[NIB_SCRATCH_QUERIES],
-                     .cache = cache,
-                     .rows = memory->rows,
-                     .pages = memory->pages},
-    };
-    nib_call call = {
-        .args = &args,
-        .bytes = 4.0 * seen * dims->kv_heads * dims->head_size,
-        .operations = 4.0 * rows * seen * dims->heads * dims->head_size,
-    };
-    bool tiled = by_tiles(step, &call);
+static void choose_shader(attend_call *c, uint32_t keys) {
+    const nib_attention_settings *s = c->settings;
+    const nib_tuning *tuning = &c->step->plan->gpu->tuning;
     // Few keys and few rows are bound by latency: a large workgroup for each head is then quickest.
-    if (!tiled && keys <= tuning->unsplit_keys && (uint64_t)rows * dims->heads <= tuning->split_groups)
-        by_rows(step, &call, &args, tuning->head_threads, 1);
-    else if (!tiled)
-        by_rows(step, &call, &args, tuning->attention_threads, NIB_MIN(dims->heads / dims->kv_heads, MAX_HEADS));
+    bool is_small = keys <= tuning->unsplit_keys && (uint64_t)c->step->shape.rows * s->heads <= tuning->split_groups;
+    if (wants_tiles(c->step, s))
+        go_by_tiles(c);
+    else if (is_small)
+        go_by_rows(c, tuning->head_threads, 1);
+    else
+        go_by_rows(c, tuning->attention_threads, NIB_MIN(s->heads / s->kv_heads, MAX_HEADS));
+}
 
-    uint32_t splits = count_splits(step, tiled ? 2 * call.groups : call.groups, keys); // tiles take twice the registers
-    if (splits > 1) {
-        args.constants.mode = NIB_ATTEND_PART;
-        args.constants.splits = splits;
-        call.groups *= splits;
-        args.bindings.result = memory->scratch[NIB_SCRATCH_PARTS];
-        nib_plan_call(step->plan, &call);
-        by_rows(step, &call, &args, NIB_MIN(splits * dims->head_size / 8, tuning->head_threads), 1);
-        args.constants.mode = NIB_ATTEND_MERGE;
-        args.constants.window = 0;
-        args.bindings.source = args.bindings.result;
-        call.bytes = call.operations = 0;
+// A power of two, since each count is a pipeline of its own.
+static uint32_t count_splits(const attend_call *c, uint32_t keys) {
+    const nib_gpu *gpu = c->step->plan->gpu;
+    if (keys <= gpu->tuning.unsplit_keys)
+        return 1;
+    uint64_t groups = c->call.groups * (c->call.shader == &nib_shader_attend_fragments ? TILE_GROUP_WEIGHT : 1);
+    uint64_t split_bytes = (uint64_t)c->step->shape.rows * c->settings->heads * part_bytes(c->settings);
+    uint64_t fitting = room_for_parts(gpu, c->settings, gpu->knows_fragments) / split_bytes;
+    return nib_pow2_floor(
+        (uint32_t)NIB_MIN(NIB_MIN(gpu->tuning.split_groups / groups, fitting), keys / FEWEST_SPLIT_KEYS));
+}
+
+// Plans the call as one that writes parts, and turns it into the one that merges them.
+static void plan_parts(attend_call *c, uint32_t splits, nib_span parts) {
+    c->args.constants.mode = NIB_ATTEND_PART;
+    c->args.constants.splits = splits;
+    c->args.bindings.result = parts;
+    c->call.groups *= splits;
+    nib_plan_call(c->step->plan, &c->call);
+
+    uint32_t threads = splits * c->settings->head_size / VALUES_A_LANE;
+    go_by_rows(c, NIB_MIN(threads, c->step->plan->gpu->tuning.head_threads), 1);
+    c->args.constants.mode = NIB_ATTEND_MERGE;
+    c->args.constants.window = 0;
+    c->args.bindings.source = parts;
+    c->call.bytes = c->call.operations = 0;
+}
+
+// The shaders can write activations only if each head is whole blocks, or for f16 if a row needs no padding.
+static nib_activation_format format_to_emit(const attend_call *c, nib_reader next) {
+    const nib_attention_settings *s = c->settings;
+    nib_activation_format format = nib_format_to_emit(c->step, next, c->step->shape.rows);
+    uint32_t excess =
+        format == NIB_ACT_F16 ? s->heads * s->head_size % NIB_F16_ROW_MULTIPLE : s->head_size % NIB_BLOCK_VALUES;
+    return excess ? NIB_ACT_NONE : format;
+}
+
+static nib_activations plan_result(attend_call *c, nib_reader next) {
+    nib_step *step = c->step;
+    nib_span plain = nib_step_take_rows(step, (uint64_t)c->settings->heads * c->settings->head_size);
+    c->args.constants.emit = format_to_emit(c, next);
+    if (!c->args.constants.emit) {
+        c->args.bindings.result = plain;
+        nib_plan_call(step->plan, &c->call);
+        return nib_convert_rows(step, plain, next);
     }
-    // Heads have to be whole blocks of a feed, and an f16 one can have no padding.
-    nib_activation_format feed = nib_feed_for(step, next, rows);
-    if (feed == NIB_ACT_F16 ? dims->heads * dims->head_size % NIB_F16_ROW_MULTIPLE != 0 : dims->head_size % 32 != 0)
-        feed = NIB_ACT_NONE;
-    args.constants.emit = feed;
-    args.bindings.result = feed ? nib_begin_feed(step, next, feed, false) : memory->scratch[NIB_SCRATCH_HIDDEN];
-    args.bindings.places = feed ? next.matrix->slabs[0].order.places : (nib_span){0};
-    args.constants.scatters = args.bindings.places.size != 0;
-    nib_plan_call(step->plan, &call);
-    if (!feed)
-        nib_stage_feed(step, memory->scratch[NIB_SCRATCH_HIDDEN], next);
+    nib_activations emitted = nib_new_activations(step, next, c->args.constants.emit, step->shape.rows);
+    c->args.bindings.emitted = emitted.span;
+    c->args.bindings.places = next.matrix->segments[0].order.places;
+    c->args.constants.scatters = c->args.bindings.places.size != 0;
+    nib_plan_call(step->plan, &c->call);
+    return emitted;
+}
+
+nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *settings, const nib_layer_cache *cache,
+                              nib_span queries, nib_reader next) {
+    const nib_step_memory *memory = step->memory;
+    const nib_gpu *gpu = step->plan->gpu;
+    // A window that holds every key is left out, so that the layer shares its pipelines with those that have none.
+    uint32_t window = settings->window < step->shape.keys ? settings->window : 0;
+    uint32_t seen = window ? window : step->shape.keys, keys = nib_pow2_ceil(seen);
+    attend_call c = {
+        .step = step,
+        .settings = settings,
+        .args.constants = {.mode = NIB_ATTEND_WHOLE,
+                           .head_size = settings->head_size,
+                           .all_heads = settings->heads,
+                           .kv_heads = settings->kv_heads,
+                           .splits = 1,
+                           .window = window},
+        .args.params = {.page_stride = memory->page_stride,
+                        .scale = (float)((float)settings->score_gain * NIB_LOG2E / sqrt(settings->head_size)),
+                        .row_count = step->shape.rows},
+        .args.bindings = {.source = queries,
+                          .cache = cache->keys_and_values,
+                          .rows = memory->rows,
+                          .pages = cache->has_window_pages ? memory->window_pages : memory->pages},
+        .call = {.args = &c.args,
+                 .bytes = (double)seen * nib_attention_token_bytes(settings),
+                 // A multiplication and an addition, for the scores and again for the values.
+                 .operations = 4.0 * step->shape.rows * seen * settings->heads * settings->head_size},
+    };
+    nib_span parts = nib_step_take(step, room_for_parts(gpu, settings, nib_may_know_fragments(gpu)));
+    choose_shader(&c, keys);
+    uint32_t splits = count_splits(&c, keys);
+    if (splits > 1)
+        plan_parts(&c, splits, parts);
+    return plan_result(&c, next);
 }

@@ -10,6 +10,7 @@ typedef struct nib_heads_args {
     struct {
         uint32_t head_size;
         uint32_t lanes; // head_size / 4, rounded up to a power of two
+        nib_flag has_window_pages;
     } constants;
     struct {
         uint32_t rows;     // of the matrix: the values of Q, K and V for one token

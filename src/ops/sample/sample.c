@@ -1,50 +1,55 @@
-// Planning the sampler. See sample.comp.
+// Planning the sampler. sample.comp says what its passes do.
+#include "ops/sample/sample.h"
+
 #include "base/arith.h"
-#include "ops/feeds.h"
+#include "gpu/call.h"
 
-enum { SLICE = 1024 }; // tokens of the vocabulary for each workgroup
+enum { SLICE_TOKENS = 1024, THREADS = 256 }; // for each workgroup
 
-uint64_t nib_sampler_state_size(uint32_t vocabulary) {
-    return 4 * (NIB_SAMPLER_HEADER_WORDS + (uint64_t)NIB_DIV_UP(vocabulary, SLICE) * NIB_SAMPLER_RECORD_WORDS);
-}
-
-void nib_op_sample(nib_step *step) {
+static void plan_logprobs(nib_step *step, uint32_t vocabulary, nib_call call) {
     const nib_step_memory *memory = step->memory;
-    uint32_t vocabulary = step->dims->vocabulary, slices = NIB_DIV_UP(vocabulary, SLICE);
-    uint32_t threads = nib_plan_threads(step->plan, NIB_MIN(step->plan->gpu->tuning.max_threads, 256));
-    double logit_bytes = 4.0 * step->shape.outputs * vocabulary;
-    nib_sample_args args = {
-        .constants.slice = SLICE,
-        .params = {.vocabulary = vocabulary,
-                   .slices = slices,
-                   .state_words = (uint32_t)(nib_sampler_state_size(vocabulary) / 4),
-                   .history_stride = memory->history_stride},
-        .bindings = {.logits = memory->logits,
-                     .outputs = memory->outputs,
-                     .history = memory->history,
-                     .scores = memory->scratch[NIB_SCRATCH_SCORES],
-                     .list = memory->scratch[NIB_SCRATCH_LIST],
-                     .state = memory->scratch[NIB_SCRATCH_SAMPLER_STATE],
-                     .results = memory->results},
-    };
-    for (nib_sample_pass pass = NIB_PASS_SCORE; pass <= NIB_PASS_PICK; pass++) {
-        if (step->shape.sampling == NIB_SAMPLE_GREEDY && (pass == NIB_PASS_COUNT || pass == NIB_PASS_SPLIT))
-            continue;
-        args.constants.pass = pass;
-        nib_plan_call(step->plan,
-                      &(nib_call){NIB_SHADER(sample, &args), .threads = threads,
-                                  .groups = (uint64_t)step->shape.outputs * (pass == NIB_PASS_PICK ? 1 : slices),
-                                  .bytes = pass == NIB_PASS_PICK ? 0 : logit_bytes});
-    }
-    if (!step->shape.has_logprobs)
-        return;
-    nib_logprobs_args logprobs = {
+    nib_logprobs_args args = {
         .params.vocabulary = vocabulary,
         .bindings = {.logits = memory->logits,
                      .outputs = memory->outputs,
                      .results = memory->results,
                      .entries = memory->logprobs},
     };
-    nib_plan_call(step->plan, &(nib_call){NIB_SHADER(logprobs, &logprobs), .threads = threads,
-                                          .groups = step->shape.outputs, .bytes = logit_bytes});
+    nib_plan_call(step->plan, &(nib_call){NIB_SHADER(logprobs, &args), .threads = call.threads,
+                                          .groups = step->shape.outputs, .bytes = call.bytes});
+}
+
+void nib_op_sample(nib_step *step, uint32_t vocabulary) {
+    const nib_step_memory *memory = step->memory;
+    uint32_t slices = NIB_DIV_UP(vocabulary, SLICE_TOKENS);
+    uint32_t state_words = NIB_SAMPLER_HEADER_WORDS + slices * NIB_SAMPLER_RECORD_WORDS;
+    uint64_t outputs = step->shape.outputs, logit_bytes = outputs * vocabulary * sizeof(float);
+    nib_sample_args args = {
+        .constants.slice = SLICE_TOKENS,
+        .params = {.vocabulary = vocabulary,
+                   .slices = slices,
+                   .state_words = state_words,
+                   .history_stride = memory->history_stride},
+        .bindings = {.logits = memory->logits,
+                     .outputs = memory->outputs,
+                     .history = memory->history,
+                     .results = memory->results},
+    };
+    args.bindings.list = nib_step_take(step, outputs * vocabulary * (sizeof(float) + sizeof(uint32_t)));
+    args.bindings.scores = nib_step_take(step, logit_bytes);
+    args.bindings.state = nib_step_take(step, outputs * state_words * sizeof(uint32_t));
+    nib_call over_slices = {
+        NIB_SHADER(sample, &args),
+        .threads = nib_plan_threads(step->plan, NIB_MIN(step->plan->gpu->tuning.max_threads, THREADS)),
+        .groups = outputs * slices,
+        .bytes = (double)logit_bytes,
+    };
+    nib_sample_pass last = step->shape.sampling == NIB_SAMPLE_GREEDY ? NIB_PASS_SCORE : NIB_PASS_SPLIT;
+    for (args.constants.pass = NIB_PASS_SCORE; args.constants.pass <= last; args.constants.pass++)
+        nib_plan_call(step->plan, &over_slices);
+    args.constants.pass = NIB_PASS_PICK;
+    nib_plan_call(step->plan,
+                  &(nib_call){NIB_SHADER(sample, &args), .threads = over_slices.threads, .groups = outputs});
+    if (step->shape.has_logprobs)
+        plan_logprobs(step, vocabulary, over_slices);
 }

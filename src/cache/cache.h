@@ -1,0 +1,47 @@
+// The cache owns all that layers keep between tokens: keys and values of every token, keys and values of a sliding
+// window, and recurrent state. This header sizes and allocates it; sequence_cache.h shares it out.
+#ifndef NIB_CACHE_CACHE_H
+#define NIB_CACHE_CACHE_H
+
+#include "cache/pages.h"
+#include "gpu/buffers.h"
+
+enum {
+    // A sequence holds this many tokens before its window too, so that steps which ran past a stop, and the other small
+    // cuts, never cost a second run.
+    NIB_WINDOW_SLACK = 2 * NIB_PAGE_TOKENS,
+    // For the same reason it holds the states after its last three steps, which is how many can be in flight.
+    NIB_RECENT_STATES = 3,
+};
+
+// What one layer keeps.
+typedef struct nib_layer_keeps {
+    uint32_t token_bytes; // of keys and values
+    uint32_t window;      // how many of the last tokens it looks at; 0 for all
+    uint64_t state_bytes; // for each sequence, whatever its length
+} nib_layer_keeps;
+
+typedef struct nib_cache_params {
+    const nib_layer_keeps *layers;
+    uint32_t layer_count;
+    uint32_t tokens, sequences, sequence_tokens, batch; // as in nib_context_options, with no zeros
+    bool reuses_prefixes;
+} nib_cache_params;
+
+typedef struct nib_cache {
+    nib_cache_params params;
+    uint32_t window; // the widest of the layers that use the window pages; 0 if none does
+    bool has_states;
+    nib_layer_cache *layers;
+    nib_pages pages;
+    uint32_t unreserved_pages;
+} nib_cache;
+
+// Adds a cache's buffers to a list with no GPU, for their sizes.
+void nib_cache_measure(const nib_cache_params *params, nib_buffers *buffers);
+
+// The buffers stay the list's. Destroy the cache after a failure too.
+nib_status nib_cache_create(nib_cache *cache, const nib_cache_params *params, nib_buffers *buffers, nib_error *err);
+void nib_cache_destroy(nib_cache *cache);
+
+#endif

@@ -1,0 +1,223 @@
+#include "engine/memory.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "model/loading.h"
+
+enum {
+    DEFAULT_TOKENS = 4096,
+    DEFAULT_BATCH = 512,
+    MAX_TOKENS = 1 << 26,
+    MAX_SEQUENCES = 4096,
+    MAX_BATCH = 16384,
+    LOGIT_ROWS = 32, // at a time, for nib_sequence_logits
+};
+
+// What a context would take with one batch size. The lists only count.
+typedef struct context_sizes {
+    nib_context_options options;
+    nib_step_memory memory;
+    nib_buffers cache, working;
+} context_sizes;
+
+nib_status nib_read_context_options(const nib_model *model, const nib_context_options *theirs,
+                                    nib_context_options *ours, nib_error *err) {
+    *ours = (nib_context_options){0};
+    if (theirs)
+        NIB_TRY(NIB_READ_STRUCT(nib_context_options, ours, theirs, err));
+    if (ours->tokens > MAX_TOKENS || ours->sequences > MAX_SEQUENCES)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a context of %u tokens and %u sequences is past the limits, %d and %d",
+                        ours->tokens, ours->sequences, MAX_TOKENS, MAX_SEQUENCES);
+    if (ours->is_sliced && ours->profile)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a context cannot have both is_sliced and profile");
+    if (ours->tokens == 0)
+        ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
+    ours->sequences = NIB_MAX(ours->sequences, 1);
+    ours->sequence_tokens = NIB_MIN(ours->sequence_tokens ? ours->sequence_tokens : model->short_context, ours->tokens);
+    ours->batch = NIB_MIN(ours->batch ? NIB_MIN(ours->batch, MAX_BATCH) : DEFAULT_BATCH, ours->tokens);
+    return NIB_OK;
+}
+
+static nib_cache_params cache_params(const nib_model *model, const nib_context_options *options) {
+    return (nib_cache_params){
+        .layers = model->keeps,
+        .layer_count = model->info.layers,
+        .tokens = options->tokens,
+        .sequences = options->sequences,
+        .sequence_tokens = options->sequence_tokens,
+        .batch = options->batch,
+        .reuses_prefixes = options->reuses_prefixes,
+    };
+}
+
+static uint64_t logit_row_bytes(const nib_model *model) {
+    return (uint64_t)model->info.vocabulary * sizeof(float);
+}
+
+// Sets all of `memory` but its spans. Scratch grows to what the largest steps of each kind ask for as they are planned.
+static nib_status plan_working_memory(const nib_model *model, const nib_context_options *options,
+                                      nib_step_memory *memory, nib_error *err) {
+    uint64_t fitting = NIB_MAX(model->gpu->info.max_binding_bytes / logit_row_bytes(model), 1);
+    uint32_t outputs = (uint32_t)NIB_MIN(NIB_MAX(options->sequences, LOGIT_ROWS), NIB_MIN(options->batch, fitting));
+    *memory = (nib_step_memory){
+        .max_outputs = outputs,
+        .history_stride = options->sequence_tokens,
+        .page_stride = NIB_DIV_UP(options->sequence_tokens, NIB_PAGE_TOKENS),
+    };
+    const nib_step_shape largest[] = {
+        {.rows = options->batch, .outputs = NIB_MIN(options->sequences, outputs), .sampling = NIB_SAMPLE_RANDOM},
+        {.rows = outputs, .outputs = outputs},
+        {.outputs = outputs},
+    };
+    nib_layer_cache *no_caches = NIB_NEW(nib_layer_cache, model->info.layers);
+    if (!no_caches)
+        return nib_out_of_memory(err);
+    nib_plan plan = {.gpu = model->gpu};
+    nib_mutex_lock(model->gpu->planning);
+    for (size_t i = 0; i < NIB_COUNT(largest); i++) {
+        nib_step step = {.plan = &plan, .memory = memory, .shape = largest[i], .scratch.arenas = memory->scratch};
+        step.shape.keys = options->sequence_tokens;
+        step.scratch.grows = true;
+        nib_forward(model, no_caches, &step);
+        memory->scratch = step.scratch.arenas;
+    }
+    nib_mutex_unlock(model->gpu->planning);
+    nib_plan_free(&plan);
+    free(no_caches);
+    return NIB_OK;
+}
+
+static nib_status add_working_buffers(const nib_model *model, const nib_context_options *options,
+                                      nib_step_memory *memory, nib_buffers *buffers, nib_error *err) {
+    uint64_t sequences = options->sequences, batch = options->batch, outputs = memory->max_outputs;
+    uint64_t output_table_bytes = NIB_ROUND_UP(outputs * sizeof(nib_step_output), NIB_ANY_SPAN_ALIGNMENT);
+    const struct {
+        nib_span *span;
+        uint64_t size;
+    } parts[] = {
+        {&memory->tables, output_table_bytes + batch * sizeof(nib_step_row)},
+        {&memory->history, sequences * memory->history_stride * sizeof(nib_token)},
+        {&memory->pages, sequences * memory->page_stride * sizeof(uint32_t)},
+        {&memory->window_pages, sequences * memory->page_stride * sizeof(uint32_t)},
+        {&memory->residual, batch * model->info.width * sizeof(float)},
+        {&memory->logits, outputs * logit_row_bytes(model)},
+        {&memory->results, outputs * sizeof(nib_token)},
+        {&memory->logprobs, outputs * NIB_LOGPROB_ENTRIES * sizeof(nib_logprob)},
+    };
+    for (size_t i = 0; i < NIB_COUNT(parts); i++)
+        NIB_TRY(nib_buffers_add(buffers, parts[i].size, parts[i].span, err));
+    memory->outputs = nib_subspan(memory->tables, 0, output_table_bytes);
+    memory->rows = nib_subspan(memory->tables, output_table_bytes, memory->tables.size - output_table_bytes);
+    return nib_arenas_allocate(&memory->scratch, buffers, err);
+}
+
+// Without a GPU, only the cache can be known.
+static nib_status measure(const nib_model *model, const nib_context_options *options, context_sizes *sizes,
+                          nib_error *err) {
+    *sizes = (context_sizes){.options = *options};
+    nib_cache_params params = cache_params(model, options);
+    nib_cache_measure(&params, &sizes->cache);
+    if (!model->gpu)
+        return NIB_OK;
+    NIB_TRY(plan_working_memory(model, options, &sizes->memory, err));
+    return add_working_buffers(model, options, &sizes->memory, &sizes->working, err);
+}
+
+static uint64_t total_bytes(const context_sizes *sizes) {
+    return nib_sat_add(sizes->cache.bytes, sizes->working.bytes);
+}
+
+// Halves the batch until each buffer fits a binding and all of them fit in `room` bytes, or as near as it can come.
+static nib_status choose_batch(const nib_model *model, nib_context_options options, uint64_t room, context_sizes *sizes,
+                               nib_error *err) {
+    for (;; options.batch /= 2) {
+        NIB_TRY(measure(model, &options, sizes, err));
+        if (!model->gpu || options.batch == 1)
+            return NIB_OK;
+        uint64_t largest = NIB_MAX(sizes->cache.largest, sizes->working.largest);
+        if (largest <= model->gpu->info.max_binding_bytes && total_bytes(sizes) <= room)
+            return NIB_OK;
+    }
+}
+
+static uint64_t room_beside(const nib_gpu *gpu, uint64_t used) {
+    return gpu ? gpu->info.memory_bytes - NIB_MIN(used, gpu->info.memory_bytes) : UINT64_MAX;
+}
+
+static nib_status check_fit(const nib_model *model, const context_sizes *sizes, nib_error *err) {
+    const nib_gpu_info *device = &model->gpu->info;
+    uint32_t tokens = sizes->options.tokens;
+    if (total_bytes(sizes) > room_beside(model->gpu, model->info.weight_bytes))
+        return nib_fail(
+            err, NIB_NO_MEMORY,
+            "too little GPU memory: a context of %u tokens needs %.1f MB beside %.1f MB of weights, and %s has %.1f MB",
+            tokens, (double)total_bytes(sizes) / 1e6, (double)model->info.weight_bytes / 1e6, device->name,
+            (double)device->memory_bytes / 1e6);
+    uint64_t largest = NIB_MAX(sizes->cache.largest, sizes->working.largest);
+    if (largest > device->max_binding_bytes)
+        return nib_fail(err, NIB_NO_MEMORY,
+                        "a context of %u tokens needs %" PRIu64 " bytes for %s, and this GPU binds at most %" PRIu64,
+                        tokens, largest, largest == sizes->cache.largest ? "one layer's cache" : "working memory",
+                        device->max_binding_bytes);
+    return NIB_OK;
+}
+
+nib_status nib_allocate_context(nib_context *context, nib_error *err) {
+    const nib_model *model = context->model;
+    context_sizes sizes;
+    uint64_t room = room_beside(model->gpu, model->gpu->allocated);
+    NIB_TRY(choose_batch(model, context->options, room, &sizes, err));
+    // If other models and contexts leave no room for any batch, the driver may yet find some.
+    if (total_bytes(&sizes) > room)
+        NIB_TRY(choose_batch(model, context->options, room_beside(model->gpu, model->info.weight_bytes), &sizes, err));
+    NIB_TRY(check_fit(model, &sizes, err));
+
+    context->options = sizes.options;
+    context->memory = sizes.memory;
+    context->buffers.gpu = model->gpu;
+    nib_cache_params params = cache_params(model, &context->options);
+    nib_status status = nib_cache_create(&context->cache, &params, &context->buffers, err);
+    if (!status)
+        status = add_working_buffers(model, &context->options, &context->memory, &context->buffers, err);
+    if (status)
+        nib_error_prefix(err, "a context of %u tokens", context->options.tokens);
+    return status;
+}
+
+static nib_status estimate_for(const nib_model *model, uint64_t loading_bytes, const nib_context_options *theirs,
+                               nib_memory_estimate *estimate, nib_error *err) {
+    nib_context_options options;
+    context_sizes sizes;
+    NIB_TRY(nib_read_context_options(model, theirs, &options, err));
+    NIB_TRY(choose_batch(model, options, room_beside(model->gpu, model->info.weight_bytes), &sizes, err));
+    *estimate = (nib_memory_estimate){
+        .weight_bytes = model->info.weight_bytes,
+        .cache_bytes = sizes.cache.bytes,
+        .working_bytes = sizes.working.bytes,
+        .peak_bytes = nib_sat_add(model->info.weight_bytes, NIB_MAX(total_bytes(&sizes), loading_bytes)),
+        .binding_bytes = NIB_MAX(sizes.cache.largest, sizes.working.largest),
+        .batch = sizes.options.batch,
+    };
+    return NIB_OK;
+}
+
+nib_status nib_estimate_memory(nib_gpu *gpu, const char *path, const nib_model_options *model_options,
+                               const nib_context_options *context_options, nib_memory_estimate **estimate,
+                               nib_error *err) {
+    nib_model *model;
+    uint64_t loading_bytes;
+    *estimate = NULL;
+    NIB_TRY(nib_model_open_dry(gpu, path, model_options, &model, &loading_bytes, err));
+    nib_memory_estimate *made = NIB_NEW(nib_memory_estimate, 1);
+    nib_status status = made ? estimate_for(model, loading_bytes, context_options, made, err) : nib_out_of_memory(err);
+    nib_model_close(model);
+    if (status)
+        free(made);
+    else
+        *estimate = made;
+    return status;
+}

@@ -1,0 +1,16 @@
+// Choosing each step's rows, and handing its results to the sequences.
+#ifndef NIB_ENGINE_SCHEDULE_H
+#define NIB_ENGINE_SCHEDULE_H
+
+#include "engine/context.h"
+
+// Fills the next step's slot with what the sequences have waiting. NULL if there is no work, or no free slot.
+nib_slot *nib_fill_step(nib_context *context);
+
+// Fills the next step's slot, which has to be free, with up to `count` rows of one sequence and no outputs.
+nib_slot *nib_fill_step_from(nib_sequence *sequence, uint32_t count);
+
+// Hands a finished step's tokens to the sequences that still want them.
+void nib_deliver_step(const nib_slot *slot);
+
+#endif

@@ -1,0 +1,55 @@
+// A sequence: its tokens, how far the GPU has got with them, and what it is generating.
+//
+// Its counters are positions in one list of tokens. During a generation they stand like this:
+//
+//   0                        length         known           known + ahead
+//   |-- the caller has them --|-- received, --|-- being sampled --|
+//                                not taken       by steps in flight
+//
+// and the GPU's progress through the same list is:
+//
+//   0                 entered                   cache.length
+//   |-- run, or in flight --|-- found in the cache, --|-- waiting for a step
+//                              not yet entered in the
+//                              GPU's history and page table
+#ifndef NIB_ENGINE_SEQUENCE_H
+#define NIB_ENGINE_SEQUENCE_H
+
+#include "cache/sequence_cache.h"
+#include "nibble/nibble.h"
+
+typedef struct nib_generation {
+    nib_generate_params params;
+    nib_token *stop_tokens; // a copy of the caller's
+    uint32_t start;         // the position of its first token
+    uint32_t to_sample;     // how many tokens no step has been asked for yet
+    nib_logprob *logprobs;  // 1 + params.alternatives for each token from `start` on, or NULL
+    nib_outcome ending;     // what follows its last token
+    bool is_broken;         // the sampler met a NaN
+} nib_generation;
+
+struct nib_sequence {
+    nib_context *context; // NULL while it is not in use
+    nib_token *tokens;
+    uint32_t length, known, ahead, entered;
+    uint32_t appended; // the end of the last tokens that were appended, which are run even if nothing is generated
+    nib_sequence_cache cache;
+    size_t reused;      // how many tokens it has found in the cache
+    uint64_t epoch;     // changes when what is in flight is no longer wanted
+    uint64_t last_step; // the last that ran any of its rows, counting from 1
+    nib_generation generation;
+};
+
+// How many rows it has waiting for a step.
+uint32_t nib_sequence_waiting(const nib_sequence *sequence);
+
+// Ends any generation, and forgets all but the first `known` tokens.
+void nib_sequence_cut(nib_sequence *sequence, uint32_t known);
+
+// Keeps its tokens, but has those from `position` on run again. Where the cache cannot go on from there, more are.
+void nib_sequence_rewind(nib_sequence *sequence, uint32_t position);
+
+// Takes the result of a step.
+void nib_sequence_receive(nib_sequence *sequence, nib_token token, const nib_logprob *logprobs);
+
+#endif

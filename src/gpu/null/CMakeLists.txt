@@ -1,0 +1,2 @@
+# Only tests link it.
+nibble_layer(nib_null null.c)

@@ -1,0 +1,182 @@
+#include "model/placing.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/arith.h"
+#include "base/error.h"
+#include "model/quant.h"
+
+enum { ALTERNATING_ROWS = 4 };
+
+static const nib_tensor *part_of(const nib_placer *p, nib_joined j, uint32_t part) {
+    return nib_checkpoint_weight(p->checkpoint, j.roles[part], j.layer);
+}
+
+void *nib_place_words(nib_placer *p, uint32_t count, nib_span *span) {
+    uint64_t offset = p->vector_bytes, size = count * (uint64_t)sizeof(uint32_t);
+    p->vector_bytes += NIB_ROUND_UP(size, NIB_ANY_SPAN_ALIGNMENT);
+    *span = nib_subspan(p->uploads->vectors, offset, size);
+    return p->uploads->vector_image ? p->uploads->vector_image + offset : NULL;
+}
+
+nib_status nib_place_norms(nib_placer *p, nib_joined norms, nib_span *span, nib_error *err) {
+    const nib_tensor *first = part_of(p, norms, 0);
+    float *values = first ? nib_place_words(p, norms.count * first->rows, span) : NULL;
+    for (uint32_t part = 0; values && part < norms.count; part++, values += first->rows)
+        NIB_TRY(nib_tensor_read(part_of(p, norms, part), 0, first->rows, NIB_LAYOUT_F32, values, err));
+    return NIB_OK;
+}
+
+static bool is_same_order(const nib_tensor *a, const nib_tensor *b) {
+    return a->order == b->order ||
+           (a->order && b->order && memcmp(a->order, b->order, a->cols * sizeof *a->order) == 0);
+}
+
+// Matrices that follow one another, and have the same order, share its spans.
+static nib_column_order place_order(nib_placer *p, const nib_tensor *tensor) {
+    if (!tensor->order)
+        return (nib_column_order){0};
+    if (p->ordered && p->ordered->cols == tensor->cols && is_same_order(p->ordered, tensor))
+        return p->order;
+    uint32_t padded = NIB_ROUND_UP(tensor->cols, NIB_BLOCK_VALUES);
+    uint32_t *sources = nib_place_words(p, padded, &p->order.sources);
+    uint32_t *places = nib_place_words(p, padded, &p->order.places);
+    for (uint32_t i = 0; sources && places && i < padded; i++) {
+        sources[i] = i < tensor->cols ? tensor->order[i] : i;
+        places[sources[i]] = i;
+    }
+    p->ordered = tensor;
+    return p->order;
+}
+
+bool nib_are_alike(const nib_placer *p, nib_role first, nib_role second, uint32_t layer) {
+    const nib_tensor *a = nib_checkpoint_weight(p->checkpoint, first, layer);
+    const nib_tensor *b = nib_checkpoint_weight(p->checkpoint, second, layer);
+    return nib_quant_layout(p->quant, first, a) == nib_quant_layout(p->quant, second, b) &&
+           a->group_size == b->group_size && a->scale_type == b->scale_type && is_same_order(a, b);
+}
+
+// The rows of one tensor stand in runs, between which are the other tensor's if they alternate.
+static nib_status read_bias(const nib_tensor *bias, nib_joined j, uint32_t run, float *values, nib_error *err) {
+    uint32_t count = j.row_order ? 1 : run;
+    for (uint32_t row = 0; row < bias->rows; row += count)
+        NIB_TRY(nib_tensor_read(bias, j.row_order ? j.row_order[row] : row, count, NIB_LAYOUT_F32,
+                                values + (size_t)row / run * run + row, err));
+    return NIB_OK;
+}
+
+// A tensor without a bias has zeros, if one that it is joined with has a bias.
+static nib_status place_bias(nib_placer *p, nib_joined j, nib_matrix *matrix, nib_error *err) {
+    bool has_any = false;
+    for (uint32_t part = 0; part < j.count; part++)
+        has_any |= nib_checkpoint_bias(p->checkpoint, j.roles[part], j.layer) != NULL;
+    float *values = has_any ? nib_place_words(p, matrix->rows, &matrix->bias) : NULL;
+    for (uint32_t part = 0; values && part < j.count; part++) {
+        const nib_tensor *bias = nib_checkpoint_bias(p->checkpoint, j.roles[part], j.layer);
+        uint32_t run = j.alternates ? ALTERNATING_ROWS : part_of(p, j, part)->rows;
+        if (bias)
+            NIB_TRY(read_bias(bias, j, run, values, err));
+        values += run;
+    }
+    return NIB_OK;
+}
+
+// The rows that a segment takes of a tensor whose own start at `start` in the stack.
+static nib_upload stacked_upload(const nib_tensor *tensor, uint32_t start, const nib_segment *segment) {
+    uint32_t first = NIB_MAX(start, segment->first_row);
+    uint32_t end = NIB_MIN(start + tensor->rows, segment->first_row + segment->rows),
+             rows = end > first ? end - first : 0;
+    uint64_t row_bytes = segment->format.row_bytes;
+    return (nib_upload){
+        .tensor = tensor,
+        .first_row = first - start,
+        .job = {.rows = rows,
+                .prepared = nib_subspan(segment->span, (first - segment->first_row) * row_bytes, rows * row_bytes)},
+    };
+}
+
+static nib_upload alternating_upload(const nib_tensor *tensor, uint32_t part, const nib_segment *segment) {
+    return (nib_upload){
+        .tensor = tensor,
+        .first_row = segment->first_row / 2,
+        .job = {.rows = segment->rows / 2, .prepared = segment->span, .interleave = part + 1},
+    };
+}
+
+static nib_status list_uploads(nib_placer *p, nib_joined j, const nib_segment *segment, nib_error *err) {
+    nib_uploads *uploads = p->uploads;
+    for (uint32_t part = 0, start = 0; part < j.count; start += part_of(p, j, part++)->rows) {
+        const nib_tensor *tensor = part_of(p, j, part);
+        nib_upload upload =
+            j.alternates ? alternating_upload(tensor, part, segment) : stacked_upload(tensor, start, segment);
+        upload.job.format = segment->format;
+        upload.job.order = segment->order.sources;
+        upload.job.row_places = j.row_places;
+        if (!NIB_RESERVE(uploads->items, uploads->capacity, uploads->count + 1))
+            return nib_out_of_memory(err);
+        uploads->items[uploads->count++] = upload;
+    }
+    return NIB_OK;
+}
+
+static nib_status format_of(const nib_placer *p, nib_role role, uint32_t layer, nib_weight_format *format,
+                            nib_error *err) {
+    const nib_tensor *tensor = nib_checkpoint_weight(p->checkpoint, role, layer);
+    nib_weight_shape shape = {
+        .layout = nib_quant_layout(p->quant, role, tensor),
+        .cols = tensor->cols,
+        .group_size = tensor->group_size,
+        .scale_type = tensor->scale_type,
+    };
+    return nib_weight_format_of(&shape, format, err);
+}
+
+nib_status nib_segment_capacity(const nib_placer *p, nib_role role, uint32_t layer, uint64_t *rows, nib_error *err) {
+    nib_weight_format format;
+    NIB_TRY(format_of(p, role, layer, &format, err));
+    uint64_t binding = p->model->gpu ? p->model->gpu->info.max_binding_bytes : UINT64_MAX;
+    *rows = binding / format.row_bytes / NIB_SEGMENT_ROWS * NIB_SEGMENT_ROWS;
+    if (*rows == 0)
+        return nib_fail(err, NIB_UNSUPPORTED, "%d rows of %s do not fit this GPU's largest binding, %" PRIu64 " bytes",
+                        NIB_SEGMENT_ROWS, nib_checkpoint_weight(p->checkpoint, role, layer)->name, binding);
+    return NIB_OK;
+}
+
+// Adds rows that are like those of one part to a matrix, in as few segments as the device's bindings allow.
+static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint32_t rows, nib_matrix *matrix,
+                               nib_error *err) {
+    nib_segment segment = {.first_row = matrix->rows, .order = place_order(p, part_of(p, j, part))};
+    uint64_t capacity;
+    NIB_TRY(format_of(p, j.roles[part], j.layer, &segment.format, err));
+    NIB_TRY(nib_segment_capacity(p, j.roles[part], j.layer, &capacity, err));
+    for (matrix->rows += rows; segment.first_row < matrix->rows; segment.first_row += segment.rows) {
+        segment.rows = (uint32_t)NIB_MIN(capacity, matrix->rows - segment.first_row);
+        nib_segment *segments = realloc(matrix->segments, (matrix->segment_count + 1) * sizeof *segments);
+        if (!segments)
+            return nib_out_of_memory(err);
+        matrix->segments = segments;
+        NIB_TRY(
+            nib_buffers_add(&p->model->buffers, (uint64_t)segment.rows * segment.format.row_bytes, &segment.span, err));
+        segments[matrix->segment_count++] = segment;
+        NIB_TRY(list_uploads(p, j, &segment, err));
+    }
+    return NIB_OK;
+}
+
+nib_status nib_place_matrix(nib_placer *p, nib_joined j, nib_matrix *matrix, nib_error *err) {
+    nib_model *model = p->model;
+    if (!nib_reserve((void *)&model->matrices, &model->matrix_capacity, model->matrix_count + 1, sizeof(nib_matrix *)))
+        return nib_out_of_memory(err);
+    model->matrices[model->matrix_count++] = matrix;
+    *matrix = (nib_matrix){.cols = part_of(p, j, 0)->cols};
+    for (uint32_t part = 0; part < j.count;) {
+        uint32_t first = part, rows = 0;
+        for (; part < j.count && nib_are_alike(p, j.roles[first], j.roles[part], j.layer); part++)
+            rows += part_of(p, j, part)->rows;
+        NIB_TRY(add_segments(p, j, first, rows, matrix, err));
+    }
+    return place_bias(p, j, matrix, err);
+}

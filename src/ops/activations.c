@@ -1,0 +1,119 @@
+#include "ops/activations.h"
+
+#include "base/arith.h"
+#include "kernels/product/matrices.h"
+#include "ops/shaders.h"
+
+// With cooperative matrices, many rows are f16. With integer dot products, one row is int16, because its product is
+// bound by memory and has time for twice the bits, and several rows are int8. All else is f32.
+static nib_activation_format fastest_format(const nib_step *step, nib_reader reader, uint32_t rows) {
+    if (!reader.matrix)
+        return NIB_ACT_NONE;
+    if (!nib_is_matvec(step->plan, rows) && nib_has_matrix_product(step->plan->gpu))
+        return NIB_ACT_F16;
+    bool has_integers = step->plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT;
+    for (size_t i = 0; i < reader.matrix->segment_count; i++)
+        has_integers &= nib_weight_has_bytes(&reader.matrix->segments[i].format);
+    return !has_integers ? NIB_ACT_F32 : rows == 1 ? NIB_ACT_I16 : NIB_ACT_I8;
+}
+
+static nib_span order_of(nib_reader reader) {
+    return reader.matrix ? reader.matrix->segments[0].order.sources : (nib_span){0};
+}
+
+// A block of scattered values has many writers, so none of them can round it. One row can stay f32, since its reader
+// then rounds it as it loads.
+nib_activation_format nib_format_to_emit(const nib_step *step, nib_reader reader, uint32_t rows) {
+    if (order_of(reader).size)
+        return rows == 1 ? NIB_ACT_F32 : NIB_ACT_NONE;
+    return fastest_format(step, reader, rows);
+}
+
+nib_activations nib_new_activations(nib_step *step, nib_reader reader, nib_activation_format format, uint32_t rows) {
+    if (!reader.matrix)
+        return (nib_activations){.rows = rows};
+    uint64_t spare_rows = nib_may_know_fragments(step->plan->gpu) ? NIB_MAX_TILE_TOKENS : 0;
+    return (nib_activations){
+        .span = nib_step_take(step, (rows + spare_rows) * nib_activation_row_bytes(reader.matrix->cols)),
+        .format = format,
+        .rows = rows,
+        .norm = reader.norm,
+        .order = order_of(reader),
+    };
+}
+
+// What stage.comp is to do before it writes the activations.
+typedef struct conversion {
+    nib_span source; // f32 [rows][cols]
+    uint32_t cols;
+    bool picks_outputs;
+    nib_span added, added_norm; // unless they are empty, source += norm(added)
+} conversion;
+
+// A workgroup takes a row, and a thread four values at a time. With few rows the workgroups are large, to keep the GPU
+// busy.
+static uint32_t count_threads(const nib_plan *plan, uint32_t rows, uint32_t cols) {
+    enum { USUAL_THREADS = 256, BLOCK_THREADS = NIB_BLOCK_VALUES / 4 };
+    const nib_tuning *tuning = &plan->gpu->tuning;
+    uint32_t wanted = NIB_MAX(tuning->busy_threads / rows, USUAL_THREADS),
+             most = NIB_MIN(tuning->max_threads, cols / 4);
+    return nib_plan_threads(plan, NIB_MAX(NIB_MIN(wanted, most), BLOCK_THREADS));
+}
+
+static nib_activations convert(nib_step *step, conversion job, nib_reader reader) {
+    uint32_t rows = job.picks_outputs ? step->shape.outputs : step->shape.rows;
+    nib_activations result = nib_new_activations(step, reader, fastest_format(step, reader, rows), rows);
+    bool adds = job.added_norm.size != 0;
+    if (!reader.matrix && !adds)
+        return result;
+    if (!job.picks_outputs)
+        result.source = job.source;
+    // A binding that the shader could write needs a span, even if these constants leave it alone.
+    nib_span written = reader.matrix ? result.span : nib_step_take(step, sizeof(float));
+    nib_stage_args args = {
+        .constants = {.emit = result.format,
+                      .has_norm = reader.norm.size != 0,
+                      .picks = job.picks_outputs,
+                      .gathers = result.order.size != 0,
+                      .adds = adds},
+        .params = {.cols = job.cols, .epsilon = step->norm_epsilon},
+        .bindings = {.source = job.source,
+                     .norm_weights = reader.norm,
+                     .outputs = step->memory->outputs,
+                     .added = job.added,
+                     .emitted = written,
+                     .added_weights = job.added_norm,
+                     .total = adds ? job.source : written,
+                     .order = result.order},
+    };
+    const char *callers_stage = step->plan->stage;
+    step->plan->stage = "norm and round";
+    nib_plan_call(step->plan,
+                  &(nib_call){NIB_SHADER(stage, &args), .threads = count_threads(step->plan, rows, job.cols),
+                              .groups = rows, .bytes = (double)(sizeof(float) + sizeof(uint16_t)) * rows * job.cols});
+    step->plan->stage = callers_stage;
+    return result;
+}
+
+nib_activations nib_convert_rows(nib_step *step, nib_span source, nib_reader reader) {
+    return convert(step, (conversion){.source = source, .cols = reader.matrix ? reader.matrix->cols : 0}, reader);
+}
+
+nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_span norm, nib_reader reader) {
+    conversion job = {.source = step->memory->residual, .cols = cols, .added = added, .added_norm = norm};
+    return convert(step, job, reader);
+}
+
+nib_activations nib_op_pick_outputs(nib_step *step, nib_reader reader) {
+    conversion job = {.source = step->memory->residual, .cols = reader.matrix->cols, .picks_outputs = true};
+    return convert(step, job, reader);
+}
+
+// Matrices that read one input nearly always have one order, so this is rare.
+nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segment segment) {
+    nib_span order = segment.order.sources;
+    if (order.size == input.order.size && order.offset == input.order.offset)
+        return input;
+    nib_matrix alone = {.segments = &segment, .segment_count = 1, .rows = segment.rows, .cols = segment.format.cols};
+    return nib_convert_rows(step, input.source, (nib_reader){.matrix = &alone, .norm = input.norm});
+}

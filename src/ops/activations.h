@@ -1,0 +1,47 @@
+// Activations: what an op returns, for any number of matrices to read.
+//
+// An op is told the first reader of its result. For a few rows its last dispatch then writes the result normed, rounded
+// and ordered as that reader wants it, which is why a layer takes only five dispatches. Otherwise a dispatch of
+// stage.comp does that.
+#ifndef NIB_OPS_ACTIVATIONS_H
+#define NIB_OPS_ACTIVATIONS_H
+
+#include "ops/matrix.h"
+#include "ops/step.h"
+
+// A matrix, behind an RMS norm if there is one.
+typedef struct nib_reader {
+    const nib_matrix *matrix; // NULL if nothing reads the result
+    nib_span norm;            // its weights, f32 [cols], or empty
+} nib_reader;
+
+typedef struct nib_activations {
+    nib_span span;
+    nib_activation_format format; // NIB_ACT_NONE if there is no reader
+    uint32_t rows;
+    nib_span norm;        // the weights by which they have been multiplied, or empty
+    bool is_norm_pending; // they have yet to be divided by their root mean square, which the reader does
+    nib_span order;       // of their columns, as in nib_column_order.sources
+    nib_span source;      // the same rows as plain f32 and before the norm, or empty if they were not kept so
+} nib_activations;
+
+// The format in which the dispatch that computes `rows` rows can itself write them for `reader`, scattered if that has
+// an order. NIB_ACT_NONE if it has to leave that to nib_convert_rows.
+nib_activation_format nib_format_to_emit(const nib_step *step, nib_reader reader, uint32_t rows);
+
+// Takes scratch for activations that the caller's dispatches will write.
+nib_activations nib_new_activations(nib_step *step, nib_reader reader, nib_activation_format format, uint32_t rows);
+
+// Makes activations of the step's rows, which are f32 in `source`.
+nib_activations nib_convert_rows(nib_step *step, nib_span source, nib_reader reader);
+
+// The same for the residual, after residual += norm(added), where `added` is f32 [rows][cols].
+nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_span norm, nib_reader reader);
+
+// The residual of those rows that are the step's outputs.
+nib_activations nib_op_pick_outputs(nib_step *step, nib_reader reader);
+
+// The same activations, if their columns are in the segment's order, and otherwise new ones from their source.
+nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segment segment);
+
+#endif

@@ -1,0 +1,28 @@
+// Attention over a paged KV cache.
+#ifndef NIB_OPS_ATTENTION_ATTENTION_H
+#define NIB_OPS_ATTENTION_ATTENTION_H
+
+#include "formats/settings.h"
+#include "ops/activations.h"
+
+// How the input becomes queries, keys and values.
+typedef struct nib_qkv {
+    nib_matrix matrix;   // Q's rows, then K's, then V's
+    nib_span head_norms; // f32 [Q, K][head_size], or empty
+    nib_span rope;       // u32 [head_size / 2]: each pair's angle for one position, in 2^-32 turns
+} nib_qkv;
+
+// What a token takes of a layer's cache: its keys and its values, in f16.
+static inline uint32_t nib_attention_token_bytes(const nib_attention_settings *settings) {
+    return 2 * settings->kv_heads * settings->head_size * (uint32_t)sizeof(uint16_t);
+}
+
+// Writes the rows' keys and values to the cache, and returns their queries as f32 [rows][heads][head_size].
+nib_span nib_op_qkv(nib_step *step, const nib_attention_settings *settings, const nib_qkv *weights,
+                    const nib_layer_cache *cache, nib_activations input);
+
+// softmax(queries * keys) * values, over the keys up to each row's own that are in its window.
+nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *settings, const nib_layer_cache *cache,
+                              nib_span queries, nib_reader next);
+
+#endif

@@ -1,0 +1,31 @@
+// A model's matrix on the GPU.
+#ifndef NIB_OPS_MATRIX_H
+#define NIB_OPS_MATRIX_H
+
+#include "kernels/product/weight.h"
+
+enum { NIB_SEGMENT_ROWS = 64 }; // a matrix is cut only at multiples of this, or where its type changes
+
+// A matrix may keep its columns in another order than its input's. Both spans are u32, padded to whole blocks of 32
+// with columns that stay where they are, or else empty.
+typedef struct nib_column_order {
+    nib_span sources; // for each of the matrix's columns, the input's
+    nib_span places;  // the reverse
+} nib_column_order;
+
+// Rows of a matrix that are of one type and fit in one binding. Most matrices are one segment.
+typedef struct nib_segment {
+    nib_weight_format format;
+    nib_span span;
+    uint32_t first_row, rows;
+    nib_column_order order; // segments that read one input in the same order have the same spans
+} nib_segment;
+
+typedef struct nib_matrix {
+    nib_segment *segments;
+    size_t segment_count;
+    uint32_t rows, cols;
+    nib_span bias; // f32 [rows], or empty
+} nib_matrix;
+
+#endif

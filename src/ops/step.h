@@ -1,0 +1,62 @@
+// A step: one run of the model over some rows, each of which is a token of some sequence. Ops append their dispatches
+// to its plan. The plan depends on the step's shape alone; which tokens, positions and pages it has is in its tables.
+#ifndef NIB_OPS_STEP_H
+#define NIB_OPS_STEP_H
+
+#include "gpu/backend.h"
+#include "kernels/product/step.h"
+#include "ops/sample/shaders.h"
+#include "ops/scratch.h"
+
+typedef enum nib_sampling { NIB_SAMPLE_NONE, NIB_SAMPLE_GREEDY, NIB_SAMPLE_RANDOM } nib_sampling;
+
+typedef struct nib_step_shape {
+    uint32_t rows;    // 0 for more logits of the step before
+    uint32_t outputs; // rows whose logits are wanted; if as many as there are rows, they are the rows in order
+    uint32_t keys;    // no row attends to more
+    nib_sampling sampling;
+    bool has_logprobs;
+    bool only_enters; // the rows were found in the cache, and only go into the history and the page tables
+} nib_step_shape;
+
+// Where one layer keeps what it needs of earlier tokens. A span is empty if it keeps no such thing.
+typedef struct nib_layer_cache {
+    nib_span keys_and_values; // f16 [page][KV head][keys, values][NIB_PAGE_TOKENS][head size]
+    bool has_window_pages;    // its pages are the rows' `window_page`, and not their `page`
+    nib_span states;          // [slot][the layer's state]; see the rows' `state_before` and `state_after`
+} nib_layer_cache;
+
+// A context's working memory.
+typedef struct nib_step_memory {
+    nib_span tables;              // the next two, which the host fills for each step
+    nib_span outputs;             // nib_step_output [max_outputs]
+    nib_span rows;                // nib_step_row [batch]
+    nib_span history;             // u32 [sequence][history_stride]: tokens, by position
+    nib_span pages, window_pages; // u32 [sequence][page_stride]: the page tables
+    nib_span residual;            // f32 [batch][width]
+    nib_span logits;              // f32 [max_outputs][vocabulary]
+    nib_span results;             // u32 [max_outputs]: the sampled tokens
+    nib_span logprobs;            // nib_logprob [max_outputs][NIB_LOGPROB_ENTRIES]: the sampled one, then the best
+    nib_arenas scratch;
+    uint32_t max_outputs, history_stride, page_stride;
+} nib_step_memory;
+
+// A step while it is being planned.
+typedef struct nib_step {
+    nib_plan *plan;
+    const nib_step_memory *memory;
+    nib_step_shape shape;
+    nib_scratch scratch;
+    float norm_epsilon;
+} nib_step;
+
+static inline nib_span nib_step_take(nib_step *step, uint64_t size) {
+    return nib_scratch_take(&step->scratch, size, step->plan);
+}
+
+// Scratch for f32 [the step's rows][cols].
+static inline nib_span nib_step_take_rows(nib_step *step, uint64_t cols) {
+    return nib_step_take(step, step->shape.rows * cols * sizeof(float));
+}
+
+#endif

@@ -1,0 +1,104 @@
+// engine_planning MODEL: a context's memory and plans, for several kinds of GPU, on the back end that runs nothing.
+#include "base/arith.h"
+#include "gpu/fallback.h"
+#include "gpu/null/null.h"
+#include "nibble/nibble.h"
+#include "unit.h"
+
+enum { EVERY_FEATURE = NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX | NIB_FEATURE_F16 };
+
+static const char *model_path;
+static const nib_null_device DEVICES[] = {
+    {.vendor = NIB_VENDOR_NVIDIA, .features = EVERY_FEATURE},
+    {.vendor = NIB_VENDOR_AMD, .features = EVERY_FEATURE},
+    {.limits = {.max_binding_bytes = 2 << 20, .max_invocations = 128, .max_shared_bytes = 16 << 10}},
+};
+
+static void run_steps_of_every_shape(nib_context *context, uint32_t vocabulary) {
+    enum { TOKENS = 75 };
+    nib_sequence *s;
+    float *logits = must_alloc((size_t)TOKENS * vocabulary, sizeof *logits);
+    ASSERT_OK(nib_context_compile(context, &err));
+    ASSERT_OK(nib_sequence_create(context, &s, &err));
+    ASSERT_OK(nib_sequence_append(s, (nib_token[TOKENS]){0}, TOKENS, &err));
+    for (uint32_t first = 0; first < TOKENS; first++)
+        ASSERT_OK(nib_sequence_logits(s, first, TOKENS - first, logits, &err));
+    nib_sequence_destroy(s);
+    free(logits);
+}
+
+// Scratch is sized once, and planning fails if an op finds none.
+static void scratch_suits_every_step_as_features_are_given_up(void **state) {
+    static const nib_context_options OPTIONS[] = {{.tokens = 600, .sequences = 1, .batch = 70},
+                                                  {.tokens = 600, .sequences = 40, .batch = 40},
+                                                  {.tokens = 100, .sequences = 3, .batch = 1}};
+    (void)state;
+    for (size_t i = 0; i < NIB_COUNT(DEVICES) * NIB_COUNT(OPTIONS); i++) {
+        nib_gpu *gpu;
+        nib_model *model;
+        nib_context *context;
+        nib_context_options options = OPTIONS[i % NIB_COUNT(OPTIONS)];
+        options.struct_size = sizeof options;
+        ASSERT_OK(nib_null_open(&DEVICES[i / NIB_COUNT(OPTIONS)], &gpu, &err));
+        ASSERT_OK(nib_model_open(gpu, model_path, NULL, &model, &err));
+        ASSERT_OK(nib_context_create(model, &options, &context, &err));
+        for (bool is_bare = false; !is_bare; nib_gpu_give_up(gpu, gpu->info.features, "this is a test")) {
+            is_bare = gpu->info.features == 0;
+            run_steps_of_every_shape(context, nib_model_get_info(model)->vocabulary);
+        }
+        nib_context_destroy(context);
+        nib_model_close(model);
+        nib_gpu_close(gpu);
+    }
+}
+
+// Returns the estimate, after checking it against what opening the model and creating the context really do.
+static nib_memory_estimate compare_with_estimate(nib_null_device device, uint64_t memory_bytes) {
+    nib_gpu *gpu;
+    nib_model *model;
+    nib_context *context = NULL;
+    nib_memory_estimate *made;
+    nib_context_options options = {.struct_size = sizeof options, .tokens = 512, .sequences = 2};
+    device.limits.max_memory_bytes = memory_bytes;
+    ASSERT_OK(nib_null_open(&device, &gpu, &err));
+    ASSERT_OK(nib_estimate_memory(gpu, model_path, NULL, &options, &made, &err));
+    nib_memory_estimate estimate = *made;
+    nib_free(made);
+    nib_status status = nib_model_open(gpu, model_path, NULL, &model, NULL);
+    if (!status)
+        status = nib_context_create(model, &options, &context, NULL);
+    assert_int_equal(status, estimate.peak_bytes <= gpu->info.memory_bytes ? NIB_OK : NIB_NO_MEMORY);
+    if (!status)
+        assert_int_equal(gpu->allocated, estimate.weight_bytes + estimate.cache_bytes + estimate.working_bytes);
+    nib_context_destroy(context);
+    nib_model_close(model);
+    nib_gpu_close(gpu);
+    return estimate;
+}
+
+static void the_estimate_is_exact_and_the_batch_shrinks_to_fit(void **state) {
+    (void)state;
+    for (size_t i = 0; i < NIB_COUNT(DEVICES); i++) {
+        nib_memory_estimate last = compare_with_estimate(DEVICES[i], 0);
+        assert_true(last.batch > 1);
+        while (last.batch > 1) {
+            uint64_t used = last.weight_bytes + last.cache_bytes + last.working_bytes;
+            assert_int_equal(compare_with_estimate(DEVICES[i], used).batch, last.batch);
+            nib_memory_estimate tighter = compare_with_estimate(DEVICES[i], used - 1);
+            assert_true(tighter.batch < last.batch);
+            last = tighter;
+        }
+        compare_with_estimate(DEVICES[i], last.peak_bytes);
+        compare_with_estimate(DEVICES[i], last.peak_bytes - 1);
+    }
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(scratch_suits_every_step_as_features_are_given_up),
+        cmocka_unit_test(the_estimate_is_exact_and_the_batch_shrinks_to_fit),
+    };
+    assert_int_equal(argc, 2);
+    model_path = argv[1];
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,271 @@
+#include "engine/toy.h"
+
+#include "base/arith.h"
+#include "gpu/null/null.h"
+#include "kernels/plans.h"
+#include "ops/shaders.h"
+
+static uint64_t add_token(uint64_t hash, nib_token token) {
+    hash ^= token;
+    return random_u64(&hash);
+}
+
+static uint64_t hash_of(const nib_token *tokens, size_t count) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++)
+        hash = add_token(hash, tokens[i]);
+    return hash;
+}
+
+static float logit_of(uint64_t hash) {
+    return (float)(hash >> 40);
+}
+
+nib_token toy_next(const nib_token *tokens, size_t count) {
+    return hash_of(tokens, count) % TOY_TOKENS;
+}
+
+float toy_logit(const nib_token *tokens, size_t count) {
+    return logit_of(hash_of(tokens, count));
+}
+
+static nib_token *history_of(const toy *t, uint32_t sequence) {
+    const nib_step_memory *memory = &t->context->memory;
+    return (nib_token *)nib_null_bytes(memory->history) + (size_t)sequence * memory->history_stride;
+}
+
+static uint32_t *page_table(const toy *t, uint32_t sequence, bool of_window) {
+    const nib_step_memory *memory = &t->context->memory;
+    return (uint32_t *)nib_null_bytes(of_window ? memory->window_pages : memory->pages) +
+           (size_t)sequence * memory->page_stride;
+}
+
+static uint64_t *item_of(nib_span span, uint64_t index) {
+    if (index >= span.size / sizeof(uint64_t))
+        STOP("item %llu is outside its buffer", (unsigned long long)index);
+    return (uint64_t *)nib_null_bytes(span) + index;
+}
+
+static uint64_t *key_at(const nib_layer_cache *cache, uint32_t page, uint32_t position) {
+    return item_of(cache->keys_and_values, (uint64_t)page * NIB_PAGE_TOKENS + position % NIB_PAGE_TOKENS);
+}
+
+// What embed.comp does.
+static void enter_rows(toy *t, uint32_t count) {
+    const nib_step_row *rows = nib_null_bytes(t->context->memory.rows);
+    for (const nib_step_row *row = rows; row < rows + count; row++) {
+        assert_true(row->position < t->context->memory.history_stride);
+        if (row->token != NIB_SAMPLED_TOKEN)
+            history_of(t, row->sequence)[row->position] = row->token;
+        if (row->position % NIB_PAGE_TOKENS == 0) {
+            page_table(t, row->sequence, false)[row->position / NIB_PAGE_TOKENS] = row->page;
+            page_table(t, row->sequence, true)[row->position / NIB_PAGE_TOKENS] = row->window_page;
+        }
+        t->residual[row - rows] = 0;
+    }
+    t->entered_rows = count;
+}
+
+static bool starts_sequence(const nib_step_row *rows, uint32_t index) {
+    return index == 0 || rows[index].sequence != rows[index - 1].sequence;
+}
+
+// Checks all the keys that the rows from `first` to `last`, which are of one sequence, attend to.
+static void attend(const toy *t, uint32_t layer, const nib_step_row *first, const nib_step_row *last) {
+    const nib_layer_cache *cache = &t->context->cache.layers[layer];
+    const nib_token *history = history_of(t, first->sequence);
+    const uint32_t *pages = page_table(t, first->sequence, cache->has_window_pages);
+    uint32_t window = t->model->keeps[layer].window;
+    uint64_t hash = 0;
+    for (uint32_t position = 0; position <= last->position; position++) {
+        hash = add_token(hash, history[position]);
+        bool is_seen = !window || position + window > first->position;
+        if (is_seen && *key_at(cache, pages[position / NIB_PAGE_TOKENS], position) != hash)
+            STOP("layer %u has a wrong key at %u, for the row at %u", layer, position, last->position);
+    }
+}
+
+// As on a GPU, all the rows are written before any attends.
+static void run_attention(const toy *t, uint32_t layer, const nib_step_row *rows, uint32_t count) {
+    const nib_layer_cache *cache = &t->context->cache.layers[layer];
+    for (uint32_t i = 0; i < count; i++)
+        *key_at(cache, cache->has_window_pages ? rows[i].window_page : rows[i].page, rows[i].position) = t->residual[i];
+    for (uint32_t first = 0, end = 1; first < count; end++) {
+        if (end == count || starts_sequence(rows, end)) {
+            attend(t, layer, &rows[first], &rows[end - 1]);
+            first = end;
+        }
+    }
+}
+
+// A GPU takes a step's sequences in any order, so no slot that one writes may be one that another reads.
+static void run_recurrence(const toy *t, nib_span states, const nib_step_row *rows, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        *item_of(states, rows[i].state_after) = 0;
+    uint64_t state = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (starts_sequence(rows, i))
+            state = rows[i].state_before == NIB_NO_SLOT ? 0 : *item_of(states, rows[i].state_before);
+        state = add_token(state, history_of(t, rows[i].sequence)[rows[i].position]);
+        if (state != t->residual[i])
+            STOP("the state after position %u is not the one that its tokens give", rows[i].position);
+        *item_of(states, rows[i].state_after) = state;
+    }
+}
+
+static void run_layers(toy *t) {
+    const nib_step_row *rows = nib_null_bytes(t->context->memory.rows);
+    uint32_t count = t->entered_rows;
+    for (uint32_t i = 0; i < count; i++) {
+        const nib_token *history = history_of(t, rows[i].sequence);
+        assert_true(starts_sequence(rows, i) || rows[i].position == rows[i - 1].position + 1);
+        uint64_t before = starts_sequence(rows, i) ? hash_of(history, rows[i].position) : t->residual[i - 1];
+        t->residual[i] = add_token(before, history[rows[i].position]);
+    }
+    for (uint32_t layer = 0; layer < t->model->info.layers; layer++) {
+        if (t->model->keeps[layer].token_bytes)
+            run_attention(t, layer, rows, count);
+        if (t->model->keeps[layer].state_bytes)
+            run_recurrence(t, t->context->cache.layers[layer].states, rows, count);
+    }
+    t->rows_run += count;
+    t->steps_run++;
+    t->entered_rows = 0;
+}
+
+// The table's entries past the step's outputs are old ones, whose logits nobody reads.
+static void write_logits(const toy *t) {
+    const nib_step_memory *memory = &t->context->memory;
+    const nib_step_output *outputs = nib_null_bytes(memory->outputs);
+    float *logits = nib_null_bytes(memory->logits);
+    for (size_t i = 0; i < memory->max_outputs; i++)
+        logits[i * t->model->info.vocabulary] = logit_of(t->residual[outputs[i].row]);
+}
+
+static void sample(const toy *t, uint32_t count) {
+    const nib_step_memory *memory = &t->context->memory;
+    const nib_step_output *outputs = nib_null_bytes(memory->outputs);
+    nib_token *results = nib_null_bytes(memory->results);
+    nib_logprob *logprobs = nib_null_bytes(memory->logprobs);
+    for (size_t i = 0; i < count; i++) {
+        assert_true(outputs[i].position + 1 < memory->history_stride);
+        results[i] = t->residual[outputs[i].row] % TOY_TOKENS;
+        history_of(t, outputs[i].sequence)[outputs[i].position + 1] = results[i];
+        logprobs[i * NIB_LOGPROB_ENTRIES].token = results[i];
+    }
+}
+
+static bool is_last_sampling_pass(const nib_dispatch *d) {
+    nib_sample_args args;
+    memcpy(&args.constants, d->pipeline->key.own, sizeof args.constants);
+    return d->pipeline->key.shader == &nib_shader_sample && args.constants.pass == NIB_PASS_PICK;
+}
+
+static void run_dispatch(void *user, const nib_dispatch *dispatch) {
+    toy *t = user;
+    nib_dispatch d = *dispatch;
+    if (!t->context) // the model is loading
+        return;
+    if (strcmp(d.stage, "transfers") == 0) {
+        nib_span to = *nib_stream_destination(&d);
+        memcpy(nib_null_bytes(to), nib_null_bytes(*nib_stream_source(&d)), (size_t)to.size);
+    } else if (d.pipeline->key.shader == &nib_shader_embed) {
+        enter_rows(t, nib_dispatch_groups(&d));
+    } else if (strcmp(d.stage, "qkv") == 0 && t->entered_rows) {
+        run_layers(t);
+    } else if (strcmp(d.stage, "logits") == 0) {
+        write_logits(t);
+    } else if (is_last_sampling_pass(&d)) {
+        sample(t, nib_dispatch_groups(&d));
+    }
+}
+
+static bool has_progressed(void *user) {
+    return random_below(&((toy *)user)->seed, 2);
+}
+
+toy *toy_open(const char *path, toy_layers layers, nib_context_options options, uint64_t seed) {
+    toy *t = must_alloc(1, sizeof *t);
+    t->seed = seed;
+    ASSERT_OK(nib_null_open(&(nib_null_device){.run = run_dispatch, .has_progressed = has_progressed, .user = t},
+                            &t->gpu, &err));
+    ASSERT_OK(nib_model_open(t->gpu, path, NULL, &t->model, &err));
+    assert_int_equal(t->model->info.layers, 3);
+    t->model->keeps[0] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t)};
+    t->model->keeps[1] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .window = layers.window};
+    t->model->keeps[2] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .window = layers.window / 2};
+    if (layers.has_state)
+        t->model->keeps[2] = (nib_layer_keeps){.state_bytes = sizeof(uint64_t)};
+    options.struct_size = sizeof options;
+    ASSERT_OK(nib_context_create(t->model, &options, &t->context, &err));
+    t->residual = must_alloc(t->context->options.batch, sizeof *t->residual);
+    return t;
+}
+
+static void check_counters(const nib_sequence *s) {
+    assert_true(s->length <= s->known && s->appended <= s->length);
+    assert_true(s->ahead <= s->context->slot_count);
+    assert_true(s->entered <= s->cache.length && s->cache.length <= s->known + s->ahead);
+    assert_true(s->known + s->ahead <= s->context->options.sequence_tokens);
+    assert_true(s->known + s->ahead <= s->cache.reserved * NIB_PAGE_TOKENS);
+    assert_true(s->cache.published * NIB_PAGE_TOKENS <= NIB_MIN(s->cache.length, s->known));
+}
+
+static void count_holds(const nib_sequence_cache *own, uint32_t *pages, uint32_t *window_pages, uint32_t *states) {
+    for (uint32_t i = 0; i < NIB_DIV_UP(own->length, NIB_PAGE_TOKENS); i++) {
+        pages[own->pages[i]]++;
+        if (own->cache->window && i >= own->window_start)
+            window_pages[own->cache->pages.items[own->pages[i]].attached[NIB_WINDOW_PAGE]]++;
+    }
+    for (size_t i = 0; i <= NIB_RECENT_STATES; i++) {
+        nib_held_state held = i < NIB_RECENT_STATES ? own->recent_states[i] : own->page_state;
+        if (held.position)
+            states[held.slot]++;
+    }
+}
+
+// Frees `holders`. Each slot that has none has to be in one ring of free slots.
+static void check_pool(const nib_pool *pool, uint32_t *holders) {
+    uint32_t unheld = 0, in_rings = 0;
+    for (uint32_t slot = 0; slot < pool->count; slot++) {
+        assert_int_equal(pool->slots[slot].holders, holders[slot]);
+        unheld += holders[slot] == 0;
+    }
+    for (uint32_t ring = pool->count; ring < pool->count + NIB_RANKS; ring++)
+        for (uint32_t slot = pool->slots[ring].newer; slot != ring; slot = pool->slots[slot].newer, in_rings++)
+            assert_true(slot < pool->count && holders[slot] == 0);
+    assert_int_equal(in_rings, unheld);
+    free(holders);
+}
+
+void toy_check(const toy *t) {
+    const nib_context *context = t->context;
+    const nib_pool *pool = &context->cache.pages.pool, *attachments = context->cache.pages.attachments;
+    uint32_t *pages = must_alloc(pool->count, sizeof *pages), reserved = 0;
+    uint32_t *window_pages = must_alloc(attachments[NIB_WINDOW_PAGE].count, sizeof *window_pages);
+    uint32_t *states = must_alloc(attachments[NIB_END_STATE].count, sizeof *states);
+    for (const nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
+        if (!s->context)
+            continue;
+        check_counters(s);
+        count_holds(&s->cache, pages, window_pages, states);
+        reserved += s->cache.reserved;
+    }
+    assert_int_equal(reserved + context->cache.unreserved_pages, pool->count);
+    check_pool(pool, pages);
+    check_pool(&attachments[NIB_WINDOW_PAGE], window_pages);
+    check_pool(&attachments[NIB_END_STATE], states);
+}
+
+void toy_close(toy *t) {
+    for (uint32_t i = 0; i < t->context->options.sequences; i++)
+        if (t->context->sequences[i].context)
+            nib_sequence_destroy(&t->context->sequences[i]);
+    toy_check(t);
+    nib_context_destroy(t->context);
+    nib_model_close(t->model);
+    assert_int_equal(t->gpu->allocated, 0);
+    nib_gpu_close(t->gpu);
+    free(t->residual);
+    free(t);
+}

@@ -1,0 +1,41 @@
+// A toy model on the back end that runs nothing. A key, a value and a recurrent state are each a hash of the tokens up
+// to their position. As a step "runs", every one that its rows read is checked against the sequence's history, so a
+// page or a state that is stale, or another sequence's, fails the test at once.
+#ifndef NIB_TESTS_ENGINE_TOY_H
+#define NIB_TESTS_ENGINE_TOY_H
+
+#include "engine/context.h"
+#include "unit.h"
+
+enum { TOY_TOKENS = 16 }; // that it generates; so few that stops come soon
+
+// Its first layer keeps every token.
+typedef struct toy_layers {
+    uint32_t window; // of the second; 0 for none
+    bool has_state;  // the third is recurrent; otherwise it has half that window
+} toy_layers;
+
+typedef struct toy {
+    nib_gpu *gpu;
+    nib_model *model;
+    nib_context *context;
+    uint64_t seed;                // for when the GPU finishes things
+    uint64_t rows_run, steps_run; // by the layers, so far
+    uint32_t entered_rows;        // of the step that is running, until its layers have run
+    uint64_t *residual;           // a hash for each row
+} toy;
+
+// `path` is any model of three layers, whose plans it uses.
+toy *toy_open(const char *path, toy_layers layers, nib_context_options options, uint64_t seed);
+
+// Also checks that no page or state is held once the sequences are gone, and that no GPU memory is.
+void toy_close(toy *t);
+
+// The token that it generates after these, and the first of their logits.
+nib_token toy_next(const nib_token *tokens, size_t count);
+float toy_logit(const nib_token *tokens, size_t count);
+
+// Checks each sequence's counters, and recounts who holds each page and state.
+void toy_check(const toy *t);
+
+#endif
