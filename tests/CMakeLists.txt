@@ -14,6 +14,8 @@ foreach(module keep_loaded faults_layer slow_disk)
     target_include_directories(${module} PRIVATE ${PROJECT_SOURCE_DIR}/include ${VULKAN_HEADERS})
     set_target_properties(${module} PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
 endforeach()
+target_sources(faults_layer PRIVATE gpu/flush_subnormals.c)
+target_include_directories(faults_layer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
 foreach(folder base formats text hub gpu engine guest sort fuzz released)
     add_subdirectory(${folder})

@@ -1,11 +1,14 @@
 // A Vulkan layer that makes a driver fail.
 //
 //   NIBBLE_LOSE_DEVICE  a path. Once it exists, submits report a lost device.
+//   NIBBLE_FLUSH_F16    a number. Shaders that convert f16 flush its subnormals, but for so many that come first.
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <vulkan/vk_layer.h>
 
+#include "gpu/flush_subnormals.h"
 #include "nibble/base.h"
 
 // The tests' programs have one instance and one device at a time.
@@ -13,10 +16,28 @@ static PFN_vkGetInstanceProcAddr next_instance_proc;
 static PFN_vkGetDeviceProcAddr next_device_proc;
 static VkInstance the_instance;
 static PFN_vkQueueSubmit next_submit;
+static PFN_vkCreateShaderModule next_create_module;
 
 static VkResult submit(VkQueue queue, uint32_t count, const VkSubmitInfo *submits, VkFence fence) {
     const char *path = getenv("NIBBLE_LOSE_DEVICE");
     return path && access(path, F_OK) == 0 ? VK_ERROR_DEVICE_LOST : next_submit(queue, count, submits, fence);
+}
+
+static VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo *info,
+                              const VkAllocationCallbacks *allocator, VkShaderModule *module) {
+    static atomic_long seen;
+    const char *spared = getenv("NIBBLE_FLUSH_F16");
+    if (!spared)
+        return next_create_module(device, info, allocator, module);
+    size_t count = info->codeSize / sizeof(uint32_t);
+    uint32_t *words = flush_subnormals(info->pCode, &count);
+    VkShaderModuleCreateInfo flushing = *info;
+    flushing.pCode = words;
+    flushing.codeSize = count * sizeof(uint32_t);
+    bool flushes = flushing.codeSize > info->codeSize && seen++ >= strtol(spared, NULL, 10);
+    VkResult result = next_create_module(device, flushes ? &flushing : info, allocator, module);
+    free(words);
+    return result;
 }
 
 // The loader's structs for instances and devices start alike.
@@ -44,14 +65,18 @@ static VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInf
     link->u.pLayerInfo = link->u.pLayerInfo->pNext;
     VkResult result =
         ((PFN_vkCreateDevice)next_instance_proc(the_instance, "vkCreateDevice"))(physical, info, allocator, device);
-    if (result == VK_SUCCESS)
-        next_submit = (PFN_vkQueueSubmit)next_device_proc(*device, "vkQueueSubmit");
+    if (result != VK_SUCCESS)
+        return result;
+    next_submit = (PFN_vkQueueSubmit)next_device_proc(*device, "vkQueueSubmit");
+    next_create_module = (PFN_vkCreateShaderModule)next_device_proc(*device, "vkCreateShaderModule");
     return result;
 }
 
 static PFN_vkVoidFunction device_proc(VkDevice device, const char *name) {
     if (strcmp(name, "vkGetDeviceProcAddr") == 0)
         return (PFN_vkVoidFunction)device_proc;
+    if (strcmp(name, "vkCreateShaderModule") == 0)
+        return (PFN_vkVoidFunction)create_module;
     return strcmp(name, "vkQueueSubmit") == 0 ? (PFN_vkVoidFunction)submit : next_device_proc(device, name);
 }
 

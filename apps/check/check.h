@@ -30,8 +30,10 @@ uint32_t check_random(trial *t);
 float check_random_float(trial *t); // from -1 to 1
 void check_compare(trial *t, double result, double expected);
 
-// Q4_0 blocks of random weights under 1 / 8, and their values.
-void check_make_weight(trial *t, size_t count, uint8_t *blocks, float *values);
+// Q4_0 blocks of random weights, and their values. The scales are f16 values with this exponent, of which 0 makes them
+// subnormal and CHECK_USUAL_EXPONENT keeps the weights under 1 / 8.
+enum { CHECK_USUAL_EXPONENT = 8 };
+void check_make_weight(trial *t, size_t count, int exponent, uint8_t *blocks, float *values);
 float check_from_f16(uint16_t half);
 
 // The trials.

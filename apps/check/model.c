@@ -80,7 +80,7 @@ static tiny_model *open_model(trial *t, uint32_t batch, cli_session *session) {
     if (!m)
         return NULL;
     for (size_t i = 0; i < MATRICES; i++)
-        check_make_weight(t, COUNT(m->weights[i]), m->blocks[i], m->weights[i]);
+        check_make_weight(t, COUNT(m->weights[i]), CHECK_USUAL_EXPONENT, m->blocks[i], m->weights[i]);
     for (size_t i = 0; i < COUNT(m->norms) * WIDTH; i++)
         m->norms[i / WIDTH][i % WIDTH] = 1;
     char path[4096];

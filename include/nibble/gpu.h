@@ -64,7 +64,8 @@ NIB_API const nib_gpu_info *nib_gpu_get_info(const nib_gpu *gpu);
 // Has the fast variants work out known answers. One that fails, now or later by not compiling, gives way to a slower
 // one with a warning in the log, and the info changes. nib_gpu_open and opening a model do this, and it is done only
 // once; call it yourself on an adopted device that only runs kernels. It submits. With `finished` NULL it blocks;
-// otherwise call it until that is true.
+// otherwise call it until that is true. Until it has been done, f16 values are converted in a slower way that suits
+// any driver.
 NIB_API nib_status nib_gpu_verify(nib_gpu *gpu, bool *finished, nib_error *err);
 
 // A range of a buffer. Shaders work in 32-bit words, so the size must reach to the end of the data's last word.

@@ -37,6 +37,7 @@ struct nib_gpu {
     nib_tuning tuning;
     uint32_t matrix_size;        // cooperative matrices are this square
     atomic_bool knows_fragments; // see fragments.glsl
+    bool keeps_f16_subnormals;   // the self-test has seen that it does: see common.glsl
 };
 
 struct nib_buffer {

@@ -45,12 +45,36 @@ float max_of(vec4 v) {
     return max(max(v.x, v.y), max(v.z, v.w));
 }
 
-vec4 unpack_f16(uvec2 words) {
-    return vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y));
+// Rounds to the nearest even, to infinity past the range, and keeps subnormals. packHalf2x16 leaves all three to the
+// driver. Below 2^-14, adding 0.5 rounds to a multiple of 2^-24, which is the unit of both that sum and a subnormal f16.
+uint round_to_f16(float value) {
+    uint bits = floatBitsToUint(value), size = bits & 0x7FFFFFFFu;
+    uint subnormal = floatBitsToUint(abs(value) + 0.5) - 0x3F000000u;
+    uint normal = min((size - 0x38000000u + 0xFFF + (size >> 13 & 1)) >> 13, 0x7C00);
+    return (bits >> 16 & 0x8000) | (size > 0x7F800000u ? 0x7E00 : size < 0x38800000u ? subnormal : normal);
 }
 
+// A driver may flush subnormal f16 values to zero, and most scales of the K and IQ formats are subnormal. So shaders
+// convert only through the next three functions, which trust the driver's instructions only if the self-test has seen
+// them keep subnormals. Otherwise they work those out from integers, by way of f32 values that are all normal.
+vec2 unpack_f16_pair(uint word) {
+    vec2 unpacked = unpackHalf2x16(word);
+    if (KEEPS_F16_SUBNORMALS)
+        return unpacked;
+    uvec2 halves = uvec2(word << 16, word);
+    vec2 signed_unit = uintBitsToFloat(halves & 0x80000000u | 0x33800000u); // 2^-24
+    return mix(unpacked, vec2(halves >> 16 & 0x3FF) * signed_unit, equal(halves & 0x7C000000u, uvec2(0)));
+}
+
+vec4 unpack_f16(uvec2 words) {
+    return vec4(unpack_f16_pair(words.x), unpack_f16_pair(words.y));
+}
+
+// The values have to be within f16's range.
 uvec2 pack_f16(vec4 v) {
-    return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
+    if (KEEPS_F16_SUBNORMALS)
+        return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
+    return uvec2(round_to_f16(v.x) | round_to_f16(v.y) << 16, round_to_f16(v.z) | round_to_f16(v.w) << 16);
 }
 
 vec2 unpack_bf16(uint word) {
@@ -63,12 +87,4 @@ vec4 unpack_i8(uint word) {
 
 uint pack_i8(ivec4 v) {
     return uint((v.x & 255) | (v.y & 255) << 8 | (v.z & 255) << 16 | v.w << 24);
-}
-
-// To nearest even, and to infinity past the range. packHalf2x16 leaves both to the driver.
-uint round_to_f16(float value) {
-    uint bits = floatBitsToUint(value), size = bits & 0x7FFFFFFFu;
-    uint subnormal = floatBitsToUint(abs(value) + 0.5) - 0x3F000000u;
-    uint normal = min((size - 0x38000000u + 0xFFF + (size >> 13 & 1)) >> 13, 0x7C00);
-    return (bits >> 16 & 0x8000) | (size > 0x7F800000u ? 0x7E00 : size < 0x38800000u ? subnormal : normal);
 }

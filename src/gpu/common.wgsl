@@ -62,8 +62,39 @@ fn max_of(v: vec4f) -> f32 {
     return max(max(v.x, v.y), max(v.z, v.w));
 }
 
+// Rounds to the nearest even, to infinity past the range, and keeps subnormals. pack2x16float leaves all three to the
+// driver.
+fn round_to_f16(value: f32) -> u32 {
+    let bits = bitcast<u32>(value);
+    let size = bits & 0x7FFFFFFF;
+    let subnormal = bitcast<u32>(abs(value) + 0.5) - 0x3F000000;
+    let normal = min((size - 0x38000000 + 0xFFF + ((size >> 13) & 1)) >> 13, 0x7C00u);
+    return ((bits >> 16) & 0x8000) | select(select(normal, subnormal, size < 0x38800000), 0x7E00u, size > 0x7F800000);
+}
+
+// Shaders convert f16 only through the next three functions, since a driver may flush subnormals: see common.glsl.
+fn unpack_f16_pair(word: u32) -> vec2f {
+    #if KEEPS_F16_SUBNORMALS
+    return unpack2x16float(word);
+    #else
+    let halves = vec2u(word << 16, word);
+    let signed_unit = bitcast<vec2f>((halves & vec2u(0x80000000)) | vec2u(0x33800000)); // 2^-24
+    let subnormal = vec2f((halves >> vec2u(16)) & vec2u(0x3FF)) * signed_unit;
+    return select(unpack2x16float(word), subnormal, (halves & vec2u(0x7C000000)) == vec2u());
+    #end
+}
+
 fn unpack_f16(words: vec2u) -> vec4f {
-    return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
+    return vec4f(unpack_f16_pair(words.x), unpack_f16_pair(words.y));
+}
+
+// The values have to be within f16's range.
+fn pack_f16(v: vec4f) -> vec2u {
+    #if KEEPS_F16_SUBNORMALS
+    return vec2u(pack2x16float(v.xy), pack2x16float(v.zw));
+    #else
+    return vec2u(round_to_f16(v.x) | (round_to_f16(v.y) << 16), round_to_f16(v.z) | (round_to_f16(v.w) << 16));
+    #end
 }
 
 fn unpack_bf16(word: u32) -> vec2f {
@@ -77,13 +108,4 @@ fn unpack_i8(word: u32) -> vec4f {
 fn pack_i8(v: vec4i) -> u32 {
     let bytes = (bitcast<vec4u>(v) & vec4u(255)) << vec4u(0, 8, 16, 24);
     return bytes.x | bytes.y | bytes.z | bytes.w;
-}
-
-// To nearest even, and to infinity past the range. pack2x16float leaves both to the driver.
-fn round_to_f16(value: f32) -> u32 {
-    let bits = bitcast<u32>(value);
-    let size = bits & 0x7FFFFFFF;
-    let subnormal = bitcast<u32>(abs(value) + 0.5) - 0x3F000000;
-    let normal = min((size - 0x38000000 + 0xFFF + ((size >> 13) & 1)) >> 13, 0x7C00u);
-    return ((bits >> 16) & 0x8000) | select(select(normal, subnormal, size < 0x38800000), 0x7E00u, size > 0x7F800000);
 }

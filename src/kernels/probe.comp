@@ -9,6 +9,13 @@ BUFFER(BINDING_VERDICT, , uint, verdict);
 
 shared uint numbered[32];
 
+// The least subnormal, and the negative of the greatest. Each way is tried by itself, or a compiler could cancel them.
+bool keeps_f16_subnormals(uint one) {
+    const uint HALVES = 0x83FF0001u;
+    const uvec2 FLOATS = uvec2(0x33800000u, 0xB87FC000u);
+    return floatBitsToUint(unpackHalf2x16(HALVES * one)) == FLOATS && packHalf2x16(uintBitsToFloat(FLOATS * one)) == HALVES;
+}
+
 void main() {
     uint one = verdict.v[NIB_PROBE_ONE], failed = 0;
     if (gl_LocalInvocationID.x < 32)
@@ -17,6 +24,7 @@ void main() {
     uint bit = 1u << THREAD % 32;
     if ((atomicOr(numbered[THREAD / 32 % 32], bit) & bit) == 0 && THREAD < THREADS)
         atomicAdd(verdict.v[NIB_PROBE_THREADS], 1);
+    atomicAdd(verdict.v[NIB_PROBE_KEPT], uint(keeps_f16_subnormals(one)));
 #ifdef SUBGROUPS
     uint lane = gl_SubgroupInvocationID;
     bool right = subgroupExclusiveAdd(one) == lane;

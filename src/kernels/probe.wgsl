@@ -6,6 +6,13 @@
 
 #write BINDING_VERDICT verdict: array<atomic<u32>>
 
+// The least subnormal, and the negative of the greatest. Each way is tried by itself, or a compiler could cancel them.
+fn keeps_f16_subnormals(one: u32) -> bool {
+    let halves = 0x83FF0001u;
+    let floats = vec2u(0x33800000, 0xB87FC000);
+    return all(bitcast<vec2u>(unpack2x16float(halves * one)) == floats) && pack2x16float(bitcast<vec2f>(floats * one)) == halves;
+}
+
 fn run(group: u32) {
     let one = atomicLoad(&verdict[NIB_PROBE_ONE]);
     var failed = 0u;
@@ -23,6 +30,7 @@ fn run(group: u32) {
     #if INTEGER_DOT
     failed |= select(NIB_FEATURE_INTEGER_DOT, 0, dot4I8Packed(0x80FF027F * one, 0x807F03FE * one) == 16009);
     #end
+    atomicAdd(&verdict[NIB_PROBE_KEPT], u32(keeps_f16_subnormals(one)));
     atomicOr(&verdict[NIB_PROBE_FAILED], failed);
     atomicAdd(&verdict[NIB_PROBE_THREADS], 1u);
 }

@@ -19,6 +19,7 @@ typedef struct nib_stream_args {
 enum {
     NIB_PROBE_FAILED,  // the nib_feature bits that gave a wrong answer
     NIB_PROBE_THREADS, // how many threads had a number of their own
+    NIB_PROBE_KEPT,    // how many saw f16 subnormals survive unpacking and packing
     NIB_PROBE_ONE,     // the host puts a 1 here, which no compiler can know
 };
 

@@ -39,7 +39,7 @@ static nib_status decode_rows(const nib_tensor *tensor, nib_rows rows, FILE *out
     uint32_t skipped, head = tensor->rope_head;
     nib_rows stored = nib_tensor_cover(tensor, rows, &skipped);
     nib_weight_shape shape = {0, tensor->layout, stored.count, tensor->cols, tensor->group_size, tensor->scale_type};
-    nib_twin_weight weight = {&shape, .order = tensor->order};
+    nib_reference_weight weight = {&shape, .order = tensor->order};
     nib_array arrays[NIB_ARRAYS];
     nib_arrays_of(shape.layout, shape.cols, shape.group_size, shape.scale_type, arrays);
     double *values = NIB_NEW(double, shape.cols);
@@ -50,7 +50,7 @@ static nib_status decode_rows(const nib_tensor *tensor, nib_rows rows, FILE *out
     }
     nib_status status = allocated ? nib_tensor_read_arrays(tensor, stored, weight.arrays, err) : nib_out_of_memory(err);
     for (uint32_t row = skipped; row < skipped + rows.count && !status; row++) {
-        nib_twin_decode(&weight, head ? row - row % head + row % 2 * (head / 2) + row % head / 2 : row, values);
+        nib_reference_decode(&weight, head ? row - row % head + row % 2 * (head / 2) + row % head / 2 : row, values);
         for (uint32_t k = 0; k < shape.cols && out; k++)
             fwrite(&(float){(float)values[k]}, sizeof(float), 1, out);
     }

@@ -9,15 +9,15 @@
 #include "base/half.h"
 #include "base/layouts.h"
 
-size_t nib_twin_header_at(nib_type type, size_t block) {
+size_t nib_reference_header_at(nib_type type, size_t block) {
     return type == NIB_TYPE_Q8_1 ? 36 * block : block / 4 * 144 + block % 4 * 4;
 }
 
-size_t nib_twin_codes_at(nib_type type, size_t block) {
+size_t nib_reference_codes_at(nib_type type, size_t block) {
     return type == NIB_TYPE_Q8_1 ? 36 * block + 4 : block / 4 * 144 + 16 + block % 4 * 32;
 }
 
-void nib_twin_quantize(const float *x, size_t count, nib_type type, uint8_t *y) {
+void nib_reference_quantize(const float *x, size_t count, nib_type type, uint8_t *y) {
     for (size_t block = 0; block < nib_quantized_size(type, count) / 36; block++) {
         float values[32], largest = 0, sum = 0;
         for (size_t i = 0; i < 32; i++) {
@@ -27,22 +27,22 @@ void nib_twin_quantize(const float *x, size_t count, nib_type type, uint8_t *y) 
         float scale = largest / 127, inverse = isnormal(scale) ? 1 / scale : 0;
         for (size_t i = 0; i < 32; i++) {
             float code = roundf(values[i] * inverse);
-            y[nib_twin_codes_at(type, block) + i] = (uint8_t)(int)code;
+            y[nib_reference_codes_at(type, block) + i] = (uint8_t)(int)code;
             sum += code;
         }
         uint16_t header[2] = {nib_to_f16(scale), nib_to_f16(sum * scale)};
-        memcpy(y + nib_twin_header_at(type, block), header, sizeof header);
+        memcpy(y + nib_reference_header_at(type, block), header, sizeof header);
     }
 }
 
-double nib_twin_element(nib_type type, const void *array, size_t index) {
+double nib_reference_element(nib_type type, const void *array, size_t index) {
     const uint16_t *halves = array;
     if (type == NIB_TYPE_F32)
         return ((const float *)array)[index];
     if (type == NIB_TYPE_F16 || type == NIB_TYPE_BF16)
         return type == NIB_TYPE_F16 ? nib_from_f16(halves[index]) : nib_from_bf16(halves[index]);
-    double scale = nib_from_f16(halves[nib_twin_header_at(type, index / 32) / 2]);
-    return scale * ((const int8_t *)array)[nib_twin_codes_at(type, index / 32) + index % 32];
+    double scale = nib_from_f16(halves[nib_reference_header_at(type, index / 32) / 2]);
+    return scale * ((const int8_t *)array)[nib_reference_codes_at(type, index / 32) + index % 32];
 }
 
 static size_t item_index(const nib_array *a, size_t rows, size_t n, size_t k) {
@@ -75,15 +75,15 @@ static int integer_at(const uint8_t *array, size_t index, uint32_t bits, bool is
     return (is_signed ? nibble ^ 8 : nibble) - 8;
 }
 
-static double zero_at(const nib_twin_weight *w, const nib_array *arrays, size_t row, size_t group) {
+static double zero_at(const nib_reference_weight *w, const nib_array *arrays, size_t row, size_t group) {
     const nib_weight_shape *s = w->shape;
     const uint8_t *zeros = w->arrays[NIB_ZEROS];
     if (!arrays[NIB_ZEROS].arrangement)
-        return nib_twin_element(s->scale_type, w->arrays[NIB_SCALES],
-                                2 * item_index(&arrays[NIB_SCALES], s->rows, row, group) + 1);
+        return nib_reference_element(s->scale_type, w->arrays[NIB_SCALES],
+                                     2 * item_index(&arrays[NIB_SCALES], s->rows, row, group) + 1);
     size_t index = item_index(&arrays[NIB_ZEROS], s->rows, row, group);
     if (arrays[NIB_ZEROS].bits > 8)
-        return nib_twin_element(s->scale_type, zeros, index);
+        return nib_reference_element(s->scale_type, zeros, index);
     if (s->layout != NIB_LAYOUT_GPTQ_V1)
         return integer_at(zeros, index, arrays[NIB_ZEROS].bits, false);
     uint32_t word;
@@ -91,7 +91,7 @@ static double zero_at(const nib_twin_weight *w, const nib_array *arrays, size_t 
     return (int)((word + 0x11111111) >> index % 8 * 4 & 15) - 8;
 }
 
-void nib_twin_decode(const nib_twin_weight *w, size_t row, double *values) {
+void nib_reference_decode(const nib_reference_weight *w, size_t row, double *values) {
     const nib_weight_shape *s = w->shape;
     const nib_layout_traits *traits = nib_layout_traits_of(s->layout);
     uint32_t group_size = s->group_size ? s->group_size : 32;
@@ -102,8 +102,8 @@ void nib_twin_decode(const nib_twin_weight *w, size_t row, double *values) {
     for (size_t i = 0; i < s->cols; i++) {
         size_t k = w->order ? w->order[i] : i, group = i / group_size;
         if (i % group_size == 0) {
-            scale = nib_twin_element(s->scale_type, w->arrays[NIB_SCALES],
-                                     spacing * item_index(&arrays[NIB_SCALES], s->rows, row, group));
+            scale = nib_reference_element(s->scale_type, w->arrays[NIB_SCALES],
+                                          spacing * item_index(&arrays[NIB_SCALES], s->rows, row, group));
             zero = traits->scaling == NIB_SCALING_PLAIN ? 0 : zero_at(w, arrays, row, group);
         }
         int code = integer_at(w->arrays[NIB_DATA], item_index(&arrays[NIB_DATA], s->rows, row, k),
@@ -115,7 +115,8 @@ void nib_twin_decode(const nib_twin_weight *w, size_t row, double *values) {
     }
 }
 
-bool nib_twin_linear(const nib_linear_params *params, const nib_twin_weight *weight, const void *x, double *y) {
+bool nib_reference_linear(const nib_linear_params *params, const nib_reference_weight *weight, const void *x,
+                          double *y) {
     const uint8_t *data = weight->arrays[NIB_DATA];
     const nib_weight_shape *shape = params->shape;
     const nib_layout_traits *traits = nib_layout_traits_of(shape->layout);
@@ -124,13 +125,13 @@ bool nib_twin_linear(const nib_linear_params *params, const nib_twin_weight *wei
     double *weights = NIB_NEW(double, cols), *inputs = NIB_NEW(double, tokens *cols);
     bool allocated = decoded && weights && inputs;
     for (size_t i = 0; i < tokens * cols && allocated; i++)
-        inputs[i] = nib_twin_element(params->x_type, x, i);
+        inputs[i] = nib_reference_element(params->x_type, x, i);
     for (size_t row = 0; row < shape->rows && allocated; row++) {
         if (traits->block_bytes)
             nib_blocks_decode(shape->layout, data + row * cols / traits->block_values * traits->block_bytes, cols,
                               decoded);
         else
-            nib_twin_decode(weight, row, weights);
+            nib_reference_decode(weight, row, weights);
         for (size_t k = 0; k < cols && traits->block_bytes; k++)
             weights[k] = decoded[k];
         for (size_t token = 0; token < tokens; token++) {
@@ -146,8 +147,8 @@ bool nib_twin_linear(const nib_linear_params *params, const nib_twin_weight *wei
     return allocated;
 }
 
-void nib_twin_matvec(const nib_matvec_params *p, const uint16_t *a, const float *x, const float *const bias[2],
-                     double *y) {
+void nib_reference_matvec(const nib_matvec_params *p, const uint16_t *a, const float *x, const float *const bias[2],
+                          double *y) {
     for (size_t b = 0; b < p->batch; b++) {
         for (size_t c = 0; c < p->channels; c++) {
             for (size_t r = 0; r < p->rows; r++) {

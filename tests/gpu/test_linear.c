@@ -17,7 +17,11 @@ typedef struct linear_case {
     uint32_t batch;
     float alpha;
     bool is_ordered;
+    bool is_subnormal; // the weight's f16 values are
 } linear_case;
+
+// A normal deviate times this is all but always a subnormal f16.
+#define SUBNORMAL 0x1p-16F
 
 typedef struct weight {
     nib_weight_shape shape;
@@ -31,22 +35,25 @@ static void *encode(const float *values, size_t count, nib_type type) {
     if (type == NIB_TYPE_F32)
         memcpy(array, values, 4 * count);
     else if (type == NIB_TYPE_Q8_1 || type == NIB_TYPE_Q8_1_X4)
-        nib_twin_quantize(values, count, type, array);
+        nib_reference_quantize(values, count, type, array);
     else
         for (size_t i = 0; i < count; i++)
             ((uint16_t *)array)[i] = type == NIB_TYPE_F16 ? nib_to_f16(values[i]) : nib_to_bf16(values[i]);
     return array;
 }
 
-static void *random_array(uint64_t *seed, size_t count, nib_type type) {
+static void *random_array(uint64_t *seed, size_t count, nib_type type, float size) {
     float *values = random_floats(seed, count);
+    for (size_t i = 0; i < count; i++)
+        values[i] *= size;
     void *array = encode(values, count, type);
     free(values);
     return array;
 }
 
 // Random bits, but for the f16 fields, which have to be finite.
-static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size) {
+static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size, bool is_subnormal) {
+    float scale = is_subnormal ? SUBNORMAL : 1.0F / 256, minimum = is_subnormal ? SUBNORMAL : 1.0F / 32;
     uint8_t *data = must_alloc(size, 1);
     for (size_t i = 0; i < size; i++)
         data[i] = (uint8_t)random_u64(seed);
@@ -55,7 +62,7 @@ static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size) {
     nib_scaling scaling = nib_layout_traits_of(layout)->scaling;
     bool paired = scaling == NIB_SCALING_MINIMUM || scaling == NIB_SCALING_MINIMA || scaling == NIB_SCALING_HALF_MINIMA;
     for (size_t at = scaling >= NIB_SCALING_HALF_STEPS ? last_fields[layout] : 0; block && at < size; at += block) {
-        uint16_t halves[2] = {nib_to_f16(random_normal(seed) / 256), nib_to_f16(random_normal(seed) / 32)};
+        uint16_t halves[2] = {nib_to_f16(random_normal(seed) * scale), nib_to_f16(random_normal(seed) * minimum)};
         memcpy(data + at, halves, paired ? 4 : 2);
     }
     return data;
@@ -87,9 +94,10 @@ static weight prepare_random(harness *h, const linear_case *c, uint64_t *seed) {
         size_t bytes = (size_t)nib_array_bytes(&format.arrays[i], c->rows);
         nib_type type = i == NIB_DATA ? (nib_type)(c->layout - NIB_LAYOUT_F32) : c->scale_type;
         if (i == NIB_DATA ? nib_layout_is_float(c->layout) : format.arrays[i].bits > 8)
-            w.arrays[i] = random_array(seed, bytes / (type == NIB_TYPE_F32 ? 4 : 2), type);
+            w.arrays[i] =
+                random_array(seed, bytes / (type == NIB_TYPE_F32 ? 4 : 2), type, c->is_subnormal ? SUBNORMAL : 1);
         else
-            w.arrays[i] = random_codes(seed, c->layout, bytes);
+            w.arrays[i] = random_codes(seed, c->layout, bytes, c->is_subnormal);
         for (size_t k = 0; k < bytes && c->layout == NIB_LAYOUT_TORCHAO_UNPACKED && i == NIB_DATA; k++)
             w.arrays[i][k] = (uint8_t)(w.arrays[i][k] % 16 - 8);
         spans[i] = harness_upload(h, w.arrays[i], bytes);
@@ -126,7 +134,7 @@ static float *multiply(harness *h, nib_linear_params p, const void *x) {
     assert_true(memcmp(raw[0], raw[1], size) == 0);
     float *y = must_alloc(count, sizeof *y);
     for (size_t i = 0; i < count; i++)
-        y[i] = (float)nib_twin_element(p.y_type, raw[0], i);
+        y[i] = (float)nib_reference_element(p.y_type, raw[0], i);
     free(raw[0]);
     free(raw[1]);
     return y;
@@ -144,8 +152,8 @@ static double run_case(harness *h, linear_case c, const float *values, bool agai
     float *y = multiply(h, p, x);
     double *expected = must_alloc(count, sizeof *expected);
     p.x_type = against_unrounded ? NIB_TYPE_F32 : c.x_type;
-    nib_twin_weight twin = {&w.shape, {w.arrays[0], w.arrays[1], w.arrays[2]}, w.order};
-    assert_true(nib_twin_linear(&p, &twin, against_unrounded ? normal : x, expected));
+    nib_reference_weight source = {&w.shape, {w.arrays[0], w.arrays[1], w.arrays[2]}, w.order};
+    assert_true(nib_reference_linear(&p, &source, against_unrounded ? normal : x, expected));
     double error = worst_row_error(y, expected, tokens, c.rows);
     void *owned[] = {harness_download(h, w.prepared, (size_t)w.prepared.size), normal, x, y, expected};
     for (size_t i = 0; i < NIB_COUNT(owned); i++)
@@ -314,6 +322,35 @@ static void an_overflowed_q8_1_sum_does_no_harm(void **state) {
 }
 
 // One token of floats may be split into integers, which has to follow each block's own size.
+// test_subnormals.py also runs these three on a driver that flushes. One layout stands for each way to read a scale.
+static void subnormal_weights_match(void **state) {
+    static const nib_layout layouts[] = {NIB_LAYOUT_F16,  NIB_LAYOUT_Q4_1,   NIB_LAYOUT_Q4_K, NIB_LAYOUT_Q6_K,
+                                         NIB_LAYOUT_Q2_K, NIB_LAYOUT_IQ4_XS, NIB_LAYOUT_MLX};
+    for (size_t i = 0; i < NIB_COUNT(layouts); i++)
+        check(*state,
+              (linear_case){layouts[i], .rows = 8, .cols = 256, .m = 1, .scale_type = F16, .is_subnormal = true});
+}
+
+static void subnormal_activations_match(void **state) {
+    enum { COLS = 64 };
+    uint64_t seed = 1;
+    float x[COLS];
+    for (size_t i = 0; i < COLS; i++)
+        x[i] = random_normal(&seed) * SUBNORMAL;
+    // Whole blocks of f16, single values of it, and Q8_1's scales.
+    static const linear_case cases[] = {
+        {.cols = COLS, .x_type = F16}, {.cols = COLS - 1, .x_type = F16}, {.cols = COLS, .x_type = Q8_1}};
+    for (size_t i = 0; i < NIB_COUNT(cases); i++) {
+        linear_case c = {NIB_LAYOUT_W4A16, .rows = 8, .cols = cases[i].cols, .m = 1, .x_type = cases[i].x_type};
+        assert_true(run_case(*state, c, x, false) <= 1e-5);
+    }
+}
+
+// Most of the results are between 2^-16 and 2^-14, where an f16 still has nine or ten bits.
+static void subnormal_results_match(void **state) {
+    check(*state, (linear_case){NIB_LAYOUT_F32, .rows = 64, .cols = 64, .m = 1, .y_type = F16, .alpha = SUBNORMAL / 4});
+}
+
 static void activations_of_any_size_match(void **state) {
     static const float sizes[] = {1e-30F, 1, 0.99999994F, 1e30F};
     linear_case c = {NIB_LAYOUT_EXECUTORCH, 37, 64, 1, F32, F32, 32, F32};
@@ -392,6 +429,9 @@ int main(void) {
         cmocka_unit_test(preparing_changes_no_value),
         cmocka_unit_test(int8_activations_stay_close_to_floats),
         cmocka_unit_test(an_overflowed_q8_1_sum_does_no_harm),
+        cmocka_unit_test(subnormal_weights_match),
+        cmocka_unit_test(subnormal_activations_match),
+        cmocka_unit_test(subnormal_results_match),
         cmocka_unit_test(activations_of_any_size_match),
         cmocka_unit_test(a_nan_is_not_lost),
         cmocka_unit_test(work_splits_match),

@@ -45,7 +45,7 @@ static void check(harness *h, nib_matvec_params p, uint32_t biases, uint64_t *se
             assert_int_equal(nib_float_bits(y[i]), UINT32_MAX);
     }
     double *expected = must_alloc(written, sizeof *expected);
-    nib_twin_matvec(&p, a, x, (const float *[]){bias[0], bias[1]}, expected);
+    nib_reference_matvec(&p, a, x, (const float *[]){bias[0], bias[1]}, expected);
     double error = relative_error(y, expected, written);
     if (!(error <= 1e-5))
         STOP("%u x %u, %u channels: error %g", p.rows, p.cols, p.channels, error);

@@ -1,4 +1,4 @@
-// Q8_1 quantization against its twin, which tests/gpu/test_outside.py holds to the gguf library.
+// Q8_1 quantization against the reference, which tests/gpu/test_outside.py holds to the gguf library.
 #include "base/arith.h"
 #include "base/half.h"
 #include "gpu/harness.h"
@@ -36,11 +36,11 @@ static void check(harness *h, const float *x, size_t count) {
     for (size_t t = 0; t < NIB_COUNT(types); t++) {
         size_t size = (size_t)nib_quantized_size(types[t], count);
         uint8_t *y = quantize(h, x, count, types[t]), *expected = must_alloc(size, 1);
-        nib_twin_quantize(x, count, types[t], expected);
+        nib_reference_quantize(x, count, types[t], expected);
         for (size_t block = 0; block < size / 36; block++) {
-            size_t first = NIB_MIN(32 * block, count), at = nib_twin_codes_at(types[t], block);
+            size_t first = NIB_MIN(32 * block, count), at = nib_reference_codes_at(types[t], block);
             uint16_t header[2];
-            memcpy(header, y + nib_twin_header_at(types[t], block), sizeof header);
+            memcpy(header, y + nib_reference_header_at(types[t], block), sizeof header);
             check_block(x + first, NIB_MIN(count - first, 32), (int8_t *)y + at, (int8_t *)expected + at, header);
         }
         free(y);

@@ -129,13 +129,13 @@ static void check(harness *h, nib_type texel_type, nib_type span_type) {
     void *texels = harness_download(h, pictures[2].texels, (size_t)pictures[2].texels.size);
     for (size_t i = 0; i < (size_t)BATCH * M * LINE; i++)
         if (i % LINE < ROWS)
-            y[i / LINE * ROWS + i % LINE] = (float)nib_twin_element(texel_type, texels, i);
+            y[i / LINE * ROWS + i % LINE] = (float)nib_reference_element(texel_type, texels, i);
         else
-            assert_true(nib_twin_element(texel_type, texels, i) == 0);
+            assert_true(nib_reference_element(texel_type, texels, i) == 0);
     free(harness_download(h, p.x, bytes * INPUTS));
     double expected[OUTPUTS];
     shape.scale_type = p.x_type = NIB_TYPE_F32;
-    assert_true(nib_twin_linear(&p, &(nib_twin_weight){&shape, {codes, (uint8_t *)scales}}, x, expected));
+    assert_true(nib_reference_linear(&p, &(nib_reference_weight){&shape, {codes, (uint8_t *)scales}}, x, expected));
     assert_true(worst_row_error(y, expected, OUTPUTS / ROWS, ROWS) <=
                 (texel_type == NIB_TYPE_F32 && span_type == NIB_TYPE_F32 ? 1e-5 : 2e-3));
     for (size_t i = 0; i < NIB_COUNT(pictures); i++) {

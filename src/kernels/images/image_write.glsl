@@ -12,7 +12,7 @@ void main() {
     UNROLLED(i, 4) {
         uint at = line * p.width + 4 * x + i;
         if (4 * x + i < p.width)
-            texel[i] = HALVES ? unpackHalf2x16(array.v[at / 2] >> at % 2 * 16).x : uintBitsToFloat(array.v[at]);
+            texel[i] = HALVES ? unpack_f16_pair(array.v[at / 2] >> at % 2 * 16).x : uintBitsToFloat(array.v[at]);
     }
     imageStore(target, ivec3(x, line % p.height, line / p.height), texel);
 }

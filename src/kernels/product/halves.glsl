@@ -1,5 +1,8 @@
-// Weights as f16, for cooperative matrices. Needs product.glsl. A block past a row's end may read as the last one,
+// Weights as f16, for cooperative matrices. It needs product.glsl. A block past a row's end may read as the last one,
 // since it meets zeros in the activations.
+//
+// A small weight is a subnormal f16 here, and nothing that a shader does can keep a driver from flushing it in f16
+// arithmetic. matrix_self_test.c gives up the matrices on a driver that does.
 
 // The two halves' scales and offsets.
 f16vec4 half_scales(Block b) {

@@ -20,7 +20,7 @@ uvec4 input_header(uint token, uint block) {
 }
 
 float header_scale(uvec4 header) {
-    return INPUT_IS_Q8_1 ? unpackHalf2x16(header.x).x : uintBitsToFloat(header.x);
+    return INPUT_IS_Q8_1 ? unpack_f16_pair(header.x).x : uintBitsToFloat(header.x);
 }
 
 // 16 int8: the first or the second part of a block, and then those of its low digits.
@@ -38,7 +38,7 @@ float input_element(uint token, uint column) {
     if (column >= COLS)
         return 0;
     uint at = token * COLS + (GATHERS ? min(input_order.v[column], COLS - 1) : column) + p.x_skip / (INPUT == NIB_ACT_ARRAY_F32 ? 4 : 2);
-    return INPUT == NIB_ACT_ARRAY_F32 ? uintBitsToFloat(x_words.v[at]) : unpackHalf2x16(x_words.v[at / 2] >> at % 2 * 16).x;
+    return INPUT == NIB_ACT_ARRAY_F32 ? uintBitsToFloat(x_words.v[at]) : unpack_f16_pair(x_words.v[at / 2] >> at % 2 * 16).x;
 }
 
 // Values 4q to 4q+3 of a block of floats; zeros past the row's end.

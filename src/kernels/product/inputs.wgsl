@@ -15,9 +15,9 @@
 fn input_header(token: u32, block: u32) -> vec4f {
     let index = token * BLOCKS + block;
     #if INPUT == NIB_ACT_Q8_1
-    return unpack2x16float(x[p.x_skip / 4 + 9 * index]).xxxx;
+    return unpack_f16_pair(x[p.x_skip / 4 + 9 * index]).xxxx;
     #elif INPUT == NIB_ACT_Q8_1_X4
-    return unpack2x16float(x[p.x_skip / 16 + index / 4 * 9][index % 4]).xxxx;
+    return unpack_f16_pair(x[p.x_skip / 16 + index / 4 * 9][index % 4]).xxxx;
     #else
     return bitcast<vec4f>(x[plane_at(INPUT, BLOCKS, token, value_planes(INPUT), block)]);
     #end
@@ -49,7 +49,7 @@ fn input_element(token: u32, column: u32) -> f32 {
     #if INPUT == NIB_ACT_ARRAY_F32
     return bitcast<f32>(x[at]);
     #else
-    return unpack2x16float(x[at / 2] >> (at % 2 * 16)).x;
+    return unpack_f16_pair(x[at / 2] >> (at % 2 * 16)).x;
     #end
 }
 #end

@@ -1,11 +1,13 @@
 // What becomes of a product's sums. A thread finishes four neighbouring outputs of one token.
 #let OUTPUT_IS_ARRAY = OUTPUT == NIB_Y_F32 || OUTPUT == NIB_Y_F16, ROWS_PER_QUAD = OUTPUT == NIB_Y_GLU ? 8 : 4
+// The only way to a value of the type f16 is a conversion, in which a driver may flush subnormals.
+#let STORES_F16 = HAS_F16 && KEEPS_F16_SUBNORMALS
 
 #if OUTPUT == NIB_Y_QKV
 #include "kernels/product/qkv.wgsl"
 #elif OUTPUT == NIB_Y_F32
 #write BINDING_Y y: array<f32>
-#elif OUTPUT == NIB_Y_F16 && HAS_F16
+#elif OUTPUT == NIB_Y_F16 && STORES_F16
 #write BINDING_Y y: array<f16>
 #elif OUTPUT == NIB_Y_F16
 #write BINDING_Y y: array<atomic<u32>>
@@ -86,8 +88,8 @@ fn store_quad(token: u32, row: u32, v: vec4f, e: Extras) {
         if row + i < p.rows {
             #if OUTPUT == NIB_Y_F32
             y[at] = v[i];
-            #elif HAS_F16
-            y[at] = f16(unpack2x16float(round_to_f16(v[i])).x);
+            #elif STORES_F16
+            y[at] = f16(unpack_f16_pair(round_to_f16(v[i])).x);
             #else
             // The other half of the word may be another workgroup's, or not ours at all.
             atomicAnd(&y[at / 2], 0xFFFF0000u >> (at % 2 * 16));

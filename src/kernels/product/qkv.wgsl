@@ -32,5 +32,5 @@ fn store_qkv(token: u32, column: u32, value: vec4f, place: QkvPlace) {
     let is_value = u32(head >= p.kv_heads);
     let at = cache_at(place.page, p.kv_heads, head - is_value * p.kv_heads, is_value, place.position);
     v = clamp(v, vec4f(-65504), vec4f(65504));
-    cache[(at * HEAD_SIZE + column % HEAD_SIZE) / 4] = vec2u(pack2x16float(v.xy), pack2x16float(v.zw));
+    cache[(at * HEAD_SIZE + column % HEAD_SIZE) / 4] = pack_f16(v);
 }

@@ -34,7 +34,7 @@ uvec2 load_scales(uint row_at, uint group) {
 // (scale, offset)
 vec2 decode_scales(uvec2 words, uint group) {
     uint word = SCALE_BYTES == 2 ? words.x >> group % 2 * 16 : words.x;
-    vec2 v = SCALE_TYPE == NIB_TYPE_F32 ? uintBitsToFloat(words) : SCALE_TYPE == NIB_TYPE_F16 ? unpackHalf2x16(word) : unpack_bf16(word);
+    vec2 v = SCALE_TYPE == NIB_TYPE_F32 ? uintBitsToFloat(words) : SCALE_TYPE == NIB_TYPE_F16 ? unpack_f16_pair(word) : unpack_bf16(word);
     float offset = SCALING == NIB_SCALING_INTEGER_ZERO ? -v.x * (int(words.y << 24 - group % 4 * 8) >> 24)
                    : SCALING == NIB_SCALING_MINIMUM    ? v.y + MIDDLE_CODE * v.x
                    : SCALING == NIB_SCALING_FLOAT_ZERO ? v.x * (MIDDLE_CODE - v.y)
@@ -83,7 +83,7 @@ vec4 block_scales(Block b) {
     uint place = b.index % 8, halves = b.scales.x >> b.index % 2 * 16;
     if (HEADER_WORDS == 4) {
         uvec3 parts = b.more.yzw >> 4 * place;
-        vec2 steps = vec2((parts.xy & 15) | uvec2(parts.z << 4, parts.z << 2) & 48), factors = unpackHalf2x16(b.more.x);
+        vec2 steps = vec2((parts.xy & 15) | uvec2(parts.z << 4, parts.z << 2) & 48), factors = unpack_f16_pair(b.more.x);
         if (SCALING == NIB_SCALING_HALF_STEPS)
             return vec4(factors.x * (steps - 32), 0, 0);
         vec2 v = factors * steps;
@@ -91,12 +91,12 @@ vec4 block_scales(Block b) {
     }
     if (SCALING == NIB_SCALING_STEPS) {
         int steps = int(b.scales.y >> 4 * place & 15 | b.scales.x >> 12 + 2 * place & 48) - 32;
-        return vec2(unpackHalf2x16(b.scales.x).x * steps, 0).xxyy;
+        return vec2(unpack_f16_pair(b.scales.x).x * steps, 0).xxyy;
     }
     if (SCALING == NIB_SCALING_HALF_BYTES)
-        return vec4(unpackHalf2x16(b.scales.y >> b.index / 8 % 2 * 16).x * unpack_i8(halves).xy, 0, 0);
+        return vec4(unpack_f16_pair(b.scales.y >> b.index / 8 % 2 * 16).x * unpack_i8(halves).xy, 0, 0);
     if (SCALING == NIB_SCALING_HALF_MINIMA) {
-        vec4 v = unpackHalf2x16(b.scales.y).xxyy * vec4(uvec4(halves) >> uvec4(0, 8, 4, 12) & 15);
+        vec4 v = unpack_f16_pair(b.scales.y).xxyy * vec4(uvec4(halves) >> uvec4(0, 8, 4, 12) & 15);
         return vec4(v.xy, MIDDLE_CODE * v.xy - v.zw);
     }
     return decode_scales(b.scales, b.index / max(GROUP_SIZE / 32, 1)).xxyy;

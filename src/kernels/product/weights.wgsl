@@ -47,7 +47,7 @@ fn decode_scales(words: vec2u, group: u32) -> vec2f {
     #if SCALE_TYPE == NIB_TYPE_F32
     let v = bitcast<vec2f>(words);
     #elif SCALE_TYPE == NIB_TYPE_F16
-    let v = unpack2x16float(word);
+    let v = unpack_f16_pair(word);
     #else
     let v = unpack_bf16(word);
     #end
@@ -113,7 +113,7 @@ fn block_scales(b: Block) -> vec4f {
     #elif HEADER_WORDS == 4
     let parts = b.more.yzw >> vec3u(4 * place);
     let steps = vec2f((parts.xy & vec2u(15)) | (vec2u(parts.z << 4, parts.z << 2) & vec2u(48)));
-    let factors = unpack2x16float(b.more.x);
+    let factors = unpack_f16_pair(b.more.x);
         #if SCALING == NIB_SCALING_HALF_STEPS
     return vec4f(factors.x * (steps - 32), 0, 0);
         #else
@@ -122,11 +122,11 @@ fn block_scales(b: Block) -> vec4f {
         #end
     #elif SCALING == NIB_SCALING_STEPS
     let steps = f32(((b.scales.y >> (4 * place)) & 15) | ((b.scales.x >> (12 + 2 * place)) & 48)) - 32;
-    return vec2f(unpack2x16float(b.scales.x).x * steps, 0).xxyy;
+    return vec2f(unpack_f16_pair(b.scales.x).x * steps, 0).xxyy;
     #elif SCALING == NIB_SCALING_HALF_BYTES
-    return vec4f(unpack2x16float(b.scales.y >> (b.index / 8 % 2 * 16)).x * unpack_i8(halves).xy, 0, 0);
+    return vec4f(unpack_f16_pair(b.scales.y >> (b.index / 8 % 2 * 16)).x * unpack_i8(halves).xy, 0, 0);
     #elif SCALING == NIB_SCALING_HALF_MINIMA
-    let v = unpack2x16float(b.scales.y).xxyy * vec4f((vec4u(halves) >> vec4u(0, 8, 4, 12)) & vec4u(15));
+    let v = unpack_f16_pair(b.scales.y).xxyy * vec4f((vec4u(halves) >> vec4u(0, 8, 4, 12)) & vec4u(15));
     return vec4f(v.xy, MIDDLE_CODE * v.xy - v.zw);
     #else
     return decode_scales(b.scales, b.index / GROUP_BLOCKS).xxyy;

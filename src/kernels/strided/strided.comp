@@ -31,7 +31,7 @@ vec4 multiply(uvec4 a_at, uint x_at) {
     for (uint k = 8 * runs + lane; k < p.cols; k += LANES) {
         uvec4 at = a_at + k;
         UNROLLED(r, 4)
-            sums[r] += unpackHalf2x16(a.v[at[r] / 2] >> at[r] % 2 * 16).x * x.v[x_at + k];
+            sums[r] += unpack_f16_pair(a.v[at[r] / 2] >> at[r] % 2 * 16).x * x.v[x_at + k];
     }
     return sums;
 }

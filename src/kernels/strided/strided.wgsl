@@ -37,9 +37,9 @@ fn multiply(a_at: vec4u, x_at: u32) -> vec4f {
         #for r 4
             let at = a_at[r] + k;
             #if BY_RUNS
-            sums[r] += unpack2x16float(a[at / 8][at / 2 % 4] >> (at % 2 * 16)).x * x[(x_at + k) / 4][k % 4];
+            sums[r] += unpack_f16_pair(a[at / 8][at / 2 % 4] >> (at % 2 * 16)).x * x[(x_at + k) / 4][k % 4];
             #else
-            sums[r] += unpack2x16float(a[at / 2] >> (at % 2 * 16)).x * x[x_at + k];
+            sums[r] += unpack_f16_pair(a[at / 2] >> (at % 2 * 16)).x * x[x_at + k];
             #end
         #end
     }
