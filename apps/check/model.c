@@ -1,6 +1,5 @@
 // The trials of the engine's kernels: a random Llama of one layer, in a temporary GGUF file, beside a plain forward
 // pass.
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -75,6 +74,25 @@ static void put_gguf(FILE *file, const tiny_model *m) {
     fwrite(m->norms, sizeof m->norms, 1, file);
 }
 
+// The file is a draft that is never committed, so it is removed however the command ends.
+static void load_from_draft(trial *t, const tiny_model *m, nib_model **model) {
+    char *bytes = NULL, path[4096];
+    size_t size = 0;
+    FILE *memory = open_memstream(&bytes, &size);
+    if (memory)
+        put_gguf(memory, m);
+    if (!memory || (ferror(memory) | fclose(memory)))
+        cli_fail(&t->err, NIB_NO_MEMORY, "out of host memory");
+    const char *folder = getenv("TMPDIR");
+    snprintf(path, sizeof path, "%s/nibble-check-%ld.gguf", folder && *folder ? folder : "/tmp", (long)getpid());
+    nib_new_file *file = NULL;
+    CHECK(t, cli_create_output, path, &file);
+    CHECK(t, nib_new_file_write, file, bytes, size);
+    CHECK(t, nib_model_open, t->gpu, nib_new_file_draft(file), NULL, model);
+    cli_close_output(file);
+    free(bytes);
+}
+
 static tiny_model *open_model(trial *t, uint32_t batch, cli_session *session) {
     tiny_model *m = check_alloc(t, 1, sizeof *m);
     if (!m)
@@ -83,18 +101,7 @@ static tiny_model *open_model(trial *t, uint32_t batch, cli_session *session) {
         check_make_weight(t, COUNT(m->weights[i]), CHECK_USUAL_EXPONENT, m->blocks[i], m->weights[i]);
     for (size_t i = 0; i < COUNT(m->norms) * WIDTH; i++)
         m->norms[i / WIDTH][i % WIDTH] = 1;
-    char path[4096];
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, sizeof path, "%s/nibble-check-XXXXXX", folder ? folder : "/tmp");
-    int descriptor = mkstemp(path);
-    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "wb");
-    if (file)
-        put_gguf(file, m);
-    if (!file || (ferror(file) | fclose(file)))
-        cli_fail(&t->err, NIB_IO_ERROR, "cannot write a temporary file, in TMPDIR or /tmp: %s", strerror(errno));
-    CHECK(t, nib_model_open, t->gpu, path, NULL, &session->model);
-    if (descriptor >= 0)
-        unlink(path);
+    load_from_draft(t, m, &session->model);
     CHECK(t, cli_start_sequence, session, 2 * TOKENS, batch);
     for (uint32_t i = 0; i < TOKENS; i++)
         CHECK(t, nib_sequence_append, session->sequence, &(nib_token){check_random(t) % WIDTH}, 1);

@@ -84,7 +84,7 @@ static nib_status add_reply(chat *c, reply *result, nib_error *err) {
 
 static nib_status take_turn(chat *c, const char *message, nib_error *err) {
     size_t kept = 0, before = c->message_count;
-    reply result = {&interrupted};
+    reply result = {.interrupted = &interrupted};
     interrupted = 0;
     nib_status status = encode_with(c, message, err);
     if (!status)
@@ -117,6 +117,7 @@ static nib_status take_turn(chat *c, const char *message, nib_error *err) {
 
 static nib_status start(chat *c, nib_error *err) {
     TRY(reply_open(&c->replier, &c->gpu, c->model_name, c->quant, err));
+    TRY(reply_add_stops(&c->replier, err));
     if (c->system)
         TRY(add_message(c, "system", c->system, err));
     // A template that is missing, or that takes no system message, shows before anything is typed.

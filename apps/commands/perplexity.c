@@ -71,10 +71,12 @@ static nib_status score_window(scoring *s, size_t start, size_t count, nib_error
 
 static nib_status score(scoring *s, nib_error *err) {
     TRY(cli_read(s->text_path, &s->text, &s->length, err));
-    TRY(cli_clean_text(s->text, &s->length, s->text_path ? s->text_path : "standard input", err));
+    TRY(cli_clean_text(s->text, &s->length, s->text_path, err));
     TRY(cli_find_model(&s->session, &s->gpu, s->model_name, err));
     TRY(cli_load_model(&s->session, s->quant, err));
     TRY(encode(s, err));
+    if (cli_has_unread_input())
+        fputs("Standard input was not read, since a FILE was named.\n", stderr);
     const nib_model_info *info = nib_model_get_info(s->session.model);
     size_t fed = s->count - 1, context = cli_context_tokens(info, s->context_tokens, CLI_USUAL_CONTEXT);
     if (context <= s->lead)
@@ -100,7 +102,7 @@ int perplexity_command(int count, char **args) {
     scoring s = {0};
     const cli_option options[] = {
         CLI_MODEL_OPTION(&s.model_name),
-        {"[FILE]", NULL, CLI_TEXT, &s.text_path, "UTF-8 text, read from standard input if it is left out"},
+        {"[FILE]", NULL, CLI_TEXT, &s.text_path, "UTF-8 text, read from standard input if it is - or left out"},
         {"--ctx", "N", CLI_U32, &s.context_tokens, "a longer text is scored in windows of this many tokens (4096)"},
         {"--step", NULL, CLI_FLAG, &s.step, "feed one token at a time, as decoding does"},
         CLI_QUANT_OPTION(&s.quant),
@@ -112,6 +114,7 @@ int perplexity_command(int count, char **args) {
         return status;
     if (!s.text_path && isatty(STDIN_FILENO))
         return cli_wrong_call("name a text file after the model, or pipe a text in");
+    s.text_path = s.text_path ? s.text_path : CLI_STDIN;
 
     nib_error err;
     status = score(&s, &err) ? cli_report(&err) : 0;

@@ -9,35 +9,64 @@ enum { REPLY_ROOM = 4096 };
 
 typedef struct run {
     const char *model_name, *prompt, *system;
+    cli_texts files;
     bool raw;
     uint32_t quant, context_tokens;
     cli_gpu gpu;
 
     replier replier;
-    char *piped_prompt;
+    char *whole_prompt; // the files, and then `prompt`
     nib_token *tokens;
     size_t token_count;
 } run;
 
-static nib_status read_prompt(run *r, nib_error *err) {
+// A message has a blank line between its parts. Raw text is joined as it stands.
+static void add_part(const run *r, FILE *whole, const char *text, size_t length) {
+    if (!r->raw && length > 0 && ftell(whole) > 0)
+        fputs("\n\n", whole);
+    fwrite(text, 1, length, whole);
+}
+
+static nib_status add_file(const run *r, FILE *whole, const char *path, nib_error *err) {
+    char *text;
     size_t length;
-    TRY(cli_read(NULL, &r->piped_prompt, &length, err));
-    TRY(cli_clean_text(r->piped_prompt, &length, "the prompt", err));
+    nib_status status = cli_read(path, &text, &length, err);
+    if (!status)
+        status = cli_clean_text(text, &length, path, err);
     // What editors and `echo` put after a message is no part of it.
-    while (!r->raw && length > 0 && strchr("\r\n", r->piped_prompt[length - 1]))
-        r->piped_prompt[--length] = '\0';
-    r->prompt = r->piped_prompt;
-    return NIB_OK;
+    while (!status && !r->raw && length > 0 && strchr("\r\n", text[length - 1]))
+        length--;
+    if (!status)
+        add_part(r, whole, text, length);
+    free(text);
+    return status;
+}
+
+static nib_status gather_prompt(run *r, nib_error *err) {
+    size_t length;
+    FILE *whole = open_memstream(&r->whole_prompt, &length);
+    if (!whole)
+        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+    nib_status status = NIB_OK;
+    for (size_t i = 0; i < r->files.count && !status; i++)
+        status = add_file(r, whole, r->files.items[i], err);
+    if (r->prompt)
+        add_part(r, whole, r->prompt, strlen(r->prompt));
+    bool is_cut = ferror(whole);
+    if (fclose(whole) != 0 || is_cut)
+        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+    return status;
 }
 
 static nib_status encode_prompt(run *r, nib_error *err) {
     const nib_tokenizer *tokenizer = r->replier.tokenizer;
     if (!r->raw) {
-        nib_message messages[] = {{sizeof *messages, "system", r->system}, {sizeof *messages, "user", r->prompt}};
+        nib_message messages[] = {{sizeof *messages, "system", r->system}, {sizeof *messages, "user", r->whole_prompt}};
         size_t skipped = !r->system;
         return nib_encode_chat(tokenizer, messages + skipped, 2 - skipped, 0, &r->tokens, &r->token_count, err);
     }
-    TRY(nib_encode(tokenizer, r->prompt, strlen(r->prompt), NIB_ENCODE_ADD_SPECIAL, &r->tokens, &r->token_count, err));
+    TRY(nib_encode(tokenizer, r->whole_prompt, strlen(r->whole_prompt), NIB_ENCODE_ADD_SPECIAL, &r->tokens,
+                   &r->token_count, err));
     if (r->token_count == 0)
         return cli_fail(err, NIB_BAD_ARGUMENT, "the prompt is empty, and this model has no token to begin with");
     for (size_t i = 0; i < r->token_count; i++)
@@ -68,10 +97,12 @@ static nib_status stream_reply(run *r, nib_error *err) {
 }
 
 static nib_status answer(run *r, nib_error *err) {
-    if (!r->prompt)
-        TRY(read_prompt(r, err));
+    TRY(gather_prompt(r, err));
     TRY(reply_open(&r->replier, &r->gpu, r->model_name, r->quant, err));
     TRY(encode_prompt(r, err));
+    TRY(reply_add_stops(&r->replier, err));
+    if (cli_has_unread_input())
+        fputs("Standard input was not read. To put it before the prompt, add -f - (or -f FILE for a file).\n", stderr);
     TRY(cli_start_sequence(&r->replier.session, context_tokens(r), 0, err));
     TRY(nib_sequence_append(r->replier.session.sequence, r->tokens, r->token_count, err));
     return r->replier.params.max_tokens ? stream_reply(r, err) : NIB_OK;
@@ -81,7 +112,8 @@ int run_command(int count, char **args) {
     run r = {0};
     const cli_option options[] = {
         CLI_MODEL_OPTION(&r.model_name),
-        {"[PROMPT]", NULL, CLI_TEXT, &r.prompt, "read from standard input if it is left out"},
+        {"[PROMPT]", NULL, CLI_TEXT, &r.prompt, "read from standard input if both it and -f are left out"},
+        {"-f", "FILE", CLI_TEXTS, &r.files, "text to put before the prompt; - is standard input; may be repeated"},
         {"--raw", NULL, CLI_FLAG, &r.raw, "continue the prompt as plain text, with no chat template"},
         {"--system", "TEXT", CLI_TEXT, &r.system, "a system message"},
         {"-n", "N", CLI_U32, &r.replier.params.max_tokens, "the most tokens to generate"},
@@ -96,13 +128,16 @@ int run_command(int count, char **args) {
         return status;
     if (r.raw && r.system)
         return cli_wrong_call("--system needs the chat template, which --raw leaves out");
-    if (!r.prompt && isatty(STDIN_FILENO))
-        return cli_wrong_call("give a prompt after the model, or pipe one in");
+    if (!r.prompt && r.files.count == 0) {
+        if (isatty(STDIN_FILENO))
+            return cli_wrong_call("give a prompt after the model, name a file with -f, or pipe one in");
+        r.files = (cli_texts){.items = {CLI_STDIN}, .count = 1};
+    }
 
     nib_error err;
     status = answer(&r, &err) ? cli_report(&err) : 0;
     nib_free(r.tokens);
     reply_close(&r.replier);
-    free(r.piped_prompt);
+    free(r.whole_prompt);
     return status;
 }

@@ -17,7 +17,8 @@ int tokenize_command(int count, char **args) {
     size_t length, token_count;
     nib_error err;
     if (!hub_resolve(model_name, false, &path, &err) || nib_tokenizer_open(path, &tokenizer, &err) ||
-        cli_read(NULL, &text, &length, &err) || nib_encode(tokenizer, text, length, 0, &tokens, &token_count, &err)) {
+        cli_read(CLI_STDIN, &text, &length, &err) ||
+        nib_encode(tokenizer, text, length, 0, &tokens, &token_count, &err)) {
         status = cli_report(&err);
     } else {
         for (size_t i = 0; i < token_count; i++)

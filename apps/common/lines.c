@@ -94,7 +94,7 @@ nib_status lines_read(line_reader *reader, const char **line, nib_error *err) {
     if (count < 0)
         return feof(stdin) ? NIB_OK : fail_to_read(err);
     size_t length = (size_t)count;
-    TRY(cli_clean_text(reader->line, &length, "standard input", err));
+    TRY(cli_clean_text(reader->line, &length, CLI_STDIN, err));
     char *end = strchr(reader->line, '\n');
     if (end)
         *end = '\0';

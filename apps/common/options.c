@@ -71,6 +71,13 @@ static const char *store(const cli_option *option, const char *text) {
     }
     case CLI_LIST:
         return read_list(text, option->target) ? NULL : "whole numbers with commas between them";
+    case CLI_TEXTS: {
+        cli_texts *texts = option->target;
+        if (!*text || texts->count == CLI_MOST_TEXTS)
+            return *text ? "to be given at most 64 times" : "a value that is not empty";
+        texts->items[texts->count++] = text;
+        return NULL;
+    }
     case CLI_CHOICE:
         return read_choice(text, option->value, option->target) ? NULL : option->value;
     default:

@@ -7,6 +7,7 @@
 typedef enum cli_kind {
     CLI_FLAG,   // bool
     CLI_TEXT,   // const char *
+    CLI_TEXTS,  // cli_texts: the option may be given several times
     CLI_U32,    // uint32_t
     CLI_U64,    // uint64_t
     CLI_FLOAT,  // float, from 0 up
@@ -20,6 +21,12 @@ typedef struct cli_list {
     uint32_t *items; // to be freed
     size_t count;
 } cli_list;
+
+enum { CLI_MOST_TEXTS = 64 };
+typedef struct cli_texts {
+    const char *items[CLI_MOST_TEXTS];
+    size_t count;
+} cli_texts;
 
 // A list of options ends with one of all zeros. One with no dash in its name is positional, and optional if in
 // brackets.

@@ -6,8 +6,12 @@
 
 cli_option *reply_table(replier *r) {
     nib_generate_params *p = &r->params;
-    *p = (nib_generate_params){sizeof *p,   .repeat_penalty = 1, .temperature = 0.7F,
-                               .top_k = 40, .top_p = 0.95F,      .max_tokens = UINT32_MAX};
+    *p = (nib_generate_params){.struct_size = sizeof *p,
+                               .repeat_penalty = 1,
+                               .temperature = 0.7F,
+                               .top_k = 40,
+                               .top_p = 0.95F,
+                               .max_tokens = UINT32_MAX};
     p->seed = (uint64_t)time(NULL) << 32 ^ (uint64_t)(cli_seconds() * 1e9);
     const cli_option table[COUNT(r->table)] = {
         {"--temp", "T", CLI_FLOAT, &p->temperature, "0 always takes the best token (0.7)"},
@@ -16,6 +20,7 @@ cli_option *reply_table(replier *r) {
         {"--min-p", "P", CLI_SHARE, &p->min_p, "as a share of the best token's probability (0)"},
         {"--repeat-penalty", "R", CLI_FLOAT, &p->repeat_penalty, "on the last 64 tokens (1)"},
         {"--seed", "N", CLI_U64, &p->seed, "the same seed gives the same text (random)"},
+        {"--stop", "TEXT", CLI_TEXTS, &r->stops, "end the reply before this text or control token; may be repeated"},
     };
     return memcpy(r->table, table, sizeof table);
 }
@@ -31,6 +36,13 @@ nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, ui
     if (r->params.top_p == 0) // keeps only the best token, where the library's 0 would keep all
         r->params.temperature = 0;
     return nib_decoder_create(r->tokenizer, &r->decoder, err);
+}
+
+nib_status reply_add_stops(replier *r, nib_error *err) {
+    for (size_t i = 0; i < r->stops.count; i++)
+        if (nib_decoder_add_stop(r->decoder, r->stops.items[i], strlen(r->stops.items[i]), err))
+            return cli_fail(err, err->status, "--stop: %s", err->message);
+    return NIB_OK;
 }
 
 void reply_close(replier *r) {
@@ -60,10 +72,10 @@ static nib_status print_text(const reply *result, const char *text, size_t lengt
     return cli_flush_stdout(err);
 }
 
-// Not nib_sequence_next: a stop has to be seen between the steps of a long prompt too.
+// Not nib_sequence_next: Ctrl-C has to be seen between the steps of a long prompt too.
 static nib_status next_token(const cli_session *session, reply *result, nib_token *token, nib_error *err) {
     for (;;) {
-        if (result->stop && *result->stop)
+        if (result->interrupted && *result->interrupted)
             nib_sequence_truncate(session->sequence, SIZE_MAX);
         TRY(nib_sequence_take(session->sequence, &result->ending, token, err));
         if (result->ending != NIB_OUTCOME_WAITING)
@@ -84,6 +96,11 @@ nib_status reply_stream(replier *r, reply *result, nib_error *err) {
             break;
         const char *text = nib_decoder_push(r->decoder, token, &length);
         TRY(print_text(result, text, length, err));
+        if (nib_decoder_stopped(r->decoder)) {
+            nib_sequence_truncate(r->session.sequence, SIZE_MAX); // This keeps every token, and ends the generation.
+            result->ending = NIB_OUTCOME_STOP;
+            break;
+        }
     }
     result->tokens += result->ending == NIB_OUTCOME_STOP;
     result->first_seconds = first - start;

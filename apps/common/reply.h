@@ -9,7 +9,8 @@
 
 typedef struct replier {
     nib_generate_params params;
-    cli_option table[7];
+    cli_texts stops;
+    cli_option table[8];
     cli_session session;
     nib_tokenizer *tokenizer;
     nib_decoder *decoder;
@@ -23,11 +24,14 @@ cli_option *reply_table(replier *r);
 nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, uint32_t quant, nib_error *err);
 void reply_close(replier *r);
 
+// Gives the decoder the stop strings. Push a prompt into it first, so that none is found there.
+nib_status reply_add_stops(replier *r, nib_error *err);
+
 typedef struct reply {
-    const volatile sig_atomic_t *stop; // may be NULL
-    FILE *copy;                        // also gets the text; may be NULL
+    const volatile sig_atomic_t *interrupted; // may be NULL
+    FILE *copy;                               // also gets the text; may be NULL
     // Results.
-    nib_outcome ending; // IDLE if it was stopped
+    nib_outcome ending; // IDLE if it was interrupted
     uint32_t tokens;
     double first_seconds, later_seconds;
 } reply;
