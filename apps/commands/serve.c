@@ -13,7 +13,17 @@
 #include "serve/body.h"
 #include "serve/http.h"
 
-enum { USUAL_CONTEXTS = 4, SPARE_CONNECTIONS = 128, OTHER_FILES = 256, MOST_PARALLEL = 4096, MOST_QUEUE = 65536 };
+enum {
+    USUAL_CONTEXTS = 4,      // that the cache holds, unless its size is given
+    SPARE_CONNECTIONS = 128, // for uploads, health checks and idle clients
+    FILES_PER_REQUEST = 3,   // its socket, and both ends of a pipe
+    OTHER_FILES = 256,       // for the driver and the model
+    MOST_PARALLEL = 4096,
+    MOST_QUEUE = 65536,
+    WATCH_NANOSECONDS = 50000000, // between looks at the signals and the clients' deadlines
+};
+
+#define SAME_AS_IDLE UINT32_MAX // --deadline, until it is given
 
 typedef struct serving {
     const char *model_name, *host;
@@ -74,12 +84,12 @@ static nib_status create_context(serving *s, nib_error *err) {
                         s->cache_tokens, context);
     for (;; contexts /= 2) {
         uint32_t usual = context > UINT32_MAX / contexts ? UINT32_MAX : context * contexts;
-        nib_context_options options = {sizeof options,
-                                       s->cache_tokens ? s->cache_tokens : usual,
-                                       s->limits.parallel,
-                                       s->batch,
+        nib_context_options options = {.struct_size = sizeof options,
+                                       .tokens = s->cache_tokens ? s->cache_tokens : usual,
+                                       .sequences = s->limits.parallel,
+                                       .batch = s->batch,
                                        .sequence_tokens = context,
-                                       true};
+                                       .reuses_prefixes = true};
         nib_status status = nib_context_create(s->session.model, &options, &s->session.context, err);
         if (status != NIB_NO_MEMORY || s->cache_tokens || contexts == 1) {
             s->cache_tokens = options.tokens;
@@ -120,7 +130,10 @@ static nib_status open_model(serving *s, nib_error *err) {
         TRY(status);
     const nib_model_info *info = nib_model_get_info(s->session.model);
     s->limits.context = cli_context_tokens(info, s->limits.context, CLI_USUAL_CONTEXT);
-    s->server.model = (served_model){public_name(s), s->tokenizer, info->vocabulary, s->limits.context};
+    s->server.model = (served_model){.name = public_name(s),
+                                     .tokenizer = s->tokenizer,
+                                     .vocabulary = info->vocabulary,
+                                     .context = s->limits.context};
     s->server.gpu = s->session.gpu;
     s->server.connections = s->limits.parallel + s->limits.queue + SPARE_CONNECTIONS;
     TRY(create_context(s, err));
@@ -135,27 +148,27 @@ static void note_signal(int signal) {
     stop_signals++;
 }
 
-static void pause_briefly(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+static void watch_briefly(server *s) {
+    nanosleep(&(struct timespec){.tv_nsec = WATCH_NANOSECONDS}, NULL);
+    http_drop_late_clients(s);
 }
 
 static void run_until_stopped(server *s) {
     while (!stop_signals)
-        pause_briefly();
+        watch_briefly(s);
     http_drain(s);
     if (s->under_way)
         fprintf(stderr, "Finishing %u requests. A second signal ends them.\n", (unsigned)s->under_way);
     while (s->under_way && stop_signals < 2)
-        pause_briefly();
+        watch_briefly(s);
     if (s->under_way)
         worker_fail(s->worker, &(nib_error){NIB_IO_ERROR, "the server was stopped"});
     http_stop(s);
 }
 
-// A request has its socket, and a pipe.
 static nib_status allow_descriptors(const worker_limits *limits, nib_error *err) {
     struct rlimit files;
-    rlim_t needed = 3 * ((rlim_t)limits->parallel + limits->queue) + SPARE_CONNECTIONS + OTHER_FILES;
+    rlim_t needed = FILES_PER_REQUEST * ((rlim_t)limits->parallel + limits->queue) + SPARE_CONNECTIONS + OTHER_FILES;
     if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= needed)
         return NIB_OK;
     files.rlim_cur = needed;
@@ -207,7 +220,10 @@ int serve_command(int count, char **args) {
                  .port = 8080,
                  .limits = {.parallel = 16, .queue = 64},
                  .listener = -1,
-                 .server = {.guard.api_key = getenv("NIBBLE_API_KEY"), .max_body = 4 << 20, .idle_seconds = 60}};
+                 .server = {.guard.api_key = getenv("NIBBLE_API_KEY"),
+                            .max_body = 4 << 20,
+                            .idle_seconds = 60,
+                            .request_seconds = SAME_AS_IDLE}};
     const cli_option options[] = {
         CLI_MODEL_OPTION(&s.model_name),
         {"--host", "ADDRESS", CLI_TEXT, &s.host, "to listen on (127.0.0.1)"},
@@ -223,6 +239,8 @@ int serve_command(int count, char **args) {
         {"--queue", "N", CLI_U32, &s.limits.queue, "requests that may wait (64)"},
         {"--max-body", "BYTES", CLI_U32, &s.server.max_body, "of a request (4194304)"},
         {"--idle", "SECONDS", CLI_U32, &s.server.idle_seconds, "before a silent client is dropped; 0 is never (60)"},
+        {"--deadline", "SECONDS", CLI_U32, &s.server.request_seconds,
+         "for a client to send a body; 0 is no limit (as --idle)"},
         CLI_QUANT_OPTION(&s.quant),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},
@@ -232,6 +250,8 @@ int serve_command(int count, char **args) {
         return status;
     if (find_wrong_option(&s))
         return cli_wrong_call("%s", find_wrong_option(&s));
+    if (s.server.request_seconds == SAME_AS_IDLE)
+        s.server.request_seconds = s.server.idle_seconds;
     nib_error err;
     status = serve(&s, &err) ? cli_report(&err) : 0;
     if (s.listener >= 0)

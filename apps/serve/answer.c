@@ -27,13 +27,6 @@ bool answer_error(text_buffer *out, const refusal *why, bool as_event) {
     return write_json(out, JSON_OBJECT({"error", error}), as_event);
 }
 
-static size_t count_characters(const char *bytes, size_t length) {
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += (bytes[i] & 0xC0) != 0x80;
-    return count;
-}
-
 static json_object *describe_usage(const answer *a) {
     size_t prompt_tokens = a->asked->prompt.count;
     return JSON_OBJECT({"prompt_tokens", json_integer(prompt_tokens)}, {"completion_tokens", json_integer(a->tokens)},
@@ -54,11 +47,11 @@ static bool write_object(answer *a, json_object *choices, bool has_usage) {
     return write_json(&a->out, object, r->streams) && is_whole;
 }
 
-// Writes the text up to `end`, and the logprobs so far.
-static bool write_choice(answer *a, size_t end, bool is_first) {
+// Writes the text and the logprobs that are ready.
+static bool write_choice(answer *a, bool is_first) {
     const request *r = a->asked;
-    json_object *text = json_bytes(a->text.bytes + a->sent, end - a->sent);
-    a->sent = end;
+    json_object *text = json_bytes(a->text.ready.bytes, a->text.ready.length);
+    a->text.ready.length = 0;
     if (r->is_chat)
         text = is_first || !r->streams ? JSON_OBJECT({"role", json_text("assistant")}, {"content", text})
                                        : JSON_OBJECT({"content", text});
@@ -72,44 +65,19 @@ static bool write_choice(answer *a, size_t end, bool is_first) {
 bool answer_open(answer *a, const served_model *model, const request *asked, uint64_t id) {
     *a = (answer){.model = model, .asked = asked, .created = (int64_t)time(NULL), .logprobs.is_chat = asked->is_chat};
     snprintf(a->id, sizeof a->id, "%s-%016" PRIx64, asked->is_chat ? "chatcmpl" : "cmpl", id);
-    if (!text_add(&a->text, "") || (model->tokenizer && nib_decoder_create(model->tokenizer, &a->decoder, NULL)))
-        return false;
-    // A completion continues its prompt's text, so the decoder has to have seen that.
-    for (size_t i = 0, length; a->decoder && !asked->is_chat && i < asked->prompt.count; i++) {
-        const char *piece = nib_decoder_push(a->decoder, asked->prompt.ids[i], &length);
-        a->characters += count_characters(piece, length);
-    }
-    return !(asked->is_chat && asked->streams) || write_choice(a, 0, true);
+    return reply_text_open(&a->text, model->tokenizer, asked) &&
+           (!(asked->is_chat && asked->streams) || write_choice(a, true));
 }
 
 void answer_close(answer *a) {
-    nib_decoder_destroy(a->decoder);
+    reply_text_close(&a->text);
     logprobs_free(&a->logprobs);
-    text_free(&a->text);
     text_free(&a->out);
 }
 
-// Cuts the text at the first stop that it has, looking only at those that end after `old_length`. Returns how much of
-// it cannot be part of one.
-static size_t find_stops(answer *a, size_t old_length) {
-    size_t length = a->text.length, safe = length;
-    for (size_t at = old_length > MAX_STOP_BYTES ? old_length - MAX_STOP_BYTES : 0; at < length; at++) {
-        for (size_t i = 0; i < a->asked->stop_count; i++) {
-            size_t size = a->asked->stops[i].length;
-            if (memcmp(a->text.bytes + at, a->asked->stops[i].bytes, size < length - at ? size : length - at) != 0)
-                continue;
-            if (size <= length - at) {
-                a->finish_reason = "stop";
-                return a->text.length = at;
-            }
-            safe = at < safe ? at : safe;
-        }
-    }
-    return safe;
-}
-
-static bool finish(answer *a) {
-    if (!write_choice(a, a->text.length, false))
+static bool finish(answer *a, const char *reason) {
+    a->finish_reason = reason;
+    if (!reply_text_flush(&a->text) || !write_choice(a, false))
         return false;
     if (!a->asked->streams)
         return true;
@@ -118,25 +86,16 @@ static bool finish(answer *a) {
 }
 
 bool answer_add(answer *a, const job_event *event) {
-    char id[ID_SPELLING_SIZE];
-    const char *piece = "";
-    size_t old_length = a->text.length, length = 0;
     a->cached_tokens = event->reused;
-    a->tokens += event->outcome != NIB_OUTCOME_LIMIT;
-    if (event->outcome == NIB_OUTCOME_TOKEN) {
-        if (event->logprob_count && !logprobs_add(&a->logprobs, a->decoder, event, a->characters))
-            return false;
-        length = spell_by_id(event->token, id);
-        piece = a->decoder ? nib_decoder_push(a->decoder, event->token, &length) : id;
-    } else {
-        a->finish_reason = event->outcome == NIB_OUTCOME_STOP ? "stop" : "length";
-        piece = a->decoder ? nib_decoder_flush(a->decoder, &length) : "";
-    }
-    if (!text_append(&a->text, piece, length))
+    if (event->outcome == NIB_OUTCOME_LIMIT)
+        return finish(a, "length");
+    a->tokens++;
+    if (event->outcome == NIB_OUTCOME_STOP)
+        return finish(a, "stop");
+    if ((event->logprob_count && !logprobs_add(&a->logprobs, &a->text, event)) ||
+        !reply_text_push(&a->text, event->token))
         return false;
-    a->characters += count_characters(piece, length);
-    size_t safe = find_stops(a, old_length);
-    if (a->finish_reason)
-        return finish(a);
-    return !a->asked->streams || safe == a->sent || write_choice(a, safe, false);
+    if (a->text.has_stopped)
+        return finish(a, "stop");
+    return !a->asked->streams || a->text.ready.length == 0 || write_choice(a, false);
 }

@@ -8,12 +8,9 @@
 typedef struct answer {
     const served_model *model;
     const request *asked;
-    char id[32];
+    char id[sizeof "chatcmpl-0123456789abcdef"];
     int64_t created;
-    nib_decoder *decoder;
-    text_buffer text;          // the reply so far
-    size_t sent;               // how many of its bytes have gone into `out`
-    size_t characters;         // in the text and, for a completion, in the prompt before it
+    reply_text text;
     logprob_lists logprobs;    // those that have not gone into `out`
     uint32_t tokens;           // of the reply
     uint32_t cached_tokens;    // of the prompt

@@ -14,7 +14,9 @@ size_t body_valid_length(const char *bytes, size_t length) {
     while (at < length) {
         utf8proc_int32_t point;
         utf8proc_ssize_t size =
-            utf8proc_iterate((const utf8proc_uint8_t *)bytes + at, (utf8proc_ssize_t)(length - at), &point);
+            (unsigned char)bytes[at] < 0x80
+                ? 1
+                : utf8proc_iterate((const utf8proc_uint8_t *)bytes + at, (utf8proc_ssize_t)(length - at), &point);
         if (size < 0)
             break;
         at += (size_t)size;
@@ -45,9 +47,10 @@ enum { ESCAPE_SIZE = sizeof "\\u0000" - 1, HIGH_SURROGATE = 0xD800, LOW_SURROGAT
 
 // The value of the \uXXXX that `text` starts with, or -1.
 static long code_unit(const char *text) {
+    if (text[0] != '\\' || text[1] != 'u')
+        return -1;
     char digits[sizeof "0000"] = "";
-    if (text[0] == '\\' && text[1] == 'u')
-        memcpy(digits, text + 2, strnlen(text + 2, sizeof digits - 1));
+    memcpy(digits, text + 2, strnlen(text + 2, sizeof digits - 1));
     return strspn(digits, "0123456789abcdefABCDEF") == sizeof digits - 1 ? strtol(digits, NULL, 16) : -1;
 }
 

@@ -21,9 +21,11 @@ typedef enum MHD_Result route_fn(exchange *x);
 struct exchange {
     server *owner;
     struct MHD_Connection *connection;
+    client *client;
     const char *path;
     route_fn *route;
-    refusal refused; // if its status is not 0
+    const char *methods; // that the path takes
+    refusal refused;     // if its status is not 0
     text_buffer body;
     uint64_t received;
     request asked;
@@ -35,6 +37,14 @@ struct exchange {
 
 static const char *header(const exchange *x, const char *name) {
     return MHD_lookup_connection_value(x->connection, MHD_HEADER_KIND, name);
+}
+
+static int socket_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static void enter_phase(exchange *x, client_phase phase) {
+    deadlines_enter(&x->owner->deadlines, x->client, phase);
 }
 
 // Takes over `response`, which may be NULL.
@@ -50,11 +60,14 @@ static enum MHD_Result respond(exchange *x, unsigned status, const char *type, s
         MHD_add_response_header(response, "Access-Control-Allow-Origin", origin);
     if (status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, "Allow", x->methods);
     if (status == MHD_HTTP_TOO_MANY_REQUESTS)
         MHD_add_response_header(response, "Retry-After", "1");
     if (x->owner->is_draining)
         MHD_add_response_header(response, "Connection", "close");
     x->owner->metrics.responses[status]++;
+    enter_phase(x, CLIENT_READS);
     enum MHD_Result result = MHD_queue_response(x->connection, status, response);
     MHD_destroy_response(response);
     return result;
@@ -65,10 +78,18 @@ static struct MHD_Response *copy_of(const char *text) {
     return text ? MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY) : NULL;
 }
 
+// An answer with logprobs can have megabytes, so it is not copied.
+static struct MHD_Response *take_over(text_buffer *text) {
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(text->length, text->bytes, free);
+    if (response)
+        *text = (text_buffer){0};
+    return response;
+}
+
 static enum MHD_Result respond_with_refusal(exchange *x) {
     text_buffer text = {0};
-    struct MHD_Response *response = answer_error(&text, &x->refused, false) ? copy_of(text.bytes) : NULL;
-    free(text.bytes);
+    struct MHD_Response *response = answer_error(&text, &x->refused, false) ? take_over(&text) : NULL;
+    text_free(&text);
     return respond(x, x->refused.status, "application/json", response);
 }
 
@@ -82,10 +103,11 @@ static bool refuse_for(exchange *x, const nib_error *err) {
 
 // Returns false if the client hangs up first. Waiting for the engine does not count as being idle.
 static bool await_job(exchange *x) {
-    int socket = MHD_get_connection_info(x->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct pollfd watched[] = {{job_signal(x->job), POLLIN}, {socket, POLLIN}};
+    int socket = socket_of(x->connection);
+    struct pollfd watched[] = {{.fd = job_signal(x->job), .events = POLLIN}, {.fd = socket, .events = POLLIN}};
     bool is_there = true;
     MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    enter_phase(x, CLIENT_WAITS);
     while (is_there && !watched[0].revents) {
         char byte;
         if (poll(watched, COUNT(watched), -1) < 0 || !watched[1].revents)
@@ -96,6 +118,7 @@ static bool await_job(exchange *x) {
             watched[1].events = 0;
     }
     MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)x->owner->idle_seconds);
+    enter_phase(x, CLIENT_READS);
     return is_there;
 }
 
@@ -136,7 +159,7 @@ static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_
     return (ssize_t)length;
 }
 
-// Ids and seeds, which need to differ but not to be secret.
+// Ids and seeds, which need to differ but not to be secret. The constants are those of the SplitMix64 generator.
 static uint64_t next_number(server *s) {
     uint64_t x = atomic_fetch_add(&s->next_id, 0x9E3779B97F4A7C15U);
     return (x ^ x >> 31) * 0xBF58476D1CE4E5B9U;
@@ -145,7 +168,7 @@ static uint64_t next_number(server *s) {
 static bool start_job(exchange *x, bool is_chat) {
     server *s = x->owner;
     nib_error err;
-    if (!request_read(&s->model, is_chat, &x->body, next_number(s), &x->asked, &x->refused))
+    if (!intake_read(&s->intake, &s->model, is_chat, &x->body, next_number(s), &x->asked, &x->refused))
         return false;
     if (!answer_open(&x->answer, &s->model, &x->asked, next_number(s)))
         return refuse_for_memory(&x->refused);
@@ -168,7 +191,7 @@ static enum MHD_Result generate(exchange *x, bool is_chat) {
     if (x->refused.status)
         return respond_with_refusal(x);
     if (!x->asked.streams)
-        return respond(x, MHD_HTTP_OK, "application/json", copy_of(x->answer.out.bytes));
+        return respond(x, MHD_HTTP_OK, "application/json", take_over(&x->answer.out));
     return respond(x, MHD_HTTP_OK, "text/event-stream",
                    MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, x, NULL));
 }
@@ -252,6 +275,7 @@ static bool find_route(exchange *x, const char *method) {
     for (size_t i = 0; i < COUNT(routes); i++) {
         if (strcmp(path, routes[i].path) != 0)
             continue;
+        x->methods = strcmp(routes[i].method, "GET") == 0 ? "GET, HEAD, OPTIONS" : "POST, OPTIONS";
         x->route = strcmp(method, "OPTIONS") == 0 ? allow_page : routes[i].route;
         return x->route == allow_page || strcmp(strcmp(method, "HEAD") == 0 ? "GET" : method, routes[i].method) == 0 ||
                refuse(&x->refused, MHD_HTTP_METHOD_NOT_ALLOWED, NULL, "%s takes %s", path, routes[i].method);
@@ -278,7 +302,29 @@ static bool admit(exchange *x, const char *method) {
 
 static void check_size(exchange *x, uint64_t size) {
     if (size > x->owner->max_body && !x->refused.status)
-        refuse(&x->refused, 413, NULL, "the body is larger than the limit of %u bytes", x->owner->max_body);
+        refuse(&x->refused, CONTENT_TOO_LARGE, NULL, "the body is larger than the limit of %u bytes",
+               x->owner->max_body);
+}
+
+static uint64_t most_received(const server *s) {
+    return (uint64_t)s->max_body + DROPPED_BODY_BYTES;
+}
+
+static enum MHD_Result take_headers(exchange *x, const char *method) {
+    enter_phase(x, CLIENT_SENDS_BODY);
+    uint64_t announced = header(x, "Content-Length") ? strtoull(header(x, "Content-Length"), NULL, 10) : 0;
+    if (admit(x, method))
+        check_size(x, announced);
+    bool skips_body = announced > most_received(x->owner) || header(x, "Expect");
+    return x->refused.status && skips_body ? respond_with_refusal(x) : MHD_YES;
+}
+
+static enum MHD_Result take_piece(exchange *x, const char *piece, size_t size) {
+    x->received += size;
+    check_size(x, x->received);
+    if (x->refused.status || !intake_append(&x->owner->intake, &x->body, piece, size, &x->refused))
+        intake_release(&x->owner->intake, &x->body);
+    return x->received <= most_received(x->owner) ? MHD_YES : MHD_NO;
 }
 
 // Called with the headers, with each piece of the body, and at its end.
@@ -286,26 +332,23 @@ static enum MHD_Result handle(void *argument, struct MHD_Connection *connection,
                               const char *version, const char *piece, size_t *size, void **state) {
     server *s = argument;
     exchange *x = *state;
-    uint64_t most = (uint64_t)s->max_body + DROPPED_BODY_BYTES;
     (void)version;
     if (!x) {
-        *state = x = calloc(1, sizeof *x);
+        client *c = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        *state = x = c ? malloc(sizeof *x) : NULL;
         if (!x)
             return MHD_NO;
-        *x = (exchange){s, connection, path};
+        *x = (exchange){.owner = s, .connection = connection, .client = c, .path = path};
         s->under_way++;
-        uint64_t announced = header(x, "Content-Length") ? strtoull(header(x, "Content-Length"), NULL, 10) : 0;
-        if (admit(x, method))
-            check_size(x, announced);
-        return x->refused.status && (announced > most || header(x, "Expect")) ? respond_with_refusal(x) : MHD_YES;
+        return take_headers(x, method);
     }
-    if (*size == 0)
+    if (*size == 0) {
+        enter_phase(x, CLIENT_WAITS);
         return x->refused.status ? respond_with_refusal(x) : x->route(x);
-    x->received += *size;
-    check_size(x, x->received);
-    bool goes_on = x->refused.status ? x->received <= most : text_append(&x->body, piece, *size);
+    }
+    enum MHD_Result result = take_piece(x, piece, *size);
     *size = 0;
-    return goes_on ? MHD_YES : MHD_NO;
+    return result;
 }
 
 static void end_exchange(void *argument, struct MHD_Connection *connection, void **state,
@@ -319,24 +362,44 @@ static void end_exchange(void *argument, struct MHD_Connection *connection, void
     job_close(x->job);
     answer_close(&x->answer);
     request_free(&x->asked);
-    free(x->body.bytes);
+    intake_release(&s->intake, &x->body);
+    enter_phase(x, CLIENT_SENDS_HEADERS);
     free(x);
     *state = NULL;
     s->under_way--;
 }
 
+// libmicrohttpd closes a socket only after it has reported the connection as closed.
+static void note_connection(void *argument, struct MHD_Connection *connection, void **state,
+                            enum MHD_ConnectionNotificationCode code) {
+    server *s = argument;
+    if (code == MHD_CONNECTION_NOTIFY_STARTED)
+        *state = deadlines_add(&s->deadlines, socket_of(connection));
+    else
+        deadlines_remove(&s->deadlines, *state);
+}
+
 nib_status http_start(server *s, int listener, nib_error *err) {
+    intake_open(&s->intake, s->max_body);
+    s->deadlines = (deadlines){
+        .idle_seconds = s->idle_seconds, .request_seconds = s->request_seconds, .lock = PTHREAD_MUTEX_INITIALIZER};
     s->started = (int64_t)time(NULL);
     s->next_id = (uint64_t)s->started << 32 ^ (uint64_t)(cli_seconds() * 1e9);
     s->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
                                  NULL, handle, s, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
-                                 end_exchange, s, MHD_OPTION_CONNECTION_LIMIT, (unsigned)s->connections,
-                                 MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)s->idle_seconds, MHD_OPTION_END);
+                                 end_exchange, s, MHD_OPTION_NOTIFY_CONNECTION, note_connection, s,
+                                 MHD_OPTION_CONNECTION_LIMIT, (unsigned)s->connections, MHD_OPTION_CONNECTION_TIMEOUT,
+                                 (unsigned)s->idle_seconds, MHD_OPTION_END);
     return s->daemon ? NIB_OK : cli_fail(err, NIB_IO_ERROR, "could not start the HTTP server");
+}
+
+void http_drop_late_clients(server *s) {
+    s->metrics.responses[MHD_HTTP_REQUEST_TIMEOUT] += deadlines_enforce(&s->deadlines);
 }
 
 void http_drain(server *s) {
     s->is_draining = true;
+    deadlines_drain(&s->deadlines);
     s->listener = MHD_quiesce_daemon(s->daemon);
     // It may not be closed while the library's threads run, but this is enough to refuse connections.
     if (s->listener >= 0)

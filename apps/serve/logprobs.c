@@ -1,6 +1,5 @@
 #include "serve/logprobs.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -8,10 +7,6 @@
 
 // JSON has no infinity, and this is OpenAI's stand-in.
 enum { LEAST_LOGPROB = -9999 };
-
-size_t spell_by_id(nib_token token, char spelling[ID_SPELLING_SIZE]) {
-    return (size_t)snprintf(spelling, ID_SPELLING_SIZE, " %" PRIu32, token);
-}
 
 static json_object *list_bytes(const char *bytes, size_t length) {
     json_object *list = json_object_new_array();
@@ -25,10 +20,10 @@ static json_object *list_bytes(const char *bytes, size_t length) {
 }
 
 // As a chat has it.
-static json_object *describe(nib_decoder *decoder, nib_logprob entry) {
-    char id[ID_SPELLING_SIZE];
-    size_t length = spell_by_id(entry.token, id);
-    const char *bytes = decoder ? nib_decoder_bytes(decoder, entry.token, &length) : id;
+static json_object *describe(reply_text *text, nib_logprob entry) {
+    char room[ID_SPELLING_SIZE];
+    size_t length;
+    const char *bytes = reply_text_spell(text, entry.token, room, &length);
     return JSON_OBJECT({"token", body_string(bytes, length, "bytes:")},
                        {"logprob", json_real(fmax(entry.value, LEAST_LOGPROB))}, {"bytes", list_bytes(bytes, length)});
 }
@@ -73,16 +68,16 @@ static bool add_for_completion(logprob_lists *lists, json_object *const *descrip
     return is_whole && text_add(maps, "}");
 }
 
-bool logprobs_add(logprob_lists *lists, nib_decoder *decoder, const job_event *event, size_t offset) {
+bool logprobs_add(logprob_lists *lists, reply_text *text, const job_event *event) {
     json_object *descriptions[COUNT(event->logprobs)] = {0};
     size_t count = event->logprob_count;
     bool is_whole = true;
     for (size_t i = 0; i < count; i++) {
-        descriptions[i] = describe(decoder, event->logprobs[i]);
+        descriptions[i] = describe(text, event->logprobs[i]);
         is_whole = is_whole && descriptions[i];
     }
     is_whole = is_whole && (lists->is_chat ? add_for_chat(lists, descriptions, count)
-                                           : add_for_completion(lists, descriptions, count, offset));
+                                           : add_for_completion(lists, descriptions, count, text->characters));
     for (size_t i = 0; i < count; i++)
         json_object_put(descriptions[i]);
     return is_whole;

@@ -82,7 +82,7 @@ static const struct {
     // Those that nibble reads.
     {"temperature top_p top_k min_p seed presence_penalty frequency_penalty repeat_penalty repetition_penalty "
      "repeat_last_n max_tokens max_completion_tokens n_predict stop stop_token_ids ignore_eos logprobs stream "
-     "stream_options cache_prompt",
+     "stream_options",
      IN_REQUEST},
     {"messages top_logprobs add_generation_prompt", IN_CHAT},
     {"prompt add_special_tokens", IN_COMPLETION},
@@ -90,7 +90,8 @@ static const struct {
 
     // Those that change no answer.
     {"model user metadata store service_tier safety_identifier prompt_cache_key prompt_cache_retention prediction "
-     "parallel_tool_calls request_id id_slot keep_alive timings_per_token return_progress reasoning_format",
+     "cache_prompt parallel_tool_calls request_id id_slot keep_alive timings_per_token return_progress "
+     "reasoning_format",
      IN_REQUEST},
     {"name id annotations reasoning reasoning_content cache_control provider_specific_fields", IN_MESSAGE},
     // These only tune samplers that a later row keeps switched off.

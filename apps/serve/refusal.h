@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-enum { BAD_REQUEST = 400, TOO_MANY_REQUESTS = 429, SERVER_ERROR = 500 };
+enum { BAD_REQUEST = 400, CONTENT_TOO_LARGE = 413, TOO_MANY_REQUESTS = 429, SERVER_ERROR = 500 };
 
 typedef struct refusal {
     unsigned status;  // HTTP's; 0 while nothing is wrong

@@ -167,15 +167,13 @@ static bool read_members(const served_model *model, json_object *body, request *
     return members_check(body, r->is_chat ? IN_CHAT : IN_COMPLETION, why) &&
            read_flag(body, "stream", &r->streams, why) &&
            read_flag(get(body, "stream_options"), "include_usage", &r->streams_usage, why) &&
-           read_flag(body, "cache_prompt", &r->reuses_prefix, why) && read_sampling(body, &r->params, why) &&
-           read_penalties(model, body, &r->params, why) && read_max_tokens(body, r, why) &&
-           read_logprobs(body, r, why) && read_stop_strings(body, r, why) && read_stop_tokens(model, body, r, why) &&
-           read_prompt(model, body, r, why);
+           read_sampling(body, &r->params, why) && read_penalties(model, body, &r->params, why) &&
+           read_max_tokens(body, r, why) && read_logprobs(body, r, why) && read_stop_strings(body, r, why) &&
+           read_stop_tokens(model, body, r, why) && read_prompt(model, body, r, why);
 }
 
 bool request_read(const served_model *model, bool is_chat, text_buffer *body, uint64_t seed, request *r, refusal *why) {
-    *r =
-        (request){.is_chat = is_chat, .reuses_prefix = true, .params = {.struct_size = sizeof r->params, .seed = seed}};
+    *r = (request){.is_chat = is_chat, .params = {.struct_size = sizeof r->params, .seed = seed}};
     // Twice the context, so that a list of ids that is somewhat too long is told its length.
     size_t most_values = 2 * (size_t)model->context + SPARE_JSON_VALUES;
     json_object *parsed;

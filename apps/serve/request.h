@@ -11,7 +11,6 @@ enum { MAX_STOPS = 16, MAX_STOP_BYTES = 256, MAX_STOP_TOKENS = 256 };
 // It borrows nothing from the body.
 typedef struct request {
     bool is_chat, streams, streams_usage;
-    bool reuses_prefix;
     token_list prompt;
     token_list stop_tokens; // which `params` points to
     nib_generate_params params;

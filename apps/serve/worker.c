@@ -1,5 +1,5 @@
-// Jobs start in order, as soon as their prompts fit the cache. If it then fills, the youngest gives way and starts
-// again later from where it was, which is cheap while its pages last.
+// Jobs start in order, as soon as their prompts fit the cache. If it then fills, the youngest is preempted. It
+// starts again later from where it was, which is cheap while its pages are still in the cache.
 #include "serve/worker.h"
 
 #include <errno.h>
@@ -17,12 +17,17 @@ struct job {
     nib_token *tokens;
     nib_logprob *logprobs; // logprob_count for each generated token
     size_t logprob_count;
-    uint32_t prompt, count, taken, most; // of tokens, from the prompt's first on
-    uint32_t reused;
+    // Places in `tokens`, in rising order.
+    uint32_t prompt;    // where the reply begins
+    uint32_t taken;     // how far the connection's thread has read
+    uint32_t count;     // how far the engine has written
+    uint32_t most;      // where the reply has to end
+    uint32_t reused;    // tokens of the prompt that were found in the cache
     nib_outcome ending; // WAITING until it has ended
     nib_error failure;
-    int signal[2];
-    bool is_awaited, gave_way;
+    int signal[2];   // a pipe, so that the connection's thread can wait for a token and for its socket at once
+    bool is_awaited; // that thread waits
+    bool was_preempted;
 };
 
 struct worker {
@@ -32,10 +37,11 @@ struct worker {
     pthread_mutex_t lock; // for all that follows, and the jobs
     pthread_cond_t changed;
     job *jobs;              // that have not ended: those that run come first
-    nib_sequence **orphans; // of jobs that have left
+    nib_sequence **orphans; // of jobs that have left: only the worker's thread may destroy them
     uint32_t orphan_count;
-    bool is_crowded; // a job gave way, so none starts until another has left
-    bool has_news, stopping;
+    bool is_crowded; // a job was preempted, so none starts until another has left
+    bool has_news;   // there may be a job to start, or a sequence to destroy
+    bool stopping;
     worker_state state;
 };
 
@@ -51,7 +57,7 @@ static void remove_job(worker *w, job *j) {
     *link = j->next;
     if (j->sequence)
         w->orphans[w->orphan_count++] = j->sequence;
-    if (j->sequence || j->gave_way)
+    if (j->sequence || j->was_preempted)
         w->is_crowded = false;
     --*(j->sequence ? &w->state.running : &w->state.waiting);
     j->sequence = NULL;
@@ -105,7 +111,7 @@ static void start_jobs(worker *w) {
 
 // A job that starts again finds its own pages, which do not count.
 static void count_reused(job *j) {
-    if (!j->gave_way)
+    if (!j->was_preempted)
         j->reused = (uint32_t)nib_sequence_reused(j->sequence);
 }
 
@@ -115,7 +121,7 @@ static bool make_room(worker *w, job *j) {
     while (youngest->next && youngest->next->sequence)
         youngest = youngest->next;
     count_reused(youngest);
-    youngest->gave_way = true;
+    youngest->was_preempted = true;
     nib_sequence_destroy(youngest->sequence);
     youngest->sequence = NULL;
     w->state.running--;
@@ -208,7 +214,11 @@ nib_status worker_start(nib_context *context, worker_limits limits, worker **sta
     worker *w = malloc(sizeof *w);
     nib_sequence **orphans = (nib_sequence **)calloc(limits.parallel, sizeof(nib_sequence *));
     if (w)
-        *w = (worker){context, limits, .lock = PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .orphans = orphans};
+        *w = (worker){.context = context,
+                      .limits = limits,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .changed = PTHREAD_COND_INITIALIZER,
+                      .orphans = orphans};
     if (!w || !orphans || pthread_create(&w->thread, NULL, run, w) != 0) {
         free((void *)orphans);
         free(w);
@@ -269,7 +279,13 @@ nib_status job_submit(worker *w, const nib_token *prompt, size_t count, const ni
     job *j = malloc(sizeof *j);
     if (!j)
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
-    *j = (job){w, .params = *params, .prompt = length, length, length, length + most, .signal = {-1, -1}};
+    *j = (job){.owner = w,
+               .params = *params,
+               .prompt = length,
+               .count = length,
+               .taken = length,
+               .most = length + most,
+               .signal = {-1, -1}};
     j->tokens = calloc(j->most, sizeof *j->tokens);
     j->logprobs = calloc(params->logprobs ? most : 1, (1 + params->alternatives) * sizeof *j->logprobs);
     nib_status status;
@@ -308,7 +324,7 @@ nib_status job_take(job *j, job_event *event, nib_error *err) {
     while (read(j->signal[0], &byte, 1) == 1) // it does not block
         continue;
     pthread_mutex_lock(&j->owner->lock);
-    *event = (job_event){j->ending, .reused = j->reused};
+    *event = (job_event){.outcome = j->ending, .reused = j->reused};
     if (j->taken < j->count) {
         event->logprob_count = j->logprob_count;
         memcpy(event->logprobs, j->logprobs + (j->taken - j->prompt) * j->logprob_count,

@@ -44,9 +44,14 @@ def server(launch):
 
 @pytest.fixture(scope="session")
 def reference(tiny):
-    """transformers' log-probabilities after each of some tokens."""
+    """transformers' log-probabilities, or logits, after each of some tokens."""
     model = reference_model(tiny, "none")
-    return lambda ids: torch.tensor(reference_logits(model, ids)).log_softmax(1).numpy()
+
+    def scores(ids, as_logits=False):
+        logits = reference_logits(model, ids)
+        return logits if as_logits else torch.tensor(logits).log_softmax(1).numpy()
+
+    return scores
 
 
 @pytest.fixture(scope="session")

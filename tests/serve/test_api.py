@@ -121,6 +121,11 @@ def test_logprobs_of_drawn_tokens_ignore_the_temperature(launch, bare, reference
     with launch(model=bare) as server:
         reply = server.openai().completions.create(model="", prompt=[5], temperature=2, seed=1, logprobs=2).choices[0]
         assert server.call("/v1/completions", {"prompt": "text"}).status == 400
+        # Stop strings work on these ids as on any text.
+        same = {"model": "", "prompt": [5], "temperature": 2, "seed": 1, "stream": True}
+        for stop in (reply.text[10:17], reply.text[-5:] + "x"):
+            chunks = server.openai().completions.create(stop=stop, **same)
+            assert "".join(chunk.choices[0].text for chunk in chunks) == reply.text.split(stop)[0]
     ids, logprobs = [5, *map(int, reply.text.split())], reply.logprobs
     expected = reference(ids)[:-1]
     np.testing.assert_allclose(logprobs.token_logprobs, expected[range(16), ids[1:]], atol=0.02)

@@ -57,6 +57,21 @@ def test_a_stream_flows_beside_a_long_prompt(launch, bare):
     assert long.result()["usage"]["prompt_tokens"] == 4000 and max(seen) - min(seen) >= 10
 
 
+def test_every_request_moves_on_when_streams_fill_the_batch(launch, bare):
+    """A stream's headers come with its first token, and these streams would run for far longer than the test."""
+    endless = {"prompt": [1, 2, 3, 4, 5], "max_tokens": -1, "stream": True}
+    with launch("--parallel", 8, "--batch", 4, "--ctx", 65536, model=bare) as server, contextlib.ExitStack() as stack:
+        streams = []
+        for _ in range(7):
+            connection = stack.enter_context(contextlib.closing(server.send("/v1/completions", endless)))
+            connection.sock.settimeout(60)
+            streams.append(connection.getresponse())
+        assert server.post(prompt=list(range(40)), max_tokens=5)["usage"]["completion_tokens"] == 5
+        for stream in streams:
+            assert all(stream.readline().startswith(b"data: {") and stream.readline() for _ in range(20))
+        assert server.metrics()["requests_running"] == len(streams)
+
+
 def mixed_request(server, number):
     rng = random.Random(number)
     words = " ".join(rng.choices(["the", "quick", "naïve", "你好", "</s>"], k=rng.choice([1, 5, 20])))
