@@ -184,7 +184,7 @@ def logits(nibble, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def llama_cpp(tmp_path_factory):
-    """llama-quantize, and llama.cpp's logits for tokens fed one at a time."""
+    """llama-quantize, llama.cpp's ids for a text, and its logits for tokens fed one at a time."""
     import numpy as np
 
     if not {"CI", "NIBBLE_LLAMA_CPP"} & os.environ.keys():
@@ -195,6 +195,12 @@ def llama_cpp(tmp_path_factory):
         env = {key: value for key, value in os.environ.items() if key not in ("VK_INSTANCE_LAYERS", "LD_PRELOAD")}
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", env=env)
         assert done.returncode == 0, done.stderr[-2000:]
+        return done.stdout
+
+    def tokenize(model, text):
+        (file := out.with_suffix(".txt")).write_bytes(text.encode())
+        ids = run(prefix / "bin/llama-tokenize", "-m", model, "-f", file, "--ids", "--no-bos", "--no-escape")
+        return list(map(int, re.findall(r"\d+", ids)))
 
     def logits(model, ids):
         run(
@@ -207,7 +213,9 @@ def llama_cpp(tmp_path_factory):
         )
         return np.load(out)
 
-    return SimpleNamespace(quantize=functools.partial(run, prefix / "bin/llama-quantize"), logits=logits)
+    return SimpleNamespace(
+        quantize=functools.partial(run, prefix / "bin/llama-quantize"), tokenize=tokenize, logits=logits
+    )
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from building import CC, ONCE, ROOT, need, output_of, public_functions
 pytestmark = ONCE
 
 # Folders that are not yet untangled. pytest --runxfail lists their faults.
-KNOWN = ("src/engine/", "src/formats/", "src/ops/", "src/text/", "src/tokenizer/")
+KNOWN = ("src/engine/", "src/ops/", "src/text/")
 
 
 def assert_none(faults):

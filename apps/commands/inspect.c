@@ -41,7 +41,7 @@ static void print_text_support(const char *path) {
     nib_token *tokens = NULL;
     size_t count;
     nib_error why;
-    if (nib_tokenizer_open(path, &tokenizer, &why))
+    if (cli_open_tokenizer(path, &tokenizer, &why))
         printf("input       token ids only: %s\n", why.message);
     else if (nib_encode_chat(tokenizer, &(nib_message){sizeof(nib_message), "user", "Hello"}, 1, 0, &tokens, &count,
                              &why))
@@ -98,7 +98,7 @@ static nib_status inspect(inspection *job, nib_error *err) {
         [NIB_QUANT_Q4] = "with --quant q4", [NIB_QUANT_Q8] = "with --quant q8", [NIB_QUANT_NONE] = "as stored"};
     if (!hub_resolve(job->model_name, true, &job->path, err))
         return err->status;
-    nib_model_options options = {sizeof options, (nib_quant)job->quant};
+    nib_model_options options = {sizeof options, .quant = (nib_quant)job->quant, .log = cli_log_warning};
     TRY(nib_model_describe(job->path, &options, &job->description, err));
     nib_gpu_options gpu_options = cli_gpu_options(&job->settings);
     // A model can be described anywhere, but a device that was asked for has to be there.

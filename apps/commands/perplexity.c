@@ -27,7 +27,7 @@ typedef struct scoring {
 
 static nib_status encode(scoring *s, nib_error *err) {
     size_t total, added;
-    TRY(nib_tokenizer_open(s->session.path, &s->tokenizer, err));
+    TRY(cli_open_tokenizer(s->session.path, &s->tokenizer, err));
     TRY(nib_encode(s->tokenizer, s->text, s->length, NIB_ENCODE_ADD_SPECIAL, &s->tokens, &total, err));
     TRY(nib_encode(s->tokenizer, "", 0, NIB_ENCODE_ADD_SPECIAL, &s->around, &added, err));
     s->lead = cli_common_prefix(s->tokens, total, s->around, added);

@@ -15,8 +15,11 @@ static nib_status show_progress(void *user, uint64_t done, uint64_t total) {
 
 static nib_status quantize(const char *path, const char *out_path, nib_quant quant, nib_error *err) {
     uint64_t size = 0;
-    nib_write_options options = {
-        .struct_size = sizeof options, .quant = quant, .progress = show_progress, .user = &size};
+    nib_write_options options = {.struct_size = sizeof options,
+                                 .quant = quant,
+                                 .progress = show_progress,
+                                 .user = &size,
+                                 .log = cli_log_warning};
     nib_new_file *output;
     TRY(cli_create_output(out_path, &output, err));
     nib_status status = nib_model_write_into(path, output, &options, err);

@@ -123,7 +123,7 @@ static const char *public_name(const serving *s) {
 static nib_status open_model(serving *s, nib_error *err) {
     TRY(cli_find_model(&s->session, &s->gpu, s->model_name, err));
     TRY(cli_load_model(&s->session, s->quant, err));
-    nib_status status = nib_tokenizer_open(s->session.path, &s->tokenizer, err);
+    nib_status status = cli_open_tokenizer(s->session.path, &s->tokenizer, err);
     if (status == NIB_UNSUPPORTED)
         fprintf(stderr, "Serving token ids only: %s\n", err->message);
     else

@@ -16,7 +16,7 @@ int tokenize_command(int count, char **args) {
     nib_token *tokens = NULL;
     size_t length, token_count;
     nib_error err;
-    if (!hub_resolve(model_name, false, &path, &err) || nib_tokenizer_open(path, &tokenizer, &err) ||
+    if (!hub_resolve(model_name, false, &path, &err) || cli_open_tokenizer(path, &tokenizer, &err) ||
         cli_read(CLI_STDIN, &text, &length, &err) ||
         nib_encode(tokenizer, text, length, 0, &tokens, &token_count, &err)) {
         status = cli_report(&err);

@@ -29,7 +29,7 @@ nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, ui
     TRY(cli_find_model(&r->session, gpu, model_name, err));
     // The model comes first: its complaints say more about a wrong file than the tokenizer's.
     TRY(cli_load_model(&r->session, quant, err));
-    TRY(nib_tokenizer_open(r->session.path, &r->tokenizer, err));
+    TRY(cli_open_tokenizer(r->session.path, &r->tokenizer, err));
     size_t stop_count;
     r->params.stop_tokens = nib_tokenizer_end_tokens(r->tokenizer, &stop_count);
     r->params.stop_count = (uint32_t)stop_count;

@@ -11,7 +11,7 @@ nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const c
 }
 
 nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err) {
-    nib_model_options options = {sizeof options, (nib_quant)quant};
+    nib_model_options options = {sizeof options, .quant = (nib_quant)quant, .log = cli_log_warning};
     return nib_model_open(session->gpu, session->path, &options, &session->model, err);
 }
 
@@ -26,6 +26,12 @@ void cli_close(cli_session *session) {
     nib_model_close(session->model);
     nib_gpu_close(session->gpu);
     free(session->path);
+}
+
+nib_status cli_open_tokenizer(const char *path, nib_tokenizer **tokenizer, nib_error *err) {
+    TRY(nib_tokenizer_open(path, tokenizer, err));
+    nib_tokenizer_log_warnings(*tokenizer, cli_log_warning, NULL);
+    return NIB_OK;
 }
 
 uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t wanted) {

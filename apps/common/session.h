@@ -24,6 +24,9 @@ nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err);
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
 void cli_close(cli_session *session);
 
+// nib_tokenizer_open, which also prints the tokenizer's warnings.
+nib_status cli_open_tokenizer(const char *path, nib_tokenizer **tokenizer, nib_error *err);
+
 // What --ctx asked for or, if that is 0, `wanted` within what the model was trained on.
 enum { CLI_USUAL_CONTEXT = 4096 };
 uint32_t cli_context_tokens(const nib_model_info *info, uint32_t asked, uint64_t wanted);

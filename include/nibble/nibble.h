@@ -31,6 +31,8 @@ typedef enum nib_quant {
 typedef struct nib_model_options {
     size_t struct_size;
     nib_quant quant;
+    nib_log_fn *log; // gets a warning for each fault in the files that opening makes up for; may be NULL
+    void *log_user;
 } nib_model_options;
 
 // Later releases may add members at the end.
@@ -87,6 +89,8 @@ typedef struct nib_write_options {
     nib_quant quant;           // Q4 or Q8; AUTO means Q4
     nib_progress_fn *progress; // may be NULL
     void *user;
+    nib_log_fn *log; // as in nib_model_options, for the tokenizer's files too
+    void *log_user;
 } nib_write_options;
 
 // Writes a float model and its tokenizer as a GGUF file, with the weights that nib_model_open would make of it. Needs

@@ -16,6 +16,9 @@ typedef uint32_t nib_token;
 NIB_API nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_error *err);
 NIB_API void nib_tokenizer_close(nib_tokenizer *tokenizer);
 
+// Calls `log` with a warning for each fault in the tokenizer's files that opening made up for. Most files have none.
+NIB_API void nib_tokenizer_log_warnings(const nib_tokenizer *tokenizer, nib_log_fn *log, void *log_user);
+
 typedef enum nib_encode_flags {
     NIB_ENCODE_ADD_SPECIAL = 1,   // add what the model expects around a plain text, such as a beginning token
     NIB_ENCODE_PARSE_SPECIAL = 2, // turn the spellings of control tokens into those tokens: only for trusted text

@@ -4,5 +4,5 @@ nibble_layer(nib_formats bind.c bind_grouped.c checkpoint.c container.c json_lim
              families/qwen3.c families/smollm3.c
              gguf/gguf.c gguf/layers.c gguf/parts.c gguf/read.c gguf/write_settings.c gguf/writer.c
              safetensors/config.c safetensors/config_layers.c safetensors/config_rope.c safetensors/keys.c
-             safetensors/read.c
-             schemes/scheme.c schemes/compressed.c schemes/gptq.c schemes/mlx.c schemes/torchao.c)
+             safetensors/read.c safetensors/shard.c
+             schemes/scheme.c schemes/checks.c schemes/compressed.c schemes/gptq.c schemes/mlx.c schemes/torchao.c)

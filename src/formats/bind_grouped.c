@@ -118,7 +118,7 @@ static nib_status find_array(const nib_checkpoint *checkpoint, const char *modul
 }
 
 nib_status nib_bind_grouped(const nib_checkpoint *checkpoint, const char *module, nib_tensor *tensor, nib_error *err) {
-    nib_packing packing = {NIB_LAYOUT_F32};
+    nib_packing packing = {.layout = NIB_LAYOUT_F32};
     nib_stored *stored;
     NIB_TRY(checkpoint->scheme->describe(checkpoint, module, &packing, err));
     if (nib_layout_is_float(packing.layout))

@@ -52,6 +52,10 @@ void nib_checkpoint_close(nib_checkpoint *checkpoint) {
     free(checkpoint);
 }
 
+void nib_checkpoint_log_warnings(const nib_checkpoint *checkpoint, nib_log_fn *log, void *log_user) {
+    nib_warnings_log(&checkpoint->warnings, log, log_user);
+}
+
 const nib_settings *nib_checkpoint_settings(const nib_checkpoint *checkpoint) {
     return &checkpoint->settings;
 }

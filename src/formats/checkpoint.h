@@ -34,6 +34,9 @@ typedef struct nib_tensor {
 nib_status nib_checkpoint_open(const char *path, nib_checkpoint **checkpoint, nib_error *err);
 void nib_checkpoint_close(nib_checkpoint *checkpoint);
 
+// Calls `log`, which may be NULL, for each fault in the files that opening made up for.
+void nib_checkpoint_log_warnings(const nib_checkpoint *checkpoint, nib_log_fn *log, void *log_user);
+
 const nib_settings *nib_checkpoint_settings(const nib_checkpoint *checkpoint);
 bool nib_checkpoint_is_float_folder(const nib_checkpoint *checkpoint);
 

@@ -4,6 +4,7 @@
 #define NIB_FORMATS_READER_H
 
 #include "base/file.h"
+#include "base/warnings.h"
 #include "formats/checkpoint.h"
 #include "formats/families/family.h"
 #include "formats/gguf/gguf.h"
@@ -59,6 +60,7 @@ struct nib_checkpoint {
     nib_json *headers[NIB_MAX_SHARDS]; // of the shards
     size_t part_count, shard_count;
     nib_json_budget json_budget;
+    nib_warnings warnings;
 };
 
 // The readers: gguf/ and safetensors/.

@@ -10,6 +10,7 @@ nib_status nib_open_with_quant(const char *path, const nib_model_options *option
     if ((uint32_t)ours.quant > NIB_QUANT_NONE)
         return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours.quant);
     NIB_TRY(nib_checkpoint_open(path, checkpoint, err));
+    nib_checkpoint_log_warnings(*checkpoint, ours.log, ours.log_user);
     *quant = ours.quant ? ours.quant : nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
     return NIB_OK;
 }

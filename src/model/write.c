@@ -40,6 +40,7 @@ static nib_status add_tensor(job *j, nib_role role, uint32_t layer, bool is_bias
 static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
     NIB_TRY(nib_checkpoint_open(j->path, &j->checkpoint, err));
     NIB_TRY(nib_checkpoint_check_output(j->checkpoint, j->path, output, err));
+    nib_checkpoint_log_warnings(j->checkpoint, j->options.log, j->options.log_user);
     const nib_settings *s = nib_checkpoint_settings(j->checkpoint);
     j->family = nib_gguf_family_of(j->checkpoint);
     nib_gguf_set_text(&j->writer, "general.architecture", j->family->gguf.architecture);
@@ -54,7 +55,9 @@ static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
         }
     }
     NIB_TRY(nib_tokenizer_open(j->path, &j->tokenizer, err));
-    nib_status status = nib_tokenizer_write_gguf(j->tokenizer, s->vocabulary, &j->writer, err);
+    nib_tokenizer_log_warnings(j->tokenizer, j->options.log, j->options.log_user);
+    nib_status status =
+        nib_tokenizer_write_gguf(j->tokenizer, j->family->gguf.architecture, s->vocabulary, &j->writer, err);
     if (status)
         nib_error_prefix(err, "the tokenizer of %s cannot be written to GGUF", j->path);
     return status;
@@ -62,7 +65,7 @@ static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
 
 nib_status nib_model_write_into(const char *path, nib_new_file *output, const nib_write_options *options,
                                 nib_error *err) {
-    job j = {path};
+    job j = {.path = path};
     if (options)
         NIB_TRY(NIB_READ_STRUCT(nib_write_options, &j.options, options, err));
     if ((uint32_t)j.options.quant > NIB_QUANT_Q8)

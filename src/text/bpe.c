@@ -99,7 +99,8 @@ static candidate heap_pop(merger *m) {
     return best;
 }
 
-// The higher the score, the lower the rank.
+// The higher the score, the lower the rank. A float's bits rise with its magnitude, so those of a negative score are in
+// order already, and those of a positive one are turned round. Adding 0 makes -0 equal to 0.
 static uint32_t rank_of_score(float score) {
     uint32_t bits = nib_float_bits(score + 0.0F);
     return bits >> 31 ? bits : 0x7FFFFFFF - bits;
@@ -120,7 +121,8 @@ static void consider_pair(merger *m, uint32_t left) {
         merge = listed ? *listed : merge;
     }
     if (is_allowed(m, merge.second))
-        heap_push(m, (candidate){(uint64_t)merge.first << 32 | left, second->next, merge.second});
+        heap_push(
+            m, (candidate){.order = (uint64_t)merge.first << 32 | left, .after = second->next, .result = merge.second});
 }
 
 static void make_symbols(merger *m) {
@@ -137,10 +139,12 @@ static void make_symbols(merger *m) {
             id = NIB_NO_TOKEN;
         if (id == NIB_NO_TOKEN && drops)
             continue;
-        m->symbols[m->count] = (symbol){id, (uint32_t)start, m->count - 1, m->count + 1};
+        m->symbols[m->count] =
+            (symbol){.id = id, .start = (uint32_t)start, .previous = m->count - 1, .next = m->count + 1};
         m->count++;
     }
-    m->symbols[m->count] = (symbol){NIB_NO_TOKEN, (uint32_t)m->word.length, m->count - 1, NO_SYMBOL};
+    m->symbols[m->count] =
+        (symbol){.id = NIB_NO_TOKEN, .start = (uint32_t)m->word.length, .previous = m->count - 1, .next = NO_SYMBOL};
 }
 
 static void merge_all(merger *m) {

@@ -23,8 +23,8 @@ static nib_status merge_word(void *user, nib_chars word, nib_error *err) {
 }
 
 static nib_status start_encoding(encoding *e, size_t text_length, nib_error *err) {
-    e->normalizer = (nib_step_runner){keep_normalized, &e->normalized};
-    e->splitter = (nib_step_runner){merge_word, e};
+    e->normalizer = (nib_step_runner){.on_word = keep_normalized, .user = &e->normalized};
+    e->splitter = (nib_step_runner){.on_word = merge_word, .user = e};
     NIB_TRY(nib_step_runner_start(&e->normalizer, text_length, err));
     return nib_step_runner_start(&e->splitter, text_length, err);
 }
@@ -37,8 +37,14 @@ static void free_encoding(encoding *e) {
     nib_bpe_scratch_free(&e->scratch);
 }
 
+// `text` follows an added token.
+static bool brings_its_prefix(const nib_encoder *encoder, nib_marked_text text) {
+    return encoder->trusted_space_is_prefix && nib_chars_at(text.chars, 0, nib_chars_of(" ")) &&
+           !(text.marks && text.marks[0]);
+}
+
 // The result lasts until the next call.
-static nib_status normalize(encoding *e, nib_marked_text *text, nib_error *err) {
+static nib_status normalize(encoding *e, nib_marked_text *text, bool has_prefix, nib_error *err) {
     const nib_steps *steps = &e->encoder->normalizer;
     if (steps->count == 0)
         return NIB_OK;
@@ -50,7 +56,7 @@ static nib_status normalize(encoding *e, nib_marked_text *text, nib_error *err) 
         while (end < text->chars.length && text->marks[end] == text->marks[start])
             end++;
         NIB_TRY(nib_steps_run(steps, &e->normalizer, nib_chars_cut(text->chars, start, end),
-                              start == 0 ? NIB_PART_START : NIB_PART_INSIDE, err));
+                              start == 0 && !has_prefix ? NIB_PART_START : NIB_PART_INSIDE, err));
         if (keep_marks && !nib_append_repeated(&e->marks, text->marks[start], e->normalized.length - e->marks.length))
             return nib_out_of_memory(err);
     }
@@ -68,7 +74,7 @@ static nib_status encode_part(encoding *e, nib_marked_text text, bool is_normali
             NIB_TRY(nib_steps_run(&encoder->splitter, &e->splitter, before.chars,
                                   at_start ? NIB_TEXT_START : NIB_PART_START, err));
         } else {
-            NIB_TRY(normalize(e, &before, err));
+            NIB_TRY(normalize(e, &before, !at_start && brings_its_prefix(encoder, before), err));
             NIB_TRY(encode_part(e, before, true, at_start, err));
         }
         if (match.id != NIB_NO_TOKEN)
@@ -96,7 +102,7 @@ static nib_status index_added_tokens(nib_encoder *encoder, encoding *e, nib_erro
             continue;
         nib_marked_text pattern = {nib_spelling_of(&encoder->vocabulary, id)};
         if (flags & NIB_TOKEN_NORMALIZED)
-            NIB_TRY(normalize(e, &pattern, err));
+            NIB_TRY(normalize(e, &pattern, false, err));
         nib_added_set *set = flags & NIB_TOKEN_NORMALIZED ? &encoder->normalized_added : &encoder->raw_added;
         NIB_TRY(nib_added_insert(set, pattern.chars, id, flags, err));
     }

@@ -7,11 +7,13 @@
 #include "text/bpe.h"
 #include "text/steps.h"
 
-// A reader starts from zeros, fills the first four members and calls nib_encoder_finish.
+// A reader starts from zeros, fills the members before the sets of added tokens, and calls nib_encoder_finish.
 typedef struct nib_encoder {
     nib_vocabulary vocabulary;
     nib_bpe bpe;
     nib_steps normalizer, splitter;
+    // After an added token, a trusted space stands for the one that the normalizer would put before the text.
+    bool trusted_space_is_prefix;
     nib_added_set raw_added, normalized_added;
 } nib_encoder;
 

@@ -96,7 +96,8 @@ typedef struct passage {
 static nib_status run_step(passage *p, nib_error *err);
 
 static nib_status pass_on(const passage *p, nib_chars text, nib_place place, nib_error *err) {
-    return run_step(&(passage){p->steps, p->runner, p->index + 1, text, place}, err);
+    return run_step(
+        &(passage){.steps = p->steps, .runner = p->runner, .index = p->index + 1, .text = text, .place = place}, err);
 }
 
 static nib_status finish_word(passage *p, nib_error *err) {
@@ -160,5 +161,5 @@ static nib_status run_step(passage *p, nib_error *err) {
 
 nib_status nib_steps_run(const nib_steps *steps, nib_step_runner *runner, nib_chars text, nib_place place,
                          nib_error *err) {
-    return run_step(&(passage){steps, runner, 0, text, place}, err);
+    return run_step(&(passage){.steps = steps, .runner = runner, .text = text, .place = place}, err);
 }

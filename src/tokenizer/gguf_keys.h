@@ -8,15 +8,6 @@
 
 enum { TYPE_NORMAL = 1, TYPE_UNKNOWN, TYPE_CONTROL, TYPE_USER_DEFINED, TYPE_UNUSED, TYPE_BYTE };
 
-// A GGUF file only names the rules that tokenizer.json spells out.
-typedef struct nib_gguf_splitter {
-    const char *name, *regexes[2];
-    bool nfc, whole_words, adds_bos;
-} nib_gguf_splitter;
-
-// The last has no name.
-extern const nib_gguf_splitter nib_gguf_splitters[];
-
 extern const char *const nib_gguf_named_keys[NIB_NAMED_TOKEN_COUNT];
 
 // The end tokens beside eos_token_id.

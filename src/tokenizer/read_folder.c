@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "formats/json_limits.h"
-#include "tokenizer/tokenizer.h"
+#include "tokenizer/special_tokens.h"
 
 // For each file. Gemma 3's tokenizer.json has 33 MB and about 2 million values; an added token is an object.
 enum { LARGEST_FILE = 128 << 20, MOST_VALUES = 8000000, MOST_OBJECTS = 500000 };
@@ -34,7 +34,7 @@ static nib_status read_file(nib_tokenizer *tokenizer, const char *folder, const 
     if (!text)
         return NIB_OK;
     nib_json *root;
-    nib_json_budget budget = {{LARGEST_FILE, MOST_VALUES, MOST_OBJECTS}};
+    nib_json_budget budget = {.limit = {.bytes = LARGEST_FILE, .values = MOST_VALUES, .objects = MOST_OBJECTS}};
     nib_status status = nib_json_parse_within(&budget, text, length, "the file", &root, err);
     free(text);
     if (status == NIB_OK) {
@@ -94,6 +94,7 @@ nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folde
     NIB_TRY(read_file(tokenizer, folder, "generation_config.json", read_end_tokens, err));
     if (tokenizer->end_tokens.count == 0)
         NIB_TRY(read_file(tokenizer, folder, "config.json", read_end_tokens, err));
+    nib_tokenizer_repair_markers(tokenizer);
     char *text;
     size_t length;
     NIB_TRY(load_text(folder, "chat_template.jinja", NIB_JSON_MAX_TEXT, &text, &length, err));

@@ -6,36 +6,9 @@
 #include "base/error.h"
 #include "formats/gguf/gguf.h"
 #include "tokenizer/gguf_keys.h"
-
-#define CONTRACTION "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-#define LEAD "[^\\r\\n\\p{L}\\p{N}]?"
-#define UPPER "[\\p{Lu}\\p{Lt}\\p{Lm}\\p{Lo}\\p{M}]"
-#define LOWER "[\\p{Ll}\\p{Lm}\\p{Lo}\\p{M}]"
-#define SYMBOLS " ?[^\\s\\p{L}\\p{N}]+"
-#define SPACES "\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
-#define PLAIN_WORDS(digits) CONTRACTION "|" LEAD "\\p{L}+|" digits "|" SYMBOLS "[\\r\\n]*|" SPACES
-#define CASED_WORDS(ending, digits) \
-    LEAD UPPER "*" LOWER "+" ending "|" LEAD UPPER "+" LOWER "*" ending "|" digits "|" SYMBOLS "[\\r\\n/]*|" SPACES
-
-const nib_gguf_splitter nib_gguf_splitters[] = {
-    {"gpt-2", {NIB_GPT2_REGEX}},
-    {"smollm", {"\\p{N}", NIB_GPT2_REGEX}},
-    {"llama-bpe", {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
-    {"llama3", {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
-    {"smaug-bpe", {PLAIN_WORDS("\\p{N}{1,3}")}},
-    {"dbrx", {PLAIN_WORDS("\\p{N}{1,3}")}},
-    {"qwen2", {PLAIN_WORDS("\\p{N}")}, .nfc = true},
-    {"deepseek-r1-qwen", {PLAIN_WORDS("\\p{N}")}, .nfc = true},
-    {"tekken", {CASED_WORDS("", "\\p{N}")}, .whole_words = true, .adds_bos = true},
-    {"gpt-4o", {CASED_WORDS(CONTRACTION "?", "\\p{N}{1,3}")}},
-    {NULL},
-};
-
-const char *const nib_gguf_named_keys[] = {[NIB_BOS] = KEY("bos_token_id"),
-                                           [NIB_EOS] = KEY("eos_token_id"),
-                                           [NIB_UNK] = KEY("unknown_token_id"),
-                                           [NIB_PAD] = KEY("padding_token_id")};
-const char *const nib_gguf_end_keys[] = {KEY("eot_token_id"), KEY("eom_token_id")};
+#include "tokenizer/gguf_quirks.h"
+#include "tokenizer/special_tokens.h"
+#include "tokenizer/splitters.h"
 
 static nib_chars text_of(const nib_gguf *gguf, const char *key) {
     size_t length;
@@ -93,20 +66,13 @@ static nib_status read_byte_level(nib_tokenizer *tokenizer, const nib_gguf *gguf
     nib_chars name = text_of(gguf, KEY("pre"));
     if (name.length == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "the tokenizer's splitter is not named: " KEY("pre") " is missing");
-    const nib_gguf_splitter *splitter = nib_gguf_splitters;
-    while (!nib_chars_are(name, splitter->name))
-        if (!(++splitter)->name)
-            return nib_fail(err, NIB_UNSUPPORTED, "the splitter \"%.*s\" is not supported", NIB_QUOTED(name));
-    nib_encoder *encoder = &tokenizer->encoder;
-    if (splitter->nfc)
-        NIB_TRY(nib_steps_add(&encoder->normalizer, (nib_step){.kind = NIB_STEP_NORMALIZE, .form = NIB_NFC}, err));
-    for (size_t i = 0; i < NIB_COUNT(splitter->regexes) && splitter->regexes[i]; i++)
-        NIB_TRY(nib_tokenizer_isolate(tokenizer, nib_chars_of(splitter->regexes[i]), err));
-    NIB_TRY(nib_steps_add(&encoder->splitter, (nib_step){.kind = NIB_STEP_SPELL_BYTES}, err));
-    encoder->bpe.whole_words = splitter->whole_words;
+    const nib_named_splitter *splitter = nib_splitter_named(name);
+    if (!splitter)
+        return nib_fail(err, NIB_UNSUPPORTED, "the splitter \"%.*s\" is not supported", NIB_QUOTED(name));
+    NIB_TRY(nib_tokenizer_use_splitter(tokenizer, splitter, err));
     tokenizer->decoding.byte_level = true;
     *adds_bos = splitter->adds_bos;
-    return read_merges(encoder, gguf, err);
+    return read_merges(&tokenizer->encoder, gguf, err);
 }
 
 static nib_status read_sentencepiece(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_error *err) {
@@ -118,13 +84,15 @@ static nib_status read_sentencepiece(nib_tokenizer *tokenizer, const nib_gguf *g
             return nib_fail(err, NIB_BAD_FILE, KEY("scores") " has no number for token %" PRIu32, id);
         encoder->vocabulary.entries[id].score = (float)score;
     }
+    nib_gguf_restore_quirks(tokenizer, text_of(gguf, "general.architecture"), text_of(gguf, "general.name"));
     encoder->bpe.by_score = encoder->bpe.byte_fallback = encoder->bpe.fuse_unknown = true;
     encoder->bpe.unknown = tokenizer->named[NIB_UNK];
     bool adds_space = flag_of(gguf, KEY("add_space_prefix"), true);
     tokenizer->decoding = (nib_decoding){.metaspace = true, .byte_tokens = true, .strip_space = adds_space};
     if (adds_space)
         NIB_TRY(nib_steps_add(&encoder->normalizer, (nib_step){.kind = NIB_STEP_PREPEND, .to = " "}, err));
-    return nib_steps_add(&encoder->normalizer, (nib_step){NIB_STEP_REPLACE, .from = " ", .to = NIB_METASPACE}, err);
+    return nib_steps_add(&encoder->normalizer, (nib_step){.kind = NIB_STEP_REPLACE, .from = " ", .to = NIB_METASPACE},
+                         err);
 }
 
 static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_error *err) {
@@ -142,6 +110,9 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     NIB_TRY(nib_tokenizer_add_end(tokenizer, tokenizer->named[NIB_EOS], err));
     for (size_t i = 0; i < NIB_COUNT(nib_gguf_end_keys); i++)
         NIB_TRY(nib_tokenizer_add_end(tokenizer, token_of(gguf, nib_gguf_end_keys[i], vocabulary), err));
+    nib_tokenizer_repair_markers(tokenizer);
+    if (!nib_append(&tokenizer->chat_template, text_of(gguf, "tokenizer.chat_template")))
+        return nib_out_of_memory(err);
     NIB_TRY(byte_level ? read_byte_level(tokenizer, gguf, &adds_bos, err) : read_sentencepiece(tokenizer, gguf, err));
 
     if (flag_of(gguf, KEY("add_bos_token"), adds_bos) && tokenizer->named[NIB_BOS] != NIB_NO_TOKEN) {
@@ -150,8 +121,7 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     }
     if (flag_of(gguf, KEY("add_eos_token"), false) && tokenizer->named[NIB_EOS] != NIB_NO_TOKEN)
         NIB_TRY(nib_token_list_add(&tokenizer->suffix, tokenizer->named[NIB_EOS], err));
-    return nib_append(&tokenizer->chat_template, text_of(gguf, "tokenizer.chat_template")) ? NIB_OK
-                                                                                           : nib_out_of_memory(err);
+    return NIB_OK;
 }
 
 nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const char *path, nib_error *err) {

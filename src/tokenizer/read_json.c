@@ -1,7 +1,7 @@
 // Reading tokenizer.json, the format of the `tokenizers` library.
 #include "base/arith.h"
 #include "base/error.h"
-#include "tokenizer/tokenizer.h"
+#include "tokenizer/splitters.h"
 
 enum { DEEPEST_SEQUENCE = 4, MOST_AROUND_TEXT = 64 };
 
@@ -126,7 +126,8 @@ static nib_status read_metaspace(nib_steps *steps, const nib_json *part, nib_err
     if (!nib_chars_are(replacement, NIB_METASPACE))
         return refuse("Metaspace replacement", replacement, err);
     NIB_TRY(nib_steps_add(steps, (nib_step){.kind = NIB_STEP_REPLACE, .from = " ", .to = NIB_METASPACE}, err));
-    nib_step prefix = {NIB_STEP_ENSURE_PREFIX, .to = NIB_METASPACE, .only_at_start = nib_chars_are(scheme, "first")};
+    nib_step prefix = {
+        .kind = NIB_STEP_ENSURE_PREFIX, .to = NIB_METASPACE, .only_at_start = nib_chars_are(scheme, "first")};
     if (prefix.only_at_start || nib_chars_are(scheme, "always"))
         NIB_TRY(nib_steps_add(steps, prefix, err));
     else if (!nib_chars_are(scheme, "never"))

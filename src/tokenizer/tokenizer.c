@@ -4,79 +4,17 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/arith.h"
 #include "base/error.h"
 #include "formats/container.h"
 #include "text/stops.h"
+#include "tokenizer/special_tokens.h"
 
-enum { LONGEST_TEXT = 256 << 20, MOST_MESSAGES = 1 << 20, MOST_END_TOKENS = 256 };
+enum { LONGEST_TEXT = 256 << 20, MOST_MESSAGES = 1 << 20 };
 
 struct nib_decoder {
     nib_text_stream stream;
     nib_stops *stops; // NULL until one is added
 };
-
-nib_status nib_tokenizer_add_end(nib_tokenizer *tokenizer, int64_t id, nib_error *err) {
-    nib_token_list *ends = &tokenizer->end_tokens;
-    if (id < 0 || (uint64_t)id >= tokenizer->encoder.vocabulary.count)
-        return NIB_OK;
-    for (size_t i = 0; i < ends->count; i++)
-        if (ends->ids[i] == id)
-            return NIB_OK;
-    if (ends->count == MOST_END_TOKENS)
-        return nib_fail(err, NIB_UNSUPPORTED, "the model has more than %d end tokens", MOST_END_TOKENS);
-    return nib_token_list_add(ends, (nib_token)id, err);
-}
-
-nib_status nib_tokenizer_isolate(nib_tokenizer *tokenizer, nib_chars regex, nib_error *err) {
-    nib_steps *steps = &tokenizer->encoder.splitter;
-    NIB_TRY(nib_steps_add_split(steps, regex, false, NIB_SPLIT_ISOLATED, false, err));
-    tokenizer->isolated[steps->count - 1] = nib_copy_text(regex.bytes, regex.length);
-    return tokenizer->isolated[steps->count - 1] ? NIB_OK : nib_out_of_memory(err);
-}
-
-// Many files name only the token that ends a document, or only the one that ends a turn.
-static const char *const known_ends[] = {"<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>",
-                                         "<|endoftext|>", "<eos>",      "<end_of_turn>",   "</s>"};
-
-bool nib_is_known_end(const nib_vocabulary *vocabulary, nib_token id) {
-    nib_chars spelling = nib_spelling_of(vocabulary, id);
-    // Outside control tokens, </s> is HTML.
-    unsigned needed = nib_chars_are(spelling, "</s>") ? NIB_TOKEN_CONTROL : NIB_TOKEN_ADDED;
-    for (size_t i = 0; i < NIB_COUNT(known_ends); i++)
-        if (nib_chars_are(spelling, known_ends[i]))
-            return nib_flags_of(vocabulary, id) & needed;
-    return false;
-}
-
-static nib_status add_known_ends(nib_tokenizer *tokenizer, nib_error *err) {
-    const nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
-    NIB_TRY(nib_tokenizer_add_end(tokenizer, tokenizer->named[NIB_EOS], err));
-    for (size_t i = 0; i < NIB_COUNT(known_ends); i++) {
-        nib_token id = nib_vocabulary_find(vocabulary, nib_chars_of(known_ends[i]));
-        if (nib_is_known_end(vocabulary, id))
-            NIB_TRY(nib_tokenizer_add_end(tokenizer, id, err));
-    }
-    return NIB_OK;
-}
-
-static void flag_marker(nib_vocabulary *vocabulary, nib_token id) {
-    if (nib_flags_of(vocabulary, id) & NIB_TOKEN_ADDED)
-        vocabulary->entries[id].flags |= NIB_TOKEN_MARKER;
-}
-
-// Some models do not declare the tokens that open and close a turn as special.
-static void flag_markers(nib_tokenizer *tokenizer) {
-    static const char *const openings[] = {"<|", "<\xEF\xBD\x9C", "<start_of_"}; // U+FF5C is a full-width bar
-    nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
-    for (nib_token id = 0; id < vocabulary->count; id++)
-        for (size_t i = 0; nib_flags_of(vocabulary, id) & NIB_TOKEN_ADDED && i < NIB_COUNT(openings); i++)
-            if (nib_chars_at(nib_spelling_of(vocabulary, id), 0, nib_chars_of(openings[i])))
-                flag_marker(vocabulary, id);
-    for (size_t i = 0; i < tokenizer->end_tokens.count; i++)
-        flag_marker(vocabulary, tokenizer->end_tokens.ids[i]);
-    flag_marker(vocabulary, tokenizer->named[NIB_BOS]);
-}
 
 static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *err) {
     tokenizer->encoder.bpe.unknown = NIB_NO_TOKEN;
@@ -86,8 +24,7 @@ static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *er
     NIB_TRY(nib_container_of(path, &container, err));
     NIB_TRY(container == NIB_CONTAINER_GGUF ? nib_tokenizer_read_gguf(tokenizer, path, err)
                                             : nib_tokenizer_read_folder(tokenizer, path, err));
-    NIB_TRY(add_known_ends(tokenizer, err));
-    flag_markers(tokenizer);
+    NIB_TRY(nib_tokenizer_finish_special_tokens(tokenizer, err));
     return nib_encoder_finish(&tokenizer->encoder, err);
 }
 
@@ -118,6 +55,11 @@ void nib_tokenizer_close(nib_tokenizer *tokenizer) {
     for (size_t i = 0; i < NIB_MAX_STEPS; i++)
         free(tokenizer->isolated[i]);
     free(tokenizer);
+}
+
+void nib_tokenizer_log_warnings(const nib_tokenizer *tokenizer, nib_log_fn *log, void *log_user) {
+    if (tokenizer)
+        nib_warnings_log(&tokenizer->warnings, log, log_user);
 }
 
 const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer, size_t *count) {

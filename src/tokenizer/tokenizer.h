@@ -3,6 +3,7 @@
 #define NIB_TOKENIZER_TOKENIZER_H
 
 #include "base/json.h"
+#include "base/warnings.h"
 #include "formats/gguf/writer.h"
 #include "text/encoder.h"
 #include "text/stream.h"
@@ -17,6 +18,7 @@ struct nib_tokenizer {
     nib_char_buffer chat_template;          // empty if the model has none
     bool chat_needs_prefix;                 // the template may leave the beginning token out
     char *isolated[NIB_MAX_STEPS];          // the regex of each of the splitter's steps that isolates its matches
+    nib_warnings warnings;
 };
 
 nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folder, nib_error *err);
@@ -25,18 +27,9 @@ nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const char *path, n
 // What tokenizer.json holds.
 nib_status nib_tokenizer_read_json(nib_tokenizer *tokenizer, const nib_json *root, nib_error *err);
 
-// Adds the tokenizer's keys, for a model with `count` ids.
-nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, uint32_t count, nib_gguf_writer *writer,
-                                    nib_error *err);
-
-// Adds a step to the splitter that makes a word of each match.
-nib_status nib_tokenizer_isolate(nib_tokenizer *tokenizer, nib_chars regex, nib_error *err);
-
-// Whether its spelling alone makes a token an end token.
-bool nib_is_known_end(const nib_vocabulary *vocabulary, nib_token id);
-
-// Passes over an id that is outside the vocabulary or is listed already.
-nib_status nib_tokenizer_add_end(nib_tokenizer *tokenizer, int64_t id, nib_error *err);
+// Adds the tokenizer's keys, for a model of GGUF's `architecture` with `count` ids.
+nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *architecture, uint32_t count,
+                                    nib_gguf_writer *writer, nib_error *err);
 
 // Empty for anything but a string.
 static inline nib_chars nib_json_chars(const nib_json *value) {

@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "base/half.h"
 #include "tokenizer/gguf_keys.h"
+#include "tokenizer/gguf_quirks.h"
+#include "tokenizer/special_tokens.h"
+#include "tokenizer/splitters.h"
 
 typedef struct merge {
     uint32_t rank;
@@ -22,6 +25,7 @@ typedef struct writing {
     merge *merges;
     size_t merge_count, merge_capacity;
     nib_token unlisted; // a piece that two others spell, though no merge joins them
+    bool is_phi3;       // a reader of the file will take it for Phi-3's tokenizer
 } writing;
 
 static int compare_ranks(const void *a, const void *b) {
@@ -50,7 +54,7 @@ static nib_status list_merges(writing *w, nib_error *err) {
                 continue;
             if (!NIB_RESERVE(w->merges, w->merge_capacity, w->merge_count + 1))
                 return nib_out_of_memory(err);
-            w->merges[w->merge_count++] = (merge){listed->first, left, right, id};
+            w->merges[w->merge_count++] = (merge){.rank = listed->first, .left = left, .right = right, .result = id};
         }
     }
     if (w->merge_count == 0)
@@ -59,24 +63,10 @@ static nib_status list_merges(writing *w, nib_error *err) {
     return NIB_OK;
 }
 
-static bool splits_as(const nib_tokenizer *tokenizer, const nib_gguf_splitter *named) {
-    const nib_steps *normalizer = &tokenizer->encoder.normalizer, *splitter = &tokenizer->encoder.splitter;
-    if (normalizer->count != named->nfc || tokenizer->encoder.bpe.whole_words != named->whole_words)
-        return false;
-    if (named->nfc && (normalizer->items[0].kind != NIB_STEP_NORMALIZE || normalizer->items[0].form != NIB_NFC))
-        return false;
-    size_t count = 0;
-    for (; count < NIB_COUNT(named->regexes) && named->regexes[count]; count++)
-        if (!tokenizer->isolated[count] || strcmp(tokenizer->isolated[count], named->regexes[count]) != 0)
-            return false;
-    return splitter->count == count + 1 && splitter->items[count].kind == NIB_STEP_SPELL_BYTES;
-}
-
 static nib_status write_byte_level(writing *w, nib_error *err) {
-    const nib_gguf_splitter *splitter = nib_gguf_splitters;
-    while (!splits_as(w->tokenizer, splitter))
-        if (!(++splitter)->name)
-            return nib_fail(err, NIB_UNSUPPORTED, "nibble knows no name for its normalizer and splitter");
+    const nib_named_splitter *splitter = nib_splitter_of(w->tokenizer);
+    if (!splitter)
+        return nib_fail(err, NIB_UNSUPPORTED, "nibble knows no name for its normalizer and splitter");
     for (unsigned byte = 0; byte < 256 && (w->bpe->byte_fallback || w->bpe->unknown != NIB_NO_TOKEN); byte++)
         if (w->bpe->of_point[nib_point_of_byte((uint8_t)byte)] == NIB_NO_TOKEN)
             return nib_fail(err, NIB_UNSUPPORTED, "it needs its unk_token or byte_fallback for byte %u", byte);
@@ -155,16 +145,24 @@ static uint32_t type_of(const writing *w, nib_token id) {
     return flags & NIB_TOKEN_ADDED ? TYPE_USER_DEFINED : flags & NIB_TOKEN_PIECE ? TYPE_NORMAL : TYPE_UNUSED;
 }
 
+// GGUF has no place for an added token's options, so they have to be those that a reader assumes.
+static nib_status check_options(const writing *w, nib_token id, nib_error *err) {
+    unsigned lost = NIB_TOKEN_STRIP_LEFT | NIB_TOKEN_STRIP_RIGHT;
+    lost |= w->tokenizer->encoder.normalizer.count ? NIB_TOKEN_NORMALIZED : 0;
+    unsigned assumed = w->is_phi3 && nib_phi3_strips_after(w->vocabulary, id) ? NIB_TOKEN_STRIP_RIGHT : 0;
+    unsigned options = nib_flags_of(w->vocabulary, id) & lost;
+    if (options == assumed)
+        return NIB_OK;
+    return nib_fail(err, NIB_UNSUPPORTED, "its added token \"%.*s\" %s", NIB_QUOTED(nib_spelling_of(w->vocabulary, id)),
+                    options ? "sets lstrip, rstrip or normalized" : "lacks rstrip, which Phi-3's have in GGUF");
+}
+
 static nib_status write_tokens(const writing *w, nib_error *err) {
-    unsigned refused = NIB_TOKEN_STRIP_LEFT | NIB_TOKEN_STRIP_RIGHT;
-    refused |= w->tokenizer->encoder.normalizer.count ? NIB_TOKEN_NORMALIZED : 0;
     nib_gguf_start_array(w->out, KEY("tokens"), NIB_GGUF_STRING, w->count);
     for (nib_token id = 0; id < w->count; id++) {
         char filler[24];
         nib_chars spelling = nib_spelling_of(w->vocabulary, id);
-        if (nib_flags_of(w->vocabulary, id) & refused)
-            return nib_fail(err, NIB_UNSUPPORTED, "its added token \"%.*s\" sets lstrip, rstrip or normalized",
-                            NIB_QUOTED(spelling));
+        NIB_TRY(check_options(w, id, err));
         if (spelling.length == 0)
             spelling = (nib_chars){filler, (size_t)snprintf(filler, sizeof filler, "[PAD%u]", id)};
         nib_gguf_put_string(w->out, spelling.bytes, spelling.length);
@@ -203,13 +201,24 @@ static nib_status write_special_tokens(const writing *w, nib_error *err) {
     return write_addition(w, KEY("add_eos_token"), &tokenizer->suffix, NIB_EOS, err);
 }
 
-nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, uint32_t count, nib_gguf_writer *writer,
-                                    nib_error *err) {
+nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *architecture, uint32_t count,
+                                    nib_gguf_writer *writer, nib_error *err) {
     const nib_encoder *encoder = &tokenizer->encoder;
     if (encoder->vocabulary.count > count)
         return nib_fail(err, NIB_UNSUPPORTED, "it has %zu ids, and the model only %u", encoder->vocabulary.count,
                         count);
-    writing w = {tokenizer, &encoder->vocabulary, &encoder->bpe, count, writer, .unlisted = NIB_NO_TOKEN};
+    writing w = {
+        .tokenizer = tokenizer,
+        .vocabulary = &encoder->vocabulary,
+        .bpe = &encoder->bpe,
+        .count = count,
+        .out = writer,
+        .unlisted = NIB_NO_TOKEN,
+        .is_phi3 = !tokenizer->decoding.byte_level &&
+                   nib_gguf_is_phi3(&encoder->vocabulary, nib_chars_of(architecture), nib_chars_of("")),
+    };
+    if (w.is_phi3) // llama.cpp knows it by this name alone
+        nib_gguf_set_text(writer, "general.name", "Phi-3");
     nib_status status = tokenizer->decoding.byte_level ? write_byte_level(&w, err) : write_sentencepiece(&w, err);
     free(w.merges);
     NIB_TRY(status);

@@ -3,6 +3,7 @@
 //   dump_checkpoint MODEL LAYOUT OUT   prints the settings and tensors as JSON, and writes each tensor to OUT in turn:
 //                                      in LAYOUT where nib_tensor_read allows that, else as stored. Grouped
 //                                      ones are always decoded to F32
+//   dump_checkpoint --settings MODEL   prints only the settings, and reads no tensor
 //   dump_checkpoint --try MODEL...     opens and reads each, and prints a line with the status and the message
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,7 +137,21 @@ static nib_status dump(const char *path, nib_layout layout, FILE *out, nib_error
     return status;
 }
 
+static int print_settings(const char *path) {
+    nib_checkpoint *model;
+    nib_error err;
+    if (nib_checkpoint_open(path, &model, &err) != NIB_OK) {
+        fprintf(stderr, "%s\n", err.message);
+        return 1;
+    }
+    dump_settings(nib_checkpoint_settings(model));
+    nib_checkpoint_close(model);
+    return 0;
+}
+
 int main(int argc, char **argv) {
+    if (argc == 3 && strcmp(argv[1], "--settings") == 0)
+        return print_settings(argv[2]);
     if (argc >= 2 && strcmp(argv[1], "--try") == 0) {
         for (int i = 2; i < argc; i++) {
             nib_error err = {0};

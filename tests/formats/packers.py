@@ -21,9 +21,10 @@ def find_libraries():
     """Call it first. They are kept off the path until now, since transformers would import some of them unasked."""
     sys.path += filter(None, [os.environ.get("NIBBLE_PACKERS")])
     # These are entered without their __init__, which wants CUDA or data sets.
-    for name in ("awq", "gptqmodel", "gptqmodel.models", "mslk", "mslk.quantize"):
+    for name in ("auto_round", "auto_round.utils", "awq", "gptqmodel", "gptqmodel.models", "mslk", "mslk.quantize"):
         spec = importlib.util.find_spec(name)
         sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.modules["auto_round.utils"].get_packing_device = lambda _: "cpu"
     sys.modules["gptqmodel"].DEBUG_ON = False
     sys.modules["mslk.quantize.triton.fp8_quantize"] = sys.modules["mslk.gemm.triton.fp8_gemm"] = MagicMock()
 
@@ -83,6 +84,30 @@ def gptq(model, folder, size=32, version=1, symmetric=False, ordered=None):
                 convert_gptq_v2_to_v1_format_module(module, SimpleNamespace(bits=4, pack_dtype=torch.int32))
     settings = {"quant_method": "gptq", "bits": 4, "group_size": size, "sym": symmetric, "desc_act": bool(ordered)}
     _save(model, folder, packed, settings | {"checkpoint_format": "gptq" if version == 1 else "gptq_v2"})
+    return weights
+
+
+def auto_round(model, folder, packing="auto_round:auto_gptq", symmetric=True):
+    """down_proj has groups of its own size, and o_proj stays float, as extra_config lets them."""
+    from auto_round_extension.torch import qlinear_torch, qlinear_torch_zp
+
+    packed, weights = {}, {}
+    for name, linear in _linears(model).items():
+        if name.endswith("o_proj"):
+            weights[f"{name}.weight"] = linear.weight.data
+            continue
+        (rows, cols), size = linear.weight.shape, 64 if name.endswith("down_proj") else 32
+        scales, zeros = _ranges(linear.weight, _groups(name, cols, size, None), symmetric)
+        if symmetric:  # it gives a scale the sign that uses the code -8
+            scales[::2] *= -1
+        library = qlinear_torch_zp if packing == "auto_round:auto_gptq" else qlinear_torch
+        module = packed[name] = library.QuantLinear(4, size, cols, rows, linear.bias is not None)
+        module.device = "cpu"
+        module.pack(linear, scales.half().float(), zeros)
+        weights[f"{name}.weight"] = module(torch.eye(cols)).T.half()
+    own = {".*down_proj": {"group_size": 64}, ".*o_proj": {"bits": 16, "data_type": "float"}}
+    settings = {"quant_method": "auto-round", "bits": 4, "group_size": 32, "sym": symmetric, "data_type": "int"}
+    _save(model, folder, packed, settings | {"packing_format": packing, "extra_config": own})
     return weights
 
 

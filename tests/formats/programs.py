@@ -42,6 +42,10 @@ def dump(build, path, layout="F32"):
     return settings, tensors
 
 
+def settings_of(build, path):
+    return json.loads(run(build, "dump_checkpoint", "--settings", path)[0])
+
+
 def try_open(build, *paths, **options):
     """A (status, message) for each."""
     results = [line.split(" ", 1) for line in run(build, "dump_checkpoint", "--try", *paths, **options)]

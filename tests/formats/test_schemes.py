@@ -34,6 +34,12 @@ CASES = {
     "torchao plain": (packers.torchao_plain, {}),
     "torchao tiled": (packers.torchao_tiled, {}),
 }
+# These have GPTQ's layouts, so the logits of one are enough.
+AUTO_ROUND = {
+    "auto-round": (packers.auto_round, {}),
+    "auto-round with zeros": (packers.auto_round, {"symmetric": False}),
+    "auto-round in its own packing": (packers.auto_round, {"packing": "auto_round", "symmetric": False}),
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +54,7 @@ def packed(tmp_path_factory):
         key = case, family, *sizes.items()
         if key not in made:
             model, folder = random_model(family, **SIZES | sizes), tmp_path_factory.mktemp("packed")
-            packer, settings = CASES[case]
+            packer, settings = (CASES | AUTO_ROUND)[case]
             weights = packer(model, folder, **settings)
             model.double().load_state_dict(model.state_dict() | weights)
             made[key] = folder, weights, model
@@ -65,7 +71,7 @@ def check(backend, logits):
     return run
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", CASES | AUTO_ROUND)
 def test_weights_equal_the_librarys(build, packed, case):
     """Ours are exact, and are rounded here as the library rounds its own."""
     folder, weights, _ = packed(case)
@@ -80,7 +86,7 @@ def test_weights_equal_the_librarys(build, packed, case):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [*CASES, "auto-round"])
 def test_logits_match(check, packed, has_gpu, case):
     folder, _, model = packed(case)
     check(folder, model, "--step")
@@ -127,6 +133,22 @@ def test_an_old_gptq_folder(build, packed, tmp_path):
     assert tensors == dump(build, source)[1]
 
 
+@pytest.mark.parametrize(
+    "case, settings",
+    [
+        ("gptq v1", {}),
+        ("gptq desc_act", {"packing_format": "auto_round:gptq", "backend": "auto", "act_bits": 16}),
+        ("gptq v2", {"packing_format": "auto_round:gptqmodel"}),
+        ("awq", {"packing_format": "auto_round:auto_awq"}),
+        ("gptq v1", {"quant_method": "intel/auto-round", "backend": "auto_round:gptq:exllamav2"}),
+        ("gptq v2", {"quant_method": "intel/auto-round", "backend": "auto_round:exllamav2"}),
+    ],
+)
+def test_auto_round_names_the_other_packings(build, packed, tmp_path, case, settings):
+    source = packed(case)[0]
+    assert dump(build, rewrite(source, tmp_path, {"quant_method": "auto-round"} | settings)) == dump(build, source)
+
+
 def test_floats_ignore_a_leftover_settings_file(build, tmp_path):
     random_model("llama", **SIZES).save_pretrained(tmp_path)
     before = dump(build, tmp_path)
@@ -150,6 +172,11 @@ def test_an_asymmetric_model_needs_its_zeros(build, packed, tmp_path):
         ("awq", {"version": "gemv"}, '"gemv"'),
         ("gptq v1", {"bits": 3}, "3 bits"),
         ("gptq v1", {"checkpoint_format": "marlin"}, '"marlin"'),
+        ("auto-round", {"packing_format": "auto_round:llm_compressor"}, '"auto_round:llm_compressor"'),
+        ("auto-round", {"bits": 2}, "2 bits"),
+        ("auto-round", {"data_type": "mx_fp"}, '"mx_fp"'),
+        ("auto-round", {"extra_config": {"lm_head": {"act_bits": 8}}}, "act_bits is 8"),
+        ("auto-round", {"rotation_config": {"hadamard_type": "random"}}, "rotation_config"),
         ("mlx", {"mode": "mxfp4"}, '"mxfp4"'),
         ("mlx", {"bits": 8}, "8 bits"),
         ("compressed", {"format": "float-quantized"}, '"float-quantized"'),

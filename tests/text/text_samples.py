@@ -61,7 +61,8 @@ REGEXES = {
     "tekken": cased("", r"\p{N}"),
     "gpt-4o": cased("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", r"\p{N}{1,3}"),
 }
-BYTE_LEVEL = ["gpt-2", "smollm", *REGEXES]
+DEEPSEEK_CODER = ["[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+"]
+BYTE_LEVEL = ["gpt-2", "smollm", *REGEXES, "deepseek-coder"]
 SENTENCEPIECE = ["llama2", "gemma"]
 SPECIAL = ["<unk>", "<s>", "</s>", "<|im_start|>", "<|im_end|>", "[INST]"]
 ADDED = ["<think>", "</think>"]
@@ -108,6 +109,9 @@ def train(style, size=3000):
         tokenizer.decoder = decoders.ByteLevel()
         if style in REGEXES:
             tokenizer.pre_tokenizer = bytes_after(pre_tokenizers.Split(Regex(REGEXES[style]), "isolated"))
+        elif style == "deepseek-coder":
+            splits = [pre_tokenizers.Split(Regex(regex), "isolated") for regex in DEEPSEEK_CODER]
+            tokenizer.pre_tokenizer = bytes_after(*splits, pre_tokenizers.Digits(individual_digits=True))
         else:
             digits = [pre_tokenizers.Digits(individual_digits=True)] if style == "smollm" else []
             tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*digits, pre_tokenizers.ByteLevel(False)])
@@ -149,9 +153,11 @@ def gguf_keys(tokenizer, style):
     return keys | {"model": "gpt2", "pre": style, "merges": [" ".join(merge) for merge in merges]}
 
 
-def write_gguf(path, keys, template=None):
+def write_gguf(path, keys, template=None, architecture="llama", name=None):
     """A key whose value is None is left out."""
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, architecture)
+    if name:
+        writer.add_name(name)
     for key, value in keys.items():
         if value is not None:
             kind = gguf.GGUFValueType.UINT32 if key.endswith("_id") else gguf.GGUFValueType.get_type(value)

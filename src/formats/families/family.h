@@ -5,7 +5,7 @@
 
 #include "formats/roles.h"
 
-enum { NIB_MAX_STACKS = 2, NIB_MAX_STACKED_ROLES = 3 };
+enum { NIB_MAX_STACKS = 2, NIB_MAX_STACKED_ROLES = 3, NIB_MAX_REFUSED_KEYS = 4 };
 
 // Several matrices that a file holds as one tensor, one below the other.
 typedef struct nib_stack {
@@ -68,6 +68,7 @@ typedef struct nib_family {
     struct {
         bool attention_bias, mlp_bias, layer_types;
     } obeys;
+    const char *refused_keys[NIB_MAX_REFUSED_KEYS]; // keys that it obeys, and that ask for what nibble does not run
     // What llama.cpp reads in a GGUF file of this architecture, or what nibble does beyond that.
     struct {
         bool sliding_window; // the key attention.sliding_window

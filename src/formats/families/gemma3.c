@@ -39,6 +39,7 @@ const nib_family nib_gemma3_family = {
         },
     .activation_key = "hidden_activation",
     .obeys = {.attention_bias = true, .layer_types = true},
+    .refused_keys = {"final_logit_softcapping", "attn_logit_softcapping", "use_bidirectional_attention"},
     .gguf_has = {.sliding_window = true},
     .gguf_layers_scaled_by_width = 62, // the 27B model
 };

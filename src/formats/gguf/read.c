@@ -192,7 +192,8 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const keys *from, cons
 nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
     NIB_TRY(nib_open_gguf_parts(checkpoint, path, err));
     const nib_gguf *gguf = checkpoint->parts[0];
-    keys from = {gguf, nib_gguf_string(nib_gguf_get(gguf, "general.architecture"), NULL), path};
+    keys from = {
+        .gguf = gguf, .architecture = nib_gguf_string(nib_gguf_get(gguf, "general.architecture"), NULL), .path = path};
     if (!from.architecture)
         return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
     NIB_TRY(nib_family_find(NIB_CONTAINER_GGUF, from.architecture, path, &checkpoint->family, err));

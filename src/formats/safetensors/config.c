@@ -85,12 +85,21 @@ static nib_status read_query_scalar(const nib_keys *config, const nib_family *fa
     return NIB_OK;
 }
 
+static nib_status refuse_missing_features(const nib_keys *config, const nib_family *family, nib_error *err) {
+    for (size_t i = 0; i < NIB_COUNT(family->refused_keys) && family->refused_keys[i]; i++)
+        NIB_TRY(nib_need_unset(config, family->refused_keys[i], err));
+    // transformers obeys these two in every family.
+    NIB_TRY(nib_need_unset(config, "per_layer_config", err));
+    if (!nib_flag_or(config, "is_causal", true))
+        return nib_fail(err, NIB_UNSUPPORTED, "%s lets tokens see later ones (is_causal), which nibble does not run",
+                        config->path);
+    return NIB_OK;
+}
+
 static nib_status read_text_model(nib_checkpoint *checkpoint, const nib_keys *config, nib_error *err) {
     const nib_family *family = checkpoint->family;
     nib_settings *settings = &checkpoint->settings;
-    NIB_TRY(nib_need_unset(config, "final_logit_softcapping", err));
-    NIB_TRY(nib_need_unset(config, "attn_logit_softcapping", err));
-    NIB_TRY(nib_need_unset(config, "use_bidirectional_attention", err));
+    NIB_TRY(refuse_missing_features(config, family, err));
     // An output matrix that is stored although it is tied is used, since it may differ from the embedding.
     checkpoint->may_be_tied = nib_flag_or(config, "tie_word_embeddings", family->defaults.tie_word_embeddings);
 
@@ -123,7 +132,7 @@ nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_e
     nib_json *root;
     nib_status status = nib_load_json(checkpoint, path, &root, err);
     if (status == NIB_OK)
-        status = read_settings(checkpoint, &(nib_keys){root, path}, err);
+        status = read_settings(checkpoint, &(nib_keys){.object = root, .path = path}, err);
     nib_json_free(root);
     free(path);
     return status;

@@ -59,7 +59,8 @@ static nib_status follow_list(const nib_keys *config, const nib_json *types, uin
                               bool *is_windowed, nib_error *err) {
     const nib_json *type = nib_json_at(types, layer);
     *is_windowed = nib_json_equals(type, "sliding_attention");
-    if (!*is_windowed && !nib_json_equals(type, "full_attention"))
+    bool is_full = nib_json_equals(type, "full_attention") || nib_json_equals(type, "attention"); // an older name
+    if (!*is_windowed && !is_full)
         return nib_fail(err, NIB_UNSUPPORTED,
                         "%s gives layer %" PRIu32 " the type \"%.64s\", which nibble does not run", config->path, layer,
                         nib_spelling(type));

@@ -89,17 +89,22 @@ static const nib_json *kind_of(const nib_keys *rope) {
     return nib_json_equals(kind, "default") ? NULL : kind;
 }
 
-// Leaves in `rope` the settings of the layers with no window.
-static nib_status read_windowed_base(const nib_keys *config, const nib_family *family, nib_keys *rope, double *base,
-                                     nib_error *err) {
-    nib_keys windowed = nib_keys_in(rope, "sliding_attention");
+// Gemma 3 has a rope for each type of layer in rope_parameters. The older rope_scaling is for the layers with no
+// window, and overrules their part of that. Leaves in `rope` the settings of those layers, and in *base their usual
+// base.
+static nib_status read_rope_by_layer_type(const nib_keys *config, const nib_family *family, nib_keys *rope,
+                                          double *base, double *windowed_base, nib_error *err) {
+    nib_keys parameters = nib_keys_in(config, "rope_parameters");
+    nib_keys windowed = nib_keys_in(&parameters, "sliding_attention"),
+             full = nib_keys_in(&parameters, "full_attention");
     if (kind_of(&windowed))
         return nib_fail(err, NIB_UNSUPPORTED, "%s scales rope in layers with a window, which nibble does not run",
                         rope->path);
-    if (windowed.object || nib_key(rope, "full_attention"))
-        *rope = nib_keys_in(rope, "full_attention");
+    if (rope->object == parameters.object && (windowed.object || full.object))
+        *rope = full;
+    *base = nib_number_or(&full, "rope_theta", *base);
     double usual = nib_number_or(config, "rope_local_base_freq", family->defaults.rope_local_base_freq);
-    return nib_key_positive(&windowed, "rope_theta", usual, base, err);
+    return nib_key_positive(&windowed, "rope_theta", usual, windowed_base, err);
 }
 
 static nib_status read_scaling(const nib_keys *config, const nib_keys *rope, const nib_family *family,
@@ -134,8 +139,9 @@ nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family
     const char *key = old_is_empty ? "rope_parameters" : "rope_scaling";
     nib_keys rope = nib_keys_in(config, key);
     nib_rope_source *source = &settings->rope_source;
+    double usual_base = nib_number_or(config, "rope_theta", family->defaults.rope_theta);
     if (family->defaults.rope_local_base_freq != 0)
-        NIB_TRY(read_windowed_base(config, family, &rope, &source->windowed_base, err));
+        NIB_TRY(read_rope_by_layer_type(config, family, &rope, &usual_base, &source->windowed_base, err));
     if (rope.object && nib_json_kind_of(rope.object) != NIB_JSON_OBJECT)
         return nib_fail(err, NIB_BAD_FILE, "%s: %s is not an object", config->path, key);
     for (nib_json_member member = {0}; nib_json_next(rope.object, &member);)
@@ -147,8 +153,7 @@ nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family
                         "%s uses rope on part of a head (partial_rotary_factor), which nibble does not run",
                         config->path);
 
-    NIB_TRY(nib_key_positive(&rope, "rope_theta", nib_number_or(config, "rope_theta", family->defaults.rope_theta),
-                             &source->base, err));
+    NIB_TRY(nib_key_positive(&rope, "rope_theta", usual_base, &source->base, err));
     nib_rope_start(settings, settings->layer[0].mixer.attention.head_size);
     return read_scaling(config, &rope, family, settings, err);
 }

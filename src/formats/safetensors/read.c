@@ -1,184 +1,136 @@
-// The tensors of a Hugging Face folder: one safetensors file, or the shards that an index names.
-#include <inttypes.h>
+// Finding the files that hold a Hugging Face folder's tensors: one safetensors file, or several shards.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
-#include "base/arith.h"
 #include "base/error.h"
 #include "formats/safetensors/keys.h"
+#include "formats/safetensors/shard.h"
 
-static bool size_at(const nib_json *array, size_t index, uint64_t *size) {
-    int64_t integer;
-    if (!nib_json_integer(nib_json_at(array, index), &integer) || integer < 0)
-        return false;
-    *size = (uint64_t)integer;
-    return true;
-}
+static const char SINGLE[] = "model.safetensors", INDEX[] = "model.safetensors.index.json";
 
-static bool read_shape(const nib_json *shape, nib_stored *stored) {
-    stored->planes = stored->rows = stored->cols = 1;
-    for (size_t i = 0; i < nib_json_count(shape); i++) {
-        stored->planes = nib_sat_mul(stored->planes, stored->rows);
-        stored->rows = stored->cols;
-        if (!size_at(shape, i, &stored->cols))
-            return false;
-        stored->outermost = i ? stored->outermost : stored->cols;
-    }
-    return nib_json_kind_of(shape) == NIB_JSON_ARRAY;
-}
-
-// Older writers saved rope's frequencies, which transformers works out afresh.
-static bool is_ignored(const nib_checkpoint *checkpoint, const char *name) {
-    const char *suffix = ".rotary_emb.inv_freq";
-    size_t length = strlen(name);
-    if (checkpoint->has_vision && (strstr(name, "vision_tower.") || strstr(name, "multi_modal_projector.")))
-        return true;
-    return strcmp(name, "__metadata__") == 0 ||
-           (length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0);
-}
-
-static nib_status take_type(const char *type, const char *path, nib_stored *stored, nib_error *err) {
-    static const struct {
-        const char *name;
-        uint32_t bytes;
-    } integers[] = {{"I8", 1}, {"U8", 1}, {"I32", 4}, {"U32", 4}, {"I64", 8}};
-    for (size_t i = 0; i < NIB_COUNT(integers); i++) {
-        if (strcmp(type, integers[i].name) == 0) {
-            stored->type = integers[i].name;
-            stored->integer_bytes = integers[i].bytes;
-            return NIB_OK;
-        }
-    }
-    return nib_take_layout(type, path, stored, err);
-}
-
-static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_file *file, uint64_t data_start,
-                              const nib_json_member *entry, nib_error *err) {
-    const char *path = nib_file_path(file), *type = nib_json_string(nib_json_get(entry->value, "dtype"), NULL);
-    const nib_json *offsets = nib_json_get(entry->value, "data_offsets");
-    nib_stored stored = {.name = entry->key, .file = file};
-    NIB_TRY(take_type(type ? type : "untyped", path, &stored, err));
-    uint64_t begin, end;
-    if (!read_shape(nib_json_get(entry->value, "shape"), &stored) || !size_at(offsets, 0, &begin) ||
-        !size_at(offsets, 1, &end))
-        return nib_fail(err, NIB_BAD_FILE, "%s is damaged: tensor %s lacks a valid shape or data_offsets", path,
-                        stored.name);
-    stored.offset = nib_sat_add(data_start, begin);
-    NIB_TRY(nib_add_stored(checkpoint, &stored, err));
-    if (begin + stored.size != end)
-        return nib_fail(err, NIB_BAD_FILE, "%s is damaged: the shape and the data_offsets of tensor %s disagree", path,
-                        stored.name);
-    return NIB_OK;
-}
-
-static nib_status read_header(const nib_file *file, nib_json_budget *budget, nib_json **header, uint64_t *data_start,
-                              nib_error *err) {
-    uint8_t start[9];
-    NIB_TRY(nib_file_read(file, 0, start, sizeof start, err));
-    uint64_t length = 0;
-    for (int i = 0; i < 8; i++)
-        length |= (uint64_t)start[i] << 8 * i;
-    if (start[8] != '{')
-        return nib_fail(err, NIB_BAD_FILE, "%s is not a safetensors file", nib_file_path(file));
-    if (length > NIB_MAX_JSON_SIZE)
-        return nib_fail(err, NIB_BAD_FILE, "%s claims a header of %" PRIu64 " bytes, more than the limit of %d",
-                        nib_file_path(file), length, NIB_MAX_JSON_SIZE);
-    *data_start = 8 + length;
-    char *text = nib_alloc(length, 1);
-    nib_status status = text ? nib_file_read(file, 8, text, (size_t)length, err) : nib_out_of_memory(err);
-    if (status == NIB_OK) {
-        status = nib_json_parse_within(budget, text, (size_t)length, "the header", header, err);
-        if (status != NIB_OK)
-            nib_error_prefix(err, "%s", nib_file_path(file));
-    }
-    free(text);
-    return status;
-}
-
-// Does nothing for a shard that is open already.
-static nib_status read_shard(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
-    for (size_t i = 0; i < checkpoint->shard_count; i++)
-        if (strcmp(nib_file_path(checkpoint->shards[i]), path) == 0)
-            return NIB_OK;
-    if (checkpoint->shard_count == NIB_MAX_SHARDS)
-        return nib_fail(err, NIB_BAD_FILE, "%s takes the model past the limit of %d shards", path, NIB_MAX_SHARDS);
-    NIB_TRY(nib_refuse_lookalike(path, err));
-    nib_file *file;
-    NIB_TRY(nib_file_open(path, &file, err));
-    nib_json **header = &checkpoint->headers[checkpoint->shard_count];
-    checkpoint->shards[checkpoint->shard_count++] = file;
-
-    uint64_t data_start;
-    NIB_TRY(read_header(file, &checkpoint->json_budget, header, &data_start, err));
-    for (nib_json_member entry = {0}; nib_json_next(*header, &entry);)
-        if (!is_ignored(checkpoint, entry.key))
-            NIB_TRY(read_tensor(checkpoint, file, data_start, &entry, err));
-    // Only torchao's descriptions are needed later.
-    if (!nib_json_get(nib_json_get(*header, "__metadata__"), "tensor_names")) {
-        nib_json_free(*header);
-        *header = NULL;
-    }
-    return NIB_OK;
-}
-
-static nib_status read_named_shard(nib_checkpoint *checkpoint, const char *folder, const char *index_path,
-                                   const nib_json_member *entry, nib_error *err) {
-    const char *name = nib_json_string(entry->value, NULL);
-    if (!name || !*name || strpbrk(name, "/\\"))
-        return nib_fail(err, NIB_BAD_FILE, "%s does not name a file in its own folder for tensor %s", index_path,
-                        entry->key);
+static nib_status has_file(const char *folder, const char *name, bool *found, nib_error *err) {
     char *path = nib_path_join(folder, name);
-    nib_status status = path ? read_shard(checkpoint, path, err) : nib_out_of_memory(err);
+    if (!path)
+        return nib_out_of_memory(err);
+    *found = nib_path_kind_of(path) != NIB_PATH_MISSING;
+    free(path);
+    return NIB_OK;
+}
+
+static nib_status read_file(nib_checkpoint *checkpoint, const char *folder, const char *name, nib_error *err) {
+    char *path = nib_path_join(folder, name);
+    nib_status status = path ? nib_read_shard(checkpoint, path, err) : nib_out_of_memory(err);
     free(path);
     return status;
 }
 
-static nib_status read_index(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
-    nib_json *index;
-    NIB_TRY(nib_load_json(checkpoint, path, &index, err));
-    const nib_json *map = nib_json_get(index, "weight_map");
-    nib_status status = NIB_OK;
+typedef struct shard_name {
+    char text[sizeof "model-4294967295-of-4294967295.safetensors"];
+} shard_name;
+
+// As transformers and mlx-lm name them. Shards count from 1.
+static shard_name name_shard(unsigned number, unsigned count) {
+    shard_name name;
+    snprintf(name.text, sizeof name.text, "model-%05u-of-%05u.safetensors", number, count);
+    return name;
+}
+
+// Sets *count to the size of the folder's one whole set of shards, or to 0 if it has none. Asking for each size in turn
+// also works in a browser, which cannot list a folder.
+static nib_status find_whole_set(const char *folder, unsigned *count, nib_error *err) {
+    *count = 0;
+    for (unsigned size = 1; size <= NIB_MAX_SHARDS; size++) {
+        bool is_whole = true;
+        for (unsigned number = 1; number <= size && is_whole; number++)
+            NIB_TRY(has_file(folder, name_shard(number, size).text, &is_whole, err));
+        if (is_whole && *count != 0)
+            return nib_fail(err, NIB_BAD_FILE,
+                            "%s has a set of %u shards and a set of %u, and no %s that names either: remove one",
+                            folder, *count, size, INDEX);
+        *count = is_whole ? size : *count;
+    }
+    return NIB_OK;
+}
+
+// For a folder whose index is of no use. `fault` says why, after the index's name. Reads nothing if no set is whole.
+static nib_status read_whole_set(nib_checkpoint *checkpoint, const char *folder, const char *fault, nib_error *err) {
+    unsigned count;
+    NIB_TRY(find_whole_set(folder, &count, err));
+    for (unsigned number = 1; number <= count; number++)
+        NIB_TRY(read_file(checkpoint, folder, name_shard(number, count).text, err));
+    if (count != 0)
+        nib_warn(&checkpoint->warnings, "%s %s; reading the set of %u that starts with %s, in %s", INDEX, fault, count,
+                 name_shard(1, count).text, folder);
+    return NIB_OK;
+}
+
+// Also checks every name in the map.
+static nib_status has_any_named_shard(const char *folder, const char *index_path, const nib_json *map, bool *found,
+                                      nib_error *err) {
+    const char *previous = "";
+    *found = false;
+    for (nib_json_member entry = {0}; nib_json_next(map, &entry);) {
+        const char *name = nib_json_string(entry.value, NULL);
+        if (!name || !*name || strpbrk(name, "/\\"))
+            return nib_fail(err, NIB_BAD_FILE, "%s does not name a file in its own folder for tensor %s", index_path,
+                            entry.key);
+        if (!*found && strcmp(name, previous) != 0)
+            NIB_TRY(has_file(folder, name, found, err));
+        previous = name;
+    }
+    return NIB_OK;
+}
+
+// Some published models were quantized into fewer shards, and kept the original's index. An index of which some shards
+// are there is believed: the others are then missing, as after a download that was cut.
+static nib_status follow_map(nib_checkpoint *checkpoint, const char *folder, const char *index_path,
+                             const nib_json *map, nib_error *err) {
+    bool has_any;
     if (nib_json_kind_of(map) != NIB_JSON_OBJECT)
-        status = nib_fail(err, NIB_BAD_FILE, "%s has no weight_map", path);
-    for (nib_json_member entry = {0}; status == NIB_OK && nib_json_next(map, &entry);)
-        status = read_named_shard(checkpoint, folder, path, &entry, err);
+        return nib_fail(err, NIB_BAD_FILE, "%s has no weight_map", index_path);
+    NIB_TRY(has_any_named_shard(folder, index_path, map, &has_any, err));
+    if (!has_any)
+        NIB_TRY(read_whole_set(checkpoint, folder, "names only shards that are not there", err));
+    if (checkpoint->shard_count != 0)
+        return NIB_OK;
+    for (nib_json_member entry = {0}; nib_json_next(map, &entry);)
+        NIB_TRY(read_file(checkpoint, folder, nib_json_string(entry.value, NULL), err));
+    return NIB_OK;
+}
+
+static nib_status read_index(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
+    char *path = nib_path_join(folder, INDEX);
+    if (!path)
+        return nib_out_of_memory(err);
+    nib_json *index;
+    nib_status status = nib_load_json(checkpoint, path, &index, err);
+    if (status == NIB_OK)
+        status = follow_map(checkpoint, folder, path, nib_json_get(index, "weight_map"), err);
     nib_json_free(index);
+    free(path);
     return status;
 }
 
-static nib_status read_single(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
-    (void)folder;
-    return read_shard(checkpoint, path, err);
+static nib_status refuse_without_weights(const char *folder, nib_error *err) {
+    bool has_pickle, has_pickle_index;
+    NIB_TRY(has_file(folder, "pytorch_model.bin", &has_pickle, err));
+    NIB_TRY(has_file(folder, "pytorch_model.bin.index.json", &has_pickle_index, err));
+    if (has_pickle || has_pickle_index)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s has its weights only as Python pickles; nibble reads safetensors",
+                        folder);
+    return nib_fail(err, NIB_BAD_FILE, "%s has no weights: neither %s nor %s", folder, SINGLE, INDEX);
 }
 
-static nib_status refuse_pickles(nib_checkpoint *checkpoint, const char *folder, const char *path, nib_error *err) {
-    (void)checkpoint, (void)path;
-    return nib_fail(err, NIB_UNSUPPORTED, "%s has its weights only as Python pickles; nibble reads safetensors",
-                    folder);
-}
-
+// A single file comes before an index, as in transformers.
 nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
-    // In the order in which transformers looks.
-    static const struct {
-        const char *name;
-        nib_status (*read)(nib_checkpoint *, const char *folder, const char *path, nib_error *);
-    } sources[] = {
-        {"model.safetensors", read_single},
-        {"model.safetensors.index.json", read_index},
-        {"pytorch_model.bin", refuse_pickles},
-        {"pytorch_model.bin.index.json", refuse_pickles},
-    };
-    for (size_t i = 0; i < NIB_COUNT(sources); i++) {
-        char *path = nib_path_join(folder, sources[i].name);
-        if (!path)
-            return nib_out_of_memory(err);
-        bool found = nib_path_kind_of(path) != NIB_PATH_MISSING;
-        nib_status status = found ? sources[i].read(checkpoint, folder, path, err) : NIB_OK;
-        free(path);
-        if (found)
-            return status;
-    }
-    return nib_fail(err, NIB_BAD_FILE, "%s has no weights: neither model.safetensors nor model.safetensors.index.json",
-                    folder);
+    bool found;
+    NIB_TRY(has_file(folder, SINGLE, &found, err));
+    if (found)
+        return read_file(checkpoint, folder, SINGLE, err);
+    NIB_TRY(has_file(folder, INDEX, &found, err));
+    if (found)
+        return read_index(checkpoint, folder, err);
+    NIB_TRY(read_whole_set(checkpoint, folder, "is missing", err));
+    return checkpoint->shard_count != 0 ? NIB_OK : refuse_without_weights(folder, err);
 }

@@ -1,5 +1,5 @@
 // compressed-tensors' W4A16.
-#include "formats/schemes/scheme.h"
+#include "formats/schemes/checks.h"
 
 static nib_status read_group(nib_checkpoint *checkpoint, const nib_keys *group, nib_error *err) {
     nib_keys weights = nib_keys_in(group, "weights");
@@ -25,7 +25,7 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *sett
     if (!nib_json_equals(nib_key(&sparsity, "format"), "dense"))
         NIB_TRY(nib_need_unset(settings, "sparsity_config", err));
     for (nib_json_member group = {0}; nib_json_next(nib_key(settings, "config_groups"), &group);)
-        NIB_TRY(read_group(checkpoint, &(nib_keys){group.value, settings->path}, err));
+        NIB_TRY(read_group(checkpoint, &(nib_keys){.object = group.value, .path = settings->path}, err));
     return NIB_OK;
 }
 
@@ -34,12 +34,15 @@ static nib_status describe(const nib_checkpoint *checkpoint, const char *module,
     bool has_zeros = checkpoint->usual_layout == NIB_LAYOUT_COMPRESSED_ZEROS ||
                      nib_find_stored(checkpoint, module, "weight_zero_point");
     if (nib_find_stored(checkpoint, module, "weight_packed"))
-        *packing = (nib_packing){has_zeros ? NIB_LAYOUT_COMPRESSED_ZEROS : NIB_LAYOUT_COMPRESSED,
-                                 checkpoint->usual_group_size,
-                                 {"weight_packed", "weight_scale", "weight_zero_point"},
-                                 "weight_g_idx",
-                                 "weight_shape"};
+        *packing = (nib_packing){
+            .layout = has_zeros ? NIB_LAYOUT_COMPRESSED_ZEROS : NIB_LAYOUT_COMPRESSED,
+            .group_size = checkpoint->usual_group_size,
+            .arrays = {"weight_packed", "weight_scale", "weight_zero_point"},
+            .groups = "weight_g_idx",
+            .shape = "weight_shape",
+        };
     return NIB_OK;
 }
 
-const nib_scheme nib_compressed_scheme = {"compressed-tensors", NULL, read_settings, describe};
+const nib_scheme nib_compressed_scheme = {
+    .method = "compressed-tensors", .read_settings = read_settings, .describe = describe};

@@ -14,27 +14,22 @@ typedef struct nib_packing {
 } nib_packing;
 
 typedef struct nib_scheme {
-    const char *method;   // quant_method
-    const char *own_file; // where older writers kept the settings, or NULL
+    const char *method;       // quant_method
+    const char *older_method; // what earlier releases of the library wrote there, or NULL
+    const char *own_file;     // where older writers kept the settings, or NULL
     // Refuses what nibble does not run, and may fill in checkpoint->usual_layout and usual_group_size.
     nib_status (*read_settings)(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err);
     // Leaves `packing` alone for a module of floats.
     nib_status (*describe)(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err);
 } nib_scheme;
 
-extern const nib_scheme nib_awq_scheme, nib_compressed_scheme, nib_gptq_scheme, nib_mlx_scheme, nib_torchao_scheme;
+extern const nib_scheme nib_auto_round_scheme, nib_awq_scheme, nib_compressed_scheme, nib_gptq_scheme, nib_mlx_scheme,
+    nib_torchao_scheme;
 
 // Finds the scheme of a quantized folder in config.json, and checks its settings.
 nib_status nib_read_scheme(nib_checkpoint *checkpoint, const nib_keys *config, nib_error *err);
 
 // The same, once the tensors are listed, for writers that kept the settings in a file of their own.
 nib_status nib_read_older_scheme(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
-
-// These refuse, by name, a setting that is there and is not 4, or is not `text`.
-nib_status nib_need_four_bits(const nib_keys *settings, const char *key, nib_error *err);
-nib_status nib_need_text(const nib_keys *settings, const char *key, const char *text, nib_error *err);
-
-// Notes a group size, which may be missing, or -1 for whole rows.
-nib_status nib_take_group_size(nib_checkpoint *checkpoint, const nib_keys *settings, const char *key, nib_error *err);
 
 #endif

@@ -14,8 +14,8 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *sett
 static nib_status read_class(const nib_keys *tensor, nib_packing *packing, nib_error *err) {
     nib_keys data = nib_keys_in(tensor, "_data");
     const nib_json *name = nib_key(tensor, "_type"), *type = nib_json_get(nib_key(&data, "target_dtype"), "_data");
-    *packing =
-        (nib_packing){NIB_LAYOUT_TORCHAO_INT8, .arrays = {"_weight_qdata", "_weight_scale", "_weight_zero_point"}};
+    *packing = (nib_packing){.layout = NIB_LAYOUT_TORCHAO_INT8,
+                             .arrays = {"_weight_qdata", "_weight_scale", "_weight_zero_point"}};
     if (nib_json_equals(name, "Int4Tensor")) {
         packing->layout = NIB_LAYOUT_TORCHAO_PLAIN;
     } else if (nib_json_equals(name, "Int4TilePackedTo4dTensor")) {
@@ -46,11 +46,12 @@ static nib_status describe(const nib_checkpoint *checkpoint, const char *module,
     if (!text)
         return nib_fail(err, NIB_BAD_FILE, "the metadata does not describe %s", key);
     nib_json *root;
-    nib_json_budget budget = {{LONGEST_DESCRIPTION, LONGEST_DESCRIPTION, LONGEST_DESCRIPTION}};
+    nib_json_budget budget = {
+        .limit = {.bytes = LONGEST_DESCRIPTION, .values = LONGEST_DESCRIPTION, .objects = LONGEST_DESCRIPTION}};
     NIB_TRY(nib_json_parse_within(&budget, text, length, key, &root, err));
-    nib_status status = read_class(&(nib_keys){root, key}, packing, err);
+    nib_status status = read_class(&(nib_keys){.object = root, .path = key}, packing, err);
     nib_json_free(root);
     return status;
 }
 
-const nib_scheme nib_torchao_scheme = {"torchao", NULL, read_settings, describe};
+const nib_scheme nib_torchao_scheme = {.method = "torchao", .read_settings = read_settings, .describe = describe};

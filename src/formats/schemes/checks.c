@@ -1,0 +1,35 @@
+#include "formats/schemes/checks.h"
+
+#include <math.h>
+
+nib_status nib_need_four_bits(const nib_keys *settings, const char *key, nib_error *err) {
+    double bits = nib_number_or(settings, key, 4);
+    if (bits != 4)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s describes weights of %g bits; nibble runs this scheme with 4",
+                        settings->path, bits);
+    return NIB_OK;
+}
+
+static int lower_case(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+bool nib_spells(const char *given, const char *text) {
+    for (; *given && lower_case(*given) == lower_case(*text); given++)
+        text++;
+    return !*given && !*text;
+}
+
+nib_status nib_need_text(const nib_keys *settings, const char *key, const char *text, nib_error *err) {
+    const nib_json *value = nib_key(settings, key);
+    if (value && !nib_spells(nib_spelling(value), text))
+        return nib_fail(err, NIB_UNSUPPORTED, "%s has the quantization %s \"%.64s\"; nibble runs \"%s\"",
+                        settings->path, key, nib_spelling(value), text);
+    return NIB_OK;
+}
+
+nib_status nib_take_group_size(nib_checkpoint *checkpoint, const nib_keys *settings, const char *key, nib_error *err) {
+    if (nib_number_or(settings, key, -1) == -1)
+        return NIB_OK;
+    return nib_key_count(settings, key, NAN, NIB_MAX_WIDTH, &checkpoint->usual_group_size, err);
+}
