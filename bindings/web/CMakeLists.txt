@@ -17,16 +17,29 @@ target_link_libraries(nibble-wasm PRIVATE nibble)
 target_link_options(nibble-wasm PRIVATE --no-entry -Wno-version-check -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=2MB
                     -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sEXPORTED_FUNCTIONS=${exports})
 
-# site/ is the chat page, and site/nibble/ the package.
+# abi.js tells the module how C lays out its structs and numbers its enums.
+add_executable(print-abi print_abi.c)
+target_include_directories(print-abi PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_options(print-abi PRIVATE -O0 -Wno-version-check)
+add_custom_command(OUTPUT abi.js DEPENDS print-abi VERBATIM COMMAND print-abi > abi.js)
+
+# site/ is the chat page, and site/nibble/ the package. tsc checks a copy of the sources that has abi.js among them.
 set(site ${PROJECT_BINARY_DIR}/site)
 set_target_properties(nibble-wasm PROPERTIES OUTPUT_NAME nibble SUFFIX .wasm RUNTIME_OUTPUT_DIRECTORY ${site}/nibble)
 file(GLOB module CONFIGURE_DEPENDS module/*)
+list(APPEND module ${CMAKE_CURRENT_BINARY_DIR}/abi.js)
 file(GLOB page CONFIGURE_DEPENDS page/*)
+set(tsc_settings ${CMAKE_CURRENT_SOURCE_DIR}/tsconfig.json ${CMAKE_CURRENT_SOURCE_DIR}/webgpu.d.ts)
 find_program(TSC tsc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 add_custom_command(
-    OUTPUT ${site}/nibble/nibble.d.ts DEPENDS ${module} ${page} tsconfig.json webgpu.d.ts VERBATIM
-    COMMAND ${CMAKE_COMMAND} -E copy ${module} ${PROJECT_SOURCE_DIR}/LICENSE ${site}/nibble
+    OUTPUT ${site}/nibble/nibble.d.ts DEPENDS ${module} ${page} ${tsc_settings} VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E rm -rf checked
+    COMMAND ${CMAKE_COMMAND} -E make_directory checked/module checked/page
+    COMMAND ${CMAKE_COMMAND} -E copy ${tsc_settings} checked
+    COMMAND ${CMAKE_COMMAND} -E copy ${module} checked/module
+    COMMAND ${CMAKE_COMMAND} -E copy ${page} checked/page
+    COMMAND ${TSC} --project checked --outDir checked/types
     COMMAND ${CMAKE_COMMAND} -E copy ${page} ${site}
-    COMMAND ${TSC} --project ${CMAKE_CURRENT_SOURCE_DIR} --outDir ${PROJECT_BINARY_DIR}/types
-    COMMAND ${CMAKE_COMMAND} -E copy_directory ${PROJECT_BINARY_DIR}/types/module ${site}/nibble)
+    COMMAND ${CMAKE_COMMAND} -E copy ${module} ${PROJECT_SOURCE_DIR}/LICENSE ${site}/nibble
+    COMMAND ${CMAKE_COMMAND} -E copy_directory checked/types/module ${site}/nibble)
 add_custom_target(nibble-site ALL DEPENDS ${site}/nibble/nibble.d.ts)

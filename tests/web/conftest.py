@@ -2,6 +2,7 @@
 
 import collections
 import http.server
+import json
 import os
 import shutil
 import threading
@@ -11,17 +12,24 @@ import pytest
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
+    """Serves the site's `answers`, which are functions of the handler, then its `files`, and then the built page."""
+
     def translate_path(self, path):
-        self.server.requests[path] += 1
         return str(self.server.files.get(path) or super().translate_path(path))
 
     def do_GET(self):
-        if self.path != "/broken.gguf":
+        self.server.requests[self.path] += 1
+        if self.path not in self.server.answers:
             return super().do_GET()
-        self.send_response(200)
-        self.send_header("Content-Length", "100000")
+        self.server.answers[self.path](self)
+
+    def answer(self, body=b"", status=200, headers=None):
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+            if value is not None:
+                self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(b"GGUF" + bytes(1000))
+        self.wfile.write(body)
 
     def log_message(self, *args):
         pass
@@ -37,7 +45,7 @@ def site_folder():
 @pytest.fixture
 def site(site_folder):
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), lambda *args: Handler(*args, directory=site_folder))
-    server.files, server.requests = {}, collections.Counter()
+    server.answers, server.files, server.requests = {}, {}, collections.Counter()
     server.url = f"http://127.0.0.1:{server.server_port}"
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     yield server
@@ -68,3 +76,55 @@ def page(browser, site):
     yield page
     context.close()
     assert not complaints
+
+
+@pytest.fixture
+def load(page, site):
+    """Serves a model's file or folder, and opens it as the page's `model`."""
+
+    def run(path, **options):
+        files = {f"/{path.name}/{file.name}": file for file in (path.iterdir() if path.is_dir() else [path])}
+        site.files |= files
+        page.evaluate("window.model?.close()")
+        return page.evaluate("async (a) => (window.model = await nibble.Model.load(...a)).info", [list(files), options])
+
+    return run
+
+
+@pytest.fixture
+def in_workers(site, site_folder):
+    """Has the module's workers run a script first, to make Chromium behave as another browser does."""
+
+    def prepend(script):
+        source = script.encode() + (site_folder / "nibble/worker.js").read_bytes()
+        site.answers["/nibble/worker.js"] = lambda to: to.answer(source, headers={"Content-Type": "text/javascript"})
+
+    return prepend
+
+
+@pytest.fixture(scope="session")
+def reciter(tmp_path_factory):
+    """A folder whose model follows each token with the next one: a b c <|im_start|> d é NUL <|im_end|>, which ends."""
+    import torch
+    from formats.tiny_models import Tiny, write_folder
+    from safetensors.torch import load_file, save_file
+    from tokenizers import Tokenizer, decoders, models
+
+    pieces = ["a", "b", "c", "<|im_start|>", "d", "é", "\0", "<|im_end|>"]
+    tiny = Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=32, context=128)
+    folder = write_folder(tmp_path_factory.mktemp("web") / "reciter", tiny, "F32")
+    weights = {name: torch.zeros_like(values) for name, values in load_file(folder / "model.safetensors").items()}
+    weights["model.embed_tokens.weight"] = torch.eye(32)
+    weights["model.norm.weight"] = torch.ones(32)
+    weights["lm_head.weight"] = torch.eye(32).roll(1, 0)
+    save_file(weights, folder / "model.safetensors")
+
+    tokenizer = Tokenizer(models.BPE({piece: i for i, piece in enumerate(pieces)}, []))
+    tokenizer.decoder = decoders.Fuse()
+    tokenizer.add_special_tokens(["<|im_start|>", "<|im_end|>"])
+    tokenizer.save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text(json.dumps({"eos_token": "<|im_end|>"}))
+    (folder / "chat_template.jinja").write_text("{% for message in messages %}{{ message.content }}{% endfor %}")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"bos_token_id": None, "eos_token_id": len(pieces) - 1}))
+    return folder

@@ -70,6 +70,7 @@ def test_a_lost_device(page, model):
 
 def test_failed_downloads_and_bad_files(page, site, model, tmp_path):
     assert "answered 404. Check the address" in load(page, "missing.gguf")
+    site.answers["/broken.gguf"] = lambda to: to.answer(b"GGUF" + bytes(1000), headers={"Content-Length": 100000})
     assert re.search("connection broke.* Try again", load(page, "broken.gguf"))
     assert "connection broke" in load(page, "broken.gguf")
     assert "is no address" in load(page, "http://[")

@@ -14,22 +14,28 @@ from tokenizers import Tokenizer, normalizers
 pytestmark = [pytest.mark.long, pytest.mark.runs_programs]
 
 
-@pytest.fixture
-def load(page, site):
-    def run(path, **options):
-        files = {f"/{path.name}/{file.name}": file for file in (path.iterdir() if path.is_dir() else [path])}
-        site.files |= files
-        page.evaluate("window.model?.close()")
-        return page.evaluate("async (a) => (window.model = await nibble.Model.load(...a)).info", [list(files), options])
-
-    return run
-
-
 def test_the_package_is_small_and_typed(site_folder):
     folder = site_folder / "nibble"
     assert sum(len(gzip.compress(file.read_bytes())) for file in [*folder.glob("*.js"), folder / "nibble.wasm"]) < 1e6
     entry = json.loads((folder / "package.json").read_text())["exports"]["."]
     assert "AsyncGenerator<Piece" in (folder / entry["types"]).read_text() and (folder / entry["default"]).exists()
+
+
+def test_the_module_provides_all_that_the_engine_imports(page):
+    """The linker cannot tell, and a missing function fails only when some model's files lead to it."""
+    missing = page.evaluate("""async () => {
+        const hosts = ["wasm", "host_gpu", "host_files", "host_json", "host_text"];
+        const modules = Object.assign({}, ...await Promise.all(hosts.map((name) => import(`/nibble/${name}.js`))));
+        const wasm = new modules.Wasm();
+        const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+        const provided = {
+            ...new modules.GpuHost(wasm, device, false).imports(),
+            ...modules.fileImports(wasm, new Map()), ...modules.jsonImports(wasm), ...modules.textImports(wasm),
+        };
+        const imports = WebAssembly.Module.imports(await WebAssembly.compileStreaming(fetch("/nibble/nibble.wasm")));
+        return imports.map(({name}) => name).filter((name) => name.startsWith("nib_") && !provided[name]);
+    }""")
+    assert missing == []
 
 
 def test_token_ids_equal_tokenizers(page, load, tmp_path):

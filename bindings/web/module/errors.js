@@ -1,6 +1,6 @@
 // The module's one kind of error.
 
-/** By nib_status. The last is the module's own. */
+/** The names of nib_status's values. The last is the module's own. */
 export const CODES = /** @type {const} */ ([
   "ok",
   "bad-argument",

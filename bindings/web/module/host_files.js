@@ -1,10 +1,7 @@
 // src/base/file.h, for reading Blobs in a worker. Together they are the folder ".".
+import { nib_path_kind } from "./abi.js";
 import { messageOf, NibbleError } from "./errors.js";
 import { Handles } from "./wasm.js";
-
-const MISSING = 0,
-  FILE = 1,
-  FOLDER = 2;
 
 /** @param {import("./wasm.js").Wasm} wasm @param {Map<string, Blob>} blobs By name. */
 export function fileImports(wasm, blobs) {
@@ -13,7 +10,11 @@ export function fileImports(wasm, blobs) {
   const nameAt = (path) => wasm.text(path).replace(/^\.\//, "");
   return {
     nib_path_kind_of: (/** @type {number} */ path) =>
-      nameAt(path) === "." ? FOLDER : blobs.has(nameAt(path)) ? FILE : MISSING,
+      nameAt(path) === "."
+        ? nib_path_kind.folder
+        : blobs.has(nameAt(path))
+          ? nib_path_kind.file
+          : nib_path_kind.missing,
     nib_file_open: wasm.reporting("io-error", (path, file) => {
       const name = nameAt(path);
       wasm.setU32(file, 0);

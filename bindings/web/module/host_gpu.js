@@ -1,16 +1,14 @@
 // src/gpu/webgpu/host.h, on a GPUDevice.
+import * as abi from "./abi.js";
 import { messageOf, NibbleError } from "./errors.js";
 import { Handles } from "./wasm.js";
 
-const STORAGE = 0,
-  UNIFORM = 1,
-  MAILBOX = 2;
-const DISPATCH = 0,
-  PARAMS_BINDING = 8;
-const SUBGROUPS = 1,
-  INTEGER_DOT = 2,
-  F16 = 8;
-/** @type {Record<string, number>} */
+const PARAMS_BINDING = abi.NIB_WG_PARAMS_BINDING;
+// WebGPU allows no smaller subgroup, so this holds where a browser does not say.
+const LEAST_SUBGROUP_SIZE = 4;
+// C only checks that a device's address is not NULL. Each host has one device.
+const THE_DEVICE = 1;
+/** PCI ids, which the tuning goes by. @type {Record<string, number>} */
 const VENDORS = { nvidia: 0x10de, amd: 0x1002, intel: 0x8086, apple: 0x106b };
 
 export class GpuHost {
@@ -53,11 +51,11 @@ export class GpuHost {
     const gpu = wasm.scoped(() =>
       wasm.create(
         "nib_webgpu_adopt",
-        wasm.struct(["u32", 1]),
-        wasm.struct(["u32", 0], ["u32", 0], ["u32", disabledFeatures]),
+        wasm.struct(abi.nib_webgpu_device, { device: THE_DEVICE }),
+        wasm.struct(abi.nib_gpu_options, { disabledFeatures }),
       ),
     );
-    const features = () => wasm.u32(wasm.c.nib_gpu_get_info(gpu) + 16);
+    const features = () => wasm.read(abi.nib_gpu_info, wasm.c.nib_gpu_get_info(gpu)).features;
     const offered = features();
     while (!wasm.create("nib_gpu_verify", gpu)) await this.nextFinish();
     if (features() !== offered) console.warn("nibble: going on more slowly: this GPU got a known answer wrong");
@@ -89,34 +87,32 @@ export class GpuHost {
   #describe(at) {
     const { limits, features, adapterInfo: info = {} } = this.#device;
     const hasDot = navigator.gpu.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
-    this.#wasm.setU64(
-      at,
-      limits.maxStorageBufferBindingSize,
-      limits.maxBufferSize,
-      limits.minStorageBufferOffsetAlignment,
-      Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
-      limits.maxComputeWorkgroupStorageSize,
-      limits.maxComputeWorkgroupsPerDimension,
-      limits.maxStorageBuffersPerShaderStage,
-      (features.has("subgroups") ? SUBGROUPS : 0) | (hasDot ? INTEGER_DOT : 0) | (features.has("shader-f16") ? F16 : 0),
-      info.subgroupMinSize || 4,
-      VENDORS[info.vendor] ?? 0,
-      Number(Boolean(info.isFallbackAdapter) || info.architecture === "swiftshader"),
-      1,
-    );
-    this.#wasm.setText(
-      at + 96,
-      128,
-      info.description || `${info.vendor ?? ""} ${info.architecture ?? ""}`.trim() || "a WebGPU device",
-    );
-    this.#wasm.setText(at + 224, 256, "the browser");
+    this.#wasm.write(abi.nib_wg_description, at, {
+      maxBindingBytes: limits.maxStorageBufferBindingSize,
+      maxBufferBytes: limits.maxBufferSize,
+      alignment: limits.minStorageBufferOffsetAlignment,
+      maxInvocations: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      maxSharedBytes: limits.maxComputeWorkgroupStorageSize,
+      maxWorkgroups: limits.maxComputeWorkgroupsPerDimension,
+      maxBindings: limits.maxStorageBuffersPerShaderStage,
+      features:
+        (features.has("subgroups") ? abi.nib_feature.subgroups : 0) |
+        (hasDot ? abi.nib_feature.integer_dot : 0) |
+        (features.has("shader-f16") ? abi.nib_feature.f16 : 0),
+      subgroupSize: info.subgroupMinSize || LEAST_SUBGROUP_SIZE,
+      vendor: VENDORS[info.vendor] ?? 0,
+      isSoftware: Number(Boolean(info.isFallbackAdapter) || info.architecture === "swiftshader"),
+      deviceCount: 1,
+      name: info.description || `${info.vendor ?? ""} ${info.architecture ?? ""}`.trim() || "a WebGPU device",
+      driver: "the browser",
+    });
   }
 
   /** @param {number} at A nib_wg_source. */
   #createProgram(at) {
     const [wasm, device] = [this.#wasm, this.#device];
-    const [label, code] = [wasm.text(wasm.u32(at)), wasm.text(wasm.u32(at + 4))];
-    const [bound, writable] = [wasm.u32(at + 8), wasm.u32(at + 12)];
+    const { name, text, bound, writable } = wasm.read(abi.nib_wg_source, at);
+    const [label, code] = [wasm.text(name), wasm.text(text)];
     const entries = [];
     for (let binding = 0; binding <= PARAMS_BINDING; binding++) {
       const type = binding === PARAMS_BINDING ? "uniform" : (writable >> binding) & 1 ? "storage" : "read-only-storage";
@@ -137,7 +133,7 @@ export class GpuHost {
     } else {
       program.pipeline = device.createComputePipeline(descriptor);
     }
-    wasm.setU64(at + 16, this.handles.add(program));
+    wasm.write(abi.nib_wg_source, at, { program: this.handles.add(program) });
   }
 
   /**
@@ -146,14 +142,14 @@ export class GpuHost {
    */
   #readOps(at, count) {
     const ops = Array.from({ length: count }, (_, i) => {
-      const [verb, first, second, ...numbers] = this.#wasm.u64s(at + 48 * i, 6);
-      return { verb, first: this.handles.get(first), second: this.handles.get(second), numbers };
+      const { verb, first, second, x, y, z } = this.#wasm.read(abi.nib_wg_op, at + i * abi.nib_wg_op.size);
+      return { verb, first: this.handles.get(first), second: this.handles.get(second), numbers: [x, y, z] };
     });
     return (encoder) => {
       /** @type {any} */
       let pass;
       for (const { verb, first, second, numbers } of ops) {
-        if (verb === DISPATCH) {
+        if (verb === abi.nib_wg_verb.dispatch) {
           pass ??= encoder.beginComputePass();
           pass.setPipeline(first.pipeline);
           pass.setBindGroup(0, second);
@@ -161,7 +157,8 @@ export class GpuHost {
         } else {
           pass?.end();
           pass = undefined;
-          encoder.copyBufferToBuffer(first, numbers[0], second, numbers[1], numbers[2]);
+          const [fromOffset, toOffset, size] = numbers;
+          encoder.copyBufferToBuffer(first, fromOffset, second, toOffset, size);
         }
       }
       pass?.end();
@@ -191,6 +188,12 @@ export class GpuHost {
   /** @returns {import("./wasm.js").Functions} */
   imports() {
     const [wasm, device, handles] = [this.#wasm, this.#device, this.handles];
+    /** Of the kinds that are buffers. @type {Map<number, number>} */
+    const usages = new Map([
+      [abi.nib_wg_kind.storage, GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST],
+      [abi.nib_wg_kind.uniform, GPUBufferUsage.UNIFORM | GPUBufferUsage.COPY_DST],
+      [abi.nib_wg_kind.mailbox, GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST],
+    ]);
     /** @param {(...args: any[]) => void} work Gets all but the first parameter, the host. */
     const checked = (work) =>
       wasm.reporting("driver-error", (_host, ...args) => {
@@ -201,32 +204,27 @@ export class GpuHost {
       nib_wg_host_open: checked((_theirs, _host, description) => this.#describe(description)),
       nib_wg_host_close() {},
       nib_wg_create: checked((kind, size, handle) => {
-        const { COPY_DST, COPY_SRC, MAP_READ } = GPUBufferUsage;
-        const usage = {
-          [STORAGE]: GPUBufferUsage.STORAGE | COPY_SRC,
-          [UNIFORM]: GPUBufferUsage.UNIFORM,
-          [MAILBOX]: MAP_READ,
-        }[Number(kind)];
+        const usage = usages.get(kind);
         if (!usage) throw new NibbleError("unsupported", "a browser has no clock for marks");
-        wasm.setU64(handle, handles.add(device.createBuffer({ size: Number(size), usage: usage | COPY_DST })));
+        wasm.setU64(handle, handles.add(device.createBuffer({ size: Number(size), usage })));
       }),
       nib_wg_release: (_host, kind, handle) => {
         const object = handles.take(handle);
-        if (object && kind <= MAILBOX && this.#isOwn) this.#inTurn(() => object.destroy());
+        if (object && usages.has(kind) && this.#isOwn) this.#inTurn(() => object.destroy());
       },
       nib_wg_create_programs: checked((sources, count) => {
-        for (let i = 0; i < count; i++) this.#createProgram(sources + 24 * i);
+        for (let i = 0; i < count; i++) this.#createProgram(sources + i * abi.nib_wg_source.size);
       }),
       nib_wg_create_bindings: checked((program, spans, bindings) => {
         const entries = [];
         for (let binding = 0; binding <= PARAMS_BINDING; binding++) {
-          const [buffer, offset, size] = wasm.u64s(spans + 24 * binding, 3);
+          const { buffer, offset, size } = wasm.read(abi.nib_span, spans + binding * abi.nib_span.size);
           if (size) entries.push({ binding, resource: { buffer: handles.get(buffer), offset, size } });
         }
         wasm.setU64(bindings, handles.add(device.createBindGroup({ layout: handles.get(program).layout, entries })));
       }),
       nib_wg_write: checked((span, at) => {
-        const [handle, offset, size] = wasm.u64s(span, 3);
+        const { buffer: handle, offset, size } = wasm.read(abi.nib_span, span);
         const [buffer, bytes] = [
           handles.get(handle),
           this.#backlog ? wasm.bytes(at, size).slice() : wasm.bytes(at, size),

@@ -1,6 +1,10 @@
 // src/text/regex.h and unicode.h, on the browser's own tables. C passes a nib_chars by its address.
+import { nib_chars, nib_match, nib_normal_form } from "./abi.js";
 import { messageOf } from "./errors.js";
 import { Handles } from "./wasm.js";
+
+/** The names that String.normalize has for the values of nib_normal_form. */
+const FORMS = new Map(Object.entries(nib_normal_form).map(([name, value]) => [value, name.toUpperCase()]));
 
 const WORD = "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}";
 const LONE_WORD = `${WORD}\\xB2\\xB3\\xB9\\xBC-\\xBE`;
@@ -57,7 +61,10 @@ function translate(pattern) {
 export function textImports(wasm) {
   const regexes = new Handles();
   /** @param {number} chars */
-  const textOf = (chars) => wasm.text(wasm.u32(chars), wasm.u32(chars + 4));
+  function textOf(chars) {
+    const { bytes, length } = wasm.read(nib_chars, chars);
+    return wasm.text(bytes, length);
+  }
 
   /** @param {number} point @param {(text: string) => string} change */
   function changeCase(point, change) {
@@ -96,21 +103,15 @@ export function textImports(wasm) {
       advance(search, () => search.offset < from);
       search.regex.lastIndex = search.index;
       const found = search.regex.exec(search.text);
-      if (!found) return wasm.setU32(match, 0, 0, 0);
+      if (!found) return wasm.write(nib_match, match, { found: false, start: 0, end: 0 });
       const start = advance(search, () => search.index < found.index);
-      wasm.setU32(
-        match,
-        1,
-        start,
-        advance(search, () => search.index < search.regex.lastIndex),
-      );
+      const end = advance(search, () => search.index < search.regex.lastIndex);
+      wasm.write(nib_match, match, { found: true, start, end });
     }),
     nib_unicode_normalize: (chars, form, out) =>
       wasm.scoped(() => {
-        const { at, length } = wasm.tempText(textOf(chars).normalize(["NFC", "NFD", "NFKC", "NFKD"][form]));
-        const normal = wasm.temp(8);
-        wasm.setU32(normal, at, length);
-        return wasm.c.nib_append(out, normal);
+        const { at, length } = wasm.tempText(textOf(chars).normalize(FORMS.get(form)));
+        return wasm.c.nib_append(out, wasm.struct(nib_chars, { bytes: at, length }));
       }),
     nib_unicode_upper: (point) => changeCase(point, (text) => text.toUpperCase()),
     nib_unicode_lower: (point) => changeCase(point, (text) => text.toLowerCase()),

@@ -1,52 +1,15 @@
 // The public kernels on a page's own device. include/nibble/kernels.h and sort.h say what each parameter means.
+import * as abi from "./abi.js";
 import { NibbleError } from "./errors.js";
 import { GpuHost } from "./host_gpu.js";
-import { Wasm } from "./wasm.js";
-
-// In the order of C's enums.
-const TYPES = /** @type {const} */ (["f32", "f16", "bf16", "q8_1", "q8_1_x4"]);
-const KEY_TYPES = /** @type {const} */ (["u32", "i32", "f32", "u64", "i64", "f64"]);
-const VALUE_TYPES = /** @type {const} */ (["none", "32", "64", "argsort"]);
-const LAYOUTS = /** @type {const} */ ([
-  "",
-  "f32",
-  "f16",
-  "bf16",
-  "q4_0",
-  "q4_1",
-  "q8_0",
-  "q4_k",
-  "q6_k",
-  "executorch",
-  "w4a16",
-  "q5_0",
-  "q5_1",
-  "q2_k",
-  "q3_k",
-  "q5_k",
-  "iq4_nl",
-  "iq4_xs",
-  "compressed",
-  "compressed_zeros",
-  "gptq_v1",
-  "gptq_v2",
-  "awq",
-  "mlx",
-  "torchao_tiled",
-  "torchao_plain",
-  "torchao_unpacked",
-  "torchao_int8",
-  "nbits",
-  "nbits_zeros",
-  "nbits_float_zeros",
-]);
+import { enumValue, Wasm, WORD_BYTES } from "./wasm.js";
 
 /** @typedef {GPUBuffer | {buffer: GPUBuffer, offset?: number, size?: number}} Span */
-/** @typedef {typeof TYPES[number]} Type */
-/** @typedef {{layout: Exclude<typeof LAYOUTS[number], "">, rows: number, cols: number, groupSize?: number, scaleType?: Type}} Shape */
-/** @typedef {{count: number, rows?: number, keyType?: typeof KEY_TYPES[number]}} KeyRows */
+/** @typedef {keyof typeof abi.nib_type} Type */
+/** @typedef {{layout: keyof typeof abi.nib_layout, rows: number, cols: number, groupSize?: number, scaleType?: Type}} Shape */
+/** @typedef {{count: number, rows?: number, keyType?: keyof typeof abi.nib_key_type}} KeyRows */
 /** @typedef {KeyRows & {firstBit?: number, endBit?: number}} Digits */
-/** @typedef {Digits & {valueType?: typeof VALUE_TYPES[number], descending?: boolean}} SortShape */
+/** @typedef {Digits & {valueType?: keyof typeof abi.nib_sort_values, descending?: boolean}} SortShape */
 /** @typedef {KeyRows & {k: number, smallest?: boolean}} TopKShape */
 
 /**
@@ -54,31 +17,6 @@ const LAYOUTS = /** @type {const} */ ([
  *   "channels" | "batch" | "broadcast" | "aOffset" | "aRowStride" | "aChannelStride" | "aBatchStride" | "xOffset" |
  *   "xChannelStride" | "xBatchStride" | "yOffset" | "yBatchStride", number>>} MatvecParams
  */
-
-/** @type {Record<string, readonly string[]>} */
-const ENUMS = { type: TYPES, key: KEY_TYPES, values: VALUE_TYPES, layout: LAYOUTS };
-
-// C's structs. A member is a u32 unless it says otherwise.
-const STRUCTS = {
-  shape: "layout:layout rows cols groupSize scaleType:type",
-  quantize: "x:span y:span count:u64 yType:type",
-  prepare_weight: "shape:shape data:span scales:span prepared:span zeros:span order:span",
-  linear: "shape:shape prepared:span x:span y:span xType:type yType:type m batch alpha:f32 order:span",
-  matvec:
-    "a:span x:span y:span bias:span secondBias:span rows cols channels batch broadcast aOffset aRowStride " +
-    "aChannelStride aBatchStride xOffset xChannelStride xBatchStride yOffset yBatchStride",
-  sort: "keys:span values:span scratch:span gpuCount:span count:u64 rows keyType:key valueType:values firstBit endBit descending:bool",
-  histogram: "keys:span counts:span gpuCount:span count:u64 rows keyType:key firstBit endBit",
-  top_k: "keys:span topKeys:span topIndices:span scratch:span count:u64 rows k keyType:key smallest:bool",
-};
-
-/** @param {readonly string[]} names @param {string} member @param {string | undefined} value */
-function enumValue(names, member, value) {
-  if (value !== undefined && !names.includes(value)) {
-    throw new NibbleError("bad-argument", `${member} is ${value}, needs one of ${names.filter(Boolean).join(", ")}.`);
-  }
-  return value === undefined ? 0 : names.indexOf(value);
-}
 
 /** Each kernel records a compute pass into your encoder. Buffers need the usage STORAGE. */
 export class Kernels {
@@ -112,36 +50,27 @@ export class Kernels {
     return this.#lent.get(object) ?? 0;
   }
 
-  /** @param {string} name @param {any} span @returns {import("./wasm.js").Field[]} */
-  #spanFields(name, span) {
+  /** The members of a nib_span. @param {string} name @param {any} span */
+  #span(name, span) {
     const buffer = span?.buffer ?? span;
     const offset = span?.offset ?? 0;
     const size = span?.buffer && span.size !== undefined ? span.size : buffer ? buffer.size - offset : 0;
     if (buffer && !(offset + size <= buffer.size)) {
       throw new NibbleError("bad-argument", `${name} needs to be a GPUBuffer, or a range inside one.`);
     }
-    return [
-      ["u64", buffer ? this.#lend(buffer) : 0],
-      ["u64", offset, `${name}'s offset`],
-      ["u64", size, `${name}'s size`],
-    ];
+    return { buffer: buffer ? this.#lend(buffer) : 0, offset, size };
   }
 
-  /** @param {keyof typeof STRUCTS} kind @param {Record<string, any>} values @returns {number} */
-  #struct(kind, values) {
-    const members = STRUCTS[kind].split(" ").map((member) => member.split(":"));
-    const stranger = Object.keys(values).find((key) => !members.some(([name]) => name === key));
-    if (stranger) throw new NibbleError("bad-argument", `There is no parameter ${stranger}.`);
-    return this.#wasm.struct(
-      ...members.flatMap(
-        /** @returns {import("./wasm.js").Field[]} */ ([name, type = "u32"]) => {
-          if (type === "span") return this.#spanFields(name, values[name]);
-          if (type === "shape") return [["u32", values[name] ? this.#struct("shape", values[name]) : 0]];
-          if (type in ENUMS) return [["u32", enumValue(ENUMS[type], name, values[name])]];
-          return [[/** @type {"u32"} */ (type), values[name], name]];
-        },
-      ),
-    );
+  /** @param {import("./wasm.js").Struct} struct @param {Record<string, any>} params @returns {number} */
+  #struct(struct, params) {
+    const unknown = Object.keys(params).find((name) => !Object.hasOwn(struct.members, name) || name === "structSize");
+    if (unknown) throw new NibbleError("bad-argument", `There is no parameter ${unknown}.`);
+    const values = Object.entries(struct.members).map(([name, { type }]) => {
+      const value = params[name];
+      if (type === abi.nib_span) return [name, this.#span(name, value)];
+      return [name, name === "shape" ? (value ? this.#struct(abi.nib_weight_shape, value) : 0) : value];
+    });
+    return this.#wasm.struct(struct, Object.fromEntries(values));
   }
 
   /** @template T @param {() => T} work */
@@ -155,36 +84,36 @@ export class Kernels {
     }
   }
 
-  /** @param {keyof typeof STRUCTS} kind @param {GPUCommandEncoder} encoder @param {object} params */
-  #record(kind, encoder, params) {
+  /** @param {string} name @param {import("./wasm.js").Struct} struct @param {GPUCommandEncoder} encoder @param {object} params */
+  #record(name, struct, encoder, params) {
     this.#during(() => {
       this.#wasm.call("nib_webgpu_record_into", this.#cmd, this.#lend(encoder));
-      this.#wasm.call(`nib_cmd_${kind}`, this.#cmd, this.#struct(kind, params));
+      this.#wasm.call(name, this.#cmd, this.#struct(struct, params));
     });
   }
 
   /** @param {string} name @param {() => number[]} args */
   #size(name, args) {
     return this.#during(() => {
-      const size = this.#wasm.temp(8);
+      const size = this.#wasm.temp(BigUint64Array.BYTES_PER_ELEMENT);
       this.#wasm.call(name, ...args(), size);
-      return this.#wasm.u64s(size, 1)[0];
+      return this.#wasm.u64(size);
     });
   }
 
   /** @param {"q8_1" | "q8_1_x4"} type @param {number} count */
   quantizedSize(type, count) {
-    return Number(this.#wasm.c.nib_quantized_size(enumValue(TYPES, "type", type), BigInt(count)));
+    return Number(this.#wasm.c.nib_quantized_size(enumValue(abi.nib_type, "type", type), BigInt(count)));
   }
 
   /** @param {GPUCommandEncoder} encoder @param {{x: Span, y: Span, count: number, yType: "q8_1" | "q8_1_x4"}} params */
   quantize(encoder, params) {
-    this.#record("quantize", encoder, params);
+    this.#record("nib_cmd_quantize", abi.nib_quantize_params, encoder, params);
   }
 
   /** @param {Shape} shape */
   weightSize(shape) {
-    return this.#size("nib_weight_size", () => [this.#struct("shape", shape)]);
+    return this.#size("nib_weight_size", () => [this.#struct(abi.nib_weight_shape, shape)]);
   }
 
   /** The order of a weight's columns, from its g_idx. @param {Shape} shape @param {Int32Array} groups */
@@ -193,9 +122,9 @@ export class Kernels {
       throw new NibbleError("bad-argument", `groups has ${groups.length} items, needs ${shape.cols}.`);
     return this.#during(() => {
       const wasm = this.#wasm;
-      const [from, to] = [wasm.temp(4 * groups.length + 4), wasm.temp(4 * groups.length + 4)];
+      const [from, to] = [wasm.temp(WORD_BYTES * groups.length), wasm.temp(WORD_BYTES * groups.length)];
       new Int32Array(wasm.memory.buffer, from, groups.length).set(groups);
-      wasm.call("nib_weight_order", this.#struct("shape", shape), from, to);
+      wasm.call("nib_weight_order", this.#struct(abi.nib_weight_shape, shape), from, to);
       return new Uint32Array(wasm.memory.buffer, to, groups.length).slice();
     });
   }
@@ -205,7 +134,7 @@ export class Kernels {
    * @param {{shape: Shape, data: Span, prepared: Span, scales?: Span, zeros?: Span, order?: Span}} params
    */
   prepareWeight(encoder, params) {
-    this.#record("prepare_weight", encoder, params);
+    this.#record("nib_cmd_prepare_weight", abi.nib_prepare_params, encoder, params);
   }
 
   /**
@@ -214,37 +143,37 @@ export class Kernels {
    *   batch?: number, alpha?: number, order?: Span}} params
    */
   linear(encoder, params) {
-    this.#record("linear", encoder, params);
+    this.#record("nib_cmd_linear", abi.nib_linear_params, encoder, params);
   }
 
   /** @param {GPUCommandEncoder} encoder @param {MatvecParams} params */
   matvec(encoder, params) {
-    this.#record("matvec", encoder, params);
+    this.#record("nib_cmd_matvec", abi.nib_matvec_params, encoder, params);
   }
 
   /** @param {SortShape} params */
   sortScratchSize(params) {
-    return this.#size("nib_sort_scratch_size", () => [this.#gpu, this.#struct("sort", params)]);
+    return this.#size("nib_sort_scratch_size", () => [this.#gpu, this.#struct(abi.nib_sort_params, params)]);
   }
 
   /** @param {GPUCommandEncoder} encoder @param {SortShape & {keys: Span, values?: Span, scratch?: Span, gpuCount?: Span}} params */
   sort(encoder, params) {
-    this.#record("sort", encoder, params);
+    this.#record("nib_cmd_sort", abi.nib_sort_params, encoder, params);
   }
 
   /** @param {GPUCommandEncoder} encoder @param {Digits & {keys: Span, counts: Span, gpuCount?: Span}} params */
   histogram(encoder, params) {
-    this.#record("histogram", encoder, params);
+    this.#record("nib_cmd_histogram", abi.nib_histogram_params, encoder, params);
   }
 
   /** @param {TopKShape} params */
   topKScratchSize(params) {
-    return this.#size("nib_top_k_scratch_size", () => [this.#gpu, this.#struct("top_k", params)]);
+    return this.#size("nib_top_k_scratch_size", () => [this.#gpu, this.#struct(abi.nib_top_k_params, params)]);
   }
 
   /** @param {GPUCommandEncoder} encoder @param {TopKShape & {keys: Span, topKeys: Span, topIndices: Span, scratch?: Span}} params */
   topK(encoder, params) {
-    this.#record("top_k", encoder, params);
+    this.#record("nib_cmd_top_k", abi.nib_top_k_params, encoder, params);
   }
 
   /** Reuses the memory of recorded parameters. Call it once all that was recorded has been submitted: each frame, say. */

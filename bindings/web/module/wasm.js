@@ -1,12 +1,16 @@
 // Loading nibble.wasm, and passing C's values to and from it.
+import { nib_error, nib_status } from "./abi.js";
 import { CODES, messageOf, NibbleError } from "./errors.js";
 
-const ERROR_BYTES = 512;
-const FIELD_BYTES = { bool: 1, u32: 4, f32: 4, u64: 8 };
+/** The size of a pointer, a size_t, an enum and a token. */
+export const WORD_BYTES = Uint32Array.BYTES_PER_ELEMENT;
+const NANOSECONDS_PER_MILLISECOND = 1e6;
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
-/** @typedef {[type: keyof typeof FIELD_BYTES, value: number | bigint | boolean | undefined, name?: string]} Field */
+/** @typedef {{size: number, members: Record<string, Member>}} Struct As abi.js describes one. */
+/** @typedef {Record<string, number>} Enum */
+/** @typedef {{offset: number, size: number, type: "bool" | "u32" | "u64" | "f32" | "text" | Enum | Struct}} Member */
 /** @typedef {Record<string, (...args: any[]) => any>} Functions */
 
 /** @type {Promise<WebAssembly.Module> | undefined} */
@@ -22,6 +26,25 @@ async function compile() {
     compiled = undefined;
     throw new NibbleError("download-failed", `Could not load ${url}: ${messageOf(error)}. Serve it beside nibble.js.`);
   }
+}
+
+/** @param {Enum | Struct} type @returns {type is Struct} */
+const isStruct = (type) => "members" in type;
+
+/** @param {import("./errors.js").ErrorCode} code @returns {number | undefined} */
+const statusOf = (code) => /** @type {Enum} */ (nib_status)[code.replaceAll("-", "_")];
+
+/** The value of one of an enum's names. @param {Enum} type @param {string} name For errors. @param {string} choice */
+export function enumValue(type, name, choice) {
+  if (Object.hasOwn(type, choice)) return type[choice];
+  throw new NibbleError("bad-argument", `${name} is ${choice}, needs one of ${Object.keys(type).join(", ")}.`);
+}
+
+/** @param {string} name For errors. @param {any} value @param {number} bytes The size of the integer that it has to fit. */
+export function unsignedValue(name, value, bytes) {
+  const isWhole = typeof value === "bigint" || Number.isInteger(value);
+  if (isWhole && BigInt.asUintN(8 * bytes, BigInt(value)) === BigInt(value)) return BigInt(value);
+  throw new NibbleError("bad-argument", `${name} is ${value}, needs a whole number from 0 up.`);
 }
 
 export class Wasm {
@@ -45,7 +68,7 @@ export class Wasm {
         this.setU32(size, 0);
       },
       environ_get() {},
-      clock_time_get: (_clock, _precision, time) => this.setU64(time, Date.now() * 1e6),
+      clock_time_get: (_clock, _precision, time) => this.setU64(time, Date.now() * NANOSECONDS_PER_MILLISECOND),
     };
     /** @type {Record<string, Functions>} */
     const all = {};
@@ -60,7 +83,7 @@ export class Wasm {
     this.c = /** @type {Functions} */ (exports);
     this.memory = /** @type {WebAssembly.Memory} */ (exports.memory);
     this.c._initialize();
-    this.#error = this.alloc(ERROR_BYTES);
+    this.#error = this.alloc(nib_error.size);
   }
 
   /** Views last only until memory grows, so none is kept. */
@@ -78,19 +101,19 @@ export class Wasm {
     return this.view.getUint32(at, true);
   }
 
-  /** @param {number} at @param {...number} values */
-  setU32(at, ...values) {
-    new Uint32Array(this.memory.buffer, at, values.length).set(values);
+  /** @param {number} at @param {number} value */
+  setU32(at, value) {
+    this.view.setUint32(at, value, true);
   }
 
-  /** @param {number} at @param {number} count */
-  u64s(at, count) {
-    return Array.from(new BigUint64Array(this.memory.buffer, at, count), Number);
+  /** @param {number} at */
+  u64(at) {
+    return Number(this.view.getBigUint64(at, true));
   }
 
-  /** @param {number} at @param {...number} values */
-  setU64(at, ...values) {
-    new BigUint64Array(this.memory.buffer, at, values.length).set(values.map(BigInt));
+  /** @param {number} at @param {number | bigint} value */
+  setU64(at, value) {
+    this.view.setBigUint64(at, BigInt(value), true);
   }
 
   /** @param {number} at @param {number} [length] Without one, up to a NUL. */
@@ -105,7 +128,7 @@ export class Wasm {
 
   /** Zeros, to be freed. @param {number} size @returns {number} */
   alloc(size) {
-    const at = size < 2 ** 31 ? this.c.malloc(size) : 0;
+    const at = size < 2 ** 31 ? this.c.malloc(Math.max(size, 1)) : 0;
     if (!at) throw new NibbleError("no-memory", "Out of WebAssembly memory.");
     this.bytes(at, size).fill(0);
     return at;
@@ -148,45 +171,77 @@ export class Wasm {
     return copy;
   }
 
-  /** Lays out a struct that starts with struct_size, as C does. @param {...Field} fields */
-  struct(...fields) {
-    const at = this.temp(8 * fields.length + 8);
+  /**
+   * Reads a struct whose members are unsigned integers or pointers.
+   * @template {Struct} S @param {S} struct @param {number} at @returns {Record<keyof S["members"], number>}
+   */
+  read(struct, at) {
     const view = this.view;
-    let size = 4;
-    for (const [type, value = 0, name] of fields) {
-      const bytes = FIELD_BYTES[type];
-      const isWhole = typeof value === "bigint" || Number.isInteger(value);
-      const fits =
-        type === "bool" ||
-        (type === "f32"
-          ? typeof value === "number"
-          : isWhole && BigInt.asUintN(8 * bytes, BigInt(value)) === BigInt(value));
-      if (!fits)
-        throw new NibbleError(
-          "bad-argument",
-          `${name} is ${value}, needs a ${type === "f32" ? "number" : "whole number from 0 up"}.`,
-        );
-      size = Math.ceil(size / bytes) * bytes;
-      if (type === "u64") view.setBigUint64(at + size, BigInt(value), true);
-      else if (type === "u32") view.setUint32(at + size, Number(value), true);
-      else if (type === "f32") view.setFloat32(at + size, Number(value), true);
-      else view.setUint8(at + size, value ? 1 : 0);
-      size += bytes;
+    /** @type {any} */
+    const values = {};
+    for (const name in struct.members) {
+      const { offset, type } = struct.members[name];
+      values[name] = type === "u64" ? Number(view.getBigUint64(at + offset, true)) : view.getUint32(at + offset, true);
     }
-    this.setU32(at, Math.ceil(size / 8) * 8);
+    return values;
+  }
+
+  /**
+   * Sets members of a struct, and its struct_size if it has one. The values may be a user's, so they are checked. An
+   * enum's is a name, and one that is undefined is left as it is.
+   * @template {Struct} S @param {S} struct @param {number} at @param {{[name in keyof S["members"]]?: unknown}} values
+   * @param {string} [owner] Comes before a member's name in errors.
+   */
+  write(struct, at, values, owner = "") {
+    for (const name in struct.members) {
+      const member = struct.members[name];
+      const value = name === "structSize" ? struct.size : values[name];
+      if (value !== undefined) this.#setMember(member, at + member.offset, owner + name, value);
+    }
+  }
+
+  /** @param {Member} member @param {number} at @param {string} name @param {any} value */
+  #setMember({ type, size }, at, name, value) {
+    switch (type) {
+      case "bool":
+        return this.view.setUint8(at, value ? 1 : 0);
+      case "u32":
+        return this.setU32(at, Number(unsignedValue(name, value, size)));
+      case "u64":
+        return this.setU64(at, unsignedValue(name, value, size));
+      case "f32":
+        if (typeof value !== "number") throw new NibbleError("bad-argument", `${name} is ${value}, needs a number.`);
+        return this.view.setFloat32(at, value, true);
+      case "text":
+        return this.setText(at, size, value);
+      default:
+        if (isStruct(type)) return this.write(type, at, value, `${name}'s `);
+        return this.setU32(at, enumValue(type, name, value));
+    }
+  }
+
+  /**
+   * A temporary struct, with zeros in the members that have no value.
+   * @template {Struct} S @param {S} struct @param {{[name in keyof S["members"]]?: unknown}} values
+   */
+  struct(struct, values) {
+    const at = this.temp(struct.size);
+    this.write(struct, at, values);
     return at;
   }
 
   /** Calls a function whose last parameter is a nib_error. @param {string} name @param {...(number | bigint)} args */
   call(name, ...args) {
     const status = this.c[name](...args, this.#error);
-    if (status) throw new NibbleError(CODES[status], this.text(this.#error + 4));
+    if (status === nib_status.ok) return;
+    const code = CODES.find((code) => statusOf(code) === status) ?? "driver-error";
+    throw new NibbleError(code, this.text(this.#error + nib_error.members.message.offset));
   }
 
   /** The same, for one that then gives a pointer. @param {string} name @param {...number} args */
   create(name, ...args) {
     return this.scoped(() => {
-      const result = this.temp(4);
+      const result = this.temp(WORD_BYTES);
       this.call(name, ...args, result);
       return this.u32(result);
     });
@@ -201,14 +256,11 @@ export class Wasm {
     return (/** @type {any[]} */ ...args) => {
       try {
         work(...args);
-        return 0;
+        return nib_status.ok;
       } catch (error) {
-        const status = CODES.indexOf(error instanceof NibbleError ? error.code : usual);
-        const err = args[args.length - 1];
-        if (err) {
-          this.setU32(err, status);
-          this.setText(err + 4, ERROR_BYTES - 4, messageOf(error));
-        }
+        const status = statusOf(error instanceof NibbleError ? error.code : usual);
+        const err = args.at(-1);
+        if (err) this.write(nib_error, err, { status, message: messageOf(error) });
         return status;
       }
     };
