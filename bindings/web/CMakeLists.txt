@@ -7,7 +7,7 @@ set(exports malloc free nib_append nib_free
     nib_loading_start nib_loading_poll nib_loading_destroy nib_model_get_info nib_context_create nib_context_poll
     nib_sequence_create nib_sequence_tokens nib_sequence_append nib_sequence_truncate nib_sequence_generate
     nib_sequence_take nib_tokenizer_open nib_tokenizer_end_tokens nib_encode nib_encode_chat nib_decoder_create
-    nib_decoder_push nib_decoder_flush)
+    nib_decoder_destroy nib_decoder_add_stop nib_decoder_stopped nib_decoder_push nib_decoder_flush)
 list(TRANSFORM exports PREPEND _)
 list(JOIN exports "," exports)
 

@@ -143,7 +143,7 @@ static void print_engine(void) {
     ENUM(nib_outcome, VALUE(NIB_OUTCOME, WAITING), VALUE(NIB_OUTCOME, TOKEN), VALUE(NIB_OUTCOME, STOP),
          VALUE(NIB_OUTCOME, LIMIT));
     ENUM(nib_encode_flags, VALUE(NIB_ENCODE, ADD_SPECIAL));
-    STRUCT(nib_message, MEMBER(struct_size), POINTER(role), POINTER(content));
+    STRUCT(nib_message, MEMBER(struct_size), POINTER(role), POINTER(content), MEMBER(content_length));
 }
 
 // What module/host_*.js take and give.

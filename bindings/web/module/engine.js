@@ -76,7 +76,6 @@ export class Engine {
       wasm.create("nib_loading_start", c.gpu, path, wasm.struct(abi.nib_model_options, { quant: options.quant })),
     );
     c.tokenizer = wasm.create("nib_tokenizer_open", path);
-    c.decoder = wasm.create("nib_decoder_create", c.tokenizer);
     const share = wasm.alloc(Float32Array.BYTES_PER_ELEMENT);
     for (let before = -1; !(c.model = wasm.create("nib_loading_poll", loading, share)); ) {
       const now = wasm.view.getFloat32(share, true);
@@ -123,7 +122,8 @@ export class Engine {
       } else {
         const messages = wasm.temp(prompt.length * abi.nib_message.size);
         for (const [i, { role, content }] of prompt.entries()) {
-          const message = { role: wasm.tempText(role).at, content: wasm.tempText(content).at };
+          const { at, length } = wasm.tempText(content);
+          const message = { role: wasm.tempText(role).at, content: at, contentLength: length };
           wasm.write(abi.nib_message, messages + i * abi.nib_message.size, message);
         }
         wasm.call("nib_encode_chat", c.tokenizer, messages, prompt.length, 0, array, count);
@@ -176,6 +176,19 @@ export class Engine {
     });
   }
 
+  /** A decoder keeps its stop strings, so each text gets a new one. @param {Iterable<number>} before @param {string[]} stops */
+  #startDecoding(before, stops) {
+    const [wasm, c] = [this.#wasm, this.#c];
+    const decoder = wasm.create("nib_decoder_create", c.tokenizer);
+    wasm.c.nib_decoder_destroy(c.decoder);
+    c.decoder = decoder;
+    for (const token of before) wasm.c.nib_decoder_push(decoder, token, 0);
+    for (const stop of stops) {
+      const { at, length } = wasm.tempText(stop);
+      wasm.call("nib_decoder_add_stop", decoder, at, length);
+    }
+  }
+
   /** @param {string} name @param {...number} args */
   #decode(name, ...args) {
     const wasm = this.#wasm;
@@ -193,21 +206,19 @@ export class Engine {
     const [wasm, c] = [this.#wasm, this.#c];
     const tokens = this.encode(prompt);
     wasm.scoped(() => {
+      this.#startDecoding(typeof prompt === "string" ? tokens : [], [options.stop ?? []].flat());
       this.#setPrompt(tokens);
       this.#startGenerating(options);
     });
-    this.#decode("nib_decoder_flush");
-    if (typeof prompt === "string") for (const token of tokens) wasm.c.nib_decoder_push(c.decoder, token, 0);
+    /** @param {import("./nibble.js").Piece["ending"]} ending */
+    const end = (ending) => onPiece({ text: this.#decode("nib_decoder_flush"), ending });
     while (!signal.aborted) {
+      if (wasm.c.nib_decoder_stopped(c.decoder)) return end("stop");
       wasm.call("nib_context_poll", c.context, 0);
       const { outcome, token } = this.#take();
       if (outcome === abi.nib_outcome.waiting) await this.#host.nextFinish();
       else if (outcome === abi.nib_outcome.token) onPiece({ text: this.#decode("nib_decoder_push", token), token });
-      else
-        return onPiece({
-          text: this.#decode("nib_decoder_flush"),
-          ending: outcome === abi.nib_outcome.stop ? "stop" : outcome === abi.nib_outcome.limit ? "limit" : "full",
-        });
+      else return end(outcome === abi.nib_outcome.stop ? "stop" : outcome === abi.nib_outcome.limit ? "limit" : "full");
     }
   }
 }

@@ -44,22 +44,24 @@ export { NibbleError };
  * @property {number} [minP]
  * @property {number} [repeatPenalty]
  * @property {number} [seed] Random.
+ * @property {string | string[]} [stop] The text ends before the first of these, which may name control tokens.
  */
 
 /**
  * @typedef {object} Piece
  * @property {string} text Whole characters; it may be empty. It is the model's: never use it as markup.
  * @property {number} [token] In all but the last piece.
- * @property {"stop" | "limit" | "full"} [ending] In the last: the model ended, or maxTokens or the context did.
+ * @property {"stop" | "limit" | "full"} [ending] In the last: the model or a stop string ended it, or maxTokens did, or
+ *   the context.
  */
 
 const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline"];
-const GENERATE_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed"];
+const GENERATE_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "stop"];
 
 /** @param {object} options @param {string[]} known */
 function checkOptions(options, known) {
-  const stranger = Object.keys(options).find((name) => !known.includes(name));
-  if (stranger) throw new NibbleError("bad-argument", `There is no option ${stranger}.`);
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown) throw new NibbleError("bad-argument", `There is no option ${unknown}.`);
 }
 
 /** Plain data, as it is now: the caller may change theirs, and a proxy cannot be posted. @param {string | Message[]} prompt */
@@ -68,10 +70,17 @@ function copyPrompt(prompt) {
   if (!Array.isArray(prompt)) throw new NibbleError("bad-argument", "A prompt is a string or an array of messages.");
   return Array.from(prompt, (message, i) => {
     const { role, content } = message ?? {};
-    if (typeof role !== "string" || typeof content !== "string" || `${role}${content}`.includes("\0"))
-      throw new NibbleError("bad-argument", `Message ${i} needs a role and content, as text with no NUL.`);
+    if (typeof role !== "string" || typeof content !== "string" || role.includes("\0"))
+      throw new NibbleError("bad-argument", `Message ${i} needs a role and content as text, and no NUL in its role.`);
     return { role, content };
   });
+}
+
+/** Plain data too. @param {GenerateOptions["stop"]} stop */
+function copyStops(stop) {
+  const stops = [stop ?? []].flat();
+  if (stops.every((text) => typeof text === "string")) return stops;
+  throw new NibbleError("bad-argument", "stop needs to be a string or an array of strings.");
 }
 
 /** Requests to a worker, and their answers. */
@@ -192,7 +201,7 @@ export class Model {
    */
   generate(prompt, { signal, ...options } = {}) {
     checkOptions(options, GENERATE_OPTIONS);
-    return this.#channel.request("generate", copyPrompt(prompt), options, signal);
+    return this.#channel.request("generate", copyPrompt(prompt), { ...options, stop: copyStops(options.stop) }, signal);
   }
 
   /**
