@@ -37,3 +37,45 @@ def test_stop_strings(page, load, reciter):
 def test_a_reply_with_a_nul_can_be_sent_back(page, load, reciter):
     load(reciter, baseline=True)
     assert page.evaluate("model.tokenize([{role: 'assistant', content: 'a\\0b'}]).then(Array.from)") == [0, 6, 1]
+
+
+# Firefox hands over finished mappings only at a submission, or when its timer fires. Here the timer is far slower, so
+# that the test can count instead of measuring.
+FIREFOX = """
+const finished = new Set(), held = new WeakSet();
+self.counts = {submissions: 0, bySubmission: 0, byTimer: 0};
+const {mapAsync} = GPUBuffer.prototype, {submit} = GPUQueue.prototype;
+const mapState = Object.getOwnPropertyDescriptor(GPUBuffer.prototype, "mapState").get;
+Object.defineProperty(GPUBuffer.prototype, "mapState", {
+    get() { return held.has(this) ? "pending" : mapState.call(this); },
+});
+GPUBuffer.prototype.mapAsync = async function (...range) {
+    held.add(this);
+    await mapAsync.apply(this, range);
+    const cause = await new Promise((resolve) => {
+        finished.add(resolve);
+        setTimeout(resolve, 1000, "byTimer");
+    });
+    held.delete(this);
+    counts[cause] += self.isCounting ? 1 : 0;
+};
+GPUQueue.prototype.submit = function (buffers) {
+    counts.submissions++;
+    submit.call(this, buffers);
+    for (const resolve of finished) resolve("bySubmission");
+    finished.clear();
+};
+"""
+
+
+def test_tokens_do_not_wait_for_the_timer_of_firefox(page, load, in_workers, reciter):
+    in_workers(FIREFOX)
+    load(reciter, baseline=True)
+    worker = page.workers[0]
+    worker.evaluate("self.isCounting = true")
+    # A reply that ends by its limit leaves no step running that nobody waits for.
+    assert page.evaluate(REPLY, ["a", {"maxTokens": 5}]) == ["bcdé", "limit"]
+    counts = worker.evaluate("counts")
+    assert counts["byTimer"] == 0 and counts["bySubmission"] >= 5
+    # A model that is idle submits nothing.
+    assert worker.evaluate("new Promise((resolve) => setTimeout(() => resolve(counts), 100))") == counts

@@ -8,6 +8,8 @@ const PARAMS_BINDING = abi.NIB_WG_PARAMS_BINDING;
 const LEAST_SUBGROUP_SIZE = 4;
 // C only checks that a device's address is not NULL. Each host has one device.
 const THE_DEVICE = 1;
+// Browsers repeat a timer no faster than this.
+const POLL_MILLISECONDS = 4;
 /** PCI ids, which the tuning goes by. @type {Record<string, number>} */
 const VENDORS = { nvidia: 0x10de, amd: 0x1002, intel: 0x8086, apple: 0x106b };
 
@@ -64,7 +66,10 @@ export class GpuHost {
 
   /** Settles when the oldest submission has finished. */
   async nextFinish() {
+    // Firefox looks for finished work only every 100 ms, and at each submission, even an empty one.
+    const polling = setInterval(() => this.#device.queue.submit([]), POLL_MILLISECONDS);
     await this.#running.values().next().value;
+    clearInterval(polling);
   }
 
   /** @param {() => unknown} action Runs now if nothing is ahead of it. */
