@@ -1,16 +1,15 @@
-// Downloads, kept in the site's private file system. A file is written beside its place, so it is whole or empty.
+// Downloads, kept in the site's private file system. A file is written beside its place, and takes that place only once
+// it has been checked, so it is whole or empty. Its name is the SHA-256 of its address.
 import { messageOf, NibbleError } from "./errors.js";
+import { findCheck, hexDigest } from "./hashes.js";
 
 const FOLDER = "nibble-models";
 
-async function openFolder() {
-  return (await navigator.storage.getDirectory()).getDirectoryHandle(FOLDER, { create: true });
-}
+/** @typedef {(done: number, total: number) => void} OnProgress `total` is 0 where the server does not say. */
 
 /** @param {string} url */
-async function nameFor(url) {
-  const digest = await crypto.subtle.digest("SHA-256", new TextEncoder().encode(url));
-  return Array.from(new Uint8Array(digest), (byte) => byte.toString(16).padStart(2, "0")).join("");
+function nameFor(url) {
+  return hexDigest("SHA-256", new TextEncoder().encode(url));
 }
 
 /** @param {string} url @param {string} why */
@@ -18,54 +17,99 @@ function downloadError(url, why) {
   return new NibbleError("download-failed", `Could not download ${url}: ${why}.`);
 }
 
-/** @param {string} url @param {FileSystemFileHandle} handle @param {(done: number, total: number) => void} onProgress */
-async function save(url, handle, onProgress) {
+/** Some servers answer for a missing file with a page of their own, and call that a success. @param {Response} response @param {Uint8Array} start */
+function isWebPage(response, start) {
+  return response.headers.get("Content-Type")?.startsWith("text/html") && /^\s*</.test(new TextDecoder().decode(start));
+}
+
+/** The body at `url`, in pieces. It ends with an error unless it is the whole file. @param {string} url @param {OnProgress} onProgress */
+async function* receive(url, onProgress) {
   const response = await fetch(url, { cache: "no-store" }).catch(() => {
     throw downloadError(
       url,
       "no answer came. Check the address and your connection. A server on another site has to allow CORS",
     );
   });
-  if (!response.ok || !response.body)
+  // The other kinds of success bring a part of the file, or none of it.
+  if (response.status !== 200 || !response.body)
     throw downloadError(url, `the server answered ${response.status}. Check the address`);
   const total = Number(response.headers.get("Content-Length"));
+  const check = await findCheck(url, response);
   const reader = response.body.getReader();
-  const file = await handle.createWritable();
   try {
     for (let done = 0; ; onProgress(done, total)) {
       const { value } = await reader.read().catch(() => {
         throw downloadError(url, `the connection broke after ${done} bytes. Try again`);
       });
-      if (!value) return await file.close();
-      await file.write(value);
+      if (!value) break;
+      if (done === 0 && isWebPage(response, value)) throw new NibbleError("bad-file", `${url} is a web page`);
+      check?.update(value);
+      yield value;
       done += value.length;
     }
+  } finally {
+    await reader.cancel().catch(() => {});
+  }
+  if (check && !(await check.matches()))
+    throw downloadError(url, "it arrived damaged, for it does not have the hash that the hub gives. Try again");
+}
+
+/** Writes all the pieces and closes the stream, or aborts it. @param {AsyncIterable<Uint8Array>} pieces @param {WritableStream} stream */
+async function writeAll(pieces, stream) {
+  const writer = stream.getWriter();
+  try {
+    for await (const piece of pieces) await writer.write(piece);
+    await writer.close();
   } catch (error) {
-    await Promise.allSettled([file.abort(), reader.cancel()]);
+    await writer.abort(error).catch(() => {});
     throw error;
   }
 }
 
+/** @param {string} url @param {boolean} reload @param {OnProgress} onProgress */
+async function downloadToStorage(url, reload, onProgress) {
+  const name = await nameFor(url);
+  const folder = await (await navigator.storage.getDirectory()).getDirectoryHandle(FOLDER, { create: true });
+  return navigator.locks.request(`${FOLDER}/${name}`, async () => {
+    const handle = await folder.getFileHandle(name, { create: true });
+    const isFresh = reload || (await handle.getFile()).size === 0;
+    if (isFresh) await writeAll(receive(url, onProgress), await handle.createWritable());
+    return { blob: await handle.getFile(), isFresh };
+  });
+}
+
+/** @param {string} url @param {OnProgress} onProgress */
+async function downloadToMemory(url, onProgress) {
+  const { readable, writable } = new TransformStream();
+  const [writing, reading] = await Promise.allSettled([
+    writeAll(receive(url, onProgress), writable),
+    new Response(readable).blob(),
+  ]);
+  if (reading.status === "fulfilled") return { blob: reading.value, isFresh: true };
+  if (writing.status === "rejected" && writing.reason instanceof NibbleError) throw writing.reason;
+  throw downloadError(
+    url,
+    `the browser cannot hold it (${messageOf(reading.reason)}). Free some space, or save the file yourself and pick it`,
+  );
+}
+
 /**
- * The file at `url`, from storage if it is there. `total` is 0 where the server does not say.
- * @param {string} url @param {boolean} reload @param {(done: number, total: number) => void} onProgress
- * @returns {Promise<File>}
+ * The file at `url`, from storage if it is there. A private window may have no storage, or too little, and then the
+ * file lasts only as long as its Blob.
+ * @param {string} url @param {boolean} reload @param {OnProgress} onProgress
+ * @returns {Promise<{blob: Blob, isFresh: boolean}>}
  */
 export async function download(url, reload, onProgress) {
-  const name = await nameFor(url);
   try {
-    return await navigator.locks.request(`${FOLDER}/${name}`, async () => {
-      const handle = await (await openFolder()).getFileHandle(name, { create: true });
-      if (reload || (await handle.getFile()).size === 0) await save(url, handle, onProgress);
-      return handle.getFile();
-    });
+    return await downloadToStorage(url, reload, onProgress);
   } catch (error) {
     if (error instanceof NibbleError) throw error;
-    throw downloadError(
-      url,
-      `the browser cannot store it (${messageOf(error)}). Free some space, or save the file yourself and pick it`,
-    );
+    console.warn(`nibble: ${url} will not be kept, because the browser cannot store it: ${messageOf(error)}`);
   }
+  const fetched = await downloadToMemory(url, onProgress);
+  // The next load must not go back to the file that this one was asked to replace.
+  if (reload) await forgetDownloads(url).catch(() => {});
+  return fetched;
 }
 
 /**
@@ -73,10 +117,12 @@ export async function download(url, reload, onProgress) {
  * @param {string | URL} [url]
  */
 export async function forgetDownloads(url) {
-  const [folder, name] = url
-    ? [await openFolder(), await nameFor(new URL(url, location.href).href)]
-    : [await navigator.storage.getDirectory(), FOLDER];
-  await folder.removeEntry(name, { recursive: true }).catch((error) => {
-    if (error.name !== "NotFoundError") throw error;
-  });
+  // Where there is no storage, nothing was kept.
+  const root = await navigator.storage.getDirectory().catch(() => undefined);
+  try {
+    if (!url) return await root?.removeEntry(FOLDER, { recursive: true });
+    await (await root?.getDirectoryHandle(FOLDER))?.removeEntry(await nameFor(new URL(url, location.href).href));
+  } catch (error) {
+    if (/** @type {Error} */ (error).name !== "NotFoundError") throw error;
+  }
 }

@@ -4,6 +4,8 @@ import { Engine } from "./engine.js";
 import { messageOf, NibbleError } from "./errors.js";
 
 const PROGRESS_MILLISECONDS = 50;
+// A file of settings or a tokenizer is smaller, and soon fetched again.
+const SMALL_FILE_BYTES = 64 << 20;
 
 /** What to do about it. @type {Partial<Record<import("./errors.js").ErrorCode, string>>} */
 const ADVICE = {
@@ -53,12 +55,21 @@ function nameOf(source) {
   return source instanceof File ? source.name : "the model";
 }
 
-/** Of several downloads, only those that the error names: the rest may be gigabytes. @param {unknown} error */
+/**
+ * Removes the downloads that an error casts doubt on, and returns their addresses. Of several, those are the ones that
+ * it names, or if it names none the small ones: the rest may be gigabytes.
+ * @param {unknown} error
+ */
 async function forgetBadDownloads(error) {
-  if (!(error instanceof NibbleError) || error.code !== "bad-file") return;
-  for (const source of loaded.sources)
-    if (typeof source === "string" && (loaded.sources.length === 1 || error.message.includes(nameOf(source))))
-      await forgetDownloads(source);
+  if (!(error instanceof NibbleError) || error.code !== "bad-file") return [];
+  const { sources, files } = loaded;
+  const named = sources.filter((source) => sources.length === 1 || error.message.includes(nameOf(source)));
+  const small = sources.filter((source) => (files.get(nameOf(source))?.size ?? 0) < SMALL_FILE_BYTES);
+  const doubtful = (named.length ? named : small)
+    .filter((source) => typeof source === "string")
+    .filter((url) => files.has(nameOf(url)));
+  await Promise.allSettled(doubtful.map(forgetDownloads));
+  return doubtful;
 }
 
 /** @param {any} prompt @param {object} options @param {AbortSignal} signal @param {Emit} emit */
@@ -76,30 +87,54 @@ async function generate(prompt, options, signal, emit) {
   }
 }
 
-/** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
-async function load(sources, options, emit) {
-  const twin = sources.map(nameOf).find((name, i, names) => names.indexOf(name) < i);
-  if (twin) throw new NibbleError("bad-argument", `Two of the files are called ${twin}`);
+/** @param {Emit} emit @returns {import("./download.js").OnProgress} */
+function reportDownload(emit) {
+  let reported = -Infinity;
+  return (done, total) => {
+    if (performance.now() - reported < PROGRESS_MILLISECONDS && done !== total) return;
+    reported = performance.now();
+    emit({ phase: "download", share: total ? Math.min(done / total, 1) : NaN, bytes: done });
+  };
+}
+
+/**
+ * @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit
+ * @param {Set<string>} fresh Gets the addresses that were fetched now, and not found in storage.
+ */
+async function open(sources, options, emit, fresh) {
   engine = await Engine.create(Boolean(options.baseline));
   const files = new Map();
   loaded = { sources, files, options };
-  let reported = -Infinity;
   for (const source of sources) {
     if (typeof source !== "string") {
       files.set(nameOf(source), source);
       continue;
     }
-    const file = await download(source, Boolean(options.reload), (done, total) => {
-      if (performance.now() - reported < PROGRESS_MILLISECONDS && done !== total) return;
-      reported = performance.now();
-      emit({ phase: "download", share: total ? Math.min(done / total, 1) : NaN, bytes: done });
-    });
-    files.set(nameOf(source), file);
+    const { blob, isFresh } = await download(source, Boolean(options.reload), reportDownload(emit));
+    files.set(nameOf(source), blob);
+    if (isFresh) fresh.add(source);
   }
   const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
   const onProgress = (/** @type {number} */ share) =>
     emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
   return engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
+}
+
+/** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
+async function load(sources, options, emit) {
+  const repeated = sources.map(nameOf).find((name, i, names) => names.indexOf(name) < i);
+  if (repeated) throw new NibbleError("bad-argument", `Two of the files are called ${repeated}`);
+  // A bad file that was found in storage is fetched again, once.
+  for (const fresh = new Set(); ; engine.destroy()) {
+    try {
+      return await open(sources, options, emit, fresh);
+    } catch (error) {
+      const doubtful = await forgetBadDownloads(error);
+      if (doubtful.every((url) => fresh.has(url))) throw error;
+      // Even if it could not be removed, this was its one more try.
+      for (const url of doubtful) fresh.add(url);
+    }
+  }
 }
 
 /** @param {{id: number, verb: string, subject: any, options: any}} request @param {AbortSignal} signal */
@@ -116,7 +151,7 @@ async function answer({ id, verb, subject, options }, signal) {
           : await generate(subject, options, signal, emit);
     postMessage({ id, result });
   } catch (error) {
-    await forgetBadDownloads(error).catch(() => {});
+    if (verb !== "load") await forgetBadDownloads(error);
     const code = error instanceof NibbleError ? error.code : "driver-error";
     postMessage({ id, error: { code, message: `${messageOf(error)}. ${ADVICE[code] ?? ""}`.trim() } });
   }
