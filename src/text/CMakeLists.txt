@@ -1,6 +1,9 @@
 nibble_layer(nib_text added.c bpe.c chars.c encoder.c pair_map.c steps.c stops.c stream.c template.c vocabulary.c
-             jinja/builtins.c jinja/evaluate.c jinja/lex.c jinja/operators.c jinja/parse.c jinja/print.c jinja/run.c
-             jinja/strings.c jinja/value.c)
+             jinja/builtin.c jinja/by_name.c jinja/compare.c jinja/date.c jinja/evaluate.c jinja/format.c
+             jinja/functions.c jinja/json.c jinja/letters.c jinja/lex.c jinja/list_filters.c jinja/loop.c jinja/macro.c
+             jinja/members.c jinja/number_filters.c jinja/numbers.c jinja/operators.c jinja/parse.c
+             jinja/parse_expression.c jinja/print.c jinja/resolve.c jinja/run.c jinja/scope.c jinja/string_methods.c
+             jinja/subscript.c jinja/text.c jinja/text_filters.c jinja/value.c jinja/value_tests.c)
 # A browser has its own regular expressions and Unicode tables: see bindings/web/module/.
 if(NOT EMSCRIPTEN)
     pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40)

@@ -97,10 +97,49 @@ bool nib_unicode_normalize(nib_chars text, nib_normal_form form, nib_char_buffer
     return ok;
 }
 
-uint32_t nib_unicode_upper(uint32_t point) {
-    return (uint32_t)utf8proc_toupper((utf8proc_int32_t)point);
+// utf8proc has only the capitals of one code point. The longer ones are the capitals of what the letter folds to.
+size_t nib_unicode_upper(uint32_t point, uint32_t upper[NIB_LONGEST_UPPER]) {
+    utf8proc_int32_t folded[NIB_LONGEST_UPPER];
+    utf8proc_ssize_t count =
+        utf8proc_decompose_char((utf8proc_int32_t)point, folded, NIB_LONGEST_UPPER, UTF8PROC_CASEFOLD, NULL);
+    if (count < 2 || count > NIB_LONGEST_UPPER || nib_unicode_category_of(point) == NIB_UPPER_LETTER) {
+        folded[0] = (utf8proc_int32_t)point;
+        count = 1;
+    }
+    for (utf8proc_ssize_t i = 0; i < count; i++)
+        upper[i] = (uint32_t)utf8proc_toupper(folded[i]);
+    return (size_t)count;
 }
 
 uint32_t nib_unicode_lower(uint32_t point) {
     return (uint32_t)utf8proc_tolower((utf8proc_int32_t)point);
+}
+
+nib_unicode_category nib_unicode_category_of(uint32_t point) {
+    utf8proc_category_t category = utf8proc_category((utf8proc_int32_t)point);
+    switch (category) {
+    case UTF8PROC_CATEGORY_LU:
+        return NIB_UPPER_LETTER;
+    case UTF8PROC_CATEGORY_LL:
+        return NIB_LOWER_LETTER;
+    case UTF8PROC_CATEGORY_LT:
+        return NIB_TITLE_LETTER;
+    case UTF8PROC_CATEGORY_LM:
+        return NIB_MODIFIER_LETTER;
+    case UTF8PROC_CATEGORY_LO:
+        return NIB_OTHER_LETTER;
+    case UTF8PROC_CATEGORY_ND:
+        return NIB_DECIMAL_DIGIT;
+    case UTF8PROC_CATEGORY_NL:
+    case UTF8PROC_CATEGORY_NO:
+        return NIB_OTHER_NUMBER;
+    case UTF8PROC_CATEGORY_MN:
+    case UTF8PROC_CATEGORY_ME:
+    case UTF8PROC_CATEGORY_SK:
+        return NIB_MODIFIER;
+    case UTF8PROC_CATEGORY_CF:
+        return NIB_FORMAT_CONTROL;
+    default: // utf8proc numbers Cn first, and Z and the rest of C last.
+        return category == UTF8PROC_CATEGORY_CN || category >= UTF8PROC_CATEGORY_ZS ? NIB_INVISIBLE : NIB_OTHER_VISIBLE;
+    }
 }

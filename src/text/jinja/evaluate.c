@@ -1,165 +1,28 @@
-// Walking a template's tree.
-#include "text/jinja/value.h"
+// Walking a template's tree. Expressions and statements share a file because each runs the other, through macros.
+#include "text/jinja/loop.h"
+#include "text/jinja/members.h"
+#include "text/jinja/syntax.h"
 
 typedef enum flow { FLOW_ON, FLOW_BREAK, FLOW_CONTINUE } flow;
 
-static nib_value evaluate(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node);
-static flow execute(nib_jinja *j, nib_jinja_scope *scope, const nib_node *statements, nib_writer *out);
+static nib_value evaluate(nib_jinja *j, nib_scope *scope, const nib_node *node);
+static flow execute(nib_jinja *j, nib_scope *scope, const nib_node *statements, nib_writer *out);
+static flow execute_loop(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_value iterable, int64_t depth,
+                         nib_writer *out);
 
-static nib_value look_up(nib_jinja *j, const nib_jinja_scope *scope, nib_chars name) {
-    if (nib_chars_are(name, "true") || nib_chars_are(name, "True"))
-        return nib_value_bool(true);
-    if (nib_chars_are(name, "false") || nib_chars_are(name, "False"))
-        return nib_value_bool(false);
-    if (nib_chars_are(name, "none") || nib_chars_are(name, "None"))
-        return (nib_value){NIB_VALUE_NONE};
+// Variables.
+
+static nib_value look_up(nib_jinja *j, const nib_scope *scope, nib_chars name) {
     for (; scope; scope = scope->outer) {
         const nib_value *value = nib_scope_find(j, scope, name);
         if (value)
-            return *value;
+            return nib_value_or(*value, nib_value_undefined(name));
     }
-    return nib_jinja_global(name);
+    const nib_builtin *function = nib_builtin_find(nib_functions, name);
+    return function ? (nib_value){.kind = NIB_VALUE_FUNCTION, .builtin = function} : nib_value_undefined(name);
 }
 
-static nib_value read_number(nib_jinja *j, nib_chars text) {
-    int64_t integer;
-    if (!nib_read_digits(text, &integer))
-        nib_jinja_fail(j, "the number %.*s is not supported: only integers are", NIB_QUOTED(text));
-    return nib_value_integer(integer);
-}
-
-static nib_value evaluate_items(nib_jinja *j, nib_jinja_scope *scope, const nib_node *items, nib_value_kind kind) {
-    size_t count = 0;
-    for (const nib_node *item = items; item; item = item->next)
-        count++;
-    nib_value array = nib_value_array(j, kind, count);
-    for (const nib_node *item = items; item; item = item->next) {
-        nib_value value = evaluate(j, scope, item);
-        if (kind == NIB_VALUE_DICT && item->next) {
-            item = item->next;
-            nib_dict_set(j, &array, value, evaluate(j, scope, item));
-        } else {
-            array.items[array.count++] = value;
-        }
-    }
-    return array;
-}
-
-// The output of statements that have a scope of their own, which is then cleared.
-static nib_value capture(nib_jinja *j, nib_jinja_scope *own, const nib_node *statements) {
-    nib_writer out = {0};
-    execute(j, own, statements, &out);
-    nib_scope_clear(j, own);
-    return nib_written(&out);
-}
-
-static nib_value call_macro(nib_jinja *j, nib_jinja_scope *scope, const nib_node *macro, nib_arguments arguments) {
-    while (scope->outer) // macros are defined in the outermost scope, and see only that
-        scope = scope->outer;
-    nib_jinja_scope own = {scope};
-    const nib_node *parameter = macro->a;
-    for (const nib_jinja_binding *argument = arguments.first; argument; argument = argument->next) {
-        const nib_node *taker = argument->name.length ? macro->a : parameter;
-        for (; taker && argument->name.length && !nib_chars_equal(taker->text, argument->name); taker = taker->next)
-            nib_jinja_spend_bytes(j, taker->text.length);
-        if (!taker)
-            nib_jinja_fail(j, "the macro \"%.*s\" gets an argument that it does not take", NIB_QUOTED(macro->text));
-        nib_scope_set(j, &own, taker->text, argument->value);
-        parameter = taker->next;
-    }
-    for (parameter = macro->a; parameter; parameter = parameter->next)
-        if (!nib_scope_find(j, &own, parameter->text))
-            nib_scope_set(j, &own, parameter->text,
-                          parameter->a ? evaluate(j, &own, parameter->a) : nib_value_undefined(parameter->text));
-    return capture(j, &own, macro->list);
-}
-
-// A call, a filter or a test.
-static nib_value apply(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node) {
-    bool is_method = node->kind == NIB_NODE_CALL && node->a->kind == NIB_NODE_ATTRIBUTE;
-    nib_value subject = evaluate(j, scope, is_method ? node->a->a : node->a), result;
-    nib_jinja_scope given = {0};
-    nib_jinja_binding **tail = &given.bindings;
-    for (const nib_node *argument = node->list; argument; argument = argument->next, tail = &(*tail)->next) {
-        bool named = argument->kind == NIB_NODE_KEYWORD;
-        nib_value value = evaluate(j, scope, named ? argument->a : argument);
-        *tail = nib_binding_make(j, named ? argument->text : nib_chars_of(""), value);
-    }
-    nib_arguments arguments = {given.bindings};
-    j->line = node->line;
-    if (node->kind == NIB_NODE_FILTER)
-        result = nib_jinja_filter(j, node->text, subject, arguments);
-    else if (node->kind == NIB_NODE_TEST)
-        result = nib_value_bool(nib_jinja_test(j, node->text, subject, arguments));
-    else if (is_method)
-        result = nib_jinja_method(j, node->a->text, subject, arguments);
-    else if (subject.kind == NIB_VALUE_FUNCTION)
-        result = nib_jinja_function(j, subject.string.chars, arguments);
-    else if (subject.kind == NIB_VALUE_MACRO)
-        result = call_macro(j, scope, subject.macro, arguments);
-    else
-        nib_value_reject(j, subject, "a function or a macro");
-    nib_scope_clear(j, &given);
-    return result;
-}
-
-// A node that starts from the value of its member a.
-static nib_value combine(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node) {
-    nib_value a = evaluate(j, scope, node->a);
-    switch (node->kind) {
-    case NIB_NODE_ATTRIBUTE:
-        return nib_value_get(j, a, nib_value_string((nib_marked_text){node->text}));
-    case NIB_NODE_ITEM:
-        return nib_value_get(j, a, evaluate(j, scope, node->b));
-    case NIB_NODE_SLICE:
-        return nib_value_slice(j, a, evaluate_items(j, scope, node->list, NIB_VALUE_TUPLE).items);
-    case NIB_NODE_NOT:
-        return nib_value_bool(!nib_value_truth(a));
-    case NIB_NODE_AND:
-    case NIB_NODE_OR:
-        return nib_value_truth(a) == (node->kind == NIB_NODE_AND) ? evaluate(j, scope, node->b) : a;
-    case NIB_NODE_CHOICE:
-        node = nib_value_truth(a) ? node->b : node->c;
-        return node ? evaluate(j, scope, node) : (nib_value){NIB_VALUE_UNDEFINED};
-    default:
-        return nib_value_operate(j, node->text, a, evaluate(j, scope, node->b));
-    }
-}
-
-static nib_value value_of(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node) {
-    switch (node->kind) {
-    case NIB_NODE_STRING:
-        return nib_value_string((nib_marked_text){node->text});
-    case NIB_NODE_NUMBER:
-        return read_number(j, node->text);
-    case NIB_NODE_NAME:
-        return look_up(j, scope, node->text);
-    case NIB_NODE_LIST:
-        return evaluate_items(j, scope, node->list, NIB_VALUE_LIST);
-    case NIB_NODE_TUPLE:
-        return evaluate_items(j, scope, node->list, NIB_VALUE_TUPLE);
-    case NIB_NODE_DICT:
-        return evaluate_items(j, scope, node->list, NIB_VALUE_DICT);
-    case NIB_NODE_CAPTURE:
-        return capture(j, &(nib_jinja_scope){scope}, node->list);
-    case NIB_NODE_CALL:
-    case NIB_NODE_FILTER:
-    case NIB_NODE_TEST:
-        return apply(j, scope, node);
-    default:
-        return combine(j, scope, node);
-    }
-}
-
-static nib_value evaluate(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node) {
-    j->line = node->line;
-    nib_jinja_enter(j);
-    nib_value value = value_of(j, scope, node);
-    nib_jinja_exit(j);
-    return value;
-}
-
-static void assign(nib_jinja *j, nib_jinja_scope *scope, const nib_node *target, nib_value value) {
+static void assign(nib_jinja *j, nib_scope *scope, const nib_node *target, nib_value value) {
     if (target->kind == NIB_NODE_NAME) {
         nib_scope_set(j, scope, target->text, value);
     } else if (target->kind == NIB_NODE_ATTRIBUTE) {
@@ -168,73 +31,351 @@ static void assign(nib_jinja *j, nib_jinja_scope *scope, const nib_node *target,
             nib_value_reject(j, space, "a namespace");
         nib_scope_set(j, space.members, target->text, value);
     } else {
-        nib_value list = nib_value_items(j, value);
-        const nib_node *name = target->list;
-        size_t count = 0;
-        for (; name && count < list.count; name = name->next)
-            nib_scope_set(j, scope, name->text, list.items[count++]);
-        if (name || count < list.count)
-            nib_jinja_fail(j, "%zu values are unpacked into another number of names", list.count);
+        const nib_value *items = nib_value_unpack(j, value, nib_node_count(target->list));
+        nib_jinja_enter(j);
+        for (const nib_node *part = target->list; part; part = part->next)
+            assign(j, scope, part, *items++);
+        nib_jinja_exit(j);
     }
 }
 
-static nib_value items_of_loop(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node) {
-    nib_value all = nib_value_items(j, evaluate(j, scope, node->b));
+// `own` is the block's scope, which the caller ends.
+static flow execute_block(nib_jinja *j, nib_scope *own, const nib_node *block, nib_writer *out) {
+    for (const nib_node *name = block->a; name; name = name->next)
+        nib_scope_set(j, own, name->text, nib_value_undefined(name->text));
+    return execute(j, own, block->list, out);
+}
+
+// Calls.
+
+static nib_value call_macro(nib_jinja *j, nib_value callee, nib_arguments arguments) {
+    nib_scope own = {.outer = nib_closure_scope(j, callee.closure)};
+    nib_macro_bind(j, callee.macro, arguments, &own);
+    for (const nib_node *parameter = callee.macro->a; parameter; parameter = parameter->next)
+        if (parameter->a && nib_scope_find(j, &own, parameter->text)->kind == NIB_VALUE_OMITTED)
+            nib_scope_set(j, &own, parameter->text, evaluate(j, &own, parameter->a));
+    nib_writer out = {0};
+    execute_block(j, &own, callee.macro->body, &out);
+    nib_scope_end(j, &own);
+    return nib_value_string(nib_written(&out));
+}
+
+static nib_value call_loop(nib_jinja *j, const nib_loop *loop, nib_arguments arguments) {
+    if (!loop->statement->is_recursive || arguments.positional.count != 1 || arguments.keywords.count > 0)
+        nib_jinja_fail(j, "only a recursive loop can be called, and with one argument");
+    nib_writer out = {0};
+    execute_loop(j, nib_closure_scope(j, loop->closure), loop->statement, arguments.positional.items[0],
+                 loop->depth + 1, &out);
+    return nib_value_string(nib_written(&out));
+}
+
+static nib_value call_value(nib_jinja *j, nib_value callee, nib_arguments arguments) {
+    if (callee.kind == NIB_VALUE_MACRO)
+        return call_macro(j, callee, arguments);
+    if (callee.kind == NIB_VALUE_LOOP)
+        return call_loop(j, callee.loop, arguments);
+    if (callee.kind != NIB_VALUE_FUNCTION)
+        nib_value_reject(j, callee, "a function or a macro");
+    return nib_builtin_call(j, callee.builtin, callee.receiver ? *callee.receiver : nib_value_none(), arguments);
+}
+
+// The arguments of most calls fit on the stack, so that a loop's memory does not grow with its calls.
+enum { FEW_POSITIONAL = 3, FEW_KEYWORDS = 2 };
+
+typedef struct argument_list {
+    nib_arguments arguments;
+    size_t positional_capacity, keyword_capacity; // in values, of which a keyword takes two
+    nib_value few_positional[FEW_POSITIONAL], few_keywords[2 * FEW_KEYWORDS];
+} argument_list;
+
+static void add_keyword(nib_jinja *j, argument_list *list, nib_value keyword, nib_value value) {
+    nib_value *keywords = &list->arguments.keywords;
+    nib_chars name = nib_value_as_string(j, keyword).chars;
+    if (nib_dict_find(j, *keywords, keyword))
+        nib_jinja_fail(j, "a call gets the argument \"%.*s\" twice", NIB_QUOTED(name));
+    nib_value flat = nib_value_over(NIB_VALUE_LIST, keywords->items, 2 * keywords->count);
+    nib_list_append(j, &flat, &list->keyword_capacity, keyword);
+    nib_list_append(j, &flat, &list->keyword_capacity, value);
+    *keywords = nib_value_over(NIB_VALUE_DICT, flat.items, keywords->count + 1);
+}
+
+static void add_argument(nib_jinja *j, nib_scope *scope, argument_list *list, const nib_node *node) {
+    if (node->kind == NIB_NODE_KEYWORD) {
+        add_keyword(j, list, nib_value_trusted(node->text), evaluate(j, scope, node->a));
+    } else if (node->kind == NIB_NODE_SPREAD) {
+        nib_cursor cursor = nib_cursor_start(j, evaluate(j, scope, node->a));
+        for (nib_value item; nib_cursor_next(j, &cursor, &item);)
+            nib_list_append(j, &list->arguments.positional, &list->positional_capacity, item);
+    } else if (node->kind == NIB_NODE_SPREAD_KEYWORDS) {
+        nib_value dict = evaluate(j, scope, node->a);
+        if (dict.kind != NIB_VALUE_DICT)
+            nib_value_reject(j, dict, "a dict");
+        for (size_t i = 0; i < dict.count; i++)
+            add_keyword(j, list, dict.items[2 * i], dict.items[2 * i + 1]);
+    } else {
+        nib_list_append(j, &list->arguments.positional, &list->positional_capacity, evaluate(j, scope, node));
+    }
+}
+
+// A call, a filter or a test. `caller` is the body of a call block, or NULL.
+static nib_value apply(nib_jinja *j, nib_scope *scope, const nib_node *node, const nib_value *caller) {
+    // A method that is called at once needs no value of its own, which would take memory.
+    bool is_member = node->kind == NIB_NODE_CALL && node->a->kind == NIB_NODE_ATTRIBUTE;
+    nib_value subject = evaluate(j, scope, is_member ? node->a->a : node->a);
+    const nib_builtin *method = is_member ? nib_method_find(subject, node->a->text) : NULL;
+    if (is_member && !method) {
+        subject = nib_member(j, subject, nib_value_trusted(node->a->text), true);
+        if (subject.kind == NIB_VALUE_UNDEFINED)
+            nib_jinja_fail(j, "the method \"%.*s\" is not supported here", NIB_QUOTED(node->a->text));
+    }
+    argument_list list = {.positional_capacity = FEW_POSITIONAL, .keyword_capacity = (size_t)2 * FEW_KEYWORDS};
+    list.arguments = (nib_arguments){.positional = nib_value_over(NIB_VALUE_TUPLE, list.few_positional, 0),
+                                     .keywords = nib_value_over(NIB_VALUE_DICT, list.few_keywords, 0)};
+    for (const nib_node *argument = node->list; argument; argument = argument->next)
+        add_argument(j, scope, &list, argument);
+    if (caller)
+        add_keyword(j, &list, nib_value_string(nib_trusted("caller")), *caller);
+    j->line = node->line;
+    if (node->kind == NIB_NODE_FILTER)
+        return nib_apply_filter(j, node->text, subject, list.arguments);
+    if (node->kind == NIB_NODE_TEST)
+        return nib_apply_test(j, node->text, subject, list.arguments);
+    return method ? nib_builtin_call(j, method, subject, list.arguments) : call_value(j, subject, list.arguments);
+}
+
+// Expressions.
+
+static nib_value evaluate_array(nib_jinja *j, nib_scope *scope, const nib_node *node) {
+    nib_value_kind kind = node->kind == NIB_NODE_LIST ? NIB_VALUE_LIST : NIB_VALUE_TUPLE;
+    nib_value array = nib_value_container(j, kind, nib_node_count(node->list));
+    for (const nib_node *item = node->list; item; item = item->next)
+        array.items[array.count++] = evaluate(j, scope, item);
+    return array;
+}
+
+static nib_value evaluate_dict(nib_jinja *j, nib_scope *scope, const nib_node *node) {
+    nib_value dict = nib_value_container(j, NIB_VALUE_DICT, nib_node_count(node->list) / 2);
+    for (const nib_node *item = node->list; item && item->next; item = item->next->next) {
+        nib_value key = evaluate(j, scope, item);
+        nib_dict_set(j, &dict, key, evaluate(j, scope, item->next));
+    }
+    return dict;
+}
+
+static nib_value evaluate_slice(nib_jinja *j, nib_scope *scope, nib_value subject, const nib_node *bounds) {
+    nib_value start = evaluate(j, scope, bounds), stop = evaluate(j, scope, bounds->next);
+    return nib_value_slice(j, subject, start, stop, evaluate(j, scope, bounds->next->next));
+}
+
+static nib_value evaluate_comparisons(nib_jinja *j, nib_scope *scope, nib_value left, const nib_node *comparison) {
+    for (; comparison; comparison = comparison->next) {
+        nib_value right = evaluate(j, scope, comparison->b);
+        if (!nib_value_truth(nib_operate(j, comparison->operation, left, right)))
+            return nib_value_bool(false);
+        left = right;
+    }
+    return nib_value_bool(true);
+}
+
+static nib_value evaluate_joins(nib_jinja *j, nib_scope *scope, nib_value first, const nib_node *part) {
+    nib_marked_text text = nib_value_text(j, first);
+    for (; part; part = part->next)
+        text = nib_text_join(j, text, nib_value_text(j, evaluate(j, scope, part)));
+    return nib_value_string(text);
+}
+
+// A node that starts from the value of its member a.
+static nib_value combine(nib_jinja *j, nib_scope *scope, const nib_node *node) {
+    nib_value a = evaluate(j, scope, node->a);
+    switch (node->kind) {
+    case NIB_NODE_ATTRIBUTE:
+        return nib_member(j, a, nib_value_trusted(node->text), true);
+    case NIB_NODE_ITEM:
+        return nib_member(j, a, evaluate(j, scope, node->b), false);
+    case NIB_NODE_SLICE:
+        return evaluate_slice(j, scope, a, node->list);
+    case NIB_NODE_NOT:
+        return nib_value_bool(!nib_value_truth(a));
+    case NIB_NODE_SIGN:
+        return nib_apply_sign(j, a, node->operation == NIB_SUBTRACT);
+    case NIB_NODE_AND:
+    case NIB_NODE_OR:
+        return nib_value_truth(a) == (node->kind == NIB_NODE_AND) ? evaluate(j, scope, node->b) : a;
+    case NIB_NODE_COMPARISON:
+        return evaluate_comparisons(j, scope, a, node->list);
+    case NIB_NODE_JOIN:
+        return evaluate_joins(j, scope, a, node->list);
+    case NIB_NODE_CHOICE:
+        node = nib_value_truth(a) ? node->b : node->otherwise;
+        return node ? evaluate(j, scope, node) : nib_value_undefined(nib_chars_of(""));
+    default:
+        return nib_operate(j, node->operation, a, evaluate(j, scope, node->b));
+    }
+}
+
+static nib_value value_of(nib_jinja *j, nib_scope *scope, const nib_node *node) {
+    switch (node->kind) {
+    case NIB_NODE_CONSTANT:
+        return *node->value;
+    case NIB_NODE_NAME:
+        return look_up(j, scope, node->text);
+    case NIB_NODE_LIST:
+    case NIB_NODE_TUPLE:
+        return evaluate_array(j, scope, node);
+    case NIB_NODE_DICT:
+        return evaluate_dict(j, scope, node);
+    case NIB_NODE_CALL:
+    case NIB_NODE_FILTER:
+    case NIB_NODE_TEST:
+        return apply(j, scope, node, NULL);
+    default:
+        return combine(j, scope, node);
+    }
+}
+
+static nib_value evaluate(nib_jinja *j, nib_scope *scope, const nib_node *node) {
+    j->line = node->line;
+    nib_jinja_enter(j);
+    nib_value value = value_of(j, scope, node);
+    nib_jinja_exit(j);
+    return value;
+}
+
+// Loops.
+
+// The items of `for ... if condition`.
+typedef struct passing_items {
+    nib_generator generator;
+    const nib_node *statement;
+    nib_closure *closure;
+} passing_items;
+
+static bool next_passing(nib_jinja *j, nib_generator *self, nib_value *item) {
+    const passing_items *items = (passing_items *)self;
+    bool passes = false;
+    while (!passes && nib_cursor_next(j, &self->from, item)) {
+        nib_scope own = {.outer = nib_closure_scope(j, items->closure)};
+        assign(j, &own, items->statement->a, *item);
+        passes = nib_value_truth(evaluate(j, &own, items->statement->condition));
+        if (passes) // Unpacking may have used the item up, so it is put together again.
+            *item = evaluate(j, &own, items->statement->a);
+        nib_scope_end(j, &own);
+    }
+    return passes;
+}
+
+static nib_cursor items_of_loop(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_value iterable) {
+    nib_cursor all = nib_cursor_start(j, iterable);
     if (!node->condition)
         return all;
-    nib_value kept = nib_value_array(j, NIB_VALUE_LIST, all.count);
-    nib_jinja_scope own = {scope};
-    for (size_t i = 0; i < all.count; i++) {
-        assign(j, &own, node->a, all.items[i]);
-        if (nib_value_truth(evaluate(j, &own, node->condition)))
-            kept.items[kept.count++] = all.items[i];
-    }
-    nib_scope_clear(j, &own);
-    return kept;
+    passing_items *items = NIB_JINJA_NEW(j, passing_items, 1);
+    *items = (passing_items){
+        .generator = {.next = next_passing, .from = all}, .statement = node, .closure = nib_closure_of(j, scope)};
+    return (nib_cursor){.source = {.kind = NIB_VALUE_GENERATOR, .generator = &items->generator}};
 }
 
 // What a turn sets is gone by the next.
-static flow execute_loop(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node, nib_writer *out) {
-    nib_value loop = items_of_loop(j, scope, node);
-    loop.kind = NIB_VALUE_LOOP;
-    nib_jinja_scope own = {scope};
-    bool finished_a_turn = false; // Jinja runs the else part unless a turn reached its end
-    for (flow result = FLOW_ON; result != FLOW_BREAK && loop.index < loop.count; loop.index++) {
-        nib_scope_set(j, &own, nib_chars_of("loop"), loop);
-        assign(j, &own, node->a, loop.items[loop.index]);
-        result = execute(j, &own, node->list, out);
+static flow execute_loop(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_value iterable, int64_t depth,
+                         nib_writer *out) {
+    // A template that reads `loop` can keep it in a namespace, so that it outlives this call.
+    nib_loop unseen, *loop = node->reads_loop ? NIB_JINJA_NEW(j, nib_loop, 1) : &unseen;
+    *loop = (nib_loop){.items = items_of_loop(j, scope, node, iterable),
+                       .depth = depth,
+                       .statement = node,
+                       .closure = node->is_recursive ? nib_closure_of(j, scope) : NULL};
+    nib_scope own = {.outer = scope};
+    bool finished_a_turn = false; // Jinja runs the else part unless a turn reached its end.
+    for (flow result = FLOW_ON; result != FLOW_BREAK && nib_loop_advance(j, loop);) {
+        if (node->reads_loop)
+            nib_scope_set(j, &own, nib_chars_of("loop"), (nib_value){.kind = NIB_VALUE_LOOP, .loop = loop});
+        assign(j, &own, node->a, loop->current);
+        result = execute_block(j, &own, node->body, out);
         finished_a_turn |= result == FLOW_ON;
-        nib_scope_clear(j, &own);
+        nib_scope_end(j, &own);
     }
-    flow result = finished_a_turn ? FLOW_ON : execute(j, &own, node->c, out);
-    nib_scope_clear(j, &own);
+    flow result = finished_a_turn || !node->otherwise ? FLOW_ON : execute_block(j, &own, node->otherwise, out);
+    nib_scope_end(j, &own);
     return result;
 }
 
-static flow execute_one(nib_jinja *j, nib_jinja_scope *scope, const nib_node *node, nib_writer *out) {
+// The other statements.
+
+static flow execute_if(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_writer *out) {
+    for (const nib_node *branch = node->list; branch; branch = branch->next)
+        if (!branch->a || nib_value_truth(evaluate(j, scope, branch->a)))
+            return execute(j, scope, branch->list, out);
+    return FLOW_ON;
+}
+
+// As in Jinja, what the body wrote is lost if it breaks out of a loop.
+static flow execute_capture(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_writer *out) {
+    nib_scope own = {.outer = scope};
+    nib_writer captured = {0};
+    flow result = execute_block(j, &own, node->body, &captured);
+    if (result == FLOW_ON) {
+        nib_scope_set(j, &own, nib_chars_of(NIB_CAPTURED), nib_value_string(nib_written(&captured)));
+        nib_value value = evaluate(j, &own, node->b);
+        if (node->a)
+            assign(j, scope, node->a, value);
+        else
+            nib_write(j, out, nib_value_as_string(j, value));
+    }
+    nib_scope_end(j, &own);
+    return result;
+}
+
+static flow execute_with(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_writer *out) {
+    nib_scope own = {.outer = scope};
+    for (const nib_node *target = node->a, *value = node->b; target; target = target->next, value = value->next)
+        assign(j, &own, target, evaluate(j, scope, value));
+    flow result = execute_block(j, &own, node->body, out);
+    nib_scope_end(j, &own);
+    return result;
+}
+
+static nib_value macro_of(nib_jinja *j, nib_scope *scope, const nib_node *node) {
+    return (nib_value){.kind = NIB_VALUE_MACRO, .macro = node, .closure = nib_closure_of(j, scope)};
+}
+
+static void execute_call_block(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_writer *out) {
+    nib_value caller = macro_of(j, scope, node);
+    nib_jinja_enter(j);
+    nib_value text = node->b ? apply(j, scope, node->b, &caller) : call_macro(j, caller, nib_arguments_over(NULL, 0));
+    nib_jinja_exit(j);
+    nib_write(j, out, nib_value_as_string(j, text));
+}
+
+static flow execute_one(nib_jinja *j, nib_scope *scope, const nib_node *node, nib_writer *out) {
     j->line = node->line;
+    nib_jinja_spend(j, 1);
     switch (node->kind) {
     case NIB_NODE_PRINT:
-        nib_write(j, out, nib_value_text(j, evaluate(j, scope, node->a)));
+        for (const nib_node *part = node->list; part; part = part->next)
+            nib_write(j, out, nib_value_text(j, evaluate(j, scope, part)));
         return FLOW_ON;
     case NIB_NODE_IF:
-        return execute(j, scope, nib_value_truth(evaluate(j, scope, node->a)) ? node->list : node->c, out);
+        return execute_if(j, scope, node, out);
     case NIB_NODE_FOR:
-        return execute_loop(j, scope, node, out);
+        return execute_loop(j, scope, node, evaluate(j, scope, node->b), 0, out);
     case NIB_NODE_SET:
         assign(j, scope, node->a, evaluate(j, scope, node->b));
         return FLOW_ON;
+    case NIB_NODE_CAPTURE:
+        return execute_capture(j, scope, node, out);
+    case NIB_NODE_WITH:
+        return execute_with(j, scope, node, out);
     case NIB_NODE_MACRO:
-        if (scope->outer)
-            nib_jinja_fail(j, "a macro inside a loop or another macro is not supported");
-        nib_scope_set(j, scope, node->text, (nib_value){NIB_VALUE_MACRO, .macro = node});
+        nib_scope_set(j, scope, node->text, macro_of(j, scope, node));
+        return FLOW_ON;
+    case NIB_NODE_CALL_BLOCK:
+        execute_call_block(j, scope, node, out);
         return FLOW_ON;
     default:
         return node->kind == NIB_NODE_BREAK ? FLOW_BREAK : FLOW_CONTINUE;
     }
 }
 
-static flow execute(nib_jinja *j, nib_jinja_scope *scope, const nib_node *statements, nib_writer *out) {
+static flow execute(nib_jinja *j, nib_scope *scope, const nib_node *statements, nib_writer *out) {
     flow result = FLOW_ON;
     nib_jinja_enter(j);
     for (; statements && result == FLOW_ON; statements = statements->next)
@@ -243,6 +384,10 @@ static flow execute(nib_jinja *j, nib_jinja_scope *scope, const nib_node *statem
     return result;
 }
 
-nib_marked_text nib_jinja_evaluate(nib_jinja *j, const nib_node *statements, nib_jinja_scope *globals) {
-    return capture(j, globals, statements).string;
+nib_marked_text nib_jinja_evaluate(nib_jinja *j, const nib_node *block, nib_scope *variables) {
+    nib_scope own = {.outer = variables};
+    nib_writer out = {0};
+    execute_block(j, &own, block, &out);
+    nib_scope_end(j, &own);
+    return nib_written(&out);
 }

@@ -1,5 +1,7 @@
 // Cutting a template into lexemes, with Jinja's trim_blocks and lstrip_blocks on.
-#include "text/jinja/syntax.h"
+#include "text/jinja/lex.h"
+
+#include "text/jinja/text.h"
 
 typedef struct lexer {
     nib_jinja *j;
@@ -25,7 +27,7 @@ static void count_lines(lexer *l) {
 
 static nib_lexeme *emit(lexer *l, nib_lexeme_kind kind, nib_chars text) {
     nib_lexeme *lexeme = *l->tail = NIB_JINJA_NEW(l->j, nib_lexeme, 1);
-    *lexeme = (nib_lexeme){kind, l->j->line, text};
+    *lexeme = (nib_lexeme){.kind = kind, .line = l->j->line, .text = text};
     l->tail = &lexeme->next;
     return lexeme;
 }
@@ -36,24 +38,23 @@ static void skip_space(lexer *l) {
 }
 
 static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
+    return nib_digit_value(c) < 10;
 }
 
 static bool is_word_byte(char c) {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    return c == '_' || nib_digit_value(c) < NIB_LARGEST_BASE;
 }
 
 // Up to `count` digits; an escape that is not octal needs them all.
 static uint32_t read_escape_digits(lexer *l, uint32_t base, int count) {
     uint32_t point = 0;
     for (; count > 0; count--, l->at++) {
-        char c = l->source.bytes[l->at], lower = (char)(c | 0x20);
-        uint32_t digit = (uint32_t)(is_digit(c) ? c - '0' : lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : 16);
+        uint32_t digit = (uint32_t)nib_digit_value(l->source.bytes[l->at]);
         if (digit >= base)
             break;
         point = point * base + digit;
     }
-    if ((count > 0 && base == 16) || point > 0x10FFFF || (point >= 0xD800 && point <= 0xDFFF))
+    if ((count > 0 && base == 16) || !nib_jinja_is_character(point))
         nib_jinja_fail(l->j, "a string has an escape that is no character");
     return point;
 }
@@ -70,6 +71,8 @@ static size_t read_escape(lexer *l, char *out) {
         return 0;
     if (c == 'N')
         nib_jinja_fail(l->j, "the escape \\N is not supported");
+    if ((uint8_t)c >= 0x80) // Jinja would give the digits of the character's own escape.
+        nib_jinja_fail(l->j, "a backslash before a character outside ASCII is not supported");
     const char *letter = memchr(letters, c, sizeof letters - 1);
     l->at += letter != NULL;
     *out = *(letter ? meanings + (letter - letters) : "\\");
@@ -94,13 +97,44 @@ static void read_string(lexer *l) {
     emit(l, NIB_LEX_STRING, (nib_chars){text, length});
 }
 
-static void read_word_or_number(lexer *l) {
-    const char *bytes = l->source.bytes;
+static void read_word(lexer *l) {
     size_t start = l->at;
-    bool number = is_digit(bytes[start]), may_have_fraction = number && bytes[start - 1] != '.';
-    while (is_word_byte(bytes[l->at]) || (may_have_fraction && bytes[l->at] == '.' && is_digit(bytes[l->at + 1])))
+    while (is_word_byte(l->source.bytes[l->at]))
         l->at++;
-    emit(l, number ? NIB_LEX_NUMBER : NIB_LEX_WORD, nib_chars_cut(l->source, start, l->at));
+    emit(l, NIB_LEX_WORD, nib_chars_cut(l->source, start, l->at));
+}
+
+// Takes `prefix` and then digits, which may have single underscores between them. Without a digit it takes nothing.
+static bool take_digits(lexer *l, const char *prefix, int base) {
+    const char *bytes = l->source.bytes;
+    size_t start = l->at, end = start;
+    if (take(l, prefix))
+        for (; nib_digit_value(bytes[l->at]) < base; take(l, "_"))
+            end = ++l->at;
+    l->at = end;
+    return end > start;
+}
+
+static bool take_exponent(lexer *l) {
+    size_t start = l->at;
+    if ((take(l, "e") || take(l, "E")) &&
+        (take_digits(l, "", 10) || take_digits(l, "+", 10) || take_digits(l, "-", 10)))
+        return true;
+    l->at = start;
+    return false;
+}
+
+static void read_number(lexer *l) {
+    size_t start = l->at;
+    bool is_float = false;
+    if (l->source.bytes[start] == '0' && nib_is_one_of((uint8_t)l->source.bytes[start + 1], "bBoOxX")) {
+        while (is_word_byte(l->source.bytes[l->at]))
+            l->at++;
+    } else if (take_digits(l, "", 10) && l->source.bytes[start - 1] != '.') { // In a.0.1 each number is an index.
+        is_float = take_digits(l, ".", 10);
+        is_float |= take_exponent(l);
+    }
+    emit(l, is_float ? NIB_LEX_FLOAT : NIB_LEX_INTEGER, nib_chars_cut(l->source, start, l->at));
 }
 
 static void read_sign(lexer *l) {
@@ -138,8 +172,10 @@ static void read_tag(lexer *l, const char *opening, const char *closing) {
         braces += (c == '{') - (c == '}');
         if (c == '"' || c == '\'')
             read_string(l);
+        else if (is_digit(c))
+            read_number(l);
         else if (is_word_byte(c))
-            read_word_or_number(l);
+            read_word(l);
         else
             read_sign(l);
     }
@@ -173,30 +209,79 @@ static nib_chars unify_lines(nib_jinja *j, nib_chars source) {
     return (nib_chars){bytes, length};
 }
 
+// Emits the text from `start` up to the tag that is here, or up to the end.
+static void emit_text(lexer *l, size_t start) {
+    size_t end = l->at < l->source.length ? end_of_text(l, start) : l->at;
+    if (end > start)
+        emit(l, NIB_LEX_TEXT, nib_chars_cut(l->source, start, end));
+    count_lines(l);
+}
+
+// Takes the two characters that open a tag, and a sign that controls white space.
+static void take_opening(lexer *l) {
+    l->at += 2;
+    if (!take(l, "-"))
+        take(l, "+");
+}
+
+// Takes a tag that holds only this word, up to its closing.
+static bool take_bare_tag(lexer *l, const char *word) {
+    if (!looks_at(l, "{%"))
+        return false;
+    size_t start = l->at;
+    take_opening(l);
+    skip_space(l);
+    bool there = take(l, word);
+    skip_space(l);
+    there = there && (looks_at(l, "%}") || looks_at(l, "-%}") || looks_at(l, "+%}"));
+    l->at = there ? l->at : start;
+    return there;
+}
+
+// Reads from the closing of {% raw %} on. That tag alone keeps the line end after it.
+static void read_raw(lexer *l) {
+    if (take(l, "-%}"))
+        skip_space(l);
+    else if (!take(l, "%}"))
+        nib_jinja_fail(l->j, "the tag \"raw\" cannot end in a plus");
+    size_t start = l->at, end = start;
+    for (; !take_bare_tag(l, "endraw"); l->at = ++end)
+        if (end == l->source.length)
+            nib_jinja_fail(l->j, "the tag \"raw\" is not closed");
+    size_t closing = l->at;
+    l->at = end;
+    emit_text(l, start);
+    l->at = closing;
+    take_closing(l, "%}");
+}
+
+static void skip_comment(lexer *l) {
+    for (; !take_closing(l, "#}"); l->at++)
+        if (l->at == l->source.length)
+            nib_jinja_fail(l->j, "a comment is not closed");
+}
+
 const nib_lexeme *nib_jinja_lex(nib_jinja *j, nib_chars source) {
     nib_lexeme *first = NULL;
-    lexer l = {j, unify_lines(j, source), .tail = &first};
+    lexer l = {.j = j, .source = unify_lines(j, source), .tail = &first};
     j->line = 1;
-    while (l.at < l.source.length) {
+    for (;;) {
         size_t start = l.at;
         while (l.at < l.source.length && !looks_at(&l, "{{") && !looks_at(&l, "{%") && !looks_at(&l, "{#"))
             l.at++;
-        size_t end = l.at < l.source.length ? end_of_text(&l, start) : l.at;
-        if (end > start)
-            emit(&l, NIB_LEX_TEXT, nib_chars_cut(l.source, start, end));
+        emit_text(&l, start);
         if (l.at == l.source.length)
             break;
-        count_lines(&l);
+        if (take_bare_tag(&l, "raw")) {
+            read_raw(&l);
+            continue;
+        }
         char kind = l.source.bytes[l.at + 1];
-        l.at += 2;
-        if (!take(&l, "-"))
-            take(&l, "+");
-        if (kind != '#')
-            read_tag(&l, kind == '{' ? "{{" : "{%", kind == '{' ? "}}" : "%}");
+        take_opening(&l);
+        if (kind == '#')
+            skip_comment(&l);
         else
-            while (!take_closing(&l, "#}"))
-                if (l.at++ == l.source.length)
-                    nib_jinja_fail(j, "a comment is not closed");
+            read_tag(&l, kind == '{' ? "{{" : "{%", kind == '{' ? "}}" : "%}");
     }
     nib_lexeme *last = emit(&l, NIB_LEX_END, nib_chars_of("the end"));
     last->next = last;

@@ -1,115 +1,133 @@
-// Values as text and as JSON.
-#include <inttypes.h>
+// Values as text: Python's str() and repr(), and escaping for HTML.
+#include <math.h>
 #include <stdio.h>
 
 #include "text/jinja/value.h"
 
-typedef struct json_writer {
-    nib_jinja *j;
-    nib_writer out;
-    bool ascii;
-    int64_t indent; // negative for one line
-    nib_marked_text comma, colon;
-} json_writer;
+static void escape_by_number(uint32_t point, char escape[NIB_ESCAPE_SIZE]) {
+    snprintf(escape, NIB_ESCAPE_SIZE, point <= 0xFF ? "\\x%02x" : point <= 0xFFFF ? "\\u%04x" : "\\U%08x", point);
+}
+
+static void escape_in_double_quotes(uint32_t point, char escape[NIB_ESCAPE_SIZE]) {
+    if (nib_is_one_of(point, "\\\n\r\t"))
+        snprintf(escape, NIB_ESCAPE_SIZE, "\\%c",
+                 point == '\n'   ? 'n'
+                 : point == '\r' ? 'r'
+                 : point == '\t' ? 't'
+                                 : '\\');
+    else if (!nib_is_printable(point))
+        escape_by_number(point, escape);
+}
+
+static void escape_in_single_quotes(uint32_t point, char escape[NIB_ESCAPE_SIZE]) {
+    if (point == '\'')
+        snprintf(escape, NIB_ESCAPE_SIZE, "\\'");
+    else
+        escape_in_double_quotes(point, escape);
+}
+
+static void write_string(nib_jinja *j, nib_writer *out, nib_value string) {
+    nib_chars text = string.string.chars;
+    nib_jinja_spend_bytes(j, text.length);
+    bool doubled = memchr(text.bytes, '\'', text.length) && !memchr(text.bytes, '"', text.length);
+    nib_write_trusted(j, out, string.is_markup ? "Markup(" : "");
+    nib_write_trusted(j, out, doubled ? "\"" : "'");
+    nib_write_escaped(j, out, string.string, doubled ? escape_in_double_quotes : escape_in_single_quotes);
+    nib_write_trusted(j, out, doubled ? "\"" : "'");
+    nib_write_trusted(j, out, string.is_markup ? ")" : "");
+}
+
+static void write_repr(nib_jinja *j, nib_writer *out, nib_value value);
+
+static void write_items(nib_jinja *j, nib_writer *out, nib_value value, const char *opening, const char *closing) {
+    nib_jinja_enter(j);
+    nib_write_trusted(j, out, opening);
+    for (size_t i = 0; i < value.count; i++) {
+        nib_write_trusted(j, out, i > 0 ? ", " : "");
+        write_repr(j, out, nib_value_at(value, i));
+        if (value.kind == NIB_VALUE_DICT) {
+            nib_write_trusted(j, out, ": ");
+            write_repr(j, out, value.items[2 * i + 1]);
+        }
+    }
+    nib_write_trusted(j, out, closing);
+    nib_jinja_exit(j);
+}
+
+static void write_scalar(nib_jinja *j, nib_writer *out, nib_value value) {
+    nib_chars text = nib_chars_of("None");
+    bool negative = false;
+    if (value.kind == NIB_VALUE_BOOL) {
+        text = nib_chars_of(value.integer ? "True" : "False");
+    } else if (value.kind == NIB_VALUE_INTEGER) {
+        text = nib_spell_integer(j, value.integer, 10);
+        negative = value.integer < 0;
+    } else if (value.kind == NIB_VALUE_FLOAT) {
+        text = nib_spell_float(j, value.real, 0, -1, false);
+        negative = signbit(value.real) && !isnan(value.real);
+    }
+    if (negative)
+        nib_write_chars(j, out, nib_chars_of("-"), value.is_marked);
+    nib_write_chars(j, out, text, value.is_marked);
+}
+
+static void write_repr(nib_jinja *j, nib_writer *out, nib_value value) {
+    if (nib_value_is(value, NIB_NUMBERS | NIB_KIND(NONE)))
+        write_scalar(j, out, value);
+    else if (value.kind == NIB_VALUE_UNDEFINED)
+        nib_write_trusted(j, out, "Undefined");
+    else if (value.kind == NIB_VALUE_STRING)
+        write_string(j, out, value);
+    else if (value.kind == NIB_VALUE_LIST)
+        write_items(j, out, value, "[", "]");
+    else if (value.kind == NIB_VALUE_TUPLE)
+        write_items(j, out, value, "(", value.count == 1 ? ",)" : ")");
+    else if (value.kind == NIB_VALUE_DICT)
+        write_items(j, out, value, "{", "}");
+    else if (value.kind == NIB_VALUE_KEYS)
+        write_items(j, out, value, "dict_keys([", "])");
+    else if (value.kind == NIB_VALUE_VALUES)
+        write_items(j, out, value, "dict_values([", "])");
+    else if (value.kind == NIB_VALUE_PAIRS)
+        write_items(j, out, value, "dict_items([", "])");
+    else // Python prints most of the others with their address.
+        nib_value_reject(j, value, "something that nibble can print");
+}
+
+nib_marked_text nib_value_repr(nib_jinja *j, nib_value value) {
+    nib_writer out = {0};
+    write_repr(j, &out, value);
+    return nib_written(&out);
+}
 
 nib_marked_text nib_value_text(nib_jinja *j, nib_value value) {
-    enum { LONGEST_INTEGER = 24 };
-    if (value.kind == NIB_VALUE_INTEGER) {
-        char *digits = NIB_JINJA_NEW(j, char, LONGEST_INTEGER);
-        snprintf(digits, LONGEST_INTEGER, "%" PRId64, value.integer);
-        return nib_trusted(digits);
-    }
-    if (value.kind == NIB_VALUE_BOOL)
-        return nib_trusted(value.integer ? "True" : "False");
-    if (nib_value_is_absent(value))
-        return nib_trusted(value.kind == NIB_VALUE_NONE ? "None" : "");
-    if (value.kind != NIB_VALUE_STRING)
-        nib_value_reject(j, value, "something that nibble can print");
-    return value.string;
+    if (value.kind == NIB_VALUE_UNDEFINED)
+        return nib_trusted("");
+    return value.kind == NIB_VALUE_STRING ? value.string : nib_value_repr(j, value);
 }
 
-static void put(json_writer *w, const char *text) {
-    nib_write(w->j, &w->out, nib_trusted(text));
+static void escape_past_ascii(uint32_t point, char escape[NIB_ESCAPE_SIZE]) {
+    if (point >= 0x80)
+        escape_by_number(point, escape);
 }
 
-static void put_string(json_writer *w, nib_marked_text text) {
-    static const char special[] = "\"\\\b\f\n\r\t", letters[] = "\"\\bfnrt";
-    put(w, "\"");
-    for (size_t at = 0; at < text.chars.length;) {
-        size_t start = at;
-        unsigned point = nib_utf8_next(text.chars.bytes, &at);
-        const char *found = point < 0x80 ? memchr(special, (int)point, sizeof special - 1) : NULL;
-        char escape[24] = "";
-        if (found)
-            snprintf(escape, sizeof escape, "\\%c", letters[found - special]);
-        else if (w->ascii && point > 0xFFFF)
-            snprintf(escape, sizeof escape, "\\u%04x\\u%04x", 0xD7C0 + (point >> 10), 0xDC00 + (point & 0x3FF));
-        else if (point < ' ' || (w->ascii && point > '~'))
-            snprintf(escape, sizeof escape, "\\u%04x", point);
-        nib_marked_text character = nib_marked_cut(text, start, at);
-        nib_write_in_place_of(w->j, &w->out, escape[0] ? nib_chars_of(escape) : character.chars, character);
-    }
-    put(w, "\"");
+nib_marked_text nib_value_ascii(nib_jinja *j, nib_value value) {
+    nib_writer out = {0};
+    nib_write_escaped(j, &out, nib_value_repr(j, value), escape_past_ascii);
+    return nib_written(&out);
 }
 
-static void start_line(json_writer *w, int level) {
-    if (w->indent >= 0)
-        put(w, "\n");
-    for (; level > 0; level--)
-        for (int64_t i = 0; i < w->indent; i++)
-            put(w, " ");
+static void escape_for_html(uint32_t point, char escape[NIB_ESCAPE_SIZE]) {
+    if (nib_is_one_of(point, "&<>"))
+        snprintf(escape, NIB_ESCAPE_SIZE, "&%s;", point == '&' ? "amp" : point == '<' ? "lt" : "gt");
+    else if (nib_is_one_of(point, "'\""))
+        snprintf(escape, NIB_ESCAPE_SIZE, "&#%u;", point);
 }
 
-static void put_value(json_writer *w, nib_value value, int level);
-
-static void put_container(json_writer *w, nib_value value, int level) {
-    bool is_dict = value.kind == NIB_VALUE_DICT;
-    nib_jinja_enter(w->j);
-    put(w, is_dict ? "{" : "[");
-    for (size_t i = 0; i < value.count; i++) {
-        if (i > 0)
-            nib_write(w->j, &w->out, w->comma);
-        start_line(w, level + 1);
-        if (is_dict) {
-            put_string(w, nib_value_as_string(w->j, value.items[i++]));
-            nib_write(w->j, &w->out, w->colon);
-        }
-        put_value(w, value.items[i], level + 1);
-    }
-    if (value.count > 0)
-        start_line(w, level);
-    put(w, is_dict ? "}" : "]");
-    nib_jinja_exit(w->j);
-}
-
-static void put_value(json_writer *w, nib_value value, int level) {
-    if (value.kind == NIB_VALUE_NONE)
-        put(w, "null");
-    else if (value.kind == NIB_VALUE_BOOL)
-        put(w, value.integer ? "true" : "false");
-    else if (value.kind == NIB_VALUE_INTEGER)
-        nib_write(w->j, &w->out, nib_value_text(w->j, value));
-    else if (value.kind == NIB_VALUE_STRING)
-        put_string(w, value.string);
-    else if (nib_value_is_array(value) || value.kind == NIB_VALUE_DICT)
-        put_container(w, value, level);
-    else
-        nib_value_reject(w->j, value, "something that JSON can hold");
-}
-
-nib_value nib_value_json(nib_jinja *j, nib_value value, nib_arguments arguments) {
-    const nib_value nothing = {0};
-    nib_value indent = nib_argument(j, arguments, 1, "indent", nothing);
-    nib_value separators = nib_argument(j, arguments, 2, "separators", nothing);
-    json_writer w = {.j = j,
-                     .ascii = nib_value_truth(nib_argument(j, arguments, 0, "ensure_ascii", nothing)),
-                     .indent = nib_value_is_absent(indent) ? -1 : nib_value_as_integer(j, indent),
-                     .comma = nib_trusted(nib_value_is_absent(indent) ? ", " : ","),
-                     .colon = nib_trusted(": ")};
-    if (!nib_value_is_absent(separators)) {
-        w.comma = nib_value_as_string(j, nib_value_get(j, separators, nib_value_integer(0)));
-        w.colon = nib_value_as_string(j, nib_value_get(j, separators, nib_value_integer(1)));
-    }
-    put_value(&w, value, 0);
-    return nib_written(&w.out);
+nib_value nib_value_escape(nib_jinja *j, nib_value value) {
+    if (value.is_markup)
+        return value;
+    nib_writer out = {0};
+    nib_write_escaped(j, &out, nib_value_text(j, value), escape_for_html);
+    return (nib_value){.kind = NIB_VALUE_STRING, .is_markup = true, .string = nib_written(&out)};
 }

@@ -16,7 +16,9 @@ typedef struct nib_jinja {
     uint32_t line; // of the template, for messages; 0 before the first
     uint32_t depth;
     struct nib_jinja_block *blocks;
-    struct nib_jinja_binding *spare_bindings;
+    struct nib_binding *spare_bindings;     // for scope.c to use again
+    struct nib_writer *joined;              // the texts that text.c can continue in place
+    struct nib_growing_list *growing_lists; // the lists that operators.c can continue in place
     nib_status status;
     nib_error *err;
     jmp_buf way_out;
@@ -42,7 +44,12 @@ void nib_jinja_spend_bytes(nib_jinja *j, uint64_t bytes);
 void nib_jinja_enter(nib_jinja *j);
 void nib_jinja_exit(nib_jinja *j);
 
-// White space as Python sees it.
+// Whether UTF-8 can hold this code point: it is in Unicode's range, and no surrogate.
+static inline bool nib_jinja_is_character(int64_t point) {
+    return point >= 0 && point <= 0x10FFFF && (point < 0xD800 || point > 0xDFFF);
+}
+
+// White space as Python sees it: Unicode's, and ASCII's four separators.
 static inline bool nib_jinja_is_space(uint32_t point) {
     return nib_is_space(point) || (point >= 0x1C && point <= 0x1F);
 }
