@@ -8,13 +8,8 @@ from building import CC, ONCE, ROOT, need, output_of, public_functions
 
 pytestmark = ONCE
 
-# Folders that are not yet untangled. pytest --runxfail lists their faults.
-KNOWN = ("src/engine/", "src/ops/", "src/text/")
-
 
 def assert_none(faults):
-    if faults and all(fault.startswith(KNOWN) for fault in faults):
-        pytest.xfail("known faults")
     assert not faults, "\n".join(faults)
 
 

@@ -6,9 +6,8 @@ import re
 import subprocess
 
 import pytest
-import torch
+from formats.scripted import script
 from formats.tiny_models import Tiny, write_folder
-from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer
 
 NOTICE = "Standard input was not read"
@@ -21,18 +20,11 @@ QUOTING = "{{ raise_exception('<' + messages[-1].content + '>') }}"
 
 @pytest.fixture(scope="module")
 def scripted(tmp_path_factory, shape, real_model):
-    """A model that says PIECES: its layer adds nothing, and each token's embedding selects the next one's row."""
+    """A model that says PIECES."""
     tiny = Tiny(**vars(shape) | {"tied": False})
     folder = write_folder(tmp_path_factory.mktemp("scripted"), tiny, "F32", tokenizer=real_model)
-    tokenizer, path = Tokenizer.from_file(str(folder / "tokenizer.json")), folder / "model.safetensors"
-    ids = [only for piece in PIECES for [only] in [tokenizer.encode(piece).ids]]
-    weights = {name: torch.full_like(w, "norm" in name) for name, w in load_file(path).items()}
-    axes = torch.eye(tiny.width)
-    weights["model.embed_tokens.weight"][:] = axes[0]
-    weights["model.embed_tokens.weight"][ids[:-1]] = axes[1 : len(ids)]
-    weights["lm_head.weight"][ids] = 10 * axes[: len(ids)]
-    save_file(weights, path, {"format": "pt"})
-    return folder
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return script(folder, [only for piece in PIECES for [only] in [tokenizer.encode(piece).ids]])
 
 
 @pytest.fixture(scope="module")

@@ -36,4 +36,9 @@ static inline uint32_t nib_pow2_ceil(uint32_t n) {
     return n <= 1 ? 1 : nib_pow2_floor(n - 1) * 2;
 }
 
+// Unlike tolower, it does not depend on the host program's locale.
+static inline int nib_ascii_lower(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
 #endif

@@ -1,18 +1,15 @@
 #include "tokenizer/gguf_quirks.h"
 
+#include "base/arith.h"
 static bool has_token(const nib_vocabulary *vocabulary, const char *spelling, unsigned flags) {
     return nib_flags_of(vocabulary, nib_vocabulary_find(vocabulary, nib_chars_of(spelling))) & flags;
-}
-
-static int lower_case(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
 }
 
 static bool mentions(nib_chars text, const char *word) {
     size_t length = strlen(word);
     for (size_t start = 0; start + length <= text.length; start++) {
         size_t same = 0;
-        while (same < length && lower_case(text.bytes[start + same]) == lower_case(word[same]))
+        while (same < length && nib_ascii_lower(text.bytes[start + same]) == nib_ascii_lower(word[same]))
             same++;
         if (same == length)
             return true;

@@ -321,7 +321,6 @@ static void an_overflowed_q8_1_sum_does_no_harm(void **state) {
     assert_true(run_case(*state, (linear_case){NIB_LAYOUT_Q4_1, 37, 96, 1, Q8_1}, x, false) < 1e-5);
 }
 
-// One token of floats may be split into integers, which has to follow each block's own size.
 // test_subnormals.py also runs these three on a driver that flushes. One layout stands for each way to read a scale.
 static void subnormal_weights_match(void **state) {
     static const nib_layout layouts[] = {NIB_LAYOUT_F16,  NIB_LAYOUT_Q4_1,   NIB_LAYOUT_Q4_K, NIB_LAYOUT_Q6_K,
@@ -351,6 +350,7 @@ static void subnormal_results_match(void **state) {
     check(*state, (linear_case){NIB_LAYOUT_F32, .rows = 64, .cols = 64, .m = 1, .y_type = F16, .alpha = SUBNORMAL / 4});
 }
 
+// One token of floats may be split into integers, which has to follow each block's own size.
 static void activations_of_any_size_match(void **state) {
     static const float sizes[] = {1e-30F, 1, 0.99999994F, 1e30F};
     linear_case c = {NIB_LAYOUT_EXECUTORCH, 37, 64, 1, F32, F32, 32, F32};
@@ -376,7 +376,7 @@ static void a_nan_is_not_lost(void **state) {
     harness_release(*state);
 }
 
-// What depends on the subgroup's size and on tuning: teams narrower than a subgroup, wider, and than a row.
+// What depends on the subgroup's size and on tuning: clusters narrower than a subgroup, wider, and than a row.
 static void work_splits_match(void **state) {
     static const linear_case cases[] = {
         {NIB_LAYOUT_Q4_0, 300, 32, 7, Q8_1},

@@ -7,8 +7,8 @@ import json
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
+from accuracy import assert_matches
 from formats.tiny_models import Tiny, reference_logits, reference_model, write_gguf
 
 SOURCES = Path(__file__).parents[2] / "src"
@@ -45,7 +45,7 @@ def test_a_model_with_subnormal_scales_and_values_matches(logits, backend, flush
     path = write_gguf(tmp_path / "tiny.gguf", shape, {"default": "Q6_K", "attn_v": "F32", "attn_output": "F32"})
     ids = [5, 17, 3, 99]
     out, expected = logits(path, ids, "--step", env=flushing()), reference_logits(reference_model(path), ids)
-    assert np.linalg.norm(out - expected) / np.linalg.norm(expected) <= 1e-2
+    assert_matches(out, expected)
 
 
 def test_only_the_common_code_and_the_probe_use_the_drivers_conversions():

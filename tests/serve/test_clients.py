@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 import torch
+from formats.scripted import script
 from formats.tiny_models import write_folder
-from safetensors.torch import load_file, save_file
 from serve.conftest import SHAPE
 from tokenizers import Tokenizer
 from transformers import RepetitionPenaltyLogitsProcessor
@@ -27,17 +27,11 @@ def tokenizer(tiny):
 
 @pytest.fixture(scope="module")
 def scripted(launch, tiny, tokenizer, tmp_path_factory):
-    """A server whose model says SCRIPT: its layer adds nothing, and each token's embedding selects the next one."""
+    """A server whose model says SCRIPT."""
     folder = tmp_path_factory.mktemp("scripted")
     for path in tiny.glob("tokenizer*.json"):
         (folder / path.name).write_bytes(path.read_bytes())
-    path = write_folder(folder, SHAPE, "F32") / "model.safetensors"
-    weights = {name: torch.full_like(w, "norm" in name) for name, w in load_file(path).items()}
-    ids, axes = list(map(tokenizer.token_to_id, SCRIPT)), torch.eye(SHAPE.width)
-    weights["model.embed_tokens.weight"][:] = axes[0]
-    weights["model.embed_tokens.weight"][ids[:-1]] = axes[1 : len(ids)]
-    weights["lm_head.weight"][ids] = 10 * axes[: len(ids)]
-    save_file(weights, path, {"format": "pt"})
+    script(write_folder(folder, SHAPE, "F32"), list(map(tokenizer.token_to_id, SCRIPT)))
     with launch("--ctx", 256, model=folder) as running:
         yield running
 

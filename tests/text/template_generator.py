@@ -91,7 +91,9 @@ class Generator:
             sort = self.rng.choice("ASSIFLD")
         if sort == "U" and depth < 0:
             return ""
-        text = self.rng.choice(self.leaves[sort]) if is_leaf else self.fill(self.rng.choice(self.forms[sort]), depth - 1)
+        text = (
+            self.rng.choice(self.leaves[sort]) if is_leaf else self.fill(self.rng.choice(self.forms[sort]), depth - 1)
+        )
         return text if sort in "TUNK" else f"({text})"
 
     def fill(self, form, depth):

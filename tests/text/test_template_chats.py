@@ -33,7 +33,7 @@ def described(name, description, required, **properties):
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
 
-SYSTEM, ASK = said("system", "Be brief."), said("user", " What's 1 < 2 & \"é\"?\n")
+SYSTEM, ASK = said("system", "Be brief."), said("user", ' What\'s 1 < 2 & "é"?\n')
 PLAIN = [
     [],
     [ASK],
@@ -85,7 +85,11 @@ WITH_TOOLS = [
     ],
     [said("user", [{"type": "text", "text": "One."}, {"type": "text", "text": "Two."}])],
 ]
-SETTINGS = [{"tools": TOOLS[:1]}, {"tools": TOOLS[:2], "enable_thinking": True}, {"tools": TOOLS, "enable_thinking": False}]
+SETTINGS = [
+    {"tools": TOOLS[:1]},
+    {"tools": TOOLS[:2], "enable_thinking": True},
+    {"tools": TOOLS, "enable_thinking": False},
+]
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -117,6 +121,8 @@ def test_conversations_with_tools(driver, name):
 
 @pytest.mark.parametrize("name", ALL)
 def test_long_conversations_fit_the_budgets(driver, name):
-    many = [said(role, "Some words.") for _ in range(2000 if name in TEMPLATES else 250) for role in ("user", "assistant")]
+    many = [
+        said(role, "Some words.") for _ in range(2000 if name in TEMPLATES else 250) for role in ("user", "assistant")
+    ]
     for chat in many, [said("user", "word " * 400_000)]:
         assert assert_same(driver, ALL[name], chat) or name not in TEMPLATES

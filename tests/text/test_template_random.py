@@ -75,10 +75,12 @@ def test_floats_are_read_and_printed_exactly(driver):
 
 def test_every_character_that_has_a_case(driver):
     """Characters newer than Unicode 3.2 are left out, since Python's tables and utf8proc's need not be of one age."""
-    old = [c for c in map(chr, range(1, sys.maxunicode + 1)) if unicodedata.ucd_3_2_0.category(c) not in ("Cn", "Cs", "Co")]
+    old = [
+        c for c in map(chr, range(1, sys.maxunicode + 1)) if unicodedata.ucd_3_2_0.category(c) not in ("Cn", "Cs", "Co")
+    ]
     cased = [c for c in old if c.lower() != c or c.upper() != c]
     messages = [{"role": "user", "content": "".join(cased)}]
-    for call in "upper lower casefold swapcase islower isupper istitle isalpha isalnum".split():
+    for call in ["upper", "lower", "casefold", "swapcase", "islower", "isupper", "istitle", "isalpha", "isalnum"]:
         assert assert_same(driver, f"{{% for c in messages[0].content %}}{{{{ c.{call}() }}}} {{% endfor %}}", messages)
     messages = [{"role": "user", "content": " ".join(c for c in cased if len(c.upper()) == 1 or c.upper()[-1] != "Ι")}]
     assert assert_same(driver, "{{ messages[0].content.title() }}", messages)

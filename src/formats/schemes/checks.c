@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/arith.h"
 nib_status nib_need_four_bits(const nib_keys *settings, const char *key, nib_error *err) {
     double bits = nib_number_or(settings, key, 4);
     if (bits != 4)
@@ -10,12 +11,8 @@ nib_status nib_need_four_bits(const nib_keys *settings, const char *key, nib_err
     return NIB_OK;
 }
 
-static int lower_case(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
 bool nib_spells(const char *given, const char *text) {
-    for (; *given && lower_case(*given) == lower_case(*text); given++)
+    for (; *given && nib_ascii_lower(*given) == nib_ascii_lower(*text); given++)
         text++;
     return !*given && !*text;
 }

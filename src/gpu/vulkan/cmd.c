@@ -32,6 +32,7 @@ static VkBuffer buffer_of(nib_span span) {
     return (VkBuffer)span.buffer; // NOLINT(performance-no-int-to-ptr): a span holds the handle as an integer
 }
 
+// The memory dependency has to stay: without it an H100 gives wrong results.
 static void barrier(vk_cmd *cmd, VkPipelineStageFlags from, VkAccessFlags written, VkPipelineStageFlags to,
                     VkAccessFlags used) {
     VkMemoryBarrier memory = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, written, used};
@@ -143,6 +144,7 @@ nib_status nib_vk_cmd_copy(nib_cmd *base, nib_span from, nib_span to, nib_error 
     return NIB_OK;
 }
 
+// Push descriptors are no quicker on an H100, and not every device has them.
 static nib_status allocate_set(vk_cmd *cmd, VkDescriptorSet *set, nib_error *err) {
     nib_vk *vk = device_of(cmd);
     size_t pool = cmd->sets_used / SETS_PER_POOL;

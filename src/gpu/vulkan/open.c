@@ -49,7 +49,8 @@ static uint32_t list_families(const nib_vk *vk, VkPhysicalDevice physical, VkQue
     return count;
 }
 
-// A family without graphics is best: long work there does not hold up the display.
+// A family without graphics is best: long work there does not hold up the display. On an H100 the graphics queue is no
+// quicker.
 static uint32_t pick_family(const nib_vk *vk, VkPhysicalDevice physical) {
     VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
     uint32_t count = list_families(vk, physical, families), picked = NO_FAMILY;

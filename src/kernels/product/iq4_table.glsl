@@ -1,5 +1,6 @@
 // Looking up a block's 32 indices in IQ4's table. GLSL has no byte shuffle, and loads from a table would be the bound.
 // So each bit of the results is worked out for all 32 at once, as a boolean function of the indices' four bits.
+// On an H100 a tree of selects, a table in shared memory and a transposition by multiply-adds are no quicker.
 // A search found the numbering below, under which each function is one instruction of three inputs.
 const uint IQ4_INDICES[16] = {5, 7, 6, 2, 14, 10, 13, 15, 1, 12, 3, 4, 0, 9, 11, 8}; // of ggml's, from -127 to 113
 

@@ -5,7 +5,8 @@
 //         A tile of 32 outputs is a block of the next product's input, so the workgroup can write that too.
 //         Other tiles interleave their rows, since memory is quickest when all workgroups read close together.
 // Sync    Shuffles inside a subgroup, then one barrier, after which the first threads finish four outputs each.
-// Bound   Memory: each weight is read once.
+// Bound   Memory: each weight is read once. On an H100 nothing is gained by non-temporal loads, by double-buffered
+//         loads, or by fetching weights into the cache during attention.
 #version 460
 #include "gpu/common.glsl"
 #include "kernels/product/product.glsl"

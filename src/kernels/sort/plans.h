@@ -11,7 +11,7 @@ void nib_plan_histogram(nib_plan *plan, const nib_key_rows *keys, nib_span count
 uint64_t nib_top_k_scratch(const nib_gpu *gpu, const nib_top_k_job *job);
 void nib_plan_top_k(nib_plan *plan, const nib_top_k_job *job);
 
-// sort_tuning.c: the numbers that suit a device. See the shaders for their meaning.
+// tuning.c: the numbers that suit a device. See the shaders for their meaning.
 
 // A sort with fewer than NIB_SORT_FEW_TILES tiles may get smaller ones, down to NIB_SORT_LEAST_TILE keys.
 enum { NIB_SORT_FEW_TILES = 512, NIB_SORT_LEAST_TILE = 256 };

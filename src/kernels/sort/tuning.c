@@ -21,12 +21,12 @@ static nib_pass_shape nvidia_pass_shape(const nib_sort_job *job) {
     return shape;
 }
 
-// Not measured. A team's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
+// Not measured. A cluster's counters take 1 KiB, and a tile of at least 7 KiB keeps the states under 15% of the keys.
 static nib_pass_shape usual_pass_shape(const nib_gpu_info *info, uint32_t subgroup_size, const nib_sort_job *job) {
-    uint32_t team = subgroup_size ? subgroup_size : 16;
-    uint32_t teams = team < 32 ? 8 : info->max_shared_bytes < 32 << 10 ? 4 : 8;
-    uint32_t threads = nib_pow2_floor(NIB_MIN(teams * team, NIB_MIN(info->max_invocations, 256)));
-    uint32_t tile_bytes = team >= 32 && teams == 8 ? 16 << 10 : team >= 32 ? 8 << 10 : 7 << 10;
+    uint32_t cluster = subgroup_size ? subgroup_size : 16;
+    uint32_t clusters = cluster < 32 ? 8 : info->max_shared_bytes < 32 << 10 ? 4 : 8;
+    uint32_t threads = nib_pow2_floor(NIB_MIN(clusters * cluster, NIB_MIN(info->max_invocations, 256)));
+    uint32_t tile_bytes = cluster >= 32 && clusters == 8 ? 16 << 10 : cluster >= 32 ? 8 << 10 : 7 << 10;
     return (nib_pass_shape){
         .threads = threads,
         .items = tile_bytes / (4 * NIB_MAX(job->keys.words, job->value_words) * threads),
