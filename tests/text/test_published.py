@@ -1,7 +1,7 @@
 """Vocabularies in the form of llama.cpp's own tokenizer tests: NAME.gguf, texts in NAME.gguf.inp, ids in NAME.gguf.out.
 
-The tests make such files with llama.cpp's ids for each splitter that nibble knows. NIBBLE_VOCABULARIES may name a folder
-with more, such as the published ones in llama.cpp's models/.
+The tests make such files with llama.cpp's ids for each splitter that nibble knows. NIBBLE_VOCABULARIES may name a
+folder with more, such as the published ones in llama.cpp's models/.
 """
 
 import os

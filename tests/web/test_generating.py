@@ -24,7 +24,7 @@ def test_stop_strings(page, load, reciter):
     assert reply(stop="cd") == ["b", "stop"]
     assert reply(stop=["é\0"]) == ["bcd", "stop"]
     assert reply(stop="c", maxTokens=2) == ["b", "stop"]
-    # What was held back comes at the end. Neither a prompt, nor a part of a spelling, nor an earlier call's stop counts.
+    # What was held back comes at the end. A prompt, a part of a spelling and an earlier call's stop do not count.
     assert reply(stop="cx", maxTokens=2) == ["bc", "limit"]
     assert reply("éa", stop=["é", "ab"], maxTokens=4) == ["bcd", "limit"]
     assert reply(stop="im_start") == reply(stop=[]) == reply() == ["bcdé\0", "stop"]

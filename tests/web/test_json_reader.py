@@ -77,7 +77,7 @@ def test_both_readers_take_what_python_writes(read, read_in_browser):  # noqa: F
         for i, value in enumerate(values)
     ]
     texts += [
-        json.dumps({1: "a", "b": 2, "1": None, 0.5: 3, True: 4}).encode(),  # which repeats a key
+        json.dumps({1: "a", "b": 2, "1": None, 0.5: 3, False: 4}).encode(),  # which repeats a key
         rb'{"a" : 1, "a\u0000": 2, "\ud800": 3, "\udc00": 4, "": 5}',
         b'\xef\xbb\xbf {"a": [1e999, 1E2, -0, "\xef\xbb\xbf"]}\r\n',
     ]
