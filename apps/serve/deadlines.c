@@ -8,7 +8,7 @@
 #include "common/cli.h"
 
 // Enough for an upload at an ordinary speed, and well within the ten seconds that Docker waits before it kills.
-enum { DRAINING_UPLOAD_SECONDS = 2 };
+static const double DRAINING_UPLOAD_SECONDS = 2;
 
 struct client {
     client *next;

@@ -189,7 +189,7 @@ nib_status nib_json_parse(const char *text, size_t length, const char *name, nib
         length -= strlen(byte_order_mark);
     }
     NIB_TRY(check_utf8(text, length, name, err));
-    json_object *value;
+    json_object *value = NULL;
     long point;
     NIB_TRY(find_misread(text, 0, length, &point) < length ? parse_replaced(text, length, name, &value, err)
                                                            : parse(text, length, name, &value, err));

@@ -166,17 +166,17 @@ static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint3
     return NIB_OK;
 }
 
-nib_status nib_place_matrix(nib_placer *p, nib_joined j, nib_matrix *matrix, nib_error *err) {
+nib_status nib_place_matrix(nib_placer *p, nib_joined parts, nib_matrix *matrix, nib_error *err) {
     nib_model *model = p->model;
     if (!nib_reserve((void *)&model->matrices, &model->matrix_capacity, model->matrix_count + 1, sizeof(nib_matrix *)))
         return nib_out_of_memory(err);
     model->matrices[model->matrix_count++] = matrix;
-    *matrix = (nib_matrix){.cols = part_of(p, j, 0)->cols};
-    for (uint32_t part = 0; part < j.count;) {
+    *matrix = (nib_matrix){.cols = part_of(p, parts, 0)->cols};
+    for (uint32_t part = 0; part < parts.count;) {
         uint32_t first = part, rows = 0;
-        for (; part < j.count && nib_are_alike(p, j.roles[first], j.roles[part], j.layer); part++)
-            rows += part_of(p, j, part)->rows;
-        NIB_TRY(add_segments(p, j, first, rows, matrix, err));
+        for (; part < parts.count && nib_are_alike(p, parts.roles[first], parts.roles[part], parts.layer); part++)
+            rows += part_of(p, parts, part)->rows;
+        NIB_TRY(add_segments(p, parts, first, rows, matrix, err));
     }
-    return place_bias(p, j, matrix, err);
+    return place_bias(p, parts, matrix, err);
 }

@@ -40,7 +40,7 @@ void *nib_place_words(nib_placer *placer, uint32_t count, nib_span *span);
 nib_status nib_place_norms(nib_placer *placer, nib_joined norms, nib_span *span, nib_error *err);
 
 // With its bias, if it has one. `matrix` has to be part of the model, which frees its segments.
-nib_status nib_place_matrix(nib_placer *placer, nib_joined parts, nib_matrix *matrix, nib_error *err);
+nib_status nib_place_matrix(nib_placer *p, nib_joined parts, nib_matrix *matrix, nib_error *err);
 
 // Whether two matrices of a layer can share a segment.
 bool nib_are_alike(const nib_placer *placer, nib_role first, nib_role second, uint32_t layer);

@@ -115,5 +115,6 @@ nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segm
     if (order.size == input.order.size && order.offset == input.order.offset)
         return input;
     nib_matrix alone = {.segments = &segment, .segment_count = 1, .rows = segment.rows, .cols = segment.format.cols};
-    return nib_convert_rows(step, input.source, (nib_reader){.matrix = &alone, .norm = input.norm});
+    nib_reader reader = {.matrix = &alone, .norm = input.norm};
+    return convert(step, (conversion){.source = input.source, .cols = alone.cols}, reader);
 }

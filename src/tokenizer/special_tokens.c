@@ -16,7 +16,7 @@ static const char *const known_ends[] = {
 };
 
 // Turn markers are known by how they start, or else by name.
-static const char *const marker_openings[] = {"<|", "<" WIDE_BAR, "<start_of_"};
+static const char *const marker_openings[] = {"<|", ("<" WIDE_BAR), "<start_of_"};
 static const char *const other_markers[] = {"<bos>", "[INST]", "[/INST]"};
 
 static bool is_one_of(nib_chars spelling, const char *const *words, size_t count) {

@@ -58,7 +58,7 @@ static nib_status read_auto_round_packing(const nib_keys *settings, nib_layout *
 
 // For the whole model, and for each module in extra_config. A module's bits and group size show in its tensors.
 static nib_status check_auto_round_types(const nib_keys *settings, nib_error *err) {
-    enum { FLOAT_BITS = 16 };
+    static const double FLOAT_BITS = 16;
     double activation_bits = nib_number_or(settings, "act_bits", FLOAT_BITS);
     if (activation_bits < FLOAT_BITS)
         return nib_fail(err, NIB_UNSUPPORTED, "%s rounds activations (act_bits is %g), which nibble does not run",

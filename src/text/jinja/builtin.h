@@ -20,7 +20,7 @@ typedef struct nib_builtin {
     // Names with spaces between them, or NULL for none. A ? follows an optional one, and as in Python a last / forbids
     // keywords. "*" takes any arguments, and leaves them in `given`.
     const char *parameters;
-    int variant; // tells apart the rows that share a function
+    unsigned variant; // tells apart the rows that share a function
 } nib_builtin;
 
 // builtin.c

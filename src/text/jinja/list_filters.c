@@ -115,7 +115,7 @@ static nib_value extreme(nib_jinja *j, const nib_call *call) {
     nib_cursor cursor = nib_cursor_start(j, call->subject);
     for (nib_value item; nib_cursor_next(j, &cursor, &item);) {
         nib_value key = comparable(j, at_path(j, item, call->arguments[1]), call->arguments[0]);
-        if (best_key.kind == NIB_VALUE_OMITTED || (int)nib_value_order(j, key, best_key) == call->builtin->variant) {
+        if (best_key.kind == NIB_VALUE_OMITTED || nib_value_order(j, key, best_key) == call->builtin->variant) {
             best = item;
             best_key = key;
         }

@@ -125,7 +125,7 @@ static nib_node *parse_set(nib_parser *p) {
 static nib_node *parse_with(nib_parser *p) {
     nib_node *node = make(p, NIB_NODE_WITH, NULL), **target = &node->a, **value = &node->b;
     for (; !spells(p->next, "%}"); target = &(*target)->next, value = &(*value)->next) {
-        if (node->a)
+        if (target != &node->a)
             expect(p, ",");
         *target = parse_target(p, false);
         expect(p, "=");
@@ -184,7 +184,7 @@ static nib_node *parse_generation(nib_parser *p) {
 static nib_node *parse_print(nib_parser *p) {
     nib_node *node = make(p, NIB_NODE_PRINT, NULL);
     for (nib_node **tail = &node->list; !take(p, "%}"); tail = &(*tail)->next) {
-        if (node->list)
+        if (tail != &node->list)
             expect(p, ",");
         *tail = nib_parse_expression(p);
     }

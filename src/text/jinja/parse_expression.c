@@ -253,7 +253,7 @@ static nib_node *parse_operation(nib_parser *p, const infix *sign, nib_node *lef
                                                : NIB_NODE_OPERATOR,
                           left);
     node->operation = sign->operation;
-    node->b = parse_at_level(p, sign->level + 1);
+    node->b = parse_at_level(p, sign->level < UNARY ? sign->level + 1 : UNARY);
     return node;
 }
 
