@@ -83,7 +83,7 @@ static const nib_builtin cycler_methods[] = {{"next", cycler_next}, {"reset", cy
 
 const nib_builtin *nib_method_find(nib_value subject, nib_chars name) {
     static const struct {
-        int kinds;
+        unsigned kinds;
         const nib_builtin *methods;
     } tables[] = {
         {NIB_KIND(DICT), dict_methods},     {NIB_KIND(STRING), nib_string_methods},

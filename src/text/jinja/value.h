@@ -91,7 +91,7 @@ typedef struct nib_arguments {
     nib_value positional, keywords;
 } nib_arguments;
 
-static inline bool nib_value_is(nib_value value, int kinds) {
+static inline bool nib_value_is(nib_value value, unsigned kinds) {
     return kinds >> value.kind & 1;
 }
 

@@ -53,7 +53,7 @@ static nib_value is_same(nib_jinja *j, const nib_call *call) {
 enum { CALLABLES = NIB_KIND(MACRO) | NIB_KIND(FUNCTION) | NIB_KIND(LOOP) | NIB_KIND(UNDEFINED) };
 
 const nib_builtin nib_value_tests[] = {
-    {"defined", is_of_kind, .variant = ~NIB_KIND(UNDEFINED)},
+    {"defined", is_of_kind, .variant = ~(unsigned)NIB_KIND(UNDEFINED)},
     {"undefined", is_of_kind, .variant = NIB_KIND(UNDEFINED)},
     {"none", is_of_kind, .variant = NIB_KIND(NONE)},
     {"boolean", is_of_kind, .variant = NIB_KIND(BOOL)},
