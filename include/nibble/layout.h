@@ -50,6 +50,25 @@ typedef enum nib_layout {
     NIB_LAYOUT_NBITS = 28,             // ONNX MatMulNBits' B, scales
     NIB_LAYOUT_NBITS_ZEROS = 29,       // ... and packed zero_points
     NIB_LAYOUT_NBITS_FLOAT_ZEROS = 30, // ... or zero_points of the scales' type
+    // Floats of 4 bits (E2M1). NVFP4's scale for the whole matrix goes in the product's `alpha`.
+    NIB_LAYOUT_MXFP4 = 31,        // ggml's blocks
+    NIB_LAYOUT_NVFP4 = 32,        // ggml's blocks
+    NIB_LAYOUT_MXFP4_ARRAYS = 33, // codes, even columns in the low nibble; a power of two (E8M0) for each 32
+    NIB_LAYOUT_NVFP4_ARRAYS = 34, // the same, with an E4M3 for each 16
+    // More of other libraries' tensors.
+    NIB_LAYOUT_NF4 = 35,       // bitsandbytes' weight, and absmax as floats
+    NIB_LAYOUT_FP8 = 36,       // E4M3 [rows][cols], scales [rows][ceil(cols / group_size)]
+    NIB_LAYOUT_MLX_8 = 37,     // as those above, with 8 bits
+    NIB_LAYOUT_GPTQ_V1_8 = 38, //
+    NIB_LAYOUT_GPTQ_V2_8 = 39, //
+    // ggml's blocks that need a codebook. Models may have them, but the linear kernel refuses them.
+    NIB_LAYOUT_IQ3_S = 40,
+    NIB_LAYOUT_IQ3_XXS = 41,
+    NIB_LAYOUT_IQ2_S = 42,
+    NIB_LAYOUT_IQ2_XS = 43,
+    NIB_LAYOUT_IQ2_XXS = 44,
+    NIB_LAYOUT_IQ1_S = 45,
+    NIB_LAYOUT_IQ1_M = 46,
 } nib_layout;
 
 #endif

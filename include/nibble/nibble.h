@@ -74,6 +74,9 @@ typedef struct nib_description {
     uint32_t type_count;
     uint32_t ffn_width, heads, kv_heads, head_size; // the largest in any layer
     nib_quant quant;                                // the one in force: never AUTO
+    uint32_t experts, used_experts, expert_width;   // in a layer that has them; `used` is for each token
+    uint32_t recurrent_layers;                      // that keep a state in place of keys and values
+    uint32_t skipped_tensors;                       // for images and sound, which nibble does not run
 } nib_description;
 
 // Checks a model's files as nib_model_open does, but needs no GPU and reads no weights. Free *description with

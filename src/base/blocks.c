@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "base/codebooks.h"
 #include "base/half.h"
 #include "base/layouts.h"
 
@@ -54,6 +55,45 @@ static float from_table(int code) {
     return table[code];
 }
 
+float nib_from_fp4(uint32_t code) {
+    static const float sizes[] = {0, 0.5F, 1, 1.5F, 2, 3, 4, 6};
+    return code & 8 ? -sizes[code & 7] : sizes[code & 7];
+}
+
+// An f16 with the same bits for its exponent and its mantissa is 256 times smaller.
+float nib_from_fp8(uint8_t code) {
+    return 256 * nib_from_f16((uint16_t)((code & 0x80) << 8 | (code & 0x7F) << 7));
+}
+
+float nib_from_nf4(uint32_t code) {
+    static const float table[] = {-1.0F,
+                                  -0.6961928009986877F,
+                                  -0.5250730514526367F,
+                                  -0.39491748809814453F,
+                                  -0.28444138169288635F,
+                                  -0.18477343022823334F,
+                                  -0.09105003625154495F,
+                                  0.0F,
+                                  0.07958029955625534F,
+                                  0.16093020141124725F,
+                                  0.24611230194568634F,
+                                  0.33791524171829224F,
+                                  0.44070982933044434F,
+                                  0.5626170039176941F,
+                                  0.7229568362236023F,
+                                  1.0F};
+    return table[code];
+}
+
+float nib_mxfp4_scale(uint8_t code) {
+    return ldexpf(1, code - 127);
+}
+
+// As ggml has it: with no sign, and 0 for the code that is not a number.
+float nib_nvfp4_scale(uint8_t code) {
+    return (code & 0x7F) == 0x7F ? 0 : nib_from_fp8(code & 0x7F);
+}
+
 static float block_value(nib_layout layout, const uint8_t *b, int i) {
     int j = i / 32, t = i / 16;
     switch (layout) {
@@ -84,8 +124,14 @@ static float block_value(nib_layout layout, const uint8_t *b, int i) {
     case NIB_LAYOUT_IQ4_XS:
         return read_f16(b) * (float)(bits(b + 4 + j / 2, j % 2 * 4, 4) + 16 * bits(b + 2 + j / 4, j % 4 * 2, 2) - 32) *
                from_table(near_nibble(b + 8 + 16 * j, i % 32));
-    default:
+    case NIB_LAYOUT_MXFP4:
+        return nib_mxfp4_scale(b[0]) * nib_from_fp4((uint32_t)near_nibble(b + 1, i));
+    case NIB_LAYOUT_NVFP4:
+        return nib_nvfp4_scale(b[t]) * nib_from_fp4((uint32_t)bits(b + 4 + t * 8 + i % 8, i / 8 % 2 * 4, 4));
+    case NIB_LAYOUT_Q8_0:
         return read_f16(b) * (float)(int8_t)b[2 + i];
+    default:
+        return nib_codebook_weight(layout, b, (uint32_t)i);
     }
 }
 

@@ -15,11 +15,14 @@
 #define COLUMN_FLOATS ARRAY(NIB_BY_COLUMN, 0, 1, 1)
 #define AWQ_NIBBLES ARRAY(NIB_BY_COLUMN_AWQ, 4, 8, 1)
 #define GPTQ_ARRAYS {ARRAY(NIB_EIGHT_COLUMNS, 4, 1, 8), COLUMN_FLOATS, ARRAY(NIB_BY_COLUMN, 4, 8, 1)}
+#define GPTQ_BYTES {ARRAY(NIB_FOUR_COLUMNS, 8, 1, 4), COLUMN_FLOATS, ARRAY(NIB_BY_COLUMN, 8, 4, 1)}
 
 #define FLOATS(kind, bits) .block_values = 1, .block_bytes = (bits) / 8, .codes = (kind), .code_bits = (bits)
 #define BLOCKS(values, bytes) .block_values = (values), .block_bytes = (bytes)
 #define GROUPED(bits, kind) .block_values = 1, .code_bits = (bits), .scaling = (kind)
 #define IQ4_CODES .codes = NIB_CODES_TABLE, .code_bits = 4
+#define FP4_CODES .codes = NIB_CODES_FP4, .code_bits = 4
+#define CODEBOOK(type, bytes) BLOCKS(256, bytes), .codes = NIB_CODES_##type, .scaling = NIB_SCALING_CODEBOOK
 
 static const nib_layout_traits layouts[] = {
     [NIB_LAYOUT_F32] = {"F32", FLOATS(NIB_CODES_F32, 32)},
@@ -37,6 +40,15 @@ static const nib_layout_traits layouts[] = {
     [NIB_LAYOUT_Q6_K] = {"Q6_K", BLOCKS(256, 210), .code_bits = 6, .scaling = NIB_SCALING_HALF_BYTES},
     [NIB_LAYOUT_IQ4_NL] = {"IQ4_NL", BLOCKS(32, 18), IQ4_CODES, .scaling = NIB_SCALING_PLAIN},
     [NIB_LAYOUT_IQ4_XS] = {"IQ4_XS", BLOCKS(256, 136), IQ4_CODES, .scaling = NIB_SCALING_STEPS},
+    [NIB_LAYOUT_MXFP4] = {"MXFP4", BLOCKS(32, 17), FP4_CODES, .scaling = NIB_SCALING_POWER},
+    [NIB_LAYOUT_NVFP4] = {"NVFP4", BLOCKS(64, 36), FP4_CODES, .scaling = NIB_SCALING_HALF_FP8},
+    [NIB_LAYOUT_IQ3_S] = {"IQ3_S", CODEBOOK(IQ3_S, 110)},
+    [NIB_LAYOUT_IQ3_XXS] = {"IQ3_XXS", CODEBOOK(IQ3_XXS, 98)},
+    [NIB_LAYOUT_IQ2_S] = {"IQ2_S", CODEBOOK(IQ2_S, 82)},
+    [NIB_LAYOUT_IQ2_XS] = {"IQ2_XS", CODEBOOK(IQ2_XS, 74)},
+    [NIB_LAYOUT_IQ2_XXS] = {"IQ2_XXS", CODEBOOK(IQ2_XXS, 66)},
+    [NIB_LAYOUT_IQ1_S] = {"IQ1_S", CODEBOOK(IQ1_S, 50)},
+    [NIB_LAYOUT_IQ1_M] = {"IQ1_M", CODEBOOK(IQ1_M, 56)},
 
     [NIB_LAYOUT_EXECUTORCH] = {"ExecuTorch", GROUPED(4, NIB_SCALING_MIDDLE),
                                .arrays = {ARRAY(NIB_BY_ROW_SWAPPED, 4, 1, 2), COLUMN_FLOATS}},
@@ -63,6 +75,18 @@ static const nib_layout_traits layouts[] = {
                                 .arrays = {ROW_NIBBLES(0), ROW_FLOATS, ROW_NIBBLES(2)}},
     [NIB_LAYOUT_NBITS_FLOAT_ZEROS] = {"MatMulNBits with float zeros", GROUPED(4, NIB_SCALING_FLOAT_ZERO),
                                       .arrays = {ROW_NIBBLES(0), ROW_FLOATS, ROW_FLOATS}},
+    [NIB_LAYOUT_MXFP4_ARRAYS] = {"MXFP4 in arrays", GROUPED(4, NIB_SCALING_POWER), .codes = NIB_CODES_FP4,
+                                 .arrays = {ROW_NIBBLES(2), ROW_BYTES}, .group_size = 32},
+    [NIB_LAYOUT_NVFP4_ARRAYS] = {"NVFP4 in arrays", GROUPED(4, NIB_SCALING_HALF_FP8), .codes = NIB_CODES_FP4,
+                                 .arrays = {ROW_NIBBLES(2), ROW_BYTES}, .group_size = 16},
+    [NIB_LAYOUT_NF4] = {"NF4", GROUPED(4, NIB_SCALING_PLAIN), .codes = NIB_CODES_NF4,
+                        .arrays = {ARRAY(NIB_BY_ROW_SWAPPED, 4, 1, 2), ROW_FLOATS}},
+    [NIB_LAYOUT_FP8] = {"FP8", GROUPED(8, NIB_SCALING_PLAIN), .codes = NIB_CODES_FP8,
+                        .arrays = {ROW_BYTES, ROW_FLOATS}},
+    [NIB_LAYOUT_MLX_8] = {"MLX, 8 bits", GROUPED(8, NIB_SCALING_MINIMUM),
+                          .arrays = {ARRAY(NIB_BY_ROW, 8, 1, 4), ROW_FLOATS, ROW_FLOATS}},
+    [NIB_LAYOUT_GPTQ_V1_8] = {"GPTQ v1, 8 bits", GROUPED(8, NIB_SCALING_INTEGER_ZERO), .arrays = GPTQ_BYTES},
+    [NIB_LAYOUT_GPTQ_V2_8] = {"GPTQ v2, 8 bits", GROUPED(8, NIB_SCALING_INTEGER_ZERO), .arrays = GPTQ_BYTES},
 };
 
 const nib_layout_traits *nib_layout_traits_of(nib_layout layout) {
@@ -78,6 +102,7 @@ void nib_arrays_of(nib_layout layout, uint32_t cols, uint32_t group_size, nib_ty
         *data = (nib_array)ARRAY(NIB_BY_ROW, 8, 1, cols / traits->block_values * traits->block_bytes);
         return;
     }
+    group_size = traits->group_size ? traits->group_size : group_size;
     uint32_t padding = data->columns ? data->columns : group_size;
     data->columns = NIB_ROUND_UP(cols, padding);
     uint32_t grouped = data->arrangement == NIB_TILES ? data->columns : cols, groups = NIB_DIV_UP(grouped, group_size);
@@ -90,7 +115,9 @@ void nib_arrays_of(nib_layout layout, uint32_t cols, uint32_t group_size, nib_ty
 }
 
 static uint32_t line_columns(const nib_array *array) {
-    return array->arrangement == NIB_EIGHT_COLUMNS ? 8 : nib_is_by_column(array->arrangement) ? 1 : array->columns;
+    if (array->arrangement == NIB_EIGHT_COLUMNS || array->arrangement == NIB_FOUR_COLUMNS)
+        return 32 / array->bits; // a word's
+    return nib_is_by_column(array->arrangement) ? 1 : array->columns;
 }
 
 uint32_t nib_array_lines(const nib_array *array) {

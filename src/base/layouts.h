@@ -14,6 +14,17 @@ typedef enum nib_codes {
     NIB_CODES_F32,
     NIB_CODES_F16,
     NIB_CODES_BF16,
+    NIB_CODES_FP4, // E2M1
+    NIB_CODES_FP8, // E4M3
+    NIB_CODES_NF4, // an index into bitsandbytes' table of 16 floats
+    // From here on, runs of weights are entries of a codebook, and each type keeps its fields in a way of its own.
+    NIB_CODES_IQ3_S,
+    NIB_CODES_IQ3_XXS,
+    NIB_CODES_IQ2_S,
+    NIB_CODES_IQ2_XS,
+    NIB_CODES_IQ2_XXS,
+    NIB_CODES_IQ1_S,
+    NIB_CODES_IQ1_M,
 } nib_codes;
 
 // How a code becomes a weight. q is the code counted from the bottom of its range.
@@ -30,6 +41,9 @@ typedef enum nib_scaling {
     NIB_SCALING_HALF_STEPS,  // a scale for each 16
     NIB_SCALING_HALF_BYTES,  // the same, but of 8 bits, not 6
     NIB_SCALING_HALF_MINIMA, // a scale and a minimum for each 16
+    NIB_SCALING_POWER,       // a power of two for each 32, as a byte
+    NIB_SCALING_HALF_FP8,    // an E4M3 for each 16, times an f32 for the row
+    NIB_SCALING_CODEBOOK,    // the codes' own
 } nib_scaling;
 
 // Where an array keeps the item of a row and a column. Of two nibbles the low one is first.
@@ -41,6 +55,7 @@ typedef enum nib_arrangement {
     NIB_BY_COLUMN,
     NIB_BY_COLUMN_AWQ, // eight rows go in the order 0, 2, 4, 6, 1, 3, 5, 7
     NIB_EIGHT_COLUMNS, // [columns / 8][rows][8]
+    NIB_FOUR_COLUMNS,  // [columns / 4][rows][4]
 } nib_arrangement;
 
 enum { NIB_DATA, NIB_SCALES, NIB_ZEROS, NIB_ARRAYS };
@@ -62,7 +77,8 @@ typedef struct nib_layout_traits {
     // The arrays of a layout without blocks. Here `bits` is 0 for floats of the scales' type, and `columns` is the
     // multiple to which the columns are padded, or 0 for the size of a group.
     nib_array arrays[NIB_ARRAYS];
-    bool is_signed; // its integers are in two's complement
+    uint32_t group_size; // if the layout fixes it
+    bool is_signed;      // its integers are in two's complement
 } nib_layout_traits;
 
 // NULL for a value that is no layout.
@@ -76,6 +92,10 @@ static inline bool nib_layout_is_grouped(nib_layout layout) {
     return nib_layout_traits_of(layout)->block_bytes == 0;
 }
 
+static inline bool nib_layout_has_codebook(nib_layout layout) {
+    return nib_layout_traits_of(layout)->scaling == NIB_SCALING_CODEBOOK;
+}
+
 // Whether a second float goes with each scale.
 static inline bool nib_scaling_is_paired(nib_scaling scaling) {
     return scaling == NIB_SCALING_MIDDLE || scaling == NIB_SCALING_MINIMUM || scaling == NIB_SCALING_FLOAT_ZERO;
@@ -83,7 +103,7 @@ static inline bool nib_scaling_is_paired(nib_scaling scaling) {
 
 // Whether consecutive items belong to different rows, so that no range of bytes holds only some of the rows.
 static inline bool nib_is_by_column(nib_arrangement arrangement) {
-    return arrangement == NIB_BY_COLUMN || arrangement == NIB_BY_COLUMN_AWQ || arrangement == NIB_EIGHT_COLUMNS;
+    return arrangement >= NIB_BY_COLUMN;
 }
 
 // A matrix's arrays. Floats and blocks are one array of bytes.

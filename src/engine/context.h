@@ -41,6 +41,7 @@ typedef struct nib_slot {
     nib_step_row *rows;
     nib_claim *claims; // one for each output
     nib_step_shape shape;
+    uint32_t runs; // of rows, each of which is one sequence's
     nib_step_plan *plan;
 } nib_slot;
 

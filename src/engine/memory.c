@@ -64,12 +64,14 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
     uint64_t fitting = NIB_MAX(model->gpu->info.max_binding_bytes / logit_row_bytes(model), 1);
     uint32_t outputs = (uint32_t)NIB_MIN(NIB_MAX(options->sequences, LOGIT_ROWS), NIB_MIN(options->batch, fitting));
     *memory = (nib_step_memory){
+        .sequences = options->sequences,
         .max_outputs = outputs,
         .history_stride = options->sequence_tokens,
         .page_stride = NIB_DIV_UP(options->sequence_tokens, NIB_PAGE_TOKENS),
     };
     const nib_step_shape largest[] = {
         {.rows = options->batch, .outputs = NIB_MIN(options->sequences, outputs), .sampling = NIB_SAMPLE_RANDOM},
+        {.rows = options->batch, .outputs = 1},
         {.rows = outputs, .outputs = outputs},
         {.outputs = outputs},
     };
@@ -91,6 +93,15 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
     return NIB_OK;
 }
 
+// All but the table.
+static nib_status add_row_memory(const nib_model *model, uint64_t rows, nib_row_memory *memory, nib_buffers *buffers,
+                                 nib_error *err) {
+    memory->layer_bytes = NIB_ROUND_UP(rows * model->per_layer.width * sizeof(float), NIB_ANY_SPAN_ALIGNMENT);
+    if (memory->layer_bytes)
+        NIB_TRY(nib_buffers_add(buffers, model->info.layers * memory->layer_bytes, &memory->per_layer, err));
+    return nib_buffers_add(buffers, rows * model->info.width * sizeof(float), &memory->residual, err);
+}
+
 static nib_status add_working_buffers(const nib_model *model, const nib_context_options *options,
                                       nib_step_memory *memory, nib_buffers *buffers, nib_error *err) {
     uint64_t sequences = options->sequences, batch = options->batch, outputs = memory->max_outputs;
@@ -103,7 +114,6 @@ static nib_status add_working_buffers(const nib_model *model, const nib_context_
         {&memory->history, sequences * memory->history_stride * sizeof(nib_token)},
         {&memory->pages, sequences * memory->page_stride * sizeof(uint32_t)},
         {&memory->window_pages, sequences * memory->page_stride * sizeof(uint32_t)},
-        {&memory->residual, batch * model->info.width * sizeof(float)},
         {&memory->logits, outputs * logit_row_bytes(model)},
         {&memory->results, outputs * sizeof(nib_token)},
         {&memory->logprobs, outputs * NIB_LOGPROB_ENTRIES * sizeof(nib_logprob)},
@@ -111,7 +121,12 @@ static nib_status add_working_buffers(const nib_model *model, const nib_context_
     for (size_t i = 0; i < NIB_COUNT(parts); i++)
         NIB_TRY(nib_buffers_add(buffers, parts[i].size, parts[i].span, err));
     memory->outputs = nib_subspan(memory->tables, 0, output_table_bytes);
-    memory->rows = nib_subspan(memory->tables, output_table_bytes, memory->tables.size - output_table_bytes);
+    memory->all.table = nib_subspan(memory->tables, output_table_bytes, memory->tables.size - output_table_bytes);
+    NIB_TRY(add_row_memory(model, batch, &memory->all, buffers, err));
+    if (model->keeping_layers < model->info.layers) {
+        NIB_TRY(nib_buffers_add(buffers, outputs * sizeof(nib_step_row), &memory->picked.table, err));
+        NIB_TRY(add_row_memory(model, outputs, &memory->picked, buffers, err));
+    }
     return nib_arenas_allocate(&memory->scratch, buffers, err);
 }
 

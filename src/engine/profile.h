@@ -5,7 +5,7 @@
 #include "gpu/plan.h"
 #include "nibble/nibble.h"
 
-enum { NIB_MAX_STAGES = 16 }; // the last takes any further names too
+enum { NIB_MAX_STAGES = 32 }; // the last takes any further names too
 
 typedef struct nib_profile {
     nib_stage stages[NIB_MAX_STAGES];

@@ -12,6 +12,7 @@ static nib_slot *begin_step(nib_context *context) {
             nib_cache_settle(&s->cache, s->tokens, s->known);
     nib_slot *slot = nib_slot_of_step(context, context->submitted);
     slot->shape = (nib_step_shape){0};
+    slot->runs = 0;
     return slot;
 }
 
@@ -28,7 +29,9 @@ static nib_step_row *add_rows(nib_sequence *s, nib_slot *slot, uint32_t count) {
 }
 
 static void add_rows_to_run(nib_sequence *s, nib_slot *slot, uint32_t count) {
+    uint32_t first = slot->shape.rows;
     nib_cache_extend(&s->cache, add_rows(s, slot, count), count);
+    slot->rows[slot->runs++].run = first + count * NIB_RUN_COUNT_UNIT;
     slot->shape.keys = NIB_MAX(slot->shape.keys, s->entered);
     s->last_step = s->context->submitted + 1;
 }

@@ -1,130 +1,252 @@
 // Giving a model's stored tensors their roles.
-#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/error.h"
-#include "formats/reader.h"
+#include "formats/names.h"
+#include "formats/schemes/scheme.h"
 
-enum { MAX_MODULE_NAME = NIB_MAX_NAME - sizeof "._weight_scale_and_zero" }; // leaves room for the longest suffix
+typedef struct binder {
+    nib_checkpoint *checkpoint;
+    const char *path;
+    nib_naming naming;
+    const nib_dialect *dialect;
+    bool norms_lack_one;
+} binder;
 
-// A tensor with only its sizes, and its place in a stack, filled in.
-static nib_tensor expect_tensor(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer) {
-    const nib_dialect *dialect = nib_family_dialect(checkpoint->family, checkpoint->container);
-    const nib_stack *stack = nib_dialect_stack(dialect, role);
-    nib_role_shape shape = nib_role_shape_of(&checkpoint->settings, role, layer);
+// One role of one layer, and the form in which the files have it.
+typedef struct wanted {
+    nib_role role;
+    uint32_t layer;
+    nib_role_shape shape;
+    nib_form form;
+} wanted;
+
+// A tensor with only its sizes, and its place among those that it is stored with, filled in.
+static nib_tensor expect_tensor(const binder *b, const wanted *w) {
+    bool is_folder = b->naming.container == NIB_CONTAINER_FOLDER;
     nib_tensor tensor = {
-        .rows = shape.rows,
-        .cols = shape.cols,
-        .rope_head = dialect->rope_halves ? shape.rope_head : 0,
-        .stored_rows = stack ? 0 : shape.rows,
-        .lacks_one = nib_role_is_norm(role) && dialect->norms_lack_one,
+        .rows = w->shape.rows,
+        .cols = w->shape.cols,
+        .factor = 1,
+        .rope = b->dialect->rope_halves ? w->shape.rope : (nib_rope_rows){0},
+        .row_step = w->shape.experts && b->dialect->interleaves_experts ? w->form.count : 1,
+        .value_heads = w->shape.value_heads,
     };
-    for (uint32_t i = 0; stack && i < stack->count; i++) {
-        if (stack->roles[i] == role)
-            tensor.first_row = tensor.stored_rows;
-        tensor.stored_rows += nib_role_shape_of(&checkpoint->settings, stack->roles[i], layer).rows;
+    if (nib_role_kind_of(w->role) == NIB_KIND_NORM && b->norms_lack_one)
+        tensor.change = NIB_ADD_ONE;
+    if (w->role == NIB_ROLE_DELTA_RATE && is_folder)
+        tensor.change = NIB_NEGATED_EXP;
+    for (uint32_t i = 0; i < w->form.count; i++) {
+        if (w->form.roles[i] == w->role)
+            tensor.first_row = tensor.row_step > 1 ? i : tensor.stored_rows;
+        tensor.stored_rows += nib_role_shape_of(&b->checkpoint->settings, w->form.roles[i], w->layer).rows;
     }
     return tensor;
 }
 
-// `tensor` has its sizes. Leaves its name NULL if there is none to find.
-static nib_status bind(const nib_checkpoint *checkpoint, const char *path, const char *module, const char *suffix,
-                       bool is_required, nib_tensor *tensor, nib_error *err) {
-    nib_stored *stored = nib_find_stored(checkpoint, module, suffix);
-    if (!stored && is_required)
-        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s.%s", path, module, suffix);
-    if (!stored)
+static const char *suffix_of(const wanted *w, bool is_bias) {
+    return is_bias ? "bias" : nib_role_kind_of(w->role) == NIB_KIND_VECTOR ? NULL : "weight";
+}
+
+// In GGUF, a matrix in NVFP4 or FP8 may have a factor beside it.
+static nib_status bind_gguf_factors(nib_binding *binding, nib_error *err) {
+    nib_stored *factors = nib_find_stored(binding->checkpoint, binding->module, "scale");
+    return factors ? nib_bind_factors(binding, factors, false, err) : NIB_OK;
+}
+
+static nib_status bind_module(const binder *b, const wanted *w, bool is_bias, nib_binding *binding, nib_error *err) {
+    bool is_matrix = !is_bias && nib_role_is_matrix(w->role);
+    if (is_matrix && b->checkpoint->scheme)
+        NIB_TRY(nib_bind_grouped(binding, err));
+    nib_stored *stored = nib_find_stored(b->checkpoint, binding->module, suffix_of(w, is_bias));
+    if (binding->tensor.name || !stored)
         return NIB_OK;
-    bool is_vector = tensor->cols == 1;
-    if (!stored->layout || (is_vector && !nib_layout_is_float(stored->layout)))
-        return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s is %s, a type that nibble does not run%s", path,
-                        stored->name, stored->type, stored->layout ? " in norms and biases" : "");
-    uint32_t rows = is_vector ? 1 : tensor->stored_rows, cols = is_vector ? tensor->stored_rows : tensor->cols;
-    if (stored->planes != 1 || stored->rows != rows || stored->cols != cols)
-        return nib_fail(
-            err, NIB_BAD_FILE,
-            "%s: tensor %s is %s%" PRIu64 " x %" PRIu64 ", but the settings call for %" PRIu32 " x %" PRIu32, path,
-            stored->name, stored->planes != 1 ? "a stack of " : "", stored->rows, stored->cols, rows, cols);
-    stored->used = true;
-    tensor->name = stored->name;
-    tensor->layout = stored->layout;
-    tensor->places[NIB_DATA].file = stored->file;
-    tensor->places[NIB_DATA].offset = stored->offset;
+    if (!is_matrix && stored->layout && !nib_layout_is_float(stored->layout))
+        return nib_fail(err, NIB_UNSUPPORTED, "tensor %s is %s, a type that nibble does not run in norms and biases",
+                        stored->name, stored->type);
+    bool is_gguf = b->naming.container == NIB_CONTAINER_GGUF;
+    if (!stored->layout && !(is_matrix && is_gguf))
+        return nib_fail(err, NIB_UNSUPPORTED, "tensor %s is %s, a type that nibble does not run", stored->name,
+                        stored->type);
+    bool is_parameter = w->form.name[strlen(w->form.name) - 1] == '_';
+    NIB_TRY(nib_bind_plain(binding, stored, is_parameter ? b->dialect->transposition : NIB_NEVER_TRANSPOSED, err));
+    bool has_factors = binding->tensor.layout == NIB_LAYOUT_NVFP4 || binding->tensor.layout == NIB_LAYOUT_FP8;
+    // Gemma 4's converter has multiplied those of its experts' down matrices into their scales, which have that name.
+    bool are_factors_taken =
+        w->role == NIB_ROLE_EXPERT_DOWN && b->checkpoint->settings.layer[w->layer].feed_forward.experts.has_own_norms;
+    if (has_factors) // nibble does not round activations to these types
+        nib_ignore_stored(binding, "input_scale");
+    return has_factors && !are_factors_taken ? bind_gguf_factors(binding, err) : NIB_OK;
+}
+
+static bool are_alike(const nib_tensor *a, const nib_tensor *b) {
+    return a->layout == b->layout && a->group_size == b->group_size && a->scale_type == b->scale_type;
+}
+
+static nib_status check_expert(const nib_tensor *first, const nib_tensor *expert, nib_error *err) {
+    if (expert->order)
+        return nib_fail(err, NIB_UNSUPPORTED, "tensor %s is an expert in activation order, which nibble does not run",
+                        expert->name);
+    if (!are_alike(first, expert))
+        return nib_fail(err, NIB_UNSUPPORTED, "tensors %s and %s differ in type; nibble needs a layer's experts alike",
+                        first->name, expert->name);
     return NIB_OK;
 }
 
-static bool has_prefix(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+static nib_status take_planes(const wanted *w, const nib_binding *binding, uint32_t first, nib_tensor **tensors,
+                              nib_error *err) {
+    *tensors = *tensors ? *tensors : NIB_NEW(nib_tensor, NIB_MAX(w->shape.experts, 1));
+    if (!*tensors)
+        return nib_out_of_memory(err);
+    for (uint32_t plane = 0; plane < NIB_MAX(binding->planes, 1); plane++)
+        NIB_TRY(nib_bound_plane(binding, plane, *tensors + first + plane, err));
+    return w->shape.experts ? check_expert(*tensors, *tensors + first, err) : NIB_OK;
 }
 
-// Beside a vision model, the text model's names have "language_model." before them, or in newer files after "model.".
-static void name_module(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer, char *module, size_t size) {
-    char alone[NIB_MAX_NAME / 2];
-    nib_family_name_tensor(checkpoint->family, checkpoint->container, role, layer, alone, sizeof alone);
-    if (checkpoint->has_vision && has_prefix(checkpoint->stored[0].name, "language_model."))
-        snprintf(module, size, "language_model.%s", alone);
-    else if (checkpoint->has_vision && has_prefix(alone, "model."))
-        snprintf(module, size, "model.language_model.%s", alone + strlen("model."));
-    else
-        snprintf(module, size, "%s", alone);
+static nib_status fail_for_lack(const binder *b, const wanted *w, bool is_bias, nib_module_name name, nib_error *err) {
+    const char *suffix = suffix_of(w, is_bias);
+    size_t length = strlen(name.text);
+    bool is_parameter = name.text[length - 1] == '_';
+    if (is_parameter && !is_bias)
+        name.text[length - 1] = 0;
+    if (!suffix || (is_parameter && !is_bias))
+        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s", b->path, name.text);
+    return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s%s%s", b->path, name.text, is_parameter ? "" : ".", suffix);
 }
 
-static nib_status bind_role(nib_checkpoint *checkpoint, const char *path, nib_role role, uint32_t layer,
-                            nib_error *err) {
-    nib_tensor *weight = &checkpoint->layers[layer].weights[role], *bias = &checkpoint->layers[layer].biases[role];
-    *weight = *bias = expect_tensor(checkpoint, role, layer);
-    bias->cols = 1;
-    if (weight->rows == 0)
+// Leaves *tensors NULL if the files have none, and need not.
+static nib_status bind_tensors(const binder *b, const wanted *w, bool is_bias, bool is_required, nib_tensor **tensors,
+                               nib_error *err) {
+    uint32_t modules = strchr(w->form.name, '#') ? w->shape.experts : 1;
+    nib_tensor expected = expect_tensor(b, w);
+    expected.cols = is_bias ? 1 : expected.cols;
+    for (uint32_t i = 0; i < modules; i++) {
+        nib_module_name name = nib_name_module(&b->naming, &w->form, w->layer, i);
+        nib_binding binding = {.checkpoint = b->checkpoint,
+                               .module = name.text,
+                               .planes = strchr(w->form.name, '#') ? 0 : w->shape.experts,
+                               .tensor = expected};
+        nib_error why;
+        if (bind_module(b, w, is_bias, &binding, &why) ||
+            (binding.tensor.name && take_planes(w, &binding, i, tensors, &why)))
+            return nib_fail(err, why.status, "%s: %s", b->path, why.message);
+        if (!binding.tensor.name)
+            return is_required || i > 0 ? fail_for_lack(b, w, is_bias, name, err) : NIB_OK;
+    }
+    return NIB_OK;
+}
+
+static wanted want(const binder *b, nib_role role, uint32_t layer) {
+    wanted w = {.role = role, .layer = layer, .shape = nib_role_shape_of(&b->checkpoint->settings, role, layer)};
+    if (w.shape.rows)
+        w.form = nib_find_form(b->checkpoint, &b->naming, role, layer);
+    return w;
+}
+
+static nib_status bind_role(const binder *b, nib_role role, uint32_t layer, nib_error *err) {
+    nib_checkpoint *checkpoint = b->checkpoint;
+    nib_layer_tensors *tensors = &checkpoint->layers[layer];
+    wanted w = want(b, role, layer);
+    if (w.shape.rows == 0)
         return NIB_OK;
-    char module[MAX_MODULE_NAME];
-    name_module(checkpoint, role, layer, module, sizeof module);
-
-    nib_error why;
-    if (checkpoint->scheme && !nib_role_is_norm(role) && nib_bind_grouped(checkpoint, module, weight, &why))
-        return nib_fail(err, why.status, "%s: %s", path, why.message);
     bool may_be_missing = checkpoint->may_be_tied && (role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT);
-    if (!weight->name)
-        NIB_TRY(bind(checkpoint, path, module, "weight", !may_be_missing, weight, err));
+    NIB_TRY(bind_tensors(b, &w, false, !may_be_missing, &tensors->weights[role], err));
     const bool *has_bias = nib_role_bias_setting(&checkpoint->settings.layer[layer], role);
     if (has_bias && (*has_bias || checkpoint->takes_any_bias))
-        NIB_TRY(bind(checkpoint, path, module, "bias", *has_bias, bias, err));
+        NIB_TRY(bind_tensors(b, &w, true, *has_bias, &tensors->biases[role], err));
     return NIB_OK;
 }
 
-static nib_status bind_layer(nib_checkpoint *checkpoint, const char *path, uint32_t layer, nib_error *err) {
+static nib_status repeat_keys_as_values(nib_tensor **tensors, nib_error *err) {
+    if (!tensors[NIB_ROLE_K])
+        return NIB_OK;
+    nib_tensor *values = tensors[NIB_ROLE_V] = NIB_NEW(nib_tensor, 1);
+    if (!values)
+        return nib_out_of_memory(err);
+    *values = *tensors[NIB_ROLE_K];
+    values->rope = (nib_rope_rows){0};
+    values->is_repeat = true;
+    return NIB_OK;
+}
+
+// Files may hold the keys and values of a layer that reads another's.
+static void ignore_own_cache(const binder *b, uint32_t layer) {
+    static const nib_role roles[] = {NIB_ROLE_K, NIB_ROLE_V, NIB_ROLE_K_NORM};
+    for (size_t i = 0, count; i < NIB_COUNT(roles); i++) {
+        nib_form form;
+        char prefix[NIB_MAX_NAME];
+        nib_family_form(b->naming.family, b->naming.container, roles[i], 0, &form);
+        nib_module_name name = nib_name_module(&b->naming, &form, layer, 0);
+        snprintf(prefix, sizeof prefix, "%s.", name.text);
+        for (nib_stored *stored = nib_stored_under(b->checkpoint, prefix, &count); count; count--)
+            stored++->used = true;
+    }
+}
+
+static nib_status bind_layer(const binder *b, uint32_t layer, nib_error *err) {
+    nib_layer_settings *settings = &b->checkpoint->settings.layer[layer];
+    nib_layer_tensors *tensors = &b->checkpoint->layers[layer];
     for (nib_role role = 0; role < NIB_ROLE_COUNT; role++)
-        NIB_TRY(bind_role(checkpoint, path, role, layer, err));
+        NIB_TRY(bind_role(b, role, layer, err));
     // The settings also tell of the biases that only the tensors showed.
     for (nib_role role = 0; role < NIB_ROLE_COUNT; role++)
-        if (checkpoint->layers[layer].biases[role].name)
-            *nib_role_bias_setting(&checkpoint->settings.layer[layer], role) = true;
+        if (tensors->biases[role])
+            *nib_role_bias_setting(settings, role) = true;
+    if (settings->mixer.attention.shares_cache)
+        ignore_own_cache(b, layer);
+    if (!settings->mixer.attention.values_are_keys)
+        return NIB_OK;
+    NIB_TRY(repeat_keys_as_values(tensors->weights, err));
+    return repeat_keys_as_values(tensors->biases, err);
+}
+
+// mlx-lm adds the one to Qwen3.5's norms when it turns the convolutions' axes round.
+static bool has_turned_taps(const binder *b) {
+    for (uint32_t layer = 0; layer < b->checkpoint->settings.layers; layer++) {
+        wanted w = want(b, NIB_ROLE_DELTA_TAPS, layer);
+        if (w.shape.rows) {
+            nib_module_name name = nib_name_module(&b->naming, &w.form, layer, 0);
+            const nib_stored *taps = nib_find_stored(b->checkpoint, name.text, "weight");
+            return taps && taps->cols == 1;
+        }
+    }
+    return false;
+}
+
+static nib_status settle_embeddings(const binder *b, nib_error *err) {
+    nib_tensor **outside = b->checkpoint->layers[0].weights;
+    // Of a tied pair, some writers keep only the output's name.
+    if (!outside[NIB_ROLE_EMBEDDING]) {
+        outside[NIB_ROLE_EMBEDDING] = outside[NIB_ROLE_OUTPUT];
+        outside[NIB_ROLE_OUTPUT] = NULL;
+    }
+    if (!outside[NIB_ROLE_EMBEDDING]) {
+        wanted w = want(b, NIB_ROLE_EMBEDDING, 0);
+        return fail_for_lack(b, &w, false, nib_name_module(&b->naming, &w.form, 0, 0), err);
+    }
+    const nib_tensor *per_layer = outside[NIB_ROLE_PER_LAYER_EMBEDDING];
+    if (outside[NIB_ROLE_EMBEDDING]->order || (per_layer && per_layer->order))
+        return nib_fail(err, NIB_UNSUPPORTED, "%s has an embedding in activation order, which nibble does not run",
+                        b->path);
     return NIB_OK;
 }
 
 nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
+    binder b = {.checkpoint = checkpoint,
+                .path = path,
+                .naming = nib_naming_of(checkpoint),
+                .dialect = nib_family_dialect(checkpoint->family, checkpoint->container)};
+    b.norms_lack_one = b.dialect->norms_lack_one && !has_turned_taps(&b);
     checkpoint->layers = NIB_NEW(nib_layer_tensors, checkpoint->settings.layers);
     if (!checkpoint->layers)
         return nib_out_of_memory(err);
     for (uint32_t layer = 0; layer < checkpoint->settings.layers; layer++)
-        NIB_TRY(bind_layer(checkpoint, path, layer, err));
-
-    // Of a tied pair, some writers keep only the output's name.
-    nib_tensor *outside = checkpoint->layers[0].weights;
-    if (!outside[NIB_ROLE_EMBEDDING].name) {
-        outside[NIB_ROLE_EMBEDDING] = outside[NIB_ROLE_OUTPUT];
-        outside[NIB_ROLE_OUTPUT].name = NULL;
-    }
-    if (!outside[NIB_ROLE_EMBEDDING].name) {
-        char module[MAX_MODULE_NAME];
-        name_module(checkpoint, NIB_ROLE_EMBEDDING, 0, module, sizeof module);
-        return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor %s.weight", path, module);
-    }
-    if (outside[NIB_ROLE_EMBEDDING].order)
-        return nib_fail(err, NIB_UNSUPPORTED, "%s has an embedding in activation order, which nibble does not run",
-                        path);
-
+        NIB_TRY(bind_layer(&b, layer, err));
+    NIB_TRY(settle_embeddings(&b, err));
     for (size_t i = 0; i < checkpoint->stored_count; i++)
         if (!checkpoint->stored[i].used)
             return nib_fail(err, NIB_UNSUPPORTED,

@@ -21,6 +21,8 @@ static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_err
         NIB_TRY(nib_read_older_scheme(checkpoint, path, err));
     }
     NIB_TRY(nib_sort_stored(checkpoint, path, err));
+    if (checkpoint->container == NIB_CONTAINER_GGUF)
+        nib_follow_gguf_tensors(checkpoint);
     return nib_bind_roles(checkpoint, path, err);
 }
 
@@ -47,6 +49,12 @@ void nib_checkpoint_close(nib_checkpoint *checkpoint) {
     }
     for (size_t i = 0; i < checkpoint->part_count; i++)
         nib_gguf_close(checkpoint->parts[i]);
+    for (uint32_t layer = 0; checkpoint->layers && layer < checkpoint->settings.layers; layer++) {
+        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
+            free(checkpoint->layers[layer].weights[role]);
+            free(checkpoint->layers[layer].biases[role]);
+        }
+    }
     free(checkpoint->stored);
     free(checkpoint->layers);
     free(checkpoint);
@@ -64,12 +72,14 @@ bool nib_checkpoint_is_float_folder(const nib_checkpoint *checkpoint) {
     return checkpoint->container == NIB_CONTAINER_FOLDER && !checkpoint->scheme;
 }
 
+uint32_t nib_checkpoint_skipped(const nib_checkpoint *checkpoint) {
+    return checkpoint->skipped_tensors;
+}
+
 const nib_tensor *nib_checkpoint_weight(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer) {
-    const nib_tensor *weight = &checkpoint->layers[layer].weights[role];
-    return weight->name ? weight : NULL;
+    return checkpoint->layers[layer].weights[role];
 }
 
 const nib_tensor *nib_checkpoint_bias(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer) {
-    const nib_tensor *bias = &checkpoint->layers[layer].biases[role];
-    return bias->name ? bias : NULL;
+    return checkpoint->layers[layer].biases[role];
 }

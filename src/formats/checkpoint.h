@@ -12,6 +12,21 @@
 
 typedef struct nib_checkpoint nib_checkpoint;
 
+typedef struct nib_file_place {
+    const struct nib_file *file;
+    uint64_t offset;
+} nib_file_place;
+
+// What reading does to each value that a file holds.
+typedef enum nib_value_change { NIB_AS_STORED, NIB_ADD_ONE, NIB_NEGATED_EXP } nib_value_change;
+
+// bitsandbytes quantizes the scales too: scale i is table[its byte] * scales[i / block] + offset.
+typedef struct nib_nested_scales {
+    nib_file_place table, scales; // f32
+    uint32_t block;               // 0 if the scales are plain
+    float offset;
+} nib_nested_scales;
+
 // A vector has one column, so that it is cut and reordered by rows just like a matrix.
 typedef struct nib_tensor {
     const char *name;
@@ -20,14 +35,21 @@ typedef struct nib_tensor {
     uint32_t group_size; // this and the next two are for grouped layouts
     nib_type scale_type;
     const uint32_t *order; // as nib_order_by_group gives it, or NULL
-    uint32_t rope_head;    // if not 0, the file holds each head of this many rows as two halves, to be interleaved
+    float factor;          // on every weight, in NVFP4
+    nib_rope_rows rope;    // if it has a head, the file holds each one's turned rows as two halves, to be interleaved
+    bool is_repeat;        // another role has the same tensor
+
     // How it is stored: for src/formats alone.
-    struct {
-        const struct nib_file *file;
-        uint64_t offset;
-    } places[NIB_ARRAYS];
-    uint32_t first_row, stored_rows; // several roles may be stacked in one tensor
-    bool lacks_one;                  // a norm's weight, stored less 1
+    nib_file_place places[NIB_ARRAYS]; // FP8 with no place for its scales has `factor` for all
+    uint32_t stored_rows;              // several roles may share one tensor
+    uint32_t first_row, row_step;      // among those
+    bool is_transposed;
+    nib_value_change change;
+    uint32_t scale_rows; // how many rows have the same scales
+    nib_nested_scales nested;
+    // If `tiling` is set, these heads are read in the order that nib_delta_settings.are_heads_tiled describes.
+    nib_value_heads value_heads;
+    const nib_delta_settings *tiling;
 } nib_tensor;
 
 // `path` is a GGUF file or a Hugging Face folder.
@@ -40,8 +62,12 @@ void nib_checkpoint_log_warnings(const nib_checkpoint *checkpoint, nib_log_fn *l
 const nib_settings *nib_checkpoint_settings(const nib_checkpoint *checkpoint);
 bool nib_checkpoint_is_float_folder(const nib_checkpoint *checkpoint);
 
+// How many tensors for images and sound it has left out.
+uint32_t nib_checkpoint_skipped(const nib_checkpoint *checkpoint);
+
 // The matrix or vector in a role, or NULL if the layer has none. The roles outside the layers count as layer 0's, so a
-// loop over every layer and every role meets each tensor once.
+// loop over every layer and every role meets each tensor once. For a role that each expert has, this is the first of an
+// array.
 const nib_tensor *nib_checkpoint_weight(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer);
 
 // The bias of a layer's matrix, or NULL.
@@ -60,7 +86,10 @@ nib_rows nib_tensor_cover(const nib_tensor *tensor, nib_rows rows, uint32_t *ski
 // Writes the arrays that a matrix of just those stored rows would have.
 nib_status nib_tensor_read_arrays(const nib_tensor *tensor, nib_rows stored, uint8_t *const *arrays, nib_error *err);
 
-// The stored tensor that holds this one and any others that are stacked with it, its rows in the file's order.
-nib_tensor nib_tensor_as_stored(const nib_tensor *tensor);
+// The stored row that is row `row` once rope's pairs are neighbours.
+static inline uint32_t nib_unpaired_row(nib_rope_rows rope, uint32_t row) {
+    uint32_t place = rope.head ? row % rope.head : 0;
+    return place < rope.turned ? row - place + place % 2 * (rope.turned / 2) + place / 2 : row;
+}
 
 #endif

@@ -4,8 +4,12 @@
 
 #include "formats/settings.h"
 
-// Fills the tables for heads of this size from the bases in settings->rope_source, with no scaling.
-void nib_rope_start(nib_settings *settings, uint32_t head_size);
+// Fills the tables from the bases in settings->rope_source, with no scaling. The layers have their ropes already.
+// Those with the main rope turn `turned` values of each head, or if that is 0 all of them, as the others do.
+nib_status nib_rope_start(nib_settings *settings, uint32_t turned, const char *path, nib_error *err);
+
+// The head size of the layers that have the main rope.
+uint32_t nib_main_head_size(const nib_settings *settings);
 
 void nib_rope_scale_linear(nib_settings *settings, double factor);
 
@@ -18,11 +22,12 @@ typedef struct nib_yarn {
 
 enum { NIB_YARN_FAST_TURNS = 32, NIB_YARN_SLOW_TURNS = 1 }; // the usual beta_fast and beta_slow
 
-// Scales the frequencies, and returns the usual factor on their sines and cosines.
-double nib_rope_scale_yarn(nib_settings *settings, nib_yarn yarn);
+void nib_rope_scale_yarn(nib_settings *settings, nib_yarn yarn);
 
-// Yarn and longrope multiply the sines and cosines by a factor, which is the same as multiplying the scores by its
-// square. This does so in the layers that have the main rope, so they must have been given their ropes.
-void nib_rope_scale_scores(nib_settings *settings, double squared_factor);
+// The factor on sines and cosines that the authors of yarn give. `weight` is usually 1.
+double nib_yarn_gain(double factor, double weight);
+
+// Yarn and longrope multiply the main rope's sines and cosines by a factor.
+void nib_rope_amplify(nib_settings *settings, double factor);
 
 #endif

@@ -12,6 +12,11 @@
 
 nib_status nib_take_layout(const char *type, const char *path, nib_stored *stored, nib_error *err) {
     const nib_layout_traits *traits;
+    if (strcmp(type, NIB_FP8_TYPE) == 0) {
+        stored->type = NIB_FP8_TYPE;
+        stored->integer_bytes = 1;
+        return NIB_OK;
+    }
     for (nib_layout layout = NIB_LAYOUT_F32; (traits = nib_layout_traits_of(layout)); layout++) {
         if (traits->block_bytes != 0 && strcmp(traits->name, type) == 0) {
             stored->layout = layout;
@@ -81,6 +86,28 @@ nib_status nib_sort_stored(nib_checkpoint *checkpoint, const char *path, nib_err
 
 nib_stored *nib_find_stored(const nib_checkpoint *checkpoint, const char *module, const char *suffix) {
     char name[NIB_MAX_NAME];
-    snprintf(name, sizeof name, "%s.%s", module, suffix);
+    int length = (int)strlen(module);
+    if (!suffix)
+        snprintf(name, sizeof name, "%s", module);
+    else if (module[length - 1] != '_')
+        snprintf(name, sizeof name, "%s.%s", module, suffix);
+    else if (strncmp(suffix, "weight", strlen("weight")) == 0)
+        snprintf(name, sizeof name, "%.*s%s", length - 1, module, suffix + strlen("weight"));
+    else
+        snprintf(name, sizeof name, "%s%s", module, suffix);
     return bsearch(name, checkpoint->stored, checkpoint->stored_count, sizeof(nib_stored), compare_to_name);
+}
+
+nib_stored *nib_stored_under(const nib_checkpoint *checkpoint, const char *prefix, size_t *count) {
+    nib_stored *first = checkpoint->stored, *end = first + checkpoint->stored_count;
+    for (nib_stored *last = end; first < last;) {
+        nib_stored *middle = first + (last - first) / 2;
+        if (strcmp(middle->name, prefix) < 0)
+            first = middle + 1;
+        else
+            last = middle;
+    }
+    for (*count = 0; first + *count < end && strncmp(first[*count].name, prefix, strlen(prefix)) == 0;)
+        ++*count;
+    return first;
 }

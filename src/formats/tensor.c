@@ -1,5 +1,6 @@
 // Reading a tensor's rows. The destination may be write-combined memory, so it is only ever written, and in order.
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,32 +11,78 @@
 #include "base/file.h"
 #include "base/layouts.h"
 #include "formats/checkpoint.h"
+#include "formats/rows.h"
 
-enum { PIECE_VALUES = 32 << 10 }; // a piece's three forms stay in the processor's cache
+enum {
+    PIECE_VALUES = 32 << 10, // a piece's three forms stay in the processor's cache
+    TRANSPOSED_ROWS = 512,   // in a piece of a transposed tensor, which takes a read for each column
+};
 
 static size_t row_size(nib_layout layout, uint32_t cols) {
     const nib_layout_traits *traits = nib_layout_traits_of(layout);
     return (size_t)(cols / traits->block_values) * traits->block_bytes;
 }
 
+// Where a row or a column is stored, if it is one of the value heads that are read in tiled order.
+static uint32_t untiled(const nib_tensor *tensor, uint32_t index) {
+    const nib_value_heads *heads = &tensor->value_heads;
+    if (index < heads->first)
+        return index;
+    uint32_t head = (index - heads->first) / heads->size, key_heads = tensor->tiling->key_heads;
+    uint32_t stored_head = head % key_heads * (tensor->tiling->value_heads / key_heads) + head / key_heads;
+    return index - head * heads->size + stored_head * heads->size;
+}
+
+static nib_status read_transposed(const nib_tensor *tensor, uint32_t first_row, uint32_t count, uint8_t *bytes,
+                                  nib_error *err) {
+    size_t size = row_size(tensor->layout, 1), line_size = ((size_t)(count - 1) * tensor->row_step + 1) * size;
+    const nib_file_place *place = &tensor->places[NIB_DATA];
+    uint64_t offset = place->offset + (tensor->first_row + (uint64_t)first_row * tensor->row_step) * size;
+    uint8_t *line = NIB_NEW(uint8_t, line_size);
+    nib_status status = line ? NIB_OK : nib_out_of_memory(err);
+    for (size_t column = 0; column < tensor->cols && !status; column++, offset += tensor->stored_rows * size) {
+        status = nib_file_read(place->file, offset, line, line_size, err);
+        for (size_t row = 0; row < count; row++)
+            memcpy(bytes + (row * tensor->cols + column) * size, line + row * tensor->row_step * size, size);
+    }
+    free(line);
+    return status;
+}
+
 static nib_status read_as_stored(const nib_tensor *tensor, uint32_t first_row, uint32_t count, uint8_t *bytes,
                                  nib_error *err) {
     size_t size = row_size(tensor->layout, tensor->cols);
-    uint32_t head = tensor->rope_head;
-    const nib_file *file = tensor->places[NIB_DATA].file;
-    uint64_t offset = tensor->places[NIB_DATA].offset + (uint64_t)tensor->first_row * size;
-    if (head == 0)
-        return nib_file_read(file, offset + (uint64_t)first_row * size, bytes, count * size, err);
+    bool tiles_rows = tensor->tiling && !tensor->value_heads.are_columns;
+    nib_file_place place = tensor->places[NIB_DATA];
+    place.offset += (uint64_t)tensor->first_row * size;
+    if (tensor->is_transposed)
+        return read_transposed(tensor, first_row, count, bytes, err);
+    if (tensor->rope.head == 0 && !tiles_rows)
+        return nib_read_rows(place, size, tensor->row_step, (nib_rows){first_row, count}, bytes, err);
     for (uint32_t row = first_row; row < first_row + count; row++, bytes += size) {
-        uint64_t stored_row = row - row % head + row % 2 * (head / 2) + row % head / 2;
-        NIB_TRY(nib_file_read(file, offset + stored_row * size, bytes, size, err));
+        uint64_t stored_row = tiles_rows ? untiled(tensor, row) : nib_unpaired_row(tensor->rope, row);
+        NIB_TRY(nib_file_read(place.file, place.offset + stored_row * size, bytes, size, err));
     }
     return NIB_OK;
 }
 
+// `spare` has room for the values too.
+static void change_values(const nib_tensor *tensor, float *values, size_t count, float *spare) {
+    for (size_t i = 0; tensor->change && i < count; i++)
+        values[i] = tensor->change == NIB_ADD_ONE ? values[i] + 1 : -expf(values[i]);
+    for (size_t i = 0; tensor->factor != 1 && i < count; i++)
+        values[i] *= tensor->factor;
+    if (!tensor->tiling || !tensor->value_heads.are_columns)
+        return;
+    memcpy(spare, values, count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = spare[i - i % tensor->cols + untiled(tensor, (uint32_t)(i % tensor->cols))];
+}
+
 static nib_status read_converted(const nib_tensor *tensor, uint32_t first_row, uint32_t count, nib_layout layout,
                                  uint8_t *bytes, nib_error *err) {
-    uint32_t piece_rows = NIB_MIN(NIB_DIV_UP(PIECE_VALUES, tensor->cols), count);
+    uint32_t piece_rows =
+        NIB_MIN(tensor->is_transposed ? TRANSPOSED_ROWS : NIB_DIV_UP(PIECE_VALUES, tensor->cols), count);
     size_t piece_values = (size_t)piece_rows * tensor->cols, size = row_size(layout, tensor->cols);
     float *values = NIB_NEW(float, 2 * piece_values);
     if (!values)
@@ -47,10 +94,11 @@ static nib_status read_converted(const nib_tensor *tensor, uint32_t first_row, u
         status = read_as_stored(tensor, first_row + done, rows, packed, err);
         if (status != NIB_OK)
             break;
-        nib_blocks_decode(tensor->layout, packed, (size_t)rows * tensor->cols, values);
-        for (size_t i = 0; tensor->lacks_one && i < rows; i++)
-            values[i] += 1;
-        if (layout != NIB_LAYOUT_F32)
+        if (!nib_layout_is_float(layout) || layout != tensor->layout || layout == NIB_LAYOUT_F32) {
+            nib_blocks_decode(tensor->layout, packed, (size_t)rows * tensor->cols, values);
+            change_values(tensor, values, (size_t)rows * tensor->cols, values + piece_values);
+        }
+        if (!nib_layout_is_float(layout))
             nib_blocks_encode(layout, values, (size_t)rows * tensor->cols, packed);
         memcpy(bytes + done * size, layout == NIB_LAYOUT_F32 ? (uint8_t *)values : packed, rows * size);
     }
@@ -70,41 +118,13 @@ nib_status nib_tensor_read(const nib_tensor *tensor, uint32_t first_row, uint32_
     if (first_row > tensor->rows || count > tensor->rows - first_row)
         return nib_fail(err, NIB_BAD_ARGUMENT, "tensor %s has %" PRIu32 " rows, not %" PRIu32 " from row %" PRIu32,
                         tensor->name, tensor->rows, count, first_row);
-    if (layout == tensor->layout && !tensor->lacks_one)
+    // A transposed tensor is not read in order, so it goes through a buffer even in its own layout.
+    if (layout == tensor->layout && !tensor->change && !tensor->is_transposed)
         return read_as_stored(tensor, first_row, count, bytes, err);
-    if (can_convert(tensor, layout))
+    if (layout == tensor->layout || can_convert(tensor, layout))
         return read_converted(tensor, first_row, count, layout, bytes, err);
     const nib_layout_traits *wanted = nib_layout_traits_of(layout);
     return nib_fail(err, NIB_BAD_ARGUMENT, "tensor %s is %s with rows of %" PRIu32 ", and cannot be read as %s",
                     tensor->name, nib_layout_traits_of(tensor->layout)->name, tensor->cols,
                     wanted ? wanted->name : "an unknown layout");
-}
-
-nib_rows nib_tensor_cover(const nib_tensor *tensor, nib_rows rows, uint32_t *skipped) {
-    rows.first += tensor->first_row;
-    nib_rows cover = nib_cover_rows(rows, tensor->rope_head ? tensor->rope_head : 8, tensor->stored_rows);
-    *skipped = rows.first - cover.first;
-    return cover;
-}
-
-nib_status nib_tensor_read_arrays(const nib_tensor *tensor, nib_rows stored, uint8_t *const *arrays, nib_error *err) {
-    nib_array shapes[NIB_ARRAYS];
-    nib_arrays_of(tensor->layout, tensor->cols, tensor->group_size, tensor->scale_type, shapes);
-    for (size_t i = 0; i < NIB_ARRAYS; i++) {
-        uint64_t offset = tensor->places[i].offset + nib_array_line_bytes(&shapes[i], stored.first);
-        uint64_t stride = nib_array_line_bytes(&shapes[i], tensor->stored_rows);
-        size_t size = (size_t)nib_array_line_bytes(&shapes[i], stored.count), lines = nib_array_lines(&shapes[i]);
-        size_t together = size == stride ? lines : 1;
-        for (size_t line = 0; line < lines; line += together)
-            NIB_TRY(nib_file_read(tensor->places[i].file, offset + line * stride, arrays[i] + line * size,
-                                  together * size, err));
-    }
-    return NIB_OK;
-}
-
-nib_tensor nib_tensor_as_stored(const nib_tensor *tensor) {
-    nib_tensor whole = *tensor;
-    whole.rows = tensor->stored_rows;
-    whole.first_row = whole.rope_head = 0;
-    return whole;
 }

@@ -45,6 +45,15 @@ float max_of(vec4 v) {
     return max(max(v.x, v.y), max(v.z, v.w));
 }
 
+vec4 sigmoid(vec4 v) {
+    return 1 / (1 + exp(min(-v, 80)));
+}
+
+// cap * tanh(v / cap). A driver's own tanh may be coarse, or overflow.
+vec4 soft_cap(vec4 v, float cap) {
+    return cap * (2 * sigmoid(v * (2 / cap)) - 1);
+}
+
 // Rounds to the nearest even, to infinity past the range, and keeps subnormals. packHalf2x16 leaves all three to the
 // driver. Below 2^-14, adding 0.5 rounds to a multiple of 2^-24, which is the unit of both that sum and a subnormal f16.
 uint round_to_f16(float value) {

@@ -62,6 +62,15 @@ fn max_of(v: vec4f) -> f32 {
     return max(max(v.x, v.y), max(v.z, v.w));
 }
 
+fn sigmoid(v: vec4f) -> vec4f {
+    return 1 / (1 + exp(min(-v, vec4f(80))));
+}
+
+// cap * tanh(v / cap). A driver's own tanh may be coarse, or overflow.
+fn soft_cap(v: vec4f, cap: f32) -> vec4f {
+    return cap * (2 * sigmoid(v * (2 / cap)) - 1);
+}
+
 // Rounds to the nearest even, to infinity past the range, and keeps subnormals. pack2x16float leaves all three to the
 // driver.
 fn round_to_f16(value: f32) -> u32 {

@@ -16,6 +16,11 @@ void nib_plan_append(nib_plan *plan, const nib_dispatch *dispatch) {
     plan->dispatches[plan->count++].stage = plan->stage;
 }
 
+void nib_plan_overlap(nib_plan *plan, size_t index) {
+    if (index < plan->count)
+        plan->dispatches[index].concurrent = true;
+}
+
 void nib_plan_clear(nib_plan *plan) {
     plan->count = 0;
     plan->stage = NULL;

@@ -35,6 +35,11 @@ typedef struct nib_plan {
 } nib_plan;
 
 void nib_plan_append(nib_plan *plan, const nib_dispatch *dispatch);
+
+// Drops the barrier before the dispatch with this index, if there is one. It has to be independent of all those since
+// the barrier before that.
+void nib_plan_overlap(nib_plan *plan, size_t index);
+
 void nib_plan_clear(nib_plan *plan);
 void nib_plan_free(nib_plan *plan);
 

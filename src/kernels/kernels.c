@@ -45,7 +45,11 @@ nib_status nib_cmd_quantize(nib_cmd *cmd, const nib_quantize_params *params, nib
 static nib_status read_shape(const nib_weight_shape *theirs, nib_weight_shape *ours, nib_weight_format *format,
                              nib_error *err) {
     NIB_TRY(NIB_READ_STRUCT(nib_weight_shape, ours, theirs, err));
-    return nib_weight_format_of(ours, format, err);
+    NIB_TRY(nib_weight_format_of(ours, format, err));
+    if (nib_layout_has_codebook(ours->layout))
+        return nib_fail(err, NIB_UNSUPPORTED, "weight: %s needs a codebook, and runs only in a model",
+                        nib_layout_traits_of(ours->layout)->name);
+    return NIB_OK;
 }
 
 nib_status nib_weight_size(const nib_weight_shape *shape, uint64_t *size, nib_error *err) {
@@ -84,7 +88,13 @@ nib_status nib_check_and_plan_prepare(nib_plan *plan, const void *params, nib_er
                            {"order", &p.order, p.order.buffer ? 4 * (uint64_t)shape.cols : 0},
                            {"prepared", &p.prepared, (uint64_t)shape.rows * format.row_bytes, true}};
     NIB_TRY(nib_check_spans(plan->gpu, "prepare", uses, NIB_COUNT(uses), err));
-    nib_prepare_job job = {format, shape.rows, p.prepared, 0, {p.data, p.scales, p.zeros}, p.order, shape.rows};
+    nib_prepare_job job = {.format = format,
+                           .rows = shape.rows,
+                           .prepared = p.prepared,
+                           .arrays = {p.data, p.scales, p.zeros},
+                           .order = p.order,
+                           .source_rows = shape.rows,
+                           .factor = 1};
     if (p.prepared.size)
         nib_plan_prepare(plan, &job);
     return NIB_OK;

@@ -123,6 +123,8 @@ static nib_prepare_args prepare_args(const nib_prepare_job *job) {
         .params = {.cols = f->cols,
                    .row_words = f->row_bytes / 4,
                    .rope_head = job->rope_head,
+                   .rope_size = job->rope_size,
+                   .factor = job->factor,
                    .interleave = job->interleave},
         .bindings = {.order = job->order, .row_places = job->row_places},
     };

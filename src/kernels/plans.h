@@ -24,7 +24,9 @@ typedef struct nib_prepare_job {
     uint32_t interleave;
     nib_span arrays[NIB_ARRAYS], order;
     uint32_t source_rows, skipped_rows; // that the arrays hold; of those, the ones before the first to be prepared
-    uint32_t rope_head;                 // if not 0, each run of so many rows is two halves, to be interleaved
+    uint32_t rope_head,
+        rope_size; // if not 0, the first rope_size of each so many rows are two halves, to be interleaved
+    float factor;  // NVFP4's scale for the whole matrix
     // If not empty, u32: where in `prepared` each of the matrix's rows goes. Of those, `first_row` come before these.
     nib_span row_places;
     uint32_t first_row;

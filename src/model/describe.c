@@ -18,8 +18,8 @@ typedef struct description {
     const nib_type_total *types[MOST_TYPES];
 } description;
 
-static void count_tensor(description *d, const nib_tensor *tensor) {
-    if (!tensor)
+static void count_tensor(description *d, const nib_tensor *tensor, uint32_t experts) {
+    if (!tensor || tensor->is_repeat)
         return;
     const char *name = nib_layout_traits_of(tensor->layout)->name;
     uint32_t i = 0;
@@ -30,12 +30,18 @@ static void count_tensor(description *d, const nib_tensor *tensor) {
         d->totals[i].name = name;
     }
     d->totals[i].tensors++;
-    d->totals[i].values += (uint64_t)tensor->rows * tensor->cols;
+    d->totals[i].values += (uint64_t)NIB_MAX(experts, 1) * tensor->rows * tensor->cols;
 }
 
 static void note_largest_sizes(nib_description *d, const nib_layer_settings *layer) {
     const nib_attention_settings *attention = &layer->mixer.attention;
     d->ffn_width = NIB_MAX(d->ffn_width, layer->feed_forward.dense.width);
+    if (layer->feed_forward.experts.count) {
+        d->experts = layer->feed_forward.experts.count;
+        d->used_experts = layer->feed_forward.experts.used;
+        d->expert_width = layer->feed_forward.experts.width;
+    }
+    d->recurrent_layers += layer->mixer.kind != NIB_MIXER_ATTENTION;
     d->heads = NIB_MAX(d->heads, attention->heads);
     d->kv_heads = NIB_MAX(d->kv_heads, attention->kv_heads);
     d->head_size = NIB_MAX(d->head_size, attention->head_size);
@@ -43,12 +49,14 @@ static void note_largest_sizes(nib_description *d, const nib_layer_settings *lay
 
 static nib_status describe(const nib_checkpoint *checkpoint, nib_quant quant, description *d, nib_error *err) {
     const nib_settings *settings = nib_checkpoint_settings(checkpoint);
-    d->outside = (nib_description){.info = &d->info, .types = d->types, .quant = quant};
+    d->outside = (nib_description){
+        .info = &d->info, .types = d->types, .quant = quant, .skipped_tensors = nib_checkpoint_skipped(checkpoint)};
     for (uint32_t layer = 0; layer < settings->layers; layer++) {
         note_largest_sizes(&d->outside, &settings->layer[layer]);
         for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
-            count_tensor(d, nib_checkpoint_weight(checkpoint, role, layer));
-            count_tensor(d, nib_checkpoint_bias(checkpoint, role, layer));
+            uint32_t experts = nib_role_shape_of(settings, role, layer).experts;
+            count_tensor(d, nib_checkpoint_weight(checkpoint, role, layer), experts);
+            count_tensor(d, nib_checkpoint_bias(checkpoint, role, layer), experts);
         }
     }
     nib_model *model = NULL;

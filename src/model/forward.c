@@ -1,7 +1,7 @@
 // The forward pass, written once for every family, back end and batch. Each op is told what will read its result.
 #include "model/model.h"
 #include "ops/embed.h"
-#include "ops/linear.h"
+#include "ops/narrow.h"
 #include "ops/sample/sample.h"
 
 static void begin_block(nib_step *step, const char *stage) {
@@ -10,11 +10,13 @@ static void begin_block(nib_step *step, const char *stage) {
 }
 
 static nib_reader mixer_input(const nib_mixer *mixer) {
-    return (nib_reader){.matrix = &mixer->attention.qkv.matrix, .norm = mixer->norm};
+    bool attends = mixer->settings.kind == NIB_MIXER_ATTENTION;
+    return (nib_reader){.matrix = attends ? &mixer->qkv.matrix : &mixer->recurrent.input, .norm = mixer->norm};
 }
 
 static nib_reader feed_forward_input(const nib_feed_forward *part) {
-    return (nib_reader){.matrix = &part->dense.gate, .norm = part->norm};
+    return (nib_reader){.matrix = part->settings.dense.width ? &part->dense.gate : &part->mixture.experts.gate,
+                        .norm = part->norm};
 }
 
 static nib_reader head_input(const nib_model *model) {
@@ -22,57 +24,105 @@ static nib_reader head_input(const nib_model *model) {
 }
 
 static nib_activations attention(nib_step *step, const nib_mixer *mixer, const nib_layer_cache *cache, bool is_long,
-                                 nib_activations x, nib_reader next) {
+                                 nib_activations x) {
     const nib_attention_settings *settings = &mixer->settings.attention;
-    const nib_attention_weights *weights = &mixer->attention;
-    nib_qkv qkv = weights->qkv;
+    nib_qkv qkv = mixer->qkv;
     if (is_long)
-        qkv.rope = weights->long_rope;
+        qkv.rope = mixer->long_rope;
     begin_block(step, "qkv");
-    nib_span queries = nib_op_qkv(step, settings, &qkv, cache, x);
+    nib_queries queries = nib_op_qkv(step, settings, &qkv, cache, x);
     step->plan->stage = "attention";
-    nib_activations mixed = nib_op_attend(step, settings, cache, queries, (nib_reader){.matrix = &weights->output});
+    nib_activations mixed = nib_op_attend(step, settings, &qkv, cache, queries, (nib_reader){.matrix = &mixer->output});
     step->plan->stage = "attention output";
-    return nib_op_add_linear(step, &weights->output, mixed, mixer->post_norm, next);
+    return mixed;
 }
 
-static nib_activations dense(nib_step *step, const nib_feed_forward *part, nib_activations x, nib_reader next) {
-    const nib_dense_weights *weights = &part->dense;
+static nib_activations recurrence(nib_step *step, const nib_mixer *mixer, const nib_layer_cache *cache,
+                                  nib_activations x) {
+    bool is_delta = mixer->settings.kind == NIB_MIXER_DELTA;
+    begin_block(step, "recurrent input");
+    nib_span projected = nib_op_linear(step, &mixer->recurrent.input, x);
+    step->plan->stage = is_delta ? "delta rule" : "convolution";
+    nib_activations mixed = (is_delta ? nib_op_delta : nib_op_convolve)(
+        step, &mixer->settings, &mixer->recurrent, cache, projected, (nib_reader){.matrix = &mixer->output});
+    step->plan->stage = "recurrent output";
+    return mixed;
+}
+
+static nib_activations feed_forward(nib_step *step, const nib_feed_forward *part, nib_activations x, nib_reader next) {
     begin_block(step, "gate and up");
-    nib_activations hidden = nib_op_glu(step, &weights->gate, &weights->up, part->settings.dense.activation, x,
-                                        (nib_reader){.matrix = &weights->down});
+    if (part->settings.experts.count)
+        return nib_op_mixture(step, &part->settings, &part->mixture, &part->dense, x, part->addition, next);
+    nib_activations hidden = nib_op_glu(step, &part->dense, part->settings.activation, x);
     step->plan->stage = "down";
-    return nib_op_add_linear(step, &weights->down, hidden, part->post_norm, next);
+    return nib_op_add_linear(step, &part->dense.down, hidden, part->addition, next);
 }
 
-static nib_activations run_layers(const nib_model *model, const nib_layer_cache *caches, nib_step *step,
-                                  nib_reader last_reader) {
+static nib_activations run_layer(const nib_model *model, uint32_t index, const nib_layer_cache *caches, nib_step *step,
+                                 nib_activations x, nib_reader next) {
+    const nib_layer *layer = &model->layers[index];
+    const nib_mixer *mixer = &layer->mixer;
+    const nib_attention_settings *settings = &mixer->settings.attention;
+    const nib_layer_cache *cache = &caches[settings->shares_cache ? settings->cache_layer : index];
     bool is_long = step->memory->history_stride > model->short_context;
+    x = mixer->settings.kind == NIB_MIXER_ATTENTION ? attention(step, mixer, cache, is_long, x)
+                                                    : recurrence(step, mixer, cache, x);
+    x = nib_op_add_linear(step, &mixer->output, x, mixer->addition, feed_forward_input(&layer->feed_forward));
+    if (!model->per_layer.width)
+        return feed_forward(step, &layer->feed_forward, x, next);
+
+    const nib_per_layer_block *block = &layer->per_layer;
+    x = feed_forward(step, &layer->feed_forward, x, (nib_reader){.matrix = &block->gate});
+    begin_block(step, "per-layer embedding");
+    x = nib_op_gate_per_layer(step, index, &block->gate, layer->feed_forward.settings.activation, x,
+                              (nib_reader){.matrix = &block->output});
+    return nib_op_add_linear(step, &block->output, x, block->addition, next);
+}
+
+static nib_activations run_layers(const nib_model *model, uint32_t first, uint32_t end, const nib_layer_cache *caches,
+                                  nib_step *step, nib_reader last_reader) {
     nib_activations x =
-        nib_op_embed(step, &model->embedding, model->embedding_gain, mixer_input(&model->layers->mixer));
-    for (uint32_t i = 0; i < model->info.layers; i++) {
-        const nib_layer *layer = &model->layers[i];
-        nib_reader next = i + 1 < model->info.layers ? mixer_input(&layer[1].mixer) : last_reader;
-        x = attention(step, &layer->mixer, &caches[i], is_long, x, feed_forward_input(&layer->feed_forward));
-        x = dense(step, &layer->feed_forward, x, next);
-    }
+        nib_convert_rows(step, step->rows.residual, step->shape.rows, mixer_input(&model->layers[first].mixer));
+    for (uint32_t i = first; i < end; i++)
+        x = run_layer(model, i, caches, step, x, i + 1 < end ? mixer_input(&model->layers[i + 1].mixer) : last_reader);
     return x;
+}
+
+// Returns the head's input if every row is an output.
+static nib_activations run_rows(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
+    const nib_step_shape *shape = &step->shape;
+    uint32_t layers = model->info.layers;
+    nib_reader head = head_input(model), nothing = {0};
+    if (model->per_layer.width)
+        nib_op_embed_per_layer(step, &model->per_layer);
+    if (shape->outputs == shape->rows)
+        return run_layers(model, 0, layers, caches, step, head);
+    // No later token looks at what a layer that keeps nothing made of an earlier one. But where plain logits are
+    // wanted, the next steps may ask for those of more rows.
+    if (model->keeping_layers == layers || (shape->outputs && !shape->sampling))
+        return run_layers(model, 0, layers, caches, step, nothing);
+    run_layers(model, 0, model->keeping_layers, caches, step, nothing);
+    if (!shape->outputs)
+        return (nib_activations){0};
+    begin_block(step, "transfers");
+    nib_op_narrow(step, model->info.width, layers, model->per_layer.width);
+    return run_layers(model, model->keeping_layers, layers, caches, step, head);
 }
 
 void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
     const nib_step_shape *shape = &step->shape;
-    nib_reader head = head_input(model), nothing = {0};
-    bool are_all_rows_outputs = shape->outputs == shape->rows;
+    nib_reader head = head_input(model);
     nib_activations x = {0};
+    step->rows = step->memory->all;
     step->norm_epsilon = model->norm_epsilon;
     begin_block(step, "embedding");
-    if (shape->only_enters)
-        nib_op_embed(step, &model->embedding, model->embedding_gain, nothing);
-    else if (shape->rows)
-        x = run_layers(model, caches, step, are_all_rows_outputs ? head : nothing);
+    nib_op_embed(step, &model->embedding, model->embedding_gain, step->rows.residual);
+    if (shape->rows && !shape->only_enters)
+        x = run_rows(model, caches, step);
     if (shape->outputs) {
         begin_block(step, "logits");
-        nib_op_logits(step, head.matrix, are_all_rows_outputs ? x : nib_op_pick_outputs(step, head));
+        nib_op_logits(step, head.matrix, x.format ? x : nib_op_pick_outputs(step, head), model->logit_divisor,
+                      model->logit_cap);
     }
     if (shape->sampling) {
         begin_block(step, "sampling");

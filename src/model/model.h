@@ -7,45 +7,52 @@
 #include "formats/settings.h"
 #include "nibble/nibble.h"
 #include "ops/attention/attention.h"
+#include "ops/experts/experts.h"
+#include "ops/per_layer.h"
+#include "ops/recurrent/recurrent.h"
 
-typedef struct nib_attention_weights {
-    nib_qkv qkv;
-    nib_span long_rope; // takes the place of qkv.rope in a context of more than nib_model.short_context tokens
-    nib_matrix output;
-} nib_attention_weights;
-
-// Norms are f32 [width]. A post-norm is empty in most families.
+// Of the weights, only those of its own kind are filled in. Norms are f32 [width].
 typedef struct nib_mixer {
     nib_mixer_settings settings;
-    nib_span norm, post_norm;
-    nib_attention_weights attention;
+    nib_span norm;
+    nib_qkv qkv;
+    nib_span long_rope; // takes the place of qkv.rope in a context of more than nib_model.short_context tokens
+    nib_recurrent_weights recurrent;
+    nib_matrix output;
+    nib_addition addition;
 } nib_mixer;
-
-typedef struct nib_dense_weights {
-    nib_matrix gate, up; // joined in `gate` if they are of one type
-    nib_matrix down;
-} nib_dense_weights;
 
 typedef struct nib_feed_forward {
     nib_feed_forward_settings settings;
-    nib_span norm, post_norm;
+    nib_span norm;
     nib_dense_weights dense;
+    nib_mixture mixture;
+    nib_addition addition;
 } nib_feed_forward;
+
+// The block that adds a layer's own embedding, in a model that has those.
+typedef struct nib_per_layer_block {
+    nib_matrix gate, output;
+    nib_addition addition;
+} nib_per_layer_block;
 
 typedef struct nib_layer {
     nib_mixer mixer;
     nib_feed_forward feed_forward;
+    nib_per_layer_block per_layer;
 } nib_layer;
 
 struct nib_model {
     nib_gpu *gpu;
     nib_model_info info;
-    float norm_epsilon, embedding_gain;
+    float norm_epsilon, embedding_gain, logit_divisor, logit_cap;
     uint32_t short_context;       // UINT32_MAX unless the model has longrope
     nib_matrix embedding, output; // `output` has no rows if it is the embedding
     nib_span output_norm;
+    nib_per_layer_source per_layer; // its width is 0 in most families
     nib_layer *layers;
-    nib_layer_keeps *keeps; // for each layer
+    nib_layer_keeps *keeps;  // for each layer
+    uint32_t keeping_layers; // those after this many keep nothing
 
     // What closing it frees.
     nib_buffers buffers;

@@ -6,13 +6,24 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "base/codebooks.h"
 #include "base/error.h"
 #include "model/quant.h"
 
 enum { ALTERNATING_ROWS = 4 };
 
+// The first expert's, if each has one.
 static const nib_tensor *part_of(const nib_placer *p, nib_joined j, uint32_t part) {
     return nib_checkpoint_weight(p->checkpoint, j.roles[part], j.layer);
+}
+
+static nib_joined without_absent(const nib_placer *p, nib_joined j) {
+    uint32_t count = 0;
+    for (uint32_t part = 0; part < j.count; part++)
+        if (part_of(p, j, part))
+            j.roles[count++] = j.roles[part];
+    j.count = count;
+    return j;
 }
 
 void *nib_place_words(nib_placer *p, uint32_t count, nib_span *span) {
@@ -22,12 +33,40 @@ void *nib_place_words(nib_placer *p, uint32_t count, nib_span *span) {
     return p->uploads->vector_image ? p->uploads->vector_image + offset : NULL;
 }
 
-nib_status nib_place_norms(nib_placer *p, nib_joined norms, nib_span *span, nib_error *err) {
-    const nib_tensor *first = part_of(p, norms, 0);
-    float *values = first ? nib_place_words(p, norms.count * first->rows, span) : NULL;
-    for (uint32_t part = 0; values && part < norms.count; part++, values += first->rows)
-        NIB_TRY(nib_tensor_read(part_of(p, norms, part), 0, first->rows, NIB_LAYOUT_F32, values, err));
+static nib_status read_turned(const nib_tensor *tensor, float *values, nib_error *err) {
+    float *stored = NIB_NEW(float, (uint64_t)tensor->rows * tensor->cols);
+    if (!stored)
+        return nib_out_of_memory(err);
+    nib_status status = nib_tensor_read(tensor, 0, tensor->rows, NIB_LAYOUT_F32, stored, err);
+    for (size_t i = 0; i < (size_t)tensor->rows * tensor->cols; i++)
+        values[i % tensor->cols * tensor->rows + i / tensor->cols] = stored[i];
+    free(stored);
+    return status;
+}
+
+nib_status nib_place_vectors(nib_placer *p, nib_joined vectors, nib_span *span, nib_error *err) {
+    uint32_t count = 0;
+    vectors = without_absent(p, vectors);
+    for (uint32_t part = 0; part < vectors.count; part++)
+        count += part_of(p, vectors, part)->rows * part_of(p, vectors, part)->cols;
+    float *values = count ? nib_place_words(p, NIB_ROUND_UP(count, 4), span) : NULL;
+    for (uint32_t part = 0; values && part < vectors.count; part++) {
+        const nib_tensor *tensor = part_of(p, vectors, part);
+        NIB_TRY(read_turned(tensor, values, err));
+        values += (size_t)tensor->rows * tensor->cols;
+    }
     return NIB_OK;
+}
+
+static nib_span place_codebook(nib_placer *p, nib_layout layout) {
+    const nib_codebook *codebook = nib_codebook_of(layout);
+    if (!codebook)
+        return (nib_span){0};
+    nib_span *span = &p->codebooks[layout - NIB_LAYOUT_IQ3_S];
+    uint8_t *bytes = span->size ? NULL : nib_place_words(p, codebook->count * codebook->size / 4, span);
+    for (uint32_t i = 0; bytes && i < codebook->count * codebook->size; i++)
+        bytes[i] = nib_codebook_value(codebook, i / codebook->size, i % codebook->size);
+    return *span;
 }
 
 static bool is_same_order(const nib_tensor *a, const nib_tensor *b) {
@@ -61,11 +100,14 @@ bool nib_are_alike(const nib_placer *p, nib_role first, nib_role second, uint32_
 
 // The rows of one tensor stand in runs, between which are the other tensor's if they alternate.
 static nib_status read_bias(const nib_tensor *bias, nib_joined j, uint32_t run, float *values, nib_error *err) {
-    uint32_t count = j.row_order ? 1 : run;
-    for (uint32_t row = 0; row < bias->rows; row += count)
-        NIB_TRY(nib_tensor_read(bias, j.row_order ? j.row_order[row] : row, count, NIB_LAYOUT_F32,
-                                values + (size_t)row / run * run + row, err));
-    return NIB_OK;
+    float *stored = NIB_NEW(float, bias->rows);
+    if (!stored)
+        return nib_out_of_memory(err);
+    nib_status status = nib_tensor_read(bias, 0, bias->rows, NIB_LAYOUT_F32, stored, err);
+    for (uint32_t row = 0; row < bias->rows; row++)
+        values[(size_t)row / run * run + row] = stored[j.row_order ? j.row_order[row] : row];
+    free(stored);
+    return status;
 }
 
 // A tensor without a bias has zeros, if one that it is joined with has a bias.
@@ -73,12 +115,13 @@ static nib_status place_bias(nib_placer *p, nib_joined j, nib_matrix *matrix, ni
     bool has_any = false;
     for (uint32_t part = 0; part < j.count; part++)
         has_any |= nib_checkpoint_bias(p->checkpoint, j.roles[part], j.layer) != NULL;
-    float *values = has_any ? nib_place_words(p, matrix->rows, &matrix->bias) : NULL;
+    float *values = has_any ? nib_place_words(p, nib_result_stride(matrix), &matrix->bias) : NULL;
+    uint32_t experts = NIB_MAX(matrix->experts, 1);
     for (uint32_t part = 0; values && part < j.count; part++) {
         const nib_tensor *bias = nib_checkpoint_bias(p->checkpoint, j.roles[part], j.layer);
         uint32_t run = j.alternates ? ALTERNATING_ROWS : part_of(p, j, part)->rows;
-        if (bias)
-            NIB_TRY(read_bias(bias, j, run, values, err));
+        for (uint32_t expert = 0; bias && expert < experts; expert++)
+            NIB_TRY(read_bias(&bias[expert], j, run, values + (size_t)expert * (matrix->rows / experts), err));
         values += run;
     }
     return NIB_OK;
@@ -106,18 +149,32 @@ static nib_upload alternating_upload(const nib_tensor *tensor, uint32_t part, co
     };
 }
 
-static nib_status list_uploads(nib_placer *p, nib_joined j, const nib_segment *segment, nib_error *err) {
+static nib_status list_uploads(nib_placer *p, nib_joined j, uint32_t expert, const nib_segment *segment,
+                               nib_error *err) {
     nib_uploads *uploads = p->uploads;
     for (uint32_t part = 0, start = 0; part < j.count; start += part_of(p, j, part++)->rows) {
-        const nib_tensor *tensor = part_of(p, j, part);
+        const nib_tensor *tensor = part_of(p, j, part) + expert;
         nib_upload upload =
             j.alternates ? alternating_upload(tensor, part, segment) : stacked_upload(tensor, start, segment);
         upload.job.format = segment->format;
+        upload.job.factor = tensor->factor;
         upload.job.order = segment->order.sources;
         upload.job.row_places = j.row_places;
         if (!NIB_RESERVE(uploads->items, uploads->capacity, uploads->count + 1))
             return nib_out_of_memory(err);
         uploads->items[uploads->count++] = upload;
+    }
+    return NIB_OK;
+}
+
+// Each expert's rows are uploaded as if they were a segment of their own.
+static nib_status list_expert_uploads(nib_placer *p, nib_joined j, uint32_t rows, const nib_segment *segment,
+                                      nib_error *err) {
+    uint64_t bytes = (uint64_t)rows * segment->format.row_bytes;
+    for (uint32_t i = 0; i < segment->rows / rows; i++) {
+        nib_segment own = {
+            .format = segment->format, .span = nib_subspan(segment->span, i * bytes, bytes), .rows = rows};
+        NIB_TRY(list_uploads(p, j, segment->first_row / rows + i, &own, err));
     }
     return NIB_OK;
 }
@@ -152,7 +209,13 @@ static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint3
     uint64_t capacity;
     NIB_TRY(format_of(p, j.roles[part], j.layer, &segment.format, err));
     NIB_TRY(nib_segment_capacity(p, j.roles[part], j.layer, &capacity, err));
-    for (matrix->rows += rows; segment.first_row < matrix->rows; segment.first_row += segment.rows) {
+    segment.codebook = place_codebook(p, segment.format.layout);
+    if (matrix->experts && capacity < rows)
+        return nib_fail(err, NIB_UNSUPPORTED, "one expert of %s does not fit this GPU's largest binding",
+                        part_of(p, j, part)->name);
+    capacity -= matrix->experts ? capacity % rows : 0;
+    for (matrix->rows += rows * NIB_MAX(matrix->experts, 1); segment.first_row < matrix->rows;
+         segment.first_row += segment.rows) {
         segment.rows = (uint32_t)NIB_MIN(capacity, matrix->rows - segment.first_row);
         nib_segment *segments = realloc(matrix->segments, (matrix->segment_count + 1) * sizeof *segments);
         if (!segments)
@@ -161,17 +224,23 @@ static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint3
         NIB_TRY(
             nib_buffers_add(&p->model->buffers, (uint64_t)segment.rows * segment.format.row_bytes, &segment.span, err));
         segments[matrix->segment_count++] = segment;
-        NIB_TRY(list_uploads(p, j, &segment, err));
+        NIB_TRY(matrix->experts ? list_expert_uploads(p, j, rows, &segment, err)
+                                : list_uploads(p, j, 0, &segment, err));
     }
     return NIB_OK;
 }
 
 nib_status nib_place_matrix(nib_placer *p, nib_joined parts, nib_matrix *matrix, nib_error *err) {
     nib_model *model = p->model;
+    parts = without_absent(p, parts);
+    if (parts.count == 0)
+        return NIB_OK;
     if (!nib_reserve((void *)&model->matrices, &model->matrix_capacity, model->matrix_count + 1, sizeof(nib_matrix *)))
         return nib_out_of_memory(err);
     model->matrices[model->matrix_count++] = matrix;
-    *matrix = (nib_matrix){.cols = part_of(p, parts, 0)->cols};
+    *matrix = (nib_matrix){
+        .cols = part_of(p, parts, 0)->cols,
+        .experts = nib_role_shape_of(nib_checkpoint_settings(p->checkpoint), parts.roles[0], parts.layer).experts};
     for (uint32_t part = 0; part < parts.count;) {
         uint32_t first = part, rows = 0;
         for (; part < parts.count && nib_are_alike(p, parts.roles[first], parts.roles[part], parts.layer); part++)

@@ -13,13 +13,14 @@ typedef struct nib_placer {
     nib_quant quant;
     nib_uploads *uploads;
     uint64_t vector_bytes;
-    const nib_tensor *ordered; // the last matrix that had an order of columns
-    nib_column_order order;    // and that order
+    const nib_tensor *ordered;                                   // the last matrix that had an order of columns
+    nib_column_order order;                                      // and that order
+    nib_span codebooks[NIB_LAYOUT_IQ1_M + 1 - NIB_LAYOUT_IQ3_S]; // those that have a place already
 } nib_placer;
 
-enum { NIB_MAX_JOINED = 3 };
+enum { NIB_MAX_JOINED = 4 };
 
-// Tensors of one layer that become one matrix or vector.
+// Tensors of one layer that become one matrix or vector. Those that the layer lacks are left out.
 typedef struct nib_joined {
     uint32_t layer, count;
     nib_role roles[NIB_MAX_JOINED];
@@ -36,8 +37,9 @@ static inline nib_joined nib_alone(nib_role role, uint32_t layer) {
 // Returns where to write its words, or NULL in a dry run.
 void *nib_place_words(nib_placer *placer, uint32_t count, nib_span *span);
 
-// As f32. The span stays empty if the layer lacks them.
-nib_status nib_place_norms(nib_placer *placer, nib_joined norms, nib_span *span, nib_error *err);
+// As f32, one after another. A convolution's weights are turned, to [taps][channels]. The span stays empty if the layer
+// has none of them.
+nib_status nib_place_vectors(nib_placer *placer, nib_joined vectors, nib_span *span, nib_error *err);
 
 // With its bias, if it has one. `matrix` has to be part of the model, which frees its segments.
 nib_status nib_place_matrix(nib_placer *p, nib_joined parts, nib_matrix *matrix, nib_error *err);

@@ -16,8 +16,9 @@ nib_status nib_open_with_quant(const char *path, const nib_model_options *option
 }
 
 nib_layout nib_quant_layout(nib_quant quant, nib_role role, const nib_tensor *matrix) {
-    if (!nib_layout_is_float(matrix->layout) || quant == NIB_QUANT_NONE || matrix->cols % 32 != 0)
+    nib_role_kind kind = nib_role_kind_of(role);
+    if (!nib_layout_is_float(matrix->layout) || quant == NIB_QUANT_NONE || kind == NIB_KIND_FINE_MATRIX ||
+        matrix->cols % 32 != 0)
         return matrix->layout;
-    return quant == NIB_QUANT_Q8 || role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT ? NIB_LAYOUT_Q8_0
-                                                                                          : NIB_LAYOUT_Q4_0;
+    return quant == NIB_QUANT_Q8 || kind == NIB_KIND_TOKEN_MATRIX ? NIB_LAYOUT_Q8_0 : NIB_LAYOUT_Q4_0;
 }

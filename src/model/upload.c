@@ -84,7 +84,8 @@ static uint64_t cut_piece(const nib_upload *upload, nib_rows rows, uint64_t offs
     p->upload.first_row = p->stored.first;
     if (nib_layout_is_grouped(job->format.layout)) {
         p->stored = nib_tensor_cover(upload->tensor, p->stored, &job->skipped_rows);
-        job->rope_head = upload->tensor->rope_head;
+        job->rope_head = upload->tensor->rope.head;
+        job->rope_size = upload->tensor->rope.turned;
     }
     job->rows = rows.count;
     job->source_rows = p->stored.count;

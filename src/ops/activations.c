@@ -45,9 +45,10 @@ nib_activations nib_new_activations(nib_step *step, nib_reader reader, nib_activ
 // What stage.comp is to do before it writes the activations.
 typedef struct conversion {
     nib_span source; // f32 [rows][cols]
-    uint32_t cols;
+    uint32_t rows, cols;
     bool picks_outputs;
-    nib_span added, added_norm; // unless they are empty, source += norm(added)
+    nib_span added; // if the addition has a norm
+    nib_addition addition;
 } conversion;
 
 // A workgroup takes a row, and a thread four values at a time. With few rows the workgroups are large, to keep the GPU
@@ -61,9 +62,9 @@ static uint32_t count_threads(const nib_plan *plan, uint32_t rows, uint32_t cols
 }
 
 static nib_activations convert(nib_step *step, conversion job, nib_reader reader) {
-    uint32_t rows = job.picks_outputs ? step->shape.outputs : step->shape.rows;
+    uint32_t rows = job.rows;
     nib_activations result = nib_new_activations(step, reader, fastest_format(step, reader, rows), rows);
-    bool adds = job.added_norm.size != 0;
+    bool adds = job.addition.norm.size != 0;
     if (!reader.matrix && !adds)
         return result;
     if (!job.picks_outputs)
@@ -76,13 +77,13 @@ static nib_activations convert(nib_step *step, conversion job, nib_reader reader
                       .picks = job.picks_outputs,
                       .gathers = result.order.size != 0,
                       .adds = adds},
-        .params = {.cols = job.cols, .epsilon = step->norm_epsilon},
+        .params = {.cols = job.cols, .epsilon = step->norm_epsilon, .scale = job.addition.scale},
         .bindings = {.source = job.source,
                      .norm_weights = reader.norm,
                      .outputs = step->memory->outputs,
                      .added = job.added,
                      .emitted = written,
-                     .added_weights = job.added_norm,
+                     .added_weights = job.addition.norm,
                      .total = adds ? job.source : written,
                      .order = result.order},
     };
@@ -95,17 +96,36 @@ static nib_activations convert(nib_step *step, conversion job, nib_reader reader
     return result;
 }
 
-nib_activations nib_convert_rows(nib_step *step, nib_span source, nib_reader reader) {
-    return convert(step, (conversion){.source = source, .cols = reader.matrix ? reader.matrix->cols : 0}, reader);
+nib_activations nib_convert_rows(nib_step *step, nib_span source, uint32_t rows, nib_reader reader) {
+    return convert(step, (conversion){.source = source, .rows = rows, .cols = reader.matrix ? reader.matrix->cols : 0},
+                   reader);
 }
 
-nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_span norm, nib_reader reader) {
-    conversion job = {.source = step->memory->residual, .cols = cols, .added = added, .added_norm = norm};
+// NIB_ACT_F16 needs the largest value of a whole row, which such shaders do not see.
+nib_emission nib_begin_emission(nib_step *step, nib_reader reader) {
+    nib_activation_format format = nib_format_to_emit(step, reader, step->shape.rows);
+    nib_span plain = nib_step_take_rows(step, reader.matrix->cols);
+    if (format == NIB_ACT_NONE || format == NIB_ACT_F16)
+        return (nib_emission){.span = plain};
+    nib_activations emitted = nib_new_activations(step, reader, format, step->shape.rows);
+    return (nib_emission){
+        .format = format, .span = emitted.span, .places = reader.matrix->segments[0].order.places, .emitted = emitted};
+}
+
+nib_activations nib_end_emission(nib_step *step, nib_emission emission, nib_reader reader) {
+    return emission.format ? emission.emitted : nib_convert_rows(step, emission.span, step->shape.rows, reader);
+}
+
+nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_addition addition,
+                                    nib_reader reader) {
+    conversion job = {
+        .source = step->rows.residual, .rows = step->shape.rows, .cols = cols, .added = added, .addition = addition};
     return convert(step, job, reader);
 }
 
 nib_activations nib_op_pick_outputs(nib_step *step, nib_reader reader) {
-    conversion job = {.source = step->memory->residual, .cols = reader.matrix->cols, .picks_outputs = true};
+    conversion job = {
+        .source = step->rows.residual, .rows = step->shape.outputs, .cols = reader.matrix->cols, .picks_outputs = true};
     return convert(step, job, reader);
 }
 
@@ -116,5 +136,5 @@ nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segm
         return input;
     nib_matrix alone = {.segments = &segment, .segment_count = 1, .rows = segment.rows, .cols = segment.format.cols};
     nib_reader reader = {.matrix = &alone, .norm = input.norm};
-    return convert(step, (conversion){.source = input.source, .cols = alone.cols}, reader);
+    return convert(step, (conversion){.source = input.source, .rows = input.rows, .cols = alone.cols}, reader);
 }

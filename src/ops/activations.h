@@ -32,11 +32,31 @@ nib_activation_format nib_format_to_emit(const nib_step *step, nib_reader reader
 // Takes scratch for activations that the caller's dispatches will write.
 nib_activations nib_new_activations(nib_step *step, nib_reader reader, nib_activation_format format, uint32_t rows);
 
-// Makes activations of the step's rows, which are f32 in `source`.
-nib_activations nib_convert_rows(nib_step *step, nib_span source, nib_reader reader);
+// Makes activations of `rows` rows, which are f32 in `source`.
+nib_activations nib_convert_rows(nib_step *step, nib_span source, uint32_t rows, nib_reader reader);
 
-// The same for the residual, after residual += norm(added), where `added` is f32 [rows][cols].
-nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_span norm, nib_reader reader);
+// Where a shader writes the step's rows: as activations in blocks, if it can, and otherwise as plain f32.
+typedef struct nib_emission {
+    nib_activation_format format; // NIB_ACT_NONE for plain f32
+    nib_span span;
+    nib_span places; // of the columns, or empty
+    nib_activations emitted;
+} nib_emission;
+
+// Plan the shader between these two. The reader has no norm.
+nib_emission nib_begin_emission(nib_step *step, nib_reader reader);
+nib_activations nib_end_emission(nib_step *step, nib_emission emission, nib_reader reader);
+
+// How a block's result joins the residual stream: residual = scale * (residual + gain * norm(result)).
+typedef struct nib_addition {
+    nib_span norm; // its weights, or empty for no norm
+    float gain;    // 1 if there is a norm
+    float scale;   // 1 if there is none
+} nib_addition;
+
+// Adds f32 [rows][cols] to the residual, through a norm, and returns the residual.
+nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_addition addition,
+                                    nib_reader reader);
 
 // The residual of those rows that are the step's outputs.
 nib_activations nib_op_pick_outputs(nib_step *step, nib_reader reader);

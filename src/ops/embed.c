@@ -5,7 +5,7 @@
 
 enum { VALUES_A_THREAD = 8 };
 
-nib_activations nib_op_embed(nib_step *step, const nib_matrix *embedding, float gain, nib_reader next) {
+void nib_op_embed(nib_step *step, const nib_matrix *embedding, float gain, nib_span result) {
     const nib_step_memory *memory = step->memory;
     uint32_t threads = nib_plan_threads(step->plan, embedding->cols / VALUES_A_THREAD);
     for (const nib_segment *s = embedding->segments; s < embedding->segments + embedding->segment_count; s++) {
@@ -17,14 +17,14 @@ nib_activations nib_op_embed(nib_step *step, const nib_matrix *embedding, float 
                        .page_stride = memory->page_stride,
                        .gain = gain},
             .bindings = {.weight = s->span,
-                         .rows = memory->rows,
+                         .rows = step->rows.table,
                          .history = memory->history,
                          .pages = memory->pages,
                          .window_pages = memory->window_pages,
-                         .residual = memory->residual},
+                         .result = result,
+                         .codebook = s->codebook},
         };
         nib_plan_call(step->plan,
                       &(nib_call){NIB_SHADER(embed, &args), .threads = threads, .groups = step->shape.rows});
     }
-    return nib_convert_rows(step, memory->residual, next);
 }

@@ -1,5 +1,5 @@
 // embed: each row's token to its line of the embedding, and the row's entries in the history and the page tables.
-// Layout  layouts.glsl for some rows of the embedding; the residual is f32 [rows][cols].
+// Layout  layouts.glsl for some rows of the embedding; the result is f32 [rows][cols].
 // Work    A workgroup takes a row, if its token is among those; a thread takes 8 values at a time.
 // Sync    None.
 #version 460
@@ -10,11 +10,12 @@ BUFFER(BINDING_ROWS, readonly, nib_step_row, rows);
 BUFFER(BINDING_HISTORY, , uint, history);
 BUFFER(BINDING_PAGES, writeonly, uint, pages);
 BUFFER(BINDING_WINDOW_PAGES, writeonly, uint, window_pages);
-BUFFER(BINDING_RESIDUAL, writeonly, vec4, residual);
+BUFFER(BINDING_RESULT, writeonly, vec4, result);
 
 void main() {
     if (GROUP >= p.groups)
         return;
+    start_weights();
     nib_step_row row = rows.v[GROUP];
     uint history_at = row.sequence * p.history_stride + row.position;
     uint token = row.token == NIB_SAMPLED_TOKEN ? history.v[history_at] : row.token;
@@ -34,6 +35,6 @@ void main() {
         mat2x4 codes = block_values(b, i % 4);
         UNROLLED(h, 2)
             if (8 * i + 4 * h < COLS)
-                residual.v[GROUP * COLS / 4 + 2 * i + h] = (codes[h] * scales.x + scales.y) * p.gain;
+                result.v[GROUP * COLS / 4 + 2 * i + h] = (codes[h] * scales.x + scales.y) * p.gain;
     }
 }

@@ -1,5 +1,5 @@
 // embed: each row's token to its line of the embedding, and the row's entries in the history and the page tables.
-// Layout  layouts.wgsl for some rows of the embedding; the residual is f32 [rows][cols].
+// Layout  layouts.wgsl for some rows of the embedding; the result is f32 [rows][cols].
 // Work    A workgroup takes a row, if its token is among those; a thread takes 8 values at a time.
 // Sync    None.
 #include "gpu/common.wgsl"
@@ -9,9 +9,10 @@
 #write BINDING_HISTORY history: array<u32>
 #write BINDING_PAGES pages: array<u32>
 #write BINDING_WINDOW_PAGES window_pages: array<u32>
-#write BINDING_RESIDUAL residual: array<vec4f>
+#write BINDING_RESULT result: array<vec4f>
 
 fn run(group: u32) {
+    start_weights();
     let row = rows[group];
     let history_at = row.sequence * p.history_stride + row.position;
     var token = row.token;
@@ -36,7 +37,7 @@ fn run(group: u32) {
         let codes = block_values(b, i % 4);
         #for h 2
             if 8 * i + 4 * h < COLS {
-                residual[group * COLS / 4 + 2 * i + h] = (codes[h] * scales.x + scales.y) * p.gain;
+                result[group * COLS / 4 + 2 * i + h] = (codes[h] * scales.x + scales.y) * p.gain;
             }
         #end
     }

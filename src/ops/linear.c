@@ -2,11 +2,11 @@
 
 #include "kernels/product/matrices.h"
 
-static void plan_segment(nib_step *step, const nib_segment *segment, nib_activations input, nib_product product) {
+void nib_plan_segment(nib_step *step, const nib_segment *segment, nib_activations input, nib_product product) {
     product.format = &segment->format;
     product.weight.span = segment->span;
-    product.first_row = segment->first_row;
-    product.rows = segment->rows;
+    product.codebook = segment->codebook;
+    product.epsilon = step->norm_epsilon;
     product.x.span = input.span;
     product.input = input.format;
     product.norm_pending = input.is_norm_pending;
@@ -17,9 +17,8 @@ nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activ
                              nib_reader next) {
     nib_activations emitted = {0};
     product.tokens = input.rows;
-    product.alpha = 1;
+    product.alpha = product.alpha != 0 ? product.alpha : 1;
     product.bias = matrix->bias;
-    product.epsilon = step->norm_epsilon;
     if (next.matrix && nib_is_matvec(step->plan, input.rows))
         product.emit = nib_format_to_emit(step, next, input.rows);
     if (product.emit) {
@@ -36,44 +35,50 @@ nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activ
         input = nib_in_order_for(step, input, matrix->segments[i]);
         // Segments write different rows, so none needs a barrier after another. But the validation layer sees only
         // whole bindings, and would object to those products that also read y.
-        product.concurrent = i > 0 && step->plan->count == dispatches && product.output == NIB_Y_QKV;
-        plan_segment(step, &matrix->segments[i], input, product);
+        product.concurrent =
+            i > 0 && step->plan->count == dispatches && (product.output == NIB_Y_QKV || product.output == NIB_Y_F32);
+        product.first_row = matrix->segments[i].first_row;
+        product.rows = matrix->segments[i].rows;
+        nib_plan_segment(step, &matrix->segments[i], input, product);
     }
-    return product.emit ? emitted : nib_convert_rows(step, product.y.span, next);
-}
-
-static void multiply_into(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_span y) {
-    nib_product product = {.output = NIB_Y_F32, .y.span = y, .y_stride = matrix->rows};
-    nib_multiply(step, matrix, input, product, (nib_reader){0});
+    return product.emit ? emitted : nib_convert_rows(step, product.y.span, input.rows, next);
 }
 
 nib_span nib_op_linear(nib_step *step, const nib_matrix *matrix, nib_activations input) {
-    nib_span y = nib_step_take_rows(step, matrix->rows);
-    multiply_into(step, matrix, input, y);
-    return y;
+    uint32_t stride = nib_result_stride(matrix);
+    nib_product product = {.output = NIB_Y_F32, .y.span = nib_step_take_rows(step, stride), .y_stride = stride};
+    nib_multiply(step, matrix, input, product, (nib_reader){0});
+    return product.y.span;
 }
 
-nib_activations nib_op_add_linear(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_span post_norm,
-                                  nib_reader next) {
-    if (post_norm.size)
-        return nib_add_normed_rows(step, nib_op_linear(step, matrix, input), matrix->rows, post_norm, next);
-    nib_product product = {.output = NIB_Y_ADD, .y.span = step->memory->residual, .y_stride = matrix->rows};
+nib_activations nib_op_add_linear(nib_step *step, const nib_matrix *matrix, nib_activations input,
+                                  nib_addition addition, nib_reader next) {
+    if (addition.norm.size)
+        return nib_add_normed_rows(step, nib_op_linear(step, matrix, input), matrix->rows, addition, next);
+    nib_product product = {
+        .output = NIB_Y_ADD, .y.span = step->rows.residual, .y_stride = matrix->rows, .alpha = addition.gain};
     return nib_multiply(step, matrix, input, product, next);
 }
 
-nib_activations nib_op_glu(nib_step *step, const nib_matrix *gate, const nib_matrix *up, nib_activation activation,
-                           nib_activations input, nib_reader next) {
-    bool is_joined = up->rows == 0;
-    uint32_t width = is_joined ? gate->rows / 2 : up->rows;
+nib_activations nib_op_glu(nib_step *step, const nib_dense_weights *weights, nib_activation activation,
+                           nib_activations input) {
+    bool is_joined = weights->up.rows == 0;
+    uint32_t width = weights->down.cols;
     nib_product product = {
         .output = is_joined ? NIB_Y_GLU : NIB_Y_GATED,
-        .y.span = is_joined ? nib_step_take_rows(step, width) : nib_op_linear(step, gate, input),
+        .y.span = is_joined ? nib_step_take_rows(step, width) : nib_op_linear(step, &weights->gate, input),
         .y_stride = width,
-        .is_gelu = activation == NIB_ACTIVATION_GELU_TANH,
+        .activation = activation,
     };
-    return nib_multiply(step, is_joined ? gate : up, input, product, next);
+    return nib_multiply(step, is_joined ? &weights->gate : &weights->up, input, product,
+                        (nib_reader){.matrix = &weights->down});
 }
 
-void nib_op_logits(nib_step *step, const nib_matrix *output, nib_activations input) {
-    multiply_into(step, output, input, step->memory->logits);
+void nib_op_logits(nib_step *step, const nib_matrix *output, nib_activations input, float divisor, float cap) {
+    nib_product product = {.output = NIB_Y_F32,
+                           .y.span = step->memory->logits,
+                           .y_stride = output->rows,
+                           .alpha = 1 / divisor,
+                           .cap = cap};
+    nib_multiply(step, output, input, product, (nib_reader){0});
 }

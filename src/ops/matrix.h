@@ -2,6 +2,7 @@
 #ifndef NIB_OPS_MATRIX_H
 #define NIB_OPS_MATRIX_H
 
+#include "base/arith.h"
 #include "kernels/product/weight.h"
 
 enum { NIB_SEGMENT_ROWS = 64 }; // a matrix is cut only at multiples of this, or where its type changes
@@ -17,6 +18,7 @@ typedef struct nib_column_order {
 typedef struct nib_segment {
     nib_weight_format format;
     nib_span span;
+    nib_span codebook; // as bytes, or empty
     uint32_t first_row, rows;
     nib_column_order order; // segments that read one input in the same order have the same spans
 } nib_segment;
@@ -25,7 +27,13 @@ typedef struct nib_matrix {
     nib_segment *segments;
     size_t segment_count;
     uint32_t rows, cols;
-    nib_span bias; // f32 [rows], or empty
+    uint32_t experts; // if not 0, it is their matrices one below the other, and a segment has whole ones
+    nib_span bias;    // f32 [rows], or empty
 } nib_matrix;
+
+// Of a product's result in plain f32, whose rows are padded to whole quads.
+static inline uint32_t nib_result_stride(const nib_matrix *matrix) {
+    return NIB_ROUND_UP(matrix->rows, 4);
+}
 
 #endif

@@ -12,7 +12,7 @@
 #include "gpu/buffers.h"
 #include "gpu/plan.h"
 
-enum { NIB_ARENA_BUFFERS = 12 };
+enum { NIB_ARENA_BUFFERS = 16 };
 
 typedef struct nib_arenas {
     nib_span buffers[2][NIB_ARENA_BUFFERS]; // those that are not needed are empty

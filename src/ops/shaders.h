@@ -5,7 +5,7 @@
 #include "kernels/product/shaders.h"
 #include "ops/sample/shaders.h"
 
-extern const nib_shader nib_shader_embed, nib_shader_stage;
+extern const nib_shader nib_shader_embed, nib_shader_stage, nib_shader_per_layer, nib_shader_pick;
 
 typedef struct nib_embed_args {
     nib_weight_constants constants;
@@ -17,7 +17,7 @@ typedef struct nib_embed_args {
     struct {
         nib_span weight;
         nib_span rows; // nib_step_row
-        nib_span history, pages, window_pages, residual;
+        nib_span history, pages, window_pages, result, codebook;
     } bindings;
 } nib_embed_args;
 
@@ -32,6 +32,7 @@ typedef struct nib_stage_args {
     struct {
         uint32_t cols;
         float epsilon;
+        float scale; // on the sum, if it adds
     } params;
     struct {
         nib_span source, norm_weights;
@@ -41,5 +42,27 @@ typedef struct nib_stage_args {
         nib_span order; // u32: for each emitted column, the source's
     } bindings;
 } nib_stage_args;
+
+typedef struct nib_per_layer_args {
+    struct {
+        uint32_t layers, width;
+        uint32_t layer_quads; // from one layer's part of the result to the next
+        float gain, epsilon;  // the gain is on the projection
+    } params;
+    struct {
+        nib_span projected, embedded, norm_weights, result;
+    } bindings;
+} nib_per_layer_args;
+
+typedef struct nib_pick_args {
+    struct {
+        uint32_t outputs, row_quads;
+        uint32_t source_part_quads, result_part_quads; // from one part to the next
+    } params;
+    struct {
+        nib_span outputs; // nib_step_output
+        nib_span source, result;
+    } bindings;
+} nib_pick_args;
 
 #endif

@@ -26,7 +26,7 @@ uint first, quads;
 float added_factor;
 
 vec4 own_value(uint i) {
-    return ADDS ? source.v[first + i] + added.v[first + i] * added_factor * added_weights.v[i] : source.v[first + i];
+    return ADDS ? (source.v[first + i] + added.v[first + i] * added_factor * added_weights.v[i]) * p.scale : source.v[first + i];
 }
 
 vec4 value_at(uint i) {

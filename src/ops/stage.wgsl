@@ -62,7 +62,7 @@ fn add_rows(quads: u32) {
     }
     let factor = norm_factor(squares);
     for (var i = thread; i < quads; i += THREADS) {
-        source[first + i] += added[first + i] * factor * added_weights[i];
+        source[first + i] = (source[first + i] + added[first + i] * factor * added_weights[i]) * p.scale;
     }
     storageBarrier();
 }

@@ -19,6 +19,11 @@ typedef struct nib_step_shape {
     bool only_enters; // the rows were found in the cache, and only go into the history and the page tables
 } nib_step_shape;
 
+// Whether each row is known to be of a sequence of its own.
+static inline bool nib_rows_are_runs(const nib_step_shape *shape) {
+    return shape->rows == 1 || (shape->sampling && shape->outputs == shape->rows);
+}
+
 // Where one layer keeps what it needs of earlier tokens. A span is empty if it keeps no such thing.
 typedef struct nib_layer_cache {
     nib_span keys_and_values; // f16 [page][KV head][keys, values][NIB_PAGE_TOKENS][head size]
@@ -26,25 +31,35 @@ typedef struct nib_layer_cache {
     nib_span states;          // [slot][the layer's state]; see the rows' `state_before` and `state_after`
 } nib_layer_cache;
 
+// What each of a step's rows carries from one layer to the next.
+typedef struct nib_row_memory {
+    nib_span table;    // nib_step_row [rows]
+    nib_span residual; // f32 [rows][width]
+    // f32 [layer][rows][per_layer_width], with each layer's part `layer_bytes` after the last; or empty
+    nib_span per_layer;
+    uint64_t layer_bytes;
+} nib_row_memory;
+
 // A context's working memory.
 typedef struct nib_step_memory {
-    nib_span tables;              // the next two, which the host fills for each step
+    nib_span tables;              // the outputs, and then the table of `all`, which the host fills for each step
     nib_span outputs;             // nib_step_output [max_outputs]
-    nib_span rows;                // nib_step_row [batch]
+    nib_row_memory all;           // for a whole batch
+    nib_row_memory picked;        // for the outputs alone, if the model's last layers keep nothing; or empty
     nib_span history;             // u32 [sequence][history_stride]: tokens, by position
     nib_span pages, window_pages; // u32 [sequence][page_stride]: the page tables
-    nib_span residual;            // f32 [batch][width]
     nib_span logits;              // f32 [max_outputs][vocabulary]
     nib_span results;             // u32 [max_outputs]: the sampled tokens
     nib_span logprobs;            // nib_logprob [max_outputs][NIB_LOGPROB_ENTRIES]: the sampled one, then the best
     nib_arenas scratch;
-    uint32_t max_outputs, history_stride, page_stride;
+    uint32_t sequences, max_outputs, history_stride, page_stride;
 } nib_step_memory;
 
 // A step while it is being planned.
 typedef struct nib_step {
     nib_plan *plan;
     const nib_step_memory *memory;
+    nib_row_memory rows; // one of the memory's two
     nib_step_shape shape;
     nib_scratch scratch;
     float norm_epsilon;

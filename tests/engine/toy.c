@@ -52,7 +52,7 @@ static uint64_t *key_at(const nib_layer_cache *cache, uint32_t page, uint32_t po
 
 // What embed.comp does.
 static void enter_rows(toy *t, uint32_t count) {
-    const nib_step_row *rows = nib_null_bytes(t->context->memory.rows);
+    const nib_step_row *rows = nib_null_bytes(t->context->memory.all.table);
     for (const nib_step_row *row = rows; row < rows + count; row++) {
         assert_true(row->position < t->context->memory.history_stride);
         if (row->token != NIB_SAMPLED_TOKEN)
@@ -114,7 +114,7 @@ static void run_recurrence(const toy *t, nib_span states, const nib_step_row *ro
 }
 
 static void run_layers(toy *t) {
-    const nib_step_row *rows = nib_null_bytes(t->context->memory.rows);
+    const nib_step_row *rows = nib_null_bytes(t->context->memory.all.table);
     uint32_t count = t->entered_rows;
     for (uint32_t i = 0; i < count; i++) {
         const nib_token *history = history_of(t, rows[i].sequence);

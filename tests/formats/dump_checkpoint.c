@@ -37,7 +37,7 @@ static nib_status copy_tensor(const nib_tensor *tensor, nib_layout layout, FILE 
 }
 
 static nib_status decode_rows(const nib_tensor *tensor, nib_rows rows, FILE *out, nib_error *err) {
-    uint32_t skipped, head = tensor->rope_head;
+    uint32_t skipped;
     nib_rows stored = nib_tensor_cover(tensor, rows, &skipped);
     nib_weight_shape shape = {0, tensor->layout, stored.count, tensor->cols, tensor->group_size, tensor->scale_type};
     nib_reference_weight weight = {&shape, .order = tensor->order};
@@ -51,9 +51,9 @@ static nib_status decode_rows(const nib_tensor *tensor, nib_rows rows, FILE *out
     }
     nib_status status = allocated ? nib_tensor_read_arrays(tensor, stored, weight.arrays, err) : nib_out_of_memory(err);
     for (uint32_t row = skipped; row < skipped + rows.count && !status; row++) {
-        nib_reference_decode(&weight, head ? row - row % head + row % 2 * (head / 2) + row % head / 2 : row, values);
+        nib_reference_decode(&weight, nib_unpaired_row(tensor->rope, row), values);
         for (uint32_t k = 0; k < shape.cols && out; k++)
-            fwrite(&(float){(float)values[k]}, sizeof(float), 1, out);
+            fwrite(&(float){(float)values[k] * tensor->factor}, sizeof(float), 1, out);
     }
     for (size_t i = 0; i < NIB_ARRAYS; i++)
         free(weight.arrays[i]);
@@ -103,7 +103,7 @@ static void dump_layer(const nib_settings *s, const nib_layer_settings *layer) {
     printf("\"head_norms\": %d, \"qkv_biases\": %d, \"output_bias\": %d, \"post_norms\": [%d, %d], ", a->has_head_norms,
            a->has_qkv_biases, a->has_output_bias, layer->mixer.has_post_norm, layer->feed_forward.has_post_norm);
     printf("\"ffn\": %u, \"gelu\": %d, \"ffn_biases\": %d}", dense->width,
-           dense->activation == NIB_ACTIVATION_GELU_TANH, dense->has_biases);
+           layer->feed_forward.activation == NIB_ACTIVATION_GELU_TANH, dense->has_biases);
 }
 
 static void dump_settings(const nib_settings *s) {

@@ -42,7 +42,7 @@ static void read_tensor(const nib_tensor *tensor) {
         return;
     }
     read_rows(tensor, rows, NIB_LAYOUT_F32);
-    if (!tensor->lacks_one)
+    if (tensor->change == NIB_AS_STORED)
         read_rows(tensor, rows, tensor->layout);
     if (nib_layout_is_float(tensor->layout) && tensor->cols % 32 == 0) {
         read_rows(tensor, rows, NIB_LAYOUT_Q4_0);

@@ -62,6 +62,8 @@ static size_t item_index(const nib_array *a, size_t rows, size_t n, size_t k) {
         return k * rows + n - n % 8 + awq_places[n % 8];
     case NIB_EIGHT_COLUMNS:
         return 8 * (k / 8 * rows + n) + k % 8;
+    case NIB_FOUR_COLUMNS:
+        return 4 * (k / 4 * rows + n) + k % 4;
     default:
         return n * a->columns + k;
     }
@@ -70,9 +72,56 @@ static size_t item_index(const nib_array *a, size_t rows, size_t n, size_t k) {
 // Counted from the middle of its range.
 static int integer_at(const uint8_t *array, size_t index, uint32_t bits, bool is_signed) {
     if (bits == 8)
-        return (int8_t)array[index];
+        return is_signed ? (int8_t)array[index] : array[index] - 128;
     int nibble = array[index / 2] >> index % 2 * 4 & 15;
     return (is_signed ? nibble ^ 8 : nibble) - 8;
+}
+
+// A float with a sign, so many bits of exponent and of mantissa, and no infinity.
+static double small_float(int bits, int exponent_bits, int mantissa_bits) {
+    int mantissa = bits % (1 << mantissa_bits), exponent = bits >> mantissa_bits & ((1 << exponent_bits) - 1);
+    int bias = (1 << (exponent_bits - 1)) - 1, whole = exponent ? mantissa + (1 << mantissa_bits) : mantissa;
+    double size = ldexp(whole, NIB_MAX(exponent, 1) - bias - mantissa_bits);
+    return bits >> (exponent_bits + mantissa_bits) ? -size : size;
+}
+
+static double code_at(const nib_layout_traits *traits, const uint8_t *array, size_t index, uint32_t bits) {
+    static const float nf4[] = {-1,
+                                -0.6961928009986877F,
+                                -0.5250730514526367F,
+                                -0.39491748809814453F,
+                                -0.28444138169288635F,
+                                -0.18477343022823334F,
+                                -0.09105003625154495F,
+                                0,
+                                0.07958029955625534F,
+                                0.16093020141124725F,
+                                0.24611230194568634F,
+                                0.33791524171829224F,
+                                0.44070982933044434F,
+                                0.5626170039176941F,
+                                0.7229568362236023F,
+                                1};
+    int code = integer_at(array, index, bits, traits->is_signed);
+    switch (traits->codes) {
+    case NIB_CODES_FP4:
+        return small_float(code + 8, 2, 1);
+    case NIB_CODES_FP8:
+        return small_float(code + 128, 4, 3);
+    case NIB_CODES_NF4:
+        return nf4[code + 8];
+    default:
+        return code;
+    }
+}
+
+static double scale_at(const nib_reference_weight *w, nib_scaling scaling, size_t index) {
+    const uint8_t *scales = w->arrays[NIB_SCALES];
+    if (scaling == NIB_SCALING_POWER)
+        return ldexp(1, scales[index] - 127);
+    if (scaling == NIB_SCALING_HALF_FP8)
+        return small_float(scales[index], 4, 3);
+    return nib_reference_element(w->shape->scale_type, scales, index);
 }
 
 static double zero_at(const nib_reference_weight *w, const nib_array *arrays, size_t row, size_t group) {
@@ -84,33 +133,35 @@ static double zero_at(const nib_reference_weight *w, const nib_array *arrays, si
     size_t index = item_index(&arrays[NIB_ZEROS], s->rows, row, group);
     if (arrays[NIB_ZEROS].bits > 8)
         return nib_reference_element(s->scale_type, zeros, index);
-    if (s->layout != NIB_LAYOUT_GPTQ_V1)
-        return integer_at(zeros, index, arrays[NIB_ZEROS].bits, false);
-    uint32_t word;
-    memcpy(&word, zeros + index / 8 * 4, sizeof word);
-    return (int)((word + 0x11111111) >> index % 8 * 4 & 15) - 8;
+    uint32_t bits = arrays[NIB_ZEROS].bits, word;
+    if (s->layout != NIB_LAYOUT_GPTQ_V1 && s->layout != NIB_LAYOUT_GPTQ_V1_8)
+        return integer_at(zeros, index, bits, bits == 8 && nib_layout_traits_of(s->layout)->is_signed);
+    // GPTQ took one from every item of a word at once.
+    memcpy(&word, zeros + index * bits / 32 * 4, sizeof word);
+    word += bits == 4 ? 0x11111111 : 0x01010101;
+    return integer_at((const uint8_t *)&word, index % (32 / bits), bits, false);
 }
 
 void nib_reference_decode(const nib_reference_weight *w, size_t row, double *values) {
     const nib_weight_shape *s = w->shape;
     const nib_layout_traits *traits = nib_layout_traits_of(s->layout);
-    uint32_t group_size = s->group_size ? s->group_size : 32;
+    uint32_t group_size = traits->group_size ? traits->group_size : s->group_size ? s->group_size : 32;
     nib_array arrays[NIB_ARRAYS];
     nib_arrays_of(s->layout, s->cols, group_size, s->scale_type, arrays);
-    size_t spacing = nib_scaling_is_paired(traits->scaling) && !arrays[NIB_ZEROS].arrangement ? 2 : 1;
-    double scale = 0, zero = 0;
+    bool is_paired = nib_scaling_is_paired(traits->scaling);
+    size_t spacing = is_paired && !arrays[NIB_ZEROS].arrangement ? 2 : 1;
+    double scale = 0, zero = 0, middle = 1 << (traits->code_bits - 1);
     for (size_t i = 0; i < s->cols; i++) {
         size_t k = w->order ? w->order[i] : i, group = i / group_size;
         if (i % group_size == 0) {
-            scale = nib_reference_element(s->scale_type, w->arrays[NIB_SCALES],
-                                          spacing * item_index(&arrays[NIB_SCALES], s->rows, row, group));
-            zero = traits->scaling == NIB_SCALING_PLAIN ? 0 : zero_at(w, arrays, row, group);
+            scale = scale_at(w, traits->scaling, spacing * item_index(&arrays[NIB_SCALES], s->rows, row, group));
+            zero = is_paired || arrays[NIB_ZEROS].arrangement ? zero_at(w, arrays, row, group) : 0;
         }
-        int code = integer_at(w->arrays[NIB_DATA], item_index(&arrays[NIB_DATA], s->rows, row, k),
-                              arrays[NIB_DATA].bits, traits->is_signed);
+        double code =
+            code_at(traits, w->arrays[NIB_DATA], item_index(&arrays[NIB_DATA], s->rows, row, k), arrays[NIB_DATA].bits);
         values[k] = traits->scaling == NIB_SCALING_MIDDLE       ? scale * code + zero
-                    : traits->scaling == NIB_SCALING_MINIMUM    ? scale * (code + 8) + zero
-                    : traits->scaling == NIB_SCALING_FLOAT_ZERO ? scale * (code + 8 - zero)
+                    : traits->scaling == NIB_SCALING_MINIMUM    ? scale * (code + middle) + zero
+                    : traits->scaling == NIB_SCALING_FLOAT_ZERO ? scale * (code + middle - zero)
                                                                 : scale * (code - zero);
     }
 }

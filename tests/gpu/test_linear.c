@@ -51,6 +51,21 @@ static void *random_array(uint64_t *seed, size_t count, nib_type type, float siz
     return array;
 }
 
+// An E4M3 with all seven low bits set is NaN, and most powers of two would overflow a sum.
+static void tame_small_floats(nib_layout layout, size_t array, uint8_t *data, size_t size) {
+    const nib_layout_traits *traits = nib_layout_traits_of(layout);
+    size_t scale_bytes = layout == NIB_LAYOUT_NVFP4 ? 4 : 1;
+    for (size_t i = 0; i < size; i++) {
+        bool is_scale = traits->block_bytes ? i % traits->block_bytes < scale_bytes : array == NIB_SCALES;
+        if (is_scale && traits->scaling == NIB_SCALING_POWER)
+            data[i] = (uint8_t)(120 + data[i] % 8);
+        else if (is_scale && traits->scaling == NIB_SCALING_HALF_FP8)
+            data[i] %= 127;
+        else if (traits->codes == NIB_CODES_FP8 && data[i] % 128 == 127)
+            data[i]--;
+    }
+}
+
 // Random bits, but for the f16 fields, which have to be finite.
 static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size, bool is_subnormal) {
     float scale = is_subnormal ? SUBNORMAL : 1.0F / 256, minimum = is_subnormal ? SUBNORMAL : 1.0F / 32;
@@ -60,6 +75,8 @@ static uint8_t *random_codes(uint64_t *seed, nib_layout layout, size_t size, boo
     size_t block = nib_layout_traits_of(layout)->block_bytes;
     static const uint8_t last_fields[] = {[NIB_LAYOUT_Q2_K] = 80, [NIB_LAYOUT_Q3_K] = 108, [NIB_LAYOUT_Q6_K] = 208};
     nib_scaling scaling = nib_layout_traits_of(layout)->scaling;
+    if (nib_layout_traits_of(layout)->codes == NIB_CODES_FP4)
+        return data;
     bool paired = scaling == NIB_SCALING_MINIMUM || scaling == NIB_SCALING_MINIMA || scaling == NIB_SCALING_HALF_MINIMA;
     for (size_t at = scaling >= NIB_SCALING_HALF_STEPS ? last_fields[layout] : 0; block && at < size; at += block) {
         uint16_t halves[2] = {nib_to_f16(random_normal(seed) * scale), nib_to_f16(random_normal(seed) * minimum)};
@@ -98,6 +115,8 @@ static weight prepare_random(harness *h, const linear_case *c, uint64_t *seed) {
                 random_array(seed, bytes / (type == NIB_TYPE_F32 ? 4 : 2), type, c->is_subnormal ? SUBNORMAL : 1);
         else
             w.arrays[i] = random_codes(seed, c->layout, bytes, c->is_subnormal);
+        if (format.arrays[i].bits <= 8)
+            tame_small_floats(c->layout, i, w.arrays[i], bytes);
         for (size_t k = 0; k < bytes && c->layout == NIB_LAYOUT_TORCHAO_UNPACKED && i == NIB_DATA; k++)
             w.arrays[i][k] = (uint8_t)(w.arrays[i][k] % 16 - 8);
         spans[i] = harness_upload(h, w.arrays[i], bytes);
@@ -220,6 +239,13 @@ static void other_libraries_layouts_match(void **state) {
     };
     for (size_t i = 0; i < NIB_COUNT(cases); i++)
         check(*state, cases[i]);
+}
+
+static void small_floats_and_bytes_match(void **state) {
+    for (nib_layout layout = NIB_LAYOUT_MXFP4; layout <= NIB_LAYOUT_GPTQ_V2_8; layout++) {
+        uint32_t group_size = layout < NIB_LAYOUT_NF4 ? 0 : 64;
+        check_paths(*state, (linear_case){layout, 37, 192, .group_size = group_size, F16});
+    }
 }
 
 static void preparing_adds_little(void **state) {
@@ -395,6 +421,8 @@ static void wrong_calls_are_refused(void **state) {
     uint64_t size;
     nib_weight_shape shape = {sizeof shape, NIB_LAYOUT_Q4_0, 4, 48};
     ASSERT_FAILS(nib_weight_size(&shape, &size, &err), NIB_BAD_ARGUMENT, "Q4_0 needs a multiple of 32");
+    shape = (nib_weight_shape){sizeof shape, NIB_LAYOUT_IQ3_S, 4, 256};
+    ASSERT_FAILS(nib_weight_size(&shape, &size, &err), NIB_UNSUPPORTED, "IQ3_S");
     shape = (nib_weight_shape){sizeof shape, NIB_LAYOUT_EXECUTORCH, 4, 48, 6};
     ASSERT_FAILS(nib_weight_size(&shape, &size, &err), NIB_BAD_ARGUMENT, "group_size is 6");
     shape.group_size = 32;
@@ -420,6 +448,7 @@ int main(void) {
         cmocka_unit_test(ggml_blocks_and_floats_match),
         cmocka_unit_test(other_ggml_blocks_match),
         cmocka_unit_test(other_libraries_layouts_match),
+        cmocka_unit_test(small_floats_and_bytes_match),
         cmocka_unit_test(preparing_adds_little),
         cmocka_unit_test(executorch_matches),
         cmocka_unit_test(w4a16_matches),

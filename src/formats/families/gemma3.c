@@ -15,7 +15,7 @@ const nib_family nib_gemma3_family = {
     .layer =
         {
             .mixer = {.has_post_norm = true, .attention.has_head_norms = true},
-            .feed_forward = {.has_post_norm = true, .dense.activation = NIB_ACTIVATION_GELU_TANH},
+            .feed_forward = {.has_post_norm = true, .activation = NIB_ACTIVATION_GELU_TANH},
         },
     .scales_embedding = true,
     .window_rule = NIB_WINDOW_BY_PATTERN,
@@ -37,9 +37,9 @@ const nib_family nib_gemma3_family = {
             .rope_local_base_freq = 1e4,
             .query_pre_attn_scalar = 256,
         },
-    .activation_key = "hidden_activation",
-    .obeys = {.attention_bias = true, .layer_types = true},
-    .refused_keys = {"final_logit_softcapping", "attn_logit_softcapping", "use_bidirectional_attention"},
+    .keys = {.activation = "hidden_activation"},
+    .obeys = {.attention_bias = true, .layer_types = true, .final_logit_softcapping = true},
+    .refused_keys = {"attn_logit_softcapping", "use_bidirectional_attention"},
     .gguf_has = {.sliding_window = true},
     .gguf_layers_scaled_by_width = 62, // the 27B model
 };

@@ -6,6 +6,7 @@ const nib_family nib_mistral_family = {
     .in_gguf_as = &nib_llama_family,
     .folder = {.architecture = "mistral", .rope_halves = true},
     .other_model_type = "ministral",
+    .vision_model_type = "mistral3", // whose text_config may name Ministral 3 instead
     .window_rule = NIB_WINDOW_IN_ALL_LAYERS,
     .defaults =
         {

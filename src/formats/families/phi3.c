@@ -1,4 +1,4 @@
-// Phi-3: Llama with Q, K and V stored as one tensor, and gate and up as another.
+// Phi-3 and Phi-4: Llama with Q, K and V stored as one tensor, and gate and up as another.
 #include "formats/families/family.h"
 
 const nib_family nib_phi3_family = {
@@ -6,7 +6,7 @@ const nib_family nib_phi3_family = {
     .gguf =
         {
             .architecture = "phi3",
-            .stacks =
+            .forms =
                 {
                     {.name = "attn_qkv", .count = 3, .roles = {NIB_ROLE_Q, NIB_ROLE_K, NIB_ROLE_V}},
                     {.name = "ffn_up", .count = 2, .roles = {NIB_ROLE_GATE, NIB_ROLE_UP}},
@@ -16,7 +16,7 @@ const nib_family nib_phi3_family = {
     .folder =
         {
             .architecture = "phi3",
-            .stacks =
+            .forms =
                 {
                     {.name = "self_attn.qkv_proj", .count = 3, .roles = {NIB_ROLE_Q, NIB_ROLE_K, NIB_ROLE_V}},
                     {.name = "mlp.gate_up_proj", .count = 2, .roles = {NIB_ROLE_GATE, NIB_ROLE_UP}},
@@ -34,6 +34,7 @@ const nib_family nib_phi3_family = {
             .max_position_embeddings = 4096,
             .rms_norm_eps = 1e-5,
             .rope_theta = 1e4,
+            .partial_rotary_factor = 1,
             .original_max_position_embeddings = 4096,
         },
     .gguf_has = {.sliding_window = true, .longrope = true},

@@ -301,6 +301,13 @@ const nib_gguf_value *nib_gguf_get(const nib_gguf *gguf, const char *key) {
     return bsearch((const void *)&key, gguf->values, gguf->value_count, sizeof *gguf->values, compare_names);
 }
 
+const char *nib_gguf_key_under(const nib_gguf *gguf, const char *prefix) {
+    for (size_t i = 0; i < gguf->value_count; i++)
+        if (strncmp(gguf->values[i].key, prefix, strlen(prefix)) == 0)
+            return gguf->values[i].key;
+    return NULL;
+}
+
 static bool is_lone(const nib_gguf_value *value) {
     return value && !value->is_array;
 }
@@ -374,6 +381,14 @@ size_t nib_gguf_count(const nib_gguf_value *array) {
 
 bool nib_gguf_integer_at(const nib_gguf_value *array, size_t index, int64_t *integer) {
     return index < nib_gguf_count(array) && integer_item(array, index, integer);
+}
+
+bool nib_gguf_bool_at(const nib_gguf_value *array, size_t index, bool *truth) {
+    int64_t integer;
+    if (index >= nib_gguf_count(array) || (array->type != BOOL && !integer_item(array, index, &integer)))
+        return false;
+    *truth = item_bits(array, index) != 0;
+    return true;
 }
 
 bool nib_gguf_number_at(const nib_gguf_value *array, size_t index, double *number) {

@@ -40,6 +40,9 @@ const nib_gguf_tensor *nib_gguf_tensors(const nib_gguf *gguf, size_t *count);
 // NULL if there is no such key.
 const nib_gguf_value *nib_gguf_get(const nib_gguf *gguf, const char *key);
 
+// The name of the first key that starts so, or NULL.
+const char *nib_gguf_key_under(const nib_gguf *gguf, const char *prefix);
+
 // An integer of any width, if it fits. A number is an integer or a float.
 bool nib_gguf_integer(const nib_gguf_value *value, int64_t *integer);
 bool nib_gguf_number(const nib_gguf_value *value, double *number);
@@ -52,6 +55,7 @@ bool nib_gguf_equals(const nib_gguf_value *value, const char *text);
 // The items of an array, each in constant time.
 size_t nib_gguf_count(const nib_gguf_value *array);
 bool nib_gguf_integer_at(const nib_gguf_value *array, size_t index, int64_t *integer);
+bool nib_gguf_bool_at(const nib_gguf_value *array, size_t index, bool *truth); // or an integer
 bool nib_gguf_number_at(const nib_gguf_value *array, size_t index, double *number);
 const char *nib_gguf_string_at(const nib_gguf_value *array, size_t index, size_t *length);
 

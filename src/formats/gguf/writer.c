@@ -42,13 +42,12 @@ typedef struct nib_gguf_entry {
     nib_tensor tensor;
     const float *values; // if set, these are the data, and not `tensor`
     nib_layout layout;
-    uint32_t rows, cols;
-    bool is_matrix;
+    nib_gguf_shape shape; // all zeros if it goes on with the tensor before
 } entry;
 
 void nib_gguf_writer_free(nib_gguf_writer *writer) {
     free(writer->header);
-    free(writer->tensors);
+    free(writer->entries);
 }
 
 void nib_gguf_put_bytes(nib_gguf_writer *writer, const void *bytes, size_t size) {
@@ -109,43 +108,50 @@ void nib_gguf_set_text(nib_gguf_writer *writer, const char *key, const char *tex
 
 static void add_entry(nib_gguf_writer *writer, const char *name, entry added) {
     snprintf(added.name, sizeof added.name, "%s", name);
-    writer->out_of_memory |= !NIB_RESERVE(writer->tensors, writer->tensor_capacity, writer->tensor_count + 1);
+    writer->out_of_memory |= !NIB_RESERVE(writer->entries, writer->entry_capacity, writer->entry_count + 1);
     if (!writer->out_of_memory)
-        writer->tensors[writer->tensor_count++] = added;
+        writer->entries[writer->entry_count++] = added;
 }
 
-void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, const nib_tensor *tensor, nib_layout layout,
-                         bool is_matrix) {
-    add_entry(
-        writer, name,
-        (entry){
-            .tensor = *tensor, .layout = layout, .rows = tensor->rows, .cols = tensor->cols, .is_matrix = is_matrix});
+void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, nib_gguf_shape shape, const nib_tensor *part,
+                         nib_layout layout) {
+    add_entry(writer, name, (entry){.tensor = *part, .layout = layout, .shape = shape});
+}
+
+void nib_gguf_add_part(nib_gguf_writer *writer, const nib_tensor *part, nib_layout layout) {
+    add_entry(writer, "", (entry){.tensor = *part, .layout = layout});
 }
 
 void nib_gguf_add_floats(nib_gguf_writer *writer, const char *name, const float *values, uint32_t count) {
-    add_entry(writer, name, (entry){.values = values, .layout = NIB_LAYOUT_F32, .rows = 1, .cols = count});
+    add_entry(writer, name,
+              (entry){.tensor = {.rows = 1, .cols = count},
+                      .values = values,
+                      .layout = NIB_LAYOUT_F32,
+                      .shape = {.rank = 1, .dims = {count}}});
 }
 
 static size_t row_size(const entry *e) {
     const nib_layout_traits *traits = nib_layout_traits_of(e->layout);
-    return (size_t)(e->cols / traits->block_values) * traits->block_bytes;
+    return (size_t)(e->tensor.cols / traits->block_values) * traits->block_bytes;
 }
 
 // Returns the size of the data.
 static uint64_t put_records(nib_gguf_writer *writer) {
     uint64_t offset = 0;
-    for (size_t i = 0; i < writer->tensor_count; i++) {
-        const entry *e = &writer->tensors[i];
-        nib_gguf_put_string(writer, e->name, strlen(e->name));
-        nib_gguf_put_integer(writer, e->is_matrix ? 2 : 1, 4);
-        nib_gguf_put_integer(writer, (uint64_t)e->cols * (e->is_matrix ? 1 : e->rows), 8);
-        if (e->is_matrix)
-            nib_gguf_put_integer(writer, e->rows, 8);
-        nib_gguf_put_integer(writer, types[e->layout].ggml_type, 4);
-        nib_gguf_put_integer(writer, offset, 8);
-        offset += NIB_ROUND_UP((uint64_t)e->rows * row_size(e), ALIGNMENT);
+    for (const entry *e = writer->entries; e < writer->entries + writer->entry_count; e++) {
+        if (e->shape.rank) {
+            offset = NIB_ROUND_UP(offset, ALIGNMENT);
+            nib_gguf_put_string(writer, e->name, strlen(e->name));
+            nib_gguf_put_integer(writer, e->shape.rank, 4);
+            for (uint32_t i = 0; i < e->shape.rank; i++)
+                nib_gguf_put_integer(writer, e->shape.dims[i], 8);
+            nib_gguf_put_integer(writer, types[e->layout].ggml_type, 4);
+            nib_gguf_put_integer(writer, offset, 8);
+            writer->tensor_count++;
+        }
+        offset += (uint64_t)e->tensor.rows * row_size(e);
     }
-    return offset;
+    return NIB_ROUND_UP(offset, ALIGNMENT);
 }
 
 // The file being written, and the rows that threads are converting for it.
@@ -196,8 +202,8 @@ static nib_status write_tensor(stream *s, const entry *e, nib_error *err) {
         return emit(s, e->values, size, err);
     s->entry = e;
     s->piece_rows = (uint32_t)NIB_DIV_UP(PIECE_BYTES, size);
-    for (s->first_row = 0; s->first_row < e->rows; s->first_row += s->rows) {
-        s->rows = NIB_MIN(PIECES * s->piece_rows, e->rows - s->first_row);
+    for (s->first_row = 0; s->first_row < e->tensor.rows; s->first_row += s->rows) {
+        s->rows = NIB_MIN(PIECES * s->piece_rows, e->tensor.rows - s->first_row);
         if (!NIB_RESERVE(s->bytes, s->capacity, s->rows * size))
             return nib_out_of_memory(err);
         nib_parallel_for(NIB_DIV_UP(s->rows, s->piece_rows), PIECES, convert_piece, s);
@@ -215,9 +221,10 @@ static nib_status write_all(const nib_gguf_writer *writer, stream *s, nib_error 
     store_integer(preamble + KEY_COUNT_AT, writer->key_count, 8);
     NIB_TRY(emit(s, preamble, sizeof preamble, err));
     NIB_TRY(emit(s, writer->header, writer->length, err));
-    for (size_t i = 0; i < writer->tensor_count; i++) {
-        NIB_TRY(pad(s, err));
-        NIB_TRY(write_tensor(s, &writer->tensors[i], err));
+    for (size_t i = 0; i < writer->entry_count; i++) {
+        if (writer->entries[i].shape.rank)
+            NIB_TRY(pad(s, err));
+        NIB_TRY(write_tensor(s, &writer->entries[i], err));
     }
     return pad(s, err);
 }

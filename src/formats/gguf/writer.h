@@ -17,9 +17,9 @@ typedef enum nib_gguf_kind {
 // Starts from zeros. Running out of memory is remembered, and reported by nib_gguf_write.
 typedef struct nib_gguf_writer {
     uint8_t *header;
-    size_t length, capacity, key_count;
-    struct nib_gguf_entry *tensors;
-    size_t tensor_count, tensor_capacity;
+    size_t length, capacity, key_count, tensor_count;
+    struct nib_gguf_entry *entries; // the tensors' parts
+    size_t entry_count, entry_capacity;
     bool out_of_memory;
 } nib_gguf_writer;
 
@@ -37,11 +37,16 @@ void nib_gguf_put_integer(nib_gguf_writer *writer, uint64_t value, size_t size);
 void nib_gguf_put_bytes(nib_gguf_writer *writer, const void *bytes, size_t size);
 void nib_gguf_put_string(nib_gguf_writer *writer, const char *bytes, size_t length);
 
-// Names have under 64 bytes, and the files and `values` have to last until the file is written. `layout` is a float
-// one, Q4_0 or Q8_0, that nib_tensor_read gives. An F32 tensor of one row or column becomes a vector unless
-// `is_matrix`.
-void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, const nib_tensor *tensor, nib_layout layout,
-                         bool is_matrix);
+typedef struct nib_gguf_shape {
+    uint32_t rank, dims[3]; // fastest first
+} nib_gguf_shape;
+
+// Starts a tensor with its first part. Further parts follow it until they fill the shape. Names have under 64 bytes,
+// and the files and `values` have to last until the file is written. `layout` is a float one, Q4_0 or Q8_0, that
+// nib_tensor_read gives.
+void nib_gguf_add_tensor(nib_gguf_writer *writer, const char *name, nib_gguf_shape shape, const nib_tensor *part,
+                         nib_layout layout);
+void nib_gguf_add_part(nib_gguf_writer *writer, const nib_tensor *part, nib_layout layout);
 void nib_gguf_add_floats(nib_gguf_writer *writer, const char *name, const float *values, uint32_t count);
 
 // Call it once. It leaves committing to the caller. Refuses weights that are not finite, or too large for their layout.

@@ -1,5 +1,6 @@
 // Rope's settings from config.json.
 #include <math.h>
+#include <string.h>
 
 #include "base/arith.h"
 #include "base/error.h"
@@ -25,21 +26,24 @@ static nib_status read_original_context(const nib_keys *config, const nib_keys *
 
 // The factor on rope's sines and cosines.
 static nib_status take_gain(const nib_keys *rope, double usual, nib_settings *settings, nib_error *err) {
+    nib_rope_source *source = &settings->rope_source;
     double factor;
     NIB_TRY(nib_key_positive(rope, "attention_factor", usual, &factor, err));
-    nib_rope_scale_scores(settings, factor * factor);
-    settings->rope_source.gain = settings->rope_source.yarn_context != 0 ? factor / usual : factor;
+    nib_rope_amplify(settings, factor);
+    source->gain = source->yarn_context != 0 ? factor / nib_yarn_gain(source->factor, 1) : factor;
     return NIB_OK;
 }
 
 static nib_status scale_yarn(const nib_keys *rope, double context, nib_settings *settings, nib_error *err) {
     nib_yarn yarn = {.original_context = context, .whole_pairs = nib_flag_or(rope, "truncate", true)};
-    if (nib_key(rope, "mscale") && nib_key(rope, "mscale_all_dim"))
-        return nib_fail(err, NIB_UNSUPPORTED, "%s uses yarn with mscale, which nibble does not run", rope->path);
     NIB_TRY(nib_key_positive(rope, "factor", settings->trained_context / yarn.original_context, &yarn.factor, err));
     NIB_TRY(nib_key_positive(rope, "beta_fast", NIB_YARN_FAST_TURNS, &yarn.fast_turns, err));
     NIB_TRY(nib_key_positive(rope, "beta_slow", NIB_YARN_SLOW_TURNS, &yarn.slow_turns, err));
-    return take_gain(rope, nib_rope_scale_yarn(settings, yarn), settings, err);
+    nib_rope_scale_yarn(settings, yarn);
+    double above = nib_number_or(rope, "mscale", 0), below = nib_number_or(rope, "mscale_all_dim", 0);
+    double usual = above != 0 && below != 0 ? nib_yarn_gain(yarn.factor, above) / nib_yarn_gain(yarn.factor, below)
+                                            : nib_yarn_gain(yarn.factor, 1);
+    return take_gain(rope, usual, settings, err);
 }
 
 static nib_status divide_rope(const nib_keys *rope, const char *key, nib_rope kind, nib_settings *settings,
@@ -86,15 +90,13 @@ static nib_status scale_llama3(const nib_keys *rope, double context, nib_setting
 
 static const nib_json *kind_of(const nib_keys *rope) {
     const nib_json *kind = nib_key(rope, "rope_type") ? nib_key(rope, "rope_type") : nib_key(rope, "type");
-    return nib_json_equals(kind, "default") ? NULL : kind;
+    return nib_json_equals(kind, "default") || nib_json_equals(kind, "mrope") ? NULL : kind; // the same, for text
 }
 
-// Gemma 3 has a rope for each type of layer in rope_parameters. The older rope_scaling is for the layers with no
-// window, and overrules their part of that. Leaves in `rope` the settings of those layers, and in *base their usual
-// base.
-static nib_status read_rope_by_layer_type(const nib_keys *config, const nib_family *family, nib_keys *rope,
-                                          double *base, double *windowed_base, nib_error *err) {
-    nib_keys parameters = nib_keys_in(config, "rope_parameters");
+// Gemma has a rope for each type of layer in rope_parameters. The older rope_scaling is for the layers with no window,
+// and overrules their part of that. Leaves in `rope` the settings of those layers, and in *base their usual base.
+static nib_status read_rope_by_layer_type(const nib_keys *config, const nib_family *family, nib_keys parameters,
+                                          nib_keys *rope, double *base, double *windowed_base, nib_error *err) {
     nib_keys windowed = nib_keys_in(&parameters, "sliding_attention"),
              full = nib_keys_in(&parameters, "full_attention");
     if (kind_of(&windowed))
@@ -112,6 +114,8 @@ static nib_status read_scaling(const nib_keys *config, const nib_keys *rope, con
     const nib_json *kind = kind_of(rope);
     if (!kind)
         return NIB_OK;
+    if (nib_json_equals(kind, "proportional"))
+        return nib_key(rope, "factor") ? scale_linear(rope, settings, err) : NIB_OK;
     if (settings->rope_source.windowed_base != 0 && !nib_json_equals(kind, "linear"))
         return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope scaling \"%.64s\"; nibble runs %s with default or linear",
                         config->path, nib_spelling(kind), family->name);
@@ -126,34 +130,77 @@ static nib_status read_scaling(const nib_keys *config, const nib_keys *rope, con
     // Early Phi-3 files have two other names for it.
     if (nib_json_equals(kind, "longrope") || nib_json_equals(kind, "su") || nib_json_equals(kind, "yarn"))
         return scale_longrope(rope, context, settings, err);
-    return nib_fail(err, NIB_UNSUPPORTED,
-                    "%s uses rope scaling \"%.64s\"; nibble runs default, linear, llama3, yarn and longrope",
-                    config->path, nib_spelling(kind));
+    return nib_fail(
+        err, NIB_UNSUPPORTED,
+        "%s uses rope scaling \"%.64s\"; nibble runs default, linear, llama3, yarn, longrope and proportional",
+        config->path, nib_spelling(kind));
+}
+
+// Rope may leave part of each head alone: by being shorter, or by stopping its slowest pairs.
+static nib_status start_tables(const nib_keys *config, const nib_keys *rope, const nib_family *family,
+                               nib_settings *settings, nib_error *err) {
+    const char *key = "partial_rotary_factor";
+    double usual = family->defaults.partial_rotary_factor;
+    double share = nib_number_or(rope, key, nib_number_or(config, key, usual != 0 ? usual : 1));
+    bool is_proportional = family->is_rope_proportional || nib_json_equals(kind_of(rope), "proportional");
+    if (share != 1 && usual == 0 && !is_proportional)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope on part of a head (%s), which nibble does not run in %s",
+                        config->path, key, family->name);
+    uint32_t head = nib_main_head_size(settings), turned;
+    NIB_TRY(nib_take_count(floor(share * head), head, "the part of a head that partial_rotary_factor gives",
+                           config->path, &turned, err));
+    NIB_TRY(nib_rope_start(settings, is_proportional ? head : turned, config->path, err));
+    for (uint32_t pair = turned / 2; is_proportional && pair < head / 2; pair++)
+        settings->rope[NIB_ROPE_MAIN].frequencies[pair] = 0;
+    return NIB_OK;
+}
+
+static nib_status read_query_growth(const nib_keys *rope, nib_settings *settings, nib_error *err) {
+    double growth;
+    uint32_t interval;
+    if (nib_number_or(rope, "llama_4_scaling_beta", 0) == 0)
+        return NIB_OK;
+    NIB_TRY(nib_key_positive(rope, "llama_4_scaling_beta", NAN, &growth, err));
+    NIB_TRY(nib_key_count(rope, "original_max_position_embeddings", NAN, NIB_MAX_CONTEXT, &interval, err));
+    nib_grow_queries(settings, growth, interval);
+    return NIB_OK;
 }
 
 // Older files have rope_theta beside rope_scaling; newer ones have everything in rope_parameters.
-nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family, nib_settings *settings,
-                                nib_error *err) {
-    const nib_json *old = nib_key(config, "rope_scaling");
-    bool old_is_empty = !old || (nib_json_kind_of(old) == NIB_JSON_OBJECT && nib_json_count(old) == 0);
-    const char *key = old_is_empty ? "rope_parameters" : "rope_scaling";
-    nib_keys rope = nib_keys_in(config, key);
+static nib_status read_rope(const nib_keys *config, nib_keys parameters, const nib_family *family,
+                            nib_settings *settings, nib_error *err) {
+    nib_keys old = nib_keys_in(config, "rope_scaling");
+    bool old_is_empty =
+        !old.object || (nib_json_kind_of(old.object) == NIB_JSON_OBJECT && nib_json_count(old.object) == 0);
+    nib_keys rope = old_is_empty ? parameters : old;
     nib_rope_source *source = &settings->rope_source;
     double usual_base = nib_number_or(config, "rope_theta", family->defaults.rope_theta);
     if (family->defaults.rope_local_base_freq != 0)
-        NIB_TRY(read_rope_by_layer_type(config, family, &rope, &usual_base, &source->windowed_base, err));
+        NIB_TRY(read_rope_by_layer_type(config, family, parameters, &rope, &usual_base, &source->windowed_base, err));
     if (rope.object && nib_json_kind_of(rope.object) != NIB_JSON_OBJECT)
-        return nib_fail(err, NIB_BAD_FILE, "%s: %s is not an object", config->path, key);
+        return nib_fail(err, NIB_BAD_FILE, "%s: %s is not an object", config->path,
+                        old_is_empty ? "rope_parameters" : "rope_scaling");
     for (nib_json_member member = {0}; nib_json_next(rope.object, &member);)
         if (nib_json_kind_of(member.value) == NIB_JSON_OBJECT)
             return nib_fail(err, NIB_UNSUPPORTED, "%s uses rope that differs by layer, which nibble does not run",
                             config->path);
-    if (nib_number_or(&rope, "partial_rotary_factor", nib_number_or(config, "partial_rotary_factor", 1)) != 1)
-        return nib_fail(err, NIB_UNSUPPORTED,
-                        "%s uses rope on part of a head (partial_rotary_factor), which nibble does not run",
-                        config->path);
-
     NIB_TRY(nib_key_positive(&rope, "rope_theta", usual_base, &source->base, err));
-    nib_rope_start(settings, settings->layer[0].mixer.attention.head_size);
+    NIB_TRY(start_tables(config, &rope, family, settings, err));
+    if (family->has_growing_queries)
+        NIB_TRY(read_query_growth(&rope, settings, err));
     return read_scaling(config, &rope, family, settings, err);
+}
+
+nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family, nib_settings *settings,
+                                nib_error *err) {
+    nib_keys parameters = nib_keys_in(config, "rope_parameters");
+    const char *text = family->defaults.rope_parameters;
+    nib_json *usual = NULL;
+    if (!parameters.object && text) {
+        NIB_TRY(nib_json_parse(text, strlen(text), "the family's rope", &usual, err));
+        parameters.object = usual;
+    }
+    nib_status status = read_rope(config, parameters, family, settings, err);
+    nib_json_free(usual);
+    return status;
 }

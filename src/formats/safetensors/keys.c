@@ -46,8 +46,25 @@ nib_status nib_key_count(const nib_keys *from, const char *key, double fallback,
     return nib_take_count(nib_number_or(from, key, fallback), limit, key, from->path, count, err);
 }
 
+nib_status nib_key_count_or_zero(const nib_keys *from, const char *key, double fallback, uint32_t limit,
+                                 uint32_t *count, nib_error *err) {
+    return nib_take_count_or_zero(nib_number_or(from, key, fallback), limit, key, from->path, count, err);
+}
+
 nib_status nib_key_positive(const nib_keys *from, const char *key, double fallback, double *number, nib_error *err) {
     return nib_take_positive(nib_number_or(from, key, fallback), key, from->path, number, err);
+}
+
+double nib_number_or_none(const nib_keys *from, const char *key, double usual) {
+    return nib_number_or(from, key, nib_json_get(from->object, key) ? 0 : usual);
+}
+
+bool nib_lists(const nib_json *list, uint32_t number) {
+    int64_t item;
+    for (size_t i = 0; i < nib_json_count(list) && i < NIB_MAX_LAYERS; i++)
+        if (nib_json_integer(nib_json_at(list, i), &item) && item == number)
+            return true;
+    return false;
 }
 
 nib_status nib_need_unset(const nib_keys *from, const char *key, nib_error *err) {

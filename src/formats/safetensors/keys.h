@@ -22,10 +22,18 @@ const char *nib_spelling(const nib_json *value);
 double nib_number_or(const nib_keys *from, const char *key, double fallback);
 bool nib_flag_or(const nib_keys *from, const char *key, bool fallback);
 
-// As nib_take_count and nib_take_positive. A fallback of NaN makes the key required.
+// As nib_take_count and its kin. A fallback of NaN makes the key required.
 nib_status nib_key_count(const nib_keys *from, const char *key, double fallback, uint32_t limit, uint32_t *count,
                          nib_error *err);
+nib_status nib_key_count_or_zero(const nib_keys *from, const char *key, double fallback, uint32_t limit,
+                                 uint32_t *count, nib_error *err);
 nib_status nib_key_positive(const nib_keys *from, const char *key, double fallback, double *number, nib_error *err);
+
+// A setting that can be switched off: a missing key gives `usual`, and a null 0.
+double nib_number_or_none(const nib_keys *from, const char *key, double usual);
+
+// Whether a list of whole numbers has this one.
+bool nib_lists(const nib_json *list, uint32_t number);
 
 // Refuses, by name, a setting that is there and is not false or empty.
 nib_status nib_need_unset(const nib_keys *from, const char *key, nib_error *err);

@@ -32,14 +32,26 @@ static bool read_shape(const nib_json *shape, nib_stored *stored) {
     return nib_json_kind_of(shape) == NIB_JSON_ARRAY;
 }
 
-// Older writers saved rope's frequencies, which transformers works out afresh.
-static bool is_ignored(const nib_checkpoint *checkpoint, const char *name) {
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+// Older writers saved rope's frequencies, which transformers works out afresh. `mtp` is a head that drafts tokens.
+static bool is_ignored(const char *name) {
     const char *suffix = ".rotary_emb.inv_freq";
     size_t length = strlen(name);
-    if (checkpoint->has_vision && (strstr(name, "vision_tower.") || strstr(name, "multi_modal_projector.")))
-        return true;
-    return strcmp(name, "__metadata__") == 0 ||
+    return strcmp(name, "__metadata__") == 0 || starts_with(name, "mtp.") || strstr(name, ".mtp.") ||
            (length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0);
+}
+
+// In a model that also takes images or sound.
+static bool is_for_text(const char *name) {
+    static const char *const prefixes[] = {"language_model.", "model.language_model.", "lm_head.",
+                                           "model.layers.",   "model.embed_tokens.",   "model.norm."};
+    for (size_t i = 0; i < NIB_COUNT(prefixes); i++)
+        if (starts_with(name, prefixes[i]))
+            return true;
+    return false;
 }
 
 static nib_status take_type(const char *type, const char *path, nib_stored *stored, nib_error *err) {
@@ -114,9 +126,14 @@ nib_status nib_read_shard(nib_checkpoint *checkpoint, const char *path, nib_erro
 
     uint64_t data_start;
     NIB_TRY(read_header(file, &checkpoint->json_budget, header, &data_start, err));
-    for (nib_json_member entry = {0}; nib_json_next(*header, &entry);)
-        if (!is_ignored(checkpoint, entry.key))
+    for (nib_json_member entry = {0}; nib_json_next(*header, &entry);) {
+        if (is_ignored(entry.key))
+            continue;
+        if (checkpoint->has_vision && !is_for_text(entry.key))
+            checkpoint->skipped_tensors++;
+        else
             NIB_TRY(read_tensor(checkpoint, file, data_start, &entry, err));
+    }
     // Only torchao's descriptions are needed later.
     if (!nib_json_get(nib_json_get(*header, "__metadata__"), "tensor_names")) {
         nib_json_free(*header);

@@ -1,8 +1,14 @@
-// compressed-tensors' W4A16.
+// compressed-tensors' W4A16, and its FP8, NVFP4 and MXFP4.
+#include "base/arith.h"
 #include "formats/schemes/checks.h"
 
 static nib_status read_group(nib_checkpoint *checkpoint, const nib_keys *group, nib_error *err) {
     nib_keys weights = nib_keys_in(group, "weights");
+    if (nib_json_equals(nib_key(&weights, "type"), "float")) {
+        if (nib_json_equals(nib_key(&weights, "strategy"), "group"))
+            NIB_TRY(nib_take_group_size(checkpoint, &weights, "group_size", err));
+        return nib_take_block_size(checkpoint, &weights, "block_structure", err);
+    }
     NIB_TRY(nib_need_unset(group, "input_activations", err));
     NIB_TRY(nib_need_unset(group, "output_activations", err));
     NIB_TRY(nib_need_text(group, "format", "pack-quantized", err));
@@ -17,9 +23,19 @@ static nib_status read_group(nib_checkpoint *checkpoint, const nib_keys *group, 
     return nib_take_group_size(checkpoint, &weights, "group_size", err);
 }
 
+static bool may_have_floats(const nib_json *format) {
+    static const char *const formats[] = {"float-quantized", "naive-quantized", "nvfp4-pack-quantized",
+                                          "mxfp4-pack-quantized", "mixed-precision"};
+    for (size_t i = 0; i < NIB_COUNT(formats); i++)
+        if (nib_json_equals(format, formats[i]))
+            return true;
+    return false;
+}
+
 static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err) {
     nib_keys sparsity = nib_keys_in(settings, "sparsity_config");
-    NIB_TRY(nib_need_text(settings, "format", "pack-quantized", err));
+    if (!may_have_floats(nib_key(settings, "format")))
+        NIB_TRY(nib_need_text(settings, "format", "pack-quantized", err));
     NIB_TRY(nib_need_unset(settings, "kv_cache_scheme", err));
     NIB_TRY(nib_need_unset(settings, "transform_config", err));
     if (!nib_json_equals(nib_key(&sparsity, "format"), "dense"))
@@ -33,7 +49,10 @@ static nib_status describe(const nib_checkpoint *checkpoint, const char *module,
     (void)err;
     bool has_zeros = checkpoint->usual_layout == NIB_LAYOUT_COMPRESSED_ZEROS ||
                      nib_find_stored(checkpoint, module, "weight_zero_point");
-    if (nib_find_stored(checkpoint, module, "weight_packed"))
+    const nib_stored *packed = nib_find_stored(checkpoint, module, "weight_packed");
+    if (packed && packed->integer_bytes == 1) // integers are packed in words
+        *packing = (nib_packing){.layout = NIB_LAYOUT_MXFP4_ARRAYS, .arrays = {"weight_packed", "weight_scale"}};
+    else if (packed)
         *packing = (nib_packing){
             .layout = has_zeros ? NIB_LAYOUT_COMPRESSED_ZEROS : NIB_LAYOUT_COMPRESSED,
             .group_size = checkpoint->usual_group_size,
@@ -41,6 +60,7 @@ static nib_status describe(const nib_checkpoint *checkpoint, const char *module,
             .groups = "weight_g_idx",
             .shape = "weight_shape",
         };
+    nib_describe_small_floats(checkpoint, module, packing);
     return NIB_OK;
 }
 

@@ -8,7 +8,7 @@ static nib_status read_gptq(nib_checkpoint *checkpoint, const nib_keys *settings
     bool is_v2 = nib_json_equals(nib_key(settings, format), "gptq_v2");
     if (!is_v2)
         NIB_TRY(nib_need_text(settings, format, "gptq", err));
-    NIB_TRY(nib_need_four_bits(settings, "bits", err));
+    NIB_TRY(nib_need_four_or_eight_bits(settings, "bits", err));
     NIB_TRY(nib_need_text(settings, "pack_dtype", "int32", err));
     NIB_TRY(nib_need_unset(settings, "is_marlin_format", err));
     NIB_TRY(nib_need_unset(settings, "adapter", err));
@@ -69,7 +69,7 @@ static nib_status check_auto_round_types(const nib_keys *settings, nib_error *er
 
 static nib_status read_auto_round(nib_checkpoint *checkpoint, const nib_keys *settings, nib_error *err) {
     NIB_TRY(read_auto_round_packing(settings, &checkpoint->usual_layout, err));
-    NIB_TRY(nib_need_four_bits(settings, "bits", err));
+    NIB_TRY(nib_need_four_or_eight_bits(settings, "bits", err));
     NIB_TRY(check_auto_round_types(settings, err));
     for (nib_json_member module = {0}; nib_json_next(nib_key(settings, "extra_config"), &module);)
         NIB_TRY(check_auto_round_types(&(nib_keys){.object = module.value, .path = settings->path}, err));
@@ -79,11 +79,18 @@ static nib_status read_auto_round(nib_checkpoint *checkpoint, const nib_keys *se
     return nib_take_group_size(checkpoint, settings, "group_size", err);
 }
 
+static nib_layout widened(nib_layout layout) {
+    return layout == NIB_LAYOUT_GPTQ_V1   ? NIB_LAYOUT_GPTQ_V1_8
+           : layout == NIB_LAYOUT_GPTQ_V2 ? NIB_LAYOUT_GPTQ_V2_8
+                                          : 0;
+}
+
 static nib_status describe(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err) {
     (void)err;
     if (nib_find_stored(checkpoint, module, "qweight"))
         *packing = (nib_packing){
             .layout = checkpoint->usual_layout,
+            .wide_layout = widened(checkpoint->usual_layout),
             .group_size = checkpoint->usual_group_size,
             .arrays = {"qweight", "scales", "qzeros"},
             .groups = "g_idx",

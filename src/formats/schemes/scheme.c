@@ -7,8 +7,8 @@
 #include "formats/schemes/checks.h"
 
 static const nib_scheme *const schemes[] = {
-    &nib_compressed_scheme, &nib_gptq_scheme, &nib_awq_scheme,
-    &nib_auto_round_scheme, &nib_mlx_scheme,  &nib_torchao_scheme,
+    &nib_compressed_scheme, &nib_gptq_scheme,  &nib_awq_scheme, &nib_auto_round_scheme, &nib_mlx_scheme,
+    &nib_torchao_scheme,    &nib_mxfp4_scheme, &nib_fp8_scheme, &nib_modelopt_scheme,   &nib_bitsandbytes_scheme,
 };
 
 static nib_status read_method(nib_checkpoint *checkpoint, const nib_keys *settings, const char *usual, nib_error *err) {
@@ -23,7 +23,7 @@ static nib_status read_method(nib_checkpoint *checkpoint, const nib_keys *settin
     }
     return nib_fail(err, NIB_UNSUPPORTED,
                     "%s describes quantized weights (%.64s); nibble runs compressed-tensors, gptq, awq, auto-round, "
-                    "mlx and torchao",
+                    "mlx, torchao, mxfp4, fp8, modelopt and bitsandbytes",
                     settings->path, method);
 }
 
@@ -56,7 +56,8 @@ nib_status nib_read_scheme(nib_checkpoint *checkpoint, const nib_keys *config, n
 nib_status nib_read_older_scheme(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
     bool is_packed = false; // a model that was made floats again may still have the file
     for (size_t i = 0; i < checkpoint->stored_count; i++)
-        is_packed |= strstr(checkpoint->stored[i].name, ".qweight") != NULL;
+        is_packed |=
+            strstr(checkpoint->stored[i].name, ".qweight") || strstr(checkpoint->stored[i].name, ".weight_scale");
     for (size_t i = 0; i < NIB_COUNT(schemes) && is_packed && !checkpoint->scheme; i++) {
         if (!schemes[i]->own_file)
             continue;

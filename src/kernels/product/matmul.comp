@@ -95,7 +95,10 @@ void main() {
     if (GROUP >= p.groups)
         return;
     uint token_tiles = div_up(p.tokens, TILE), first_row = GROUP / token_tiles * TILE;
-    uint first_token = GROUP % token_tiles * TILE;
+    if (!enter_tile(GROUP % token_tiles, TILE))
+        return;
+    start_weights();
+    uint loaded_token = input_token(output_token(first_token + THREAD % TILE));
     UNROLLED(i, 8)
         sums[i / 2][i % 2] = vec4(0);
 
@@ -103,9 +106,9 @@ void main() {
         if (THREAD < TILE)
             load_weights(open_block(load_block(row_at(first_row + THREAD % 8 * 8 + THREAD / 8), block)));
         else
-            load_token(min(first_token + THREAD - TILE, p.tokens - 1), block);
+            load_token(loaded_token, block);
         barrier();
-        if (first_token + token_slot(0) - TILE < p.tokens)
+        if (first_token + token_slot(0) - TILE < end_token)
             multiply();
         barrier();
     }
@@ -113,7 +116,8 @@ void main() {
     UNROLLED(t, 4) {
         UNROLLED(h, 8 / ROWS_PER_QUAD) {
             uint token = first_token + token_slot(t) - TILE, row = first_row + THREAD % 8 * 8 + 4 * h;
-            if (token < p.tokens && row < p.rows) {
+            if (token < end_token && row < p.rows) {
+                token = output_token(token);
                 Extras extras = load_extras(token, row);
                 store_quad(token, row, activate(sums[t][h], sums[t][1], extras), extras);
             }

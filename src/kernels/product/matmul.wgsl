@@ -99,24 +99,28 @@ fn multiply() {
 #end
 
 fn finish(token: u32, row: u32, sum: vec4f, up: vec4f) {
-    if token < p.tokens && row < p.rows {
-        let extras = load_extras(token, row);
-        store_quad(token, row, activate(sum, up, extras), extras);
+    if token < end_token && row < p.rows {
+        let extras = load_extras(output_token(token), row);
+        store_quad(output_token(token), row, activate(sum, up, extras), extras);
     }
 }
 
 fn run(group: u32) {
     let token_tiles = div_up(p.tokens, TILE);
     let first_row = group / token_tiles * TILE;
-    let first_token = group % token_tiles * TILE;
+    if !enter_tile(group % token_tiles, TILE) {
+        return;
+    }
+    start_weights();
+    let loaded_token = input_token(output_token(first_token + thread % TILE));
     for (var block = 0u; block < p.blocks; block++) {
         if thread < TILE {
             stage_weights(open_block(load_block(row_start(first_row + thread % 8 * 8 + thread / 8), block)));
         } else {
-            stage_token(min(first_token + thread - TILE, p.tokens - 1), block);
+            stage_token(loaded_token, block);
         }
         workgroupBarrier();
-        if first_token + token_slot(0) - TILE < p.tokens {
+        if first_token + token_slot(0) - TILE < end_token {
             multiply();
         }
         workgroupBarrier();

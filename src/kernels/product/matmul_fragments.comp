@@ -24,13 +24,14 @@ shared uvec4 buffered[INPUT_QUADS > SUM_QUADS ? INPUT_QUADS : SUM_QUADS];
 Sums sums[2 * TOKEN_TILES];
 Block coming[4];
 uvec4 coming_input[COPIES];
-uint first_row, first_token, split, member;
+uint first_row, split, member;
+uint routed_rows[COPIES]; // where the inputs start that this thread copies
 
 // The input has room for whole tiles of tokens, and the sums of those past the last are dropped.
 void load_input(uint step, uint h) {
-    uint at = f16_row_at(COLS, first_token + member / 8) + 16 * min(step, STEP_COUNT - 1) + member % 8 / 2 * 4 + member % 2;
+    uint at = (IS_ROUTED ? 0 : f16_row_at(COLS, first_token + member / 8)) + 16 * min(step, STEP_COUNT - 1) + member % 8 / 2 * 4 + member % 2;
     UNROLLED(i, COPIES)
-        coming_input[i] = x_quads.v[at + f16_row_at(COLS, i * SPLIT_THREADS / 8) + 2 * h];
+        coming_input[i] = x_quads.v[at + (IS_ROUTED ? routed_rows[i] : f16_row_at(COLS, i * SPLIT_THREADS / 8)) + 2 * h];
 }
 
 void load_weights(uint step) {
@@ -106,10 +107,11 @@ void finish_tile(uint t) {
     const uint OWN = COLUMN_SPLITS < 4 ? 4 / COLUMN_SPLITS : 1;
     Extras extras[OWN];
     float divisors[OWN];
+    uint tokens[OWN];
     UNROLLED(i, OWN) {
-        uint token = min(first_token + 16 * t + sum_column(i * COLUMN_SPLITS + split), p.tokens - 1);
-        extras[i] = load_extras(token, min(first_row, p.rows - 1) / ROWS_PER_QUAD * ROWS_PER_QUAD);
-        divisors[i] = input_divisor(token);
+        tokens[i] = output_token(first_token + 16 * t + sum_column(i * COLUMN_SPLITS + split));
+        extras[i] = load_extras(tokens[i], min(first_row, p.rows - 1) / ROWS_PER_QUAD * ROWS_PER_QUAD);
+        divisors[i] = input_divisor(input_token(tokens[i]));
     }
     if (COLUMN_SPLITS > 1) {
         barrier();
@@ -125,8 +127,8 @@ void finish_tile(uint t) {
     }
     UNROLLED(i, OWN) {
         uint c = i * COLUMN_SPLITS + split, token = first_token + 16 * t + sum_column(c);
-        if (c < 4 && token < p.tokens && first_row < p.rows && first_row % ROWS_PER_QUAD == 0)
-            store_quad(token, first_row, values[i], extras[i]);
+        if (c < 4 && token < end_token && first_row < p.rows && first_row % ROWS_PER_QUAD == 0)
+            store_quad(IS_ROUTED ? tokens[i] : token, first_row, values[i], extras[i]);
     }
 }
 
@@ -136,7 +138,12 @@ void main() {
     uint token_groups = div_up(p.tokens, TOKENS);
     split = COLUMN_SPLITS > 1 ? THREAD / SPLIT_THREADS : 0;
     member = THREAD % SPLIT_THREADS;
-    first_token = GROUP % token_groups * TOKENS;
+    if (!enter_tile(GROUP % token_groups, TOKENS))
+        return;
+    start_weights();
+    if (IS_ROUTED)
+        UNROLLED(i, COPIES)
+            routed_rows[i] = f16_row_at(COLS, input_token(output_token(first_token + (i * SPLIT_THREADS + member) / 8)));
     first_row = GROUP / token_groups * SPLIT_THREADS + member / 4 * 4;
     UNROLLED(i, 2 * TOKEN_TILES)
         sums[i] = Sums(0);

@@ -20,7 +20,7 @@ void store_quad_at(uint line, uint column, uvec2 halves) {
         tile[line * STRIDE + column + i] = unpackFloat2x16(halves[i / 2])[i % 2];
 }
 
-void load_step(uint first_row, uint first_token, uint step) {
+void load_step(uint first_row, uint step) {
     for (uint i = THREAD; i < 2 * TILE; i += THREADS) {
         Block b = open_block(load_block(row_at(first_row + i / 2), min(2 * step + i % 2, BLOCKS - 1)));
         f16vec4 scales = half_scales(b);
@@ -28,7 +28,7 @@ void load_step(uint first_row, uint first_token, uint step) {
             store_quad_at(i / 2, i % 2 * 32 + 4 * q, half_quad(b, scales, q));
     }
     for (uint i = THREAD; i < 8 * TILE; i += THREADS) {
-        uvec4 halves = x_quads.v[f16_row_at(COLS, min(first_token + i / 8, p.tokens - 1)) + 8 * step + i % 8];
+        uvec4 halves = x_quads.v[f16_row_at(COLS, input_token(output_token(first_token + i / 8))) + 8 * step + i % 8];
         store_quad_at(TILE + i / 8, i % 8 * 8, halves.xy);
         store_quad_at(TILE + i / 8, i % 8 * 8 + 4, halves.zw);
     }
@@ -42,13 +42,16 @@ void main() {
     if (GROUP >= p.groups)
         return;
     uint token_tiles = div_up(p.tokens, TILE), first_row = GROUP / token_tiles * TILE;
-    uint first_token = GROUP % token_tiles * TILE, own_row = gl_SubgroupID % 2 * 32, own_token = gl_SubgroupID / 2 * 32;
+    if (!enter_tile(GROUP % token_tiles, TILE))
+        return;
+    start_weights();
+    uint own_row = gl_SubgroupID % 2 * 32, own_token = gl_SubgroupID / 2 * 32;
     coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator> sums[PIECES * PIECES];
     UNROLLED(i, PIECES * PIECES)
         sums[i] = coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>(0);
 
     for (uint step = 0; step < div_up(p.blocks, 2); step++) {
-        load_step(first_row, first_token, step);
+        load_step(first_row, step);
         barrier();
         for (uint k = 0; k < 64; k += SIDE) {
             coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB> weights[PIECES];
@@ -72,9 +75,10 @@ void main() {
         barrier();
         for (uint i = THREAD * ROWS_PER_QUAD; i < TILE * 32; i += THREADS * ROWS_PER_QUAD) {
             uint token = first_token + tokens_done + i / TILE, row = first_row + i % TILE;
-            if (token < p.tokens && row < p.rows) {
+            if (token < end_token && row < p.rows) {
+                token = output_token(token);
                 Extras extras = load_extras(token, row);
-                float divisor = input_divisor(token);
+                float divisor = input_divisor(input_token(token));
                 vec4 up = OUTPUT == NIB_Y_GLU ? sums_at(i + 4) : vec4(0);
                 store_quad(token, row, activate(sums_at(i) * divisor, up * divisor, extras), extras);
             }

@@ -1,5 +1,7 @@
 #include "kernels/product/matrices.h"
 
+#include <math.h>
+
 #include "base/arith.h"
 
 // What matmul_matrix.comp needs.
@@ -9,7 +11,7 @@ enum { MATRIX_SUBGROUPS = 4, MATRIX_SHARED_BYTES = 26624 };
 // with their NIB_MAX_TILE_TOKENS spare rows.
 enum { FRAGMENT_THREADS = 256, FRAGMENT_SHARED_BYTES = 34816, FRAGMENT_BINDING_BYTES = 64 << 20 };
 
-enum { SUBGROUP_ROWS = 2 * NIB_FRAGMENT_SIDE }; // in matmul_fragments.comp
+enum { SUBGROUP_ROWS = 2 * NIB_FRAGMENT_SIDE, ROUTED_ROW_SUBGROUPS = 4 }; // in matmul_fragments.comp
 
 bool nib_may_know_fragments(const nib_gpu *gpu) {
     const nib_gpu_info *info = &gpu->info;
@@ -24,9 +26,21 @@ bool nib_has_matrix_product(const nib_gpu *gpu) {
            info->max_invocations >= MATRIX_SUBGROUPS * info->subgroup_size;
 }
 
+// An expert with one slot more than a tile holds has its weights decoded twice, so a tile has room above the mean.
+uint32_t nib_routed_tile(const nib_gpu *gpu, nib_activation_format input, uint32_t slots, uint32_t experts) {
+    static const uint32_t sizes[] = {16, 32, 48, 64, 96};
+    if (input != NIB_ACT_F16 || !gpu->knows_fragments)
+        return NIB_MATMUL_TILE;
+    double mean = (double)slots / experts;
+    for (size_t i = 0; i < NIB_COUNT(sizes); i++)
+        if (sizes[i] >= mean + 2 * sqrt(mean))
+            return sizes[i];
+    return NIB_MAX_TILE_TOKENS;
+}
+
 static uint64_t fragment_groups(const nib_product *p, const nib_fragment_tuning *t) {
     return (uint64_t)NIB_DIV_UP(p->rows, SUBGROUP_ROWS * t->row_subgroups) *
-           NIB_DIV_UP(p->tokens, NIB_FRAGMENT_SIDE * t->token_tiles);
+           nib_count_token_tiles(p, NIB_FRAGMENT_SIDE * t->token_tiles);
 }
 
 static const nib_fragment_tuning *quickest_tiles(const nib_tuning *tuning, const nib_product *p) {
@@ -43,7 +57,10 @@ static const nib_fragment_tuning *quickest_tiles(const nib_tuning *tuning, const
 }
 
 static void plan_with_fragments(nib_plan *plan, const nib_product *p) {
-    const nib_fragment_tuning *t = quickest_tiles(&plan->gpu->tuning, p);
+    // There are always enough experts to fill the device.
+    nib_fragment_tuning routed = {
+        .token_tiles = p->routes.tile / NIB_FRAGMENT_SIDE, .row_subgroups = ROUTED_ROW_SUBGROUPS, .column_splits = 1};
+    const nib_fragment_tuning *t = p->routes.tile ? &routed : quickest_tiles(&plan->gpu->tuning, p);
     nib_matmul_args common = nib_product_args(p);
     common.constants.whole_tiles = p->rows % (SUBGROUP_ROWS * t->row_subgroups) == 0;
     nib_matmul_fragments_args args = {
@@ -67,7 +84,7 @@ static void plan_through_shared_memory(nib_plan *plan, const nib_product *p) {
         .bindings = common.bindings,
     };
     uint32_t threads = MATRIX_SUBGROUPS * plan->gpu->info.subgroup_size;
-    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * NIB_DIV_UP(p->tokens, NIB_MATMUL_TILE);
+    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * nib_count_token_tiles(p, NIB_MATMUL_TILE);
     nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul_matrix, &args), .threads = threads, .groups = tiles});
 }
 

@@ -17,4 +17,7 @@ bool nib_may_know_fragments(const nib_gpu *gpu);
 
 void nib_plan_matrix_product(nib_plan *plan, const nib_product *product);
 
+// The size of tile in which to group slots for a routed product. It is at least NIB_FRAGMENT_SIDE.
+uint32_t nib_routed_tile(const nib_gpu *gpu, nib_activation_format input, uint32_t slots, uint32_t experts);
+
 #endif

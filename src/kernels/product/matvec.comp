@@ -34,7 +34,7 @@ vec2 input_sums; // of the block, and of its first half
 float input_squares[TOKENS];
 
 float sums[SUMS], squares[TOKENS];
-uint tile, tiles, first_token;
+uint tile, tiles;
 
 uint row_of(uint tile_row) {
     const uint RUN = EMIT != NIB_ACT_NONE ? TILE : CLUSTERS * ROWS > ROWS_PER_QUAD ? CLUSTERS * ROWS : ROWS_PER_QUAD;
@@ -61,7 +61,7 @@ void load_weights(uint round) {
 #include "kernels/product/split.glsl"
 
 void load_input(uint round, uint t) {
-    uint token = TOKENS == 1 ? first_token : min(first_token + t, p.tokens - 1), block = loaded_block_in(round);
+    uint token = TOKENS == 1 ? input_token(first_token) : min(first_token + t, p.tokens - 1), block = loaded_block_in(round);
     if (NORM_PENDING)
         input_squares[t] = uintBitsToFloat(input_header(token, block).z);
 #ifdef INTEGER_DOT
@@ -211,6 +211,9 @@ void main() {
     tile = GROUP / token_tiles;
     tiles = p.groups / token_tiles;
     first_token = GROUP % token_tiles * TOKENS;
+    if (!enter_slot(first_token))
+        return;
+    start_weights();
     if (BLOCKS > 0) {
         load_weights(0);
         load_held_input(0);

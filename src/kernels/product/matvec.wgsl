@@ -27,7 +27,6 @@ var<private> sums: array<f32, SUMS>;
 var<private> squares: array<f32, TOKENS>;
 var<private> tile: u32;
 var<private> tiles: u32;
-var<private> first_token: u32;
 
 fn row_of(tile_row: u32) -> u32 {
     #if RUN == TILE
@@ -120,7 +119,7 @@ fn add_block(b: Block, t: u32, sum: f32) -> f32 {
 #end
 
 fn load_input(turn: u32, t: u32) {
-    let token = min(first_token + t, p.tokens - 1);
+    let token = input_token(min(first_token + t, p.tokens - 1));
     #if NORM_PENDING
     input_squares[t] = input_header(token, loaded_block_in(turn)).z;
     #end
@@ -135,7 +134,7 @@ fn load_held_input(turn: u32) {
 
 fn add_round(turn: u32) {
     if EVEN != 0 || block_in(turn) < BLOCKS {
-        #for r CODES == NIB_CODES_TABLE ? ROWS : 0
+        #for r HAS_INDICES || HAS_CODEBOOK ? ROWS : 0
             weights[r] = open_block(weights[r]);
         #end
         #for t TOKENS
@@ -233,6 +232,10 @@ fn run(group: u32) {
     tile = group / token_tiles;
     tiles = p.groups / token_tiles;
     first_token = group % token_tiles * TOKENS;
+    if !enter_slot(group % token_tiles) {
+        return;
+    }
+    start_weights();
     #if BLOCKS
     load_weights(0);
     load_held_input(0);

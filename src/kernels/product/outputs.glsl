@@ -21,23 +21,25 @@ uint output_column(uint row) {
 }
 
 Extras load_extras(uint token, uint row) {
-    Extras e = Extras(vec4(0), vec4(0), vec4(0), QkvPlace(uvec2(0), 0, 0));
-    uint column = output_column(row);
+    Extras e = Extras(vec4(0), vec4(0), vec4(0), QkvPlace(uvec4(0), 0, 0));
+    uint column = output_column(row), bias_at = ((IS_ROUTED ? expert * p.rows : p.first_row) + row) / 4;
     if (HAS_BIAS)
-        e.bias = bias.v[(p.first_row + row) / 4];
+        e.bias = bias.v[bias_at];
     if (HAS_BIAS && OUTPUT == NIB_Y_GLU)
-        e.up_bias = bias.v[(p.first_row + row) / 4 + 1];
-    if (OUTPUT == NIB_Y_ADD || OUTPUT == NIB_Y_GATED)
+        e.up_bias = bias.v[bias_at + 1];
+    if (OUTPUT == NIB_Y_ADD || OUTPUT == NIB_Y_GATED || OUTPUT == NIB_Y_GATES)
         e.before = y_before.v[(token * p.y_stride + column) / 4];
     if (OUTPUT == NIB_Y_QKV)
         e.qkv = load_qkv_place(token, column);
     return e;
 }
 
-// SiLU, or GELU in its tanh form, which is the same with another argument to the sigmoid.
-vec4 gating(vec4 v) {
-    vec4 argument = IS_GELU ? v * (1.5957691216 + 0.0713548163 * v * v) : v;
-    return v / (1 + exp(min(-argument, 80)));
+// Each activation is the gate times a sigmoid, and they differ in its argument.
+vec4 gated(vec4 gate, vec4 up) {
+    const bool CLAMPS = ACTIVATION == NIB_ACTIVATION_CLAMPED_SILU;
+    vec4 v = CLAMPS ? min(gate, 7) : gate;
+    vec4 argument = ACTIVATION == NIB_ACTIVATION_GELU_TANH ? v * (1.5957691216 + 0.0713548163 * v * v) : CLAMPS ? 1.702 * v : v;
+    return v / (1 + exp(min(-argument, 80))) * (CLAMPS ? clamp(up, -7, 7) + 1 : up);
 }
 
 // The sums with their bias and activation.
@@ -47,7 +49,11 @@ vec4 activate(vec4 sum, vec4 up, Extras e) {
         v += e.bias;
         up += e.up_bias;
     }
-    return OUTPUT == NIB_Y_ADD ? e.before + v : OUTPUT == NIB_Y_GLU ? gating(v) * up : OUTPUT == NIB_Y_GATED ? gating(e.before) * v : v;
+    if (HAS_CAP)
+        return soft_cap(v, p.cap);
+    if (OUTPUT == NIB_Y_ADD)
+        return e.before + (HAS_GAIN ? v * p.alpha : v);
+    return OUTPUT == NIB_Y_GLU ? gated(v, up) : OUTPUT == NIB_Y_GATED ? gated(e.before, v) : OUTPUT == NIB_Y_GATES ? gated(v, e.before) : v;
 }
 
 // The other half of the word may be another workgroup's, or not ours at all.

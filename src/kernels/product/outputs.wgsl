@@ -33,12 +33,13 @@ fn load_extras(token: u32, row: u32) -> Extras {
     let column = output_column(row);
     #if HAS_BIAS
     #read BINDING_BIAS biases: array<vec4f>
-    e.bias = biases[(p.first_row + row) / 4];
+    let bias_at = (select(p.first_row, expert * p.rows, IS_ROUTED != 0) + row) / 4;
+    e.bias = biases[bias_at];
         #if OUTPUT == NIB_Y_GLU
-    e.up_bias = biases[(p.first_row + row) / 4 + 1];
+    e.up_bias = biases[bias_at + 1];
         #end
     #end
-    #if OUTPUT == NIB_Y_ADD || OUTPUT == NIB_Y_GATED
+    #if OUTPUT == NIB_Y_ADD || OUTPUT == NIB_Y_GATED || OUTPUT == NIB_Y_GATES
     e.before = y[(token * p.y_stride + column) / 4];
     #elif OUTPUT == NIB_Y_QKV
     e.qkv = load_qkv_place(token, column);
@@ -46,10 +47,15 @@ fn load_extras(token: u32, row: u32) -> Extras {
     return e;
 }
 
-// SiLU, or GELU in its tanh form, which is the same with another argument to the sigmoid.
-fn gating(v: vec4f) -> vec4f {
-    let argument = select(v, v * (1.5957691216 + 0.0713548163 * v * v), IS_GELU != 0);
-    return v / (1 + exp(min(-argument, vec4f(80))));
+// Each activation is the gate times a sigmoid, and they differ in its argument.
+fn gated(gate: vec4f, up: vec4f) -> vec4f {
+    #if ACTIVATION == NIB_ACTIVATION_CLAMPED_SILU
+    let v = min(gate, vec4f(7));
+    return v * sigmoid(1.702 * v) * (clamp(up, vec4f(-7), vec4f(7)) + 1);
+    #else
+    let argument = select(gate, gate * (1.5957691216 + 0.0713548163 * gate * gate), ACTIVATION == NIB_ACTIVATION_GELU_TANH);
+    return gate / (1 + exp(min(-argument, vec4f(80)))) * up;
+    #end
 }
 
 // The sums with their bias and activation.
@@ -63,12 +69,19 @@ fn activate(sum: vec4f, up_sum: vec4f, e: Extras) -> vec4f {
     v += e.bias;
     up += e.up_bias;
     #end
-    #if OUTPUT == NIB_Y_ADD
+    #if HAS_GAIN
+    v *= p.alpha;
+    #end
+    #if HAS_CAP
+    v = soft_cap(v, p.cap);
+    #elif OUTPUT == NIB_Y_ADD
     v += e.before;
     #elif OUTPUT == NIB_Y_GLU
-    v = gating(v) * up;
+    v = gated(v, up);
     #elif OUTPUT == NIB_Y_GATED
-    v *= gating(e.before);
+    v = gated(e.before, v);
+    #elif OUTPUT == NIB_Y_GATES
+    v = gated(v, e.before);
     #end
     return v;
 }

@@ -32,6 +32,11 @@ static uint32_t count_blocks(const nib_product *p) {
     return NIB_DIV_UP(p->format->cols, NIB_BLOCK_VALUES);
 }
 
+// Routed slots have weights of their own, so each is a product with one token.
+static uint32_t tokens_sharing_weights(const nib_product *p) {
+    return p->routes.all_experts ? 1 : p->tokens;
+}
+
 // How many of the weight's rows make four outputs.
 static uint32_t rows_per_quad(const nib_product *p) {
     return p->output == NIB_Y_GLU ? 2 * QUAD : QUAD;
@@ -71,14 +76,14 @@ static uint32_t count_lanes(const nib_plan *plan, uint32_t blocks, uint32_t most
 // Whether split.glsl can turn one token's floats into integers. For that, a cluster has to be as wide as a row.
 static bool can_split(const nib_plan *plan, const nib_product *p) {
     uint32_t blocks = count_blocks(p);
-    return p->tokens == 1 && blocks > 0 && has_bytes(plan, p->format) &&
+    return tokens_sharing_weights(p) == 1 && blocks > 0 && has_bytes(plan, p->format) &&
            count_lanes(plan, blocks, plan->gpu->tuning.split.lanes) >= blocks &&
            blocks * SPLIT_BLOCK_BYTES + SUM_BYTES + OTHER_BYTES <= plan->gpu->info.max_shared_bytes;
 }
 
 static nib_matvec_tuning wanted_shape(const nib_plan *plan, const nib_product *p, bool bytes, bool splits) {
     const nib_tuning *tuning = &plan->gpu->tuning;
-    nib_matvec_tuning want = p->tokens > 1 ? tuning->several : bytes ? tuning->bytes : tuning->floats;
+    nib_matvec_tuning want = tokens_sharing_weights(p) > 1 ? tuning->several : bytes ? tuning->bytes : tuning->floats;
     if (splits) // tiles that emit are small, and too many to share out evenly in large workgroups
         want = p->emit ? tuning->bytes : tuning->split;
     want.threads = NIB_MIN(want.threads, plan->gpu->info.max_invocations);
@@ -96,11 +101,13 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
     bool bytes = uses_bytes(plan, p), splits = !bytes && can_split(plan, p);
     nib_matvec_tuning want = wanted_shape(plan, p, bytes, splits);
     uint32_t subgroup = NIB_MAX(info->subgroup_size, 1), quad_rows = rows_per_quad(p);
-    uint32_t tokens = NIB_MIN(nib_pow2_ceil(p->tokens), bytes ? MOST_INTEGER_TOKENS : MOST_FLOAT_TOKENS);
+    uint32_t tokens =
+        NIB_MIN(nib_pow2_ceil(tokens_sharing_weights(p)), bytes ? MOST_INTEGER_TOKENS : MOST_FLOAT_TOKENS);
     uint32_t lanes = count_lanes(plan, count_blocks(p), want.lanes);
     lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
     uint32_t parts = NIB_DIV_UP(lanes, subgroup);
-    uint32_t tile = p->emit ? BLOCK_QUADS * quad_rows : free_tile(want, p->rows, lanes, parts, quad_rows);
+    uint32_t all_rows = p->rows * (p->tokens / tokens_sharing_weights(p));
+    uint32_t tile = p->emit ? BLOCK_QUADS * quad_rows : free_tile(want, all_rows, lanes, parts, quad_rows);
 
     // As many clusters as a tile can use, but no more than the device runs at once: later passes follow without a gap.
     uint32_t tiles = NIB_MAX(NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens), 1);
@@ -112,10 +119,11 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
     while (clusters * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
            2 * clusters * lanes <= info->max_invocations)
         clusters *= 2;
-    // IQ4 is bound by arithmetic, so where a cluster has many rows it pays to sum them in fewer passes.
-    enum { MANY_ROWS = 32, IQ4_ROWS = 4 };
-    if (nib_layout_traits_of(p->format->layout)->codes == NIB_CODES_TABLE && tile / clusters >= MANY_ROWS)
-        want.rows = NIB_MAX(want.rows, IQ4_ROWS);
+    // IQ4 and FP4 are bound by arithmetic, so where a cluster has many rows it pays to sum them in fewer passes.
+    enum { MANY_ROWS = 32, TABLE_ROWS = 4 };
+    nib_codes codes = nib_layout_traits_of(p->format->layout)->codes;
+    if ((codes == NIB_CODES_TABLE || codes == NIB_CODES_FP4) && tile / clusters >= MANY_ROWS)
+        want.rows = NIB_MAX(want.rows, TABLE_ROWS);
     uint32_t rows = nib_pow2_floor(NIB_MIN(want.rows, tile / clusters));
     tile = NIB_ROUND_UP(tile, clusters * rows);
     threads = clusters * lanes;
@@ -136,13 +144,18 @@ static nib_product_bindings bindings_of(const nib_product *p) {
         bindings.cache = p->cache;
         bindings.rope = p->rope;
     } else {
-        if (p->output == NIB_Y_ADD || p->output == NIB_Y_GATED)
+        if (p->output == NIB_Y_ADD || p->output == NIB_Y_GATED || p->output == NIB_Y_GATES)
             bindings.y_before = p->y.span;
         // Validation cannot tell that a shader leaves a binding alone, so this one always gets a span that is written.
         bindings.emitted = p->emit ? p->emitted : p->y.span;
-        bindings.norm_weights = p->norm;
+        if (p->routes.all_experts)
+            bindings.routes = p->routes.table;
+        else
+            bindings.norm_weights = p->norm;
     }
-    if (p->gather.size)
+    if (p->codebook.size)
+        bindings.codebook = p->codebook;
+    else if (p->gather.size)
         bindings.input_order = p->gather;
     else
         bindings.places = p->scatter;
@@ -156,12 +169,15 @@ nib_matmul_args nib_product_args(const nib_product *p) {
                       .gathers = p->gather.size != 0,
                       .output = p->output,
                       .has_bias = p->bias.size != 0,
-                      .is_gelu = p->is_gelu,
+                      .activation = p->activation,
+                      .has_gain = p->output == NIB_Y_ADD && p->alpha != 1,
+                      .has_cap = p->cap != 0,
+                      .is_routed = p->routes.all_experts != 0,
                       .head_size = NIB_MAX(p->head_size, 1),
                       .has_window_pages = p->has_window_pages},
         .params = {.rows = p->rows,
                    .blocks = count_blocks(p),
-                   .tokens = p->tokens,
+                   .tokens = p->routes.tile ? p->routes.tiles * p->routes.tile : p->tokens,
                    .weight_skip = p->weight.skip,
                    .x_skip = p->x.skip,
                    .y_skip = p->y.skip,
@@ -169,15 +185,22 @@ nib_matmul_args nib_product_args(const nib_product *p) {
                    .first_row = p->first_row,
                    .alpha = p->alpha,
                    .epsilon = p->epsilon,
-                   .kv_heads = p->kv_heads},
+                   .cap = p->cap,
+                   .kv_heads = p->kv_heads,
+                   .first_expert = p->routes.first_expert,
+                   .experts = p->routes.experts,
+                   .slots_per_input = p->routes.slots_per_input},
         .bindings = bindings_of(p),
     };
 }
 
 void nib_plan_product_call(nib_plan *plan, const nib_product *p, nib_call call) {
     call.concurrent = p->concurrent;
-    call.bytes = (double)p->rows * p->format->row_bytes;
-    call.operations = 2.0 * p->rows * p->format->cols * p->tokens;
+    const nib_routes *routes = &p->routes;
+    double share = routes->all_experts ? (double)routes->experts / routes->all_experts : 1;
+    double matrices = routes->all_experts ? NIB_MIN(p->tokens, routes->all_experts) : 1;
+    call.bytes = share * matrices * p->rows * p->format->row_bytes;
+    call.operations = share * 2 * p->rows * p->format->cols * p->tokens;
     nib_plan_call(plan, &call);
 }
 
@@ -209,12 +232,12 @@ static void plan_matvec(nib_plan *plan, const nib_product *p) {
 static void plan_matmul(nib_plan *plan, const nib_product *p) {
     nib_matmul_args args = nib_product_args(p);
     uint32_t threads = 2 * NIB_MATMUL_TILE; // one for each row and one for each token
-    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * NIB_DIV_UP(p->tokens, NIB_MATMUL_TILE);
+    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * nib_count_token_tiles(p, NIB_MATMUL_TILE);
     nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul, &args), .threads = threads, .groups = tiles});
 }
 
 void nib_plan_product(nib_plan *plan, const nib_product *p) {
-    if (nib_is_matvec(plan, p->tokens))
+    if (p->routes.all_experts ? !p->routes.tile : nib_is_matvec(plan, p->tokens))
         plan_matvec(plan, p);
     else
         plan_matmul(plan, p);

@@ -2,11 +2,12 @@
 
 #include "kernels/product/weights.glsl"
 #include "kernels/product/inputs.glsl"
+#include "kernels/product/routes.glsl"
 #include "kernels/product/outputs.glsl"
 
 // A row past the end reads as the last one, and its sums are dropped.
 uint row_at(uint row) {
-    return p.weight_skip / 16 + (WHOLE_TILES ? row : min(row, p.rows - 1)) * ROW_QUADS;
+    return p.weight_skip / 16 + ((IS_ROUTED ? (expert - p.first_expert) * p.rows : 0) + (WHOLE_TILES ? row : min(row, p.rows - 1))) * ROW_QUADS;
 }
 
 // `x_sums` are those of a block of activations, and of its first half.

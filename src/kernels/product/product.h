@@ -2,8 +2,18 @@
 #ifndef NIB_KERNELS_PRODUCT_PRODUCT_H
 #define NIB_KERNELS_PRODUCT_PRODUCT_H
 
+#include "base/arith.h"
 #include "gpu/call.h"
 #include "kernels/product/weight.h"
+
+// For a product with experts' weights: see routes.glsl. Its `rows` are one expert's, and its `tokens` are slots.
+typedef struct nib_routes {
+    nib_span table;
+    uint32_t first_expert, experts; // in this weight
+    uint32_t all_experts;           // 0 if the product is not routed
+    uint32_t slots_per_input;
+    uint32_t tile, tiles; // the slots in a tile of the table, and its tiles; 0 if it is the router's choices
+} nib_routes;
 
 typedef struct nib_product {
     const nib_weight_format *format;
@@ -14,9 +24,12 @@ typedef struct nib_product {
     nib_product_output output;
     uint32_t y_stride; // outputs for each token; for NIB_Y_QKV, those that are queries
     float alpha;
-    nib_span bias;
+    float cap; // for NIB_Y_F32, unless it is 0: y = cap * tanh(y / cap)
+    nib_span bias, codebook;
     nib_span gather; // the order in which to read a caller's floats
-    bool is_gelu, concurrent;
+    nib_activation activation;
+    nib_routes routes;
+    bool concurrent;
 
     bool norm_pending; // the input has yet to be divided by its root mean square, with this epsilon
     float epsilon;
@@ -40,6 +53,11 @@ bool nib_is_matvec(const nib_plan *plan, uint32_t tokens);
 
 // For any input but NIB_ACT_F16, which matrices.h multiplies.
 void nib_plan_product(nib_plan *plan, const nib_product *product);
+
+// How many tiles of `size` tokens a tiled product has to plan for.
+static inline uint32_t nib_count_token_tiles(const nib_product *product, uint32_t size) {
+    return product->routes.tile ? product->routes.tiles : NIB_DIV_UP(product->tokens, size);
+}
 
 // For the planners of products: the arguments that all their shaders have, and nib_plan_call with the product's costs.
 nib_matmul_args nib_product_args(const nib_product *product);

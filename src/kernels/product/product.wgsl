@@ -1,11 +1,12 @@
 // What the shaders that multiply by a weight share: how they read it and the activations, and finish their sums.
 #include "kernels/product/weights.wgsl"
 #include "kernels/product/inputs.wgsl"
+#include "kernels/product/routes.wgsl"
 #include "kernels/product/outputs.wgsl"
 
 // A row past the end reads as the last one, and its sums are dropped.
 fn row_start(row: u32) -> u32 {
-    return p.weight_skip / 16 + select(min(row, p.rows - 1), row, WHOLE_TILES != 0) * ROW_QUADS;
+    return p.weight_skip / 16 + (IS_ROUTED * (expert - p.first_expert) * p.rows + select(min(row, p.rows - 1), row, WHOLE_TILES != 0)) * ROW_QUADS;
 }
 
 // `x_sums` are those of a block of activations, and of its first half.

@@ -4,10 +4,11 @@
 BUFFER(BINDING_Y, writeonly, vec4, y_quads);
 BUFFER(BINDING_STEP_ROWS, readonly, nib_step_row, step_rows);
 BUFFER(BINDING_CACHE, writeonly, uvec2, cache);
-BUFFER(BINDING_ROPE, readonly, uvec2, rope); // for each pair of a head, its turns for each position, in units of 2^-32
+// For each two pairs of a head: their turns for each position, in units of 2^-32, and then an f32 gain for each.
+BUFFER(BINDING_ROPE, readonly, uvec4, rope);
 
 struct QkvPlace {
-    uvec2 turns;
+    uvec4 rope;
     uint position, page;
 };
 
@@ -20,8 +21,8 @@ void store_qkv(uint token, uint column, vec4 v, QkvPlace place) {
     uint kv_width = p.kv_heads * HEAD_SIZE;
     if (column < p.y_stride + kv_width) {
         // Whole turns overflow away, so the angle is as exact at position 100,000 as at 1.
-        vec2 angle = vec2(ivec2(place.turns * place.position)) * (6.283185307179586 / 4294967296.0);
-        v = v * cos(angle).xxyy + vec4(-v.y, v.x, -v.w, v.z) * sin(angle).xxyy;
+        vec2 angle = vec2(ivec2(place.rope.xy * place.position)) * (6.283185307179586 / 4294967296.0);
+        v = (v * cos(angle).xxyy + vec4(-v.y, v.x, -v.w, v.z) * sin(angle).xxyy) * uintBitsToFloat(place.rope.zzww);
     }
     if (column < p.y_stride) {
         y_quads.v[(token * p.y_stride + column) / 4] = v;

@@ -3,10 +3,10 @@
 #write BINDING_Y y: array<vec4f>
 #write BINDING_CACHE cache: array<vec2u>
 #read BINDING_STEP_ROWS step_rows: array<nib_step_row>
-// For each pair of a head, its turns for each position, in units of 2^-32.
-#read BINDING_ROPE rope: array<vec2u>
+// For each two pairs of a head: their turns for each position, in units of 2^-32, and then an f32 gain for each.
+#read BINDING_ROPE rope: array<vec4u>
 
-struct QkvPlace { turns: vec2u, position: u32, page: u32 }
+struct QkvPlace { rope: vec4u, position: u32, page: u32 }
 
 fn load_qkv_place(token: u32, column: u32) -> QkvPlace {
 #if HAS_WINDOW_PAGES
@@ -21,8 +21,8 @@ fn store_qkv(token: u32, column: u32, value: vec4f, place: QkvPlace) {
     var v = value;
     if column < p.y_stride + p.kv_heads * HEAD_SIZE {
         // Whole turns overflow away, so the angle is as exact at position 100,000 as at 1.
-        let angle = vec2f(bitcast<vec2i>(place.turns * place.position)) * (6.283185307179586 / 4294967296.0);
-        v = v * cos(angle).xxyy + vec4f(-v.y, v.x, -v.w, v.z) * sin(angle).xxyy;
+        let angle = vec2f(bitcast<vec2i>(place.rope.xy * place.position)) * (6.283185307179586 / 4294967296.0);
+        v = (v * cos(angle).xxyy + vec4f(-v.y, v.x, -v.w, v.z) * sin(angle).xxyy) * bitcast<vec4f>(place.rope.zzww);
     }
     if column < p.y_stride {
         y[(token * p.y_stride + column) / 4] = v;

@@ -2,6 +2,7 @@
 #ifndef NIB_KERNELS_PRODUCT_SHADERS_H
 #define NIB_KERNELS_PRODUCT_SHADERS_H
 
+#include "base/activation.h"
 #include "base/layouts.h"
 #include "gpu/shader.h"
 #include "kernels/product/step.h"
@@ -34,6 +35,7 @@ typedef enum nib_product_output {
     NIB_Y_ADD,   // y += sum
     NIB_Y_GLU,   // y = gating(gate) * up, from a weight whose rows alternate between the two in runs of 4
     NIB_Y_GATED, // y = gating(y) * sum, for a gate and an up that could not be joined
+    NIB_Y_GATES, // y = gating(sum) * y
     NIB_Y_QKV,   // rope is applied; the queries go to y, and the keys and values to the KV cache
 } nib_product_output;
 
@@ -70,10 +72,12 @@ typedef struct nib_prepare_args {
     } constants;
     struct {
         uint32_t rows, cols, row_words;
-        uint32_t first_row;             // in the source
-        uint32_t rope_head, interleave; // see nib_prepare_job
+        uint32_t first_row;                        // in the source
+        uint32_t rope_head, rope_size, interleave; // these and the next: see nib_prepare_job
+        float factor;
         uint32_t prepared_skip;         // bytes in that binding before the first row
         uint32_t first_place;           // the first row's entry in row_places
+        uint32_t padding, more_padding; // the arrays start on a multiple of 16 bytes
         nib_bound_array data, scales, zeros;
     } params;
     struct {
@@ -84,13 +88,20 @@ typedef struct nib_prepare_args {
     } bindings;
 } nib_prepare_args;
 
+// The words of an entry in the two kinds of table that routes.glsl describes.
+enum { NIB_CHOICE_WORDS = 2, NIB_TILE_WORDS = 3 };
+
 // These three are what all the products have in common: see product.glsl.
 typedef struct nib_product_constants {
     nib_weight_constants weight;
     nib_activation_format input;
     nib_flag gathers; // a caller's floats are read in the order of input_order
     nib_product_output output;
-    nib_flag has_bias, is_gelu;
+    nib_flag has_bias;
+    nib_activation activation;
+    nib_flag has_gain;         // for NIB_Y_ADD: the sum and the bias are multiplied by alpha
+    nib_flag has_cap;          // for NIB_Y_F32
+    nib_flag is_routed;        // see routes.glsl
     uint32_t head_size;        // for NIB_Y_QKV, and otherwise 1
     nib_flag has_window_pages; // for NIB_Y_QKV: the cache's pages are the rows' `window_page`
     nib_flag whole_tiles;      // the rows are a multiple of a workgroup's
@@ -101,15 +112,17 @@ typedef struct nib_product_params {
     uint32_t weight_skip, x_skip, y_skip; // bytes in each binding before its array
     uint32_t y_stride;                    // outputs for each token; for NIB_Y_QKV, those that are queries
     uint32_t first_row;                   // of these rows in the whole matrix
-    float alpha, epsilon;
+    float alpha, epsilon, cap;
     uint32_t kv_heads;
+    uint32_t first_expert, experts; // whose weights are bound
+    uint32_t slots_per_input;
 } nib_product_params;
 
 // There are more uses than bindings, so those that never occur together share one.
 typedef struct nib_product_bindings {
     nib_span weight, x, y;
     union {
-        nib_span y_before;  // y again, to be read, for NIB_Y_ADD and NIB_Y_GATED
+        nib_span y_before;  // y again, to be read, for NIB_Y_ADD, NIB_Y_GATED and NIB_Y_GATES
         nib_span step_rows; // for NIB_Y_QKV
     };
     union {
@@ -120,10 +133,12 @@ typedef struct nib_product_bindings {
     union {
         nib_span rope;         // for NIB_Y_QKV
         nib_span norm_weights; // by which the emitted activations are multiplied
+        nib_span routes;
     };
     union {
         nib_span input_order; // u32: for each column of the weight, the input's
         nib_span places;      // u32: for each output, its column in the emitted activations
+        nib_span codebook;    // only GGUF files have these, and only folders the two above
     };
 } nib_product_bindings;
 

@@ -15,6 +15,8 @@ uint item_index(uint arrangement, nib_bound_array a, uint k) {
         return k * a.rows + n / 8 * 8 + n % 2 * 4 + n % 8 / 2;
     case NIB_EIGHT_COLUMNS:
         return (k / 8 * a.rows + n) * 8 + k % 8;
+    case NIB_FOUR_COLUMNS:
+        return (k / 4 * a.rows + n) * 4 + k % 4;
     default:
         return n * a.columns + k;
     }
@@ -40,7 +42,7 @@ uint scale_bits(uint k, uint part) {
 // GPTQ's writer subtracts 1 from each zero, a word at a time, which borrows between the nibbles. So the same is added.
 uint zero_bits(uint k, uint part) {
     uvec2 at = item_place(ZEROS_ARRANGEMENT, ZEROS_BITS, p.zeros, k, part);
-    return zeros.v[at.x] + (LAYOUT == NIB_LAYOUT_GPTQ_V1 ? 0x11111111 : 0) >> at.y;
+    return zeros.v[at.x] + (LAYOUT == NIB_LAYOUT_GPTQ_V1 ? 0x11111111 : LAYOUT == NIB_LAYOUT_GPTQ_V1_8 ? 0x01010101 : 0) >> at.y;
 }
 
 uint grouped_codes(uint b, uint q) {
@@ -64,5 +66,5 @@ uint zero_byte(uint group) {
     if (group * GROUP_SIZE >= p.cols)
         return 0;
     uint bits = zero_bits(group, 0);
-    return (IS_SIGNED ? bits : (bits & 15) - 8) & 255;
+    return (IS_SIGNED ? bits : ZEROS_BITS == 8 ? bits - 128 : (bits & 15) - 8) & 255;
 }

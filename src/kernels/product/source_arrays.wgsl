@@ -15,6 +15,7 @@ fn item_index(arrangement: u32, a: nib_bound_array, k: u32) -> u32 {
         case NIB_BY_COLUMN { index = k * a.rows + n; }
         case NIB_BY_COLUMN_AWQ { index = k * a.rows + n / 8 * 8 + n % 2 * 4 + n % 8 / 2; }
         case NIB_EIGHT_COLUMNS { index = (k / 8 * a.rows + n) * 8 + k % 8; }
+        case NIB_FOUR_COLUMNS { index = (k / 4 * a.rows + n) * 4 + k % 4; }
         default {}
     }
     return index;
@@ -29,7 +30,8 @@ fn item_place(arrangement: u32, bits: u32, a: nib_bound_array, k: u32, part: u32
 fn zero_bits(k: u32, part: u32) -> u32 {
     let at = item_place(ZEROS_ARRANGEMENT, ZEROS_BITS, p.zeros, k, part);
     // As a whole, since GPTQ's subtraction borrows between the nibbles.
-    return (zeros[at.x] + select(0u, 0x11111111u, LAYOUT == NIB_LAYOUT_GPTQ_V1)) >> at.y;
+    #let ONES = LAYOUT == NIB_LAYOUT_GPTQ_V1 ? 0x11111111 : LAYOUT == NIB_LAYOUT_GPTQ_V1_8 ? 0x01010101 : 0
+    return (zeros[at.x] + ONES) >> at.y;
 }
 
 fn stored_codes(b: u32, q: u32) -> u32 {
@@ -59,10 +61,14 @@ fn stored_scale(group: u32, part: u32) -> u32 {
     return (scales[at.x] >> at.y) & 0xFFFF;
 }
 
+fn stored_scale_byte(i: u32) -> u32 {
+    return stored_scale(i, 0) & 255;
+}
+
 fn zero_byte(group: u32) -> u32 {
     if group * GROUP_SIZE >= p.cols {
         return 0;
     }
     let bits = zero_bits(group, 0);
-    return select((bits & 15) - 8, bits, IS_SIGNED != 0) & 255;
+    return select(select((bits & 15) - 8, bits - 128, ZEROS_BITS == 8), bits, IS_SIGNED != 0) & 255;
 }

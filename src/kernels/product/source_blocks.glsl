@@ -41,6 +41,8 @@ uint ggml_codes(uint b, uint q) {
         return fields_at(at + j / 4 * 64 + j % 2 * 32 + 4 * q, j / 2 % 2 * 4, 4) | fields_at(at + 128 + pair, j % 4 * 2, 2) << 4;
     case NIB_LAYOUT_IQ4_XS:
         return fields_at(at + 8 + 16 * j + near, q / 4 * 4, 4);
+    case NIB_LAYOUT_NVFP4:
+        return fields_at(b / 2 * 36 + 4 + b % 2 * 16 + q / 4 * 8 + q % 2 * 4, q / 2 % 2 * 4, 4);
     default:
         return fields_at(at + SCALE_BYTES + near, q / 4 * 4, 4);
     }
@@ -77,4 +79,12 @@ uint steps_word(uint i) {
 uint factor_half(uint i) {
     uint b = LAYOUT == NIB_LAYOUT_Q6_K ? 8 * i : i / 2 * 8;
     return 32 * b < p.cols ? bytes_at(block_at(b) + (LAYOUT == NIB_LAYOUT_Q6_K ? 208 : 80 + i % 2 * 2), 2) : 0;
+}
+
+// Of a type with a codebook: the super-blocks' bodies, and then the factors that they started with.
+uint codebook_word(uint i) {
+    uint count = p.cols / 256, size = p.data.columns / max(count, 1), first = 2 * (i - factors_at(p.cols));
+    if (i < factors_at(p.cols))
+        return bytes_at(i / BODY_WORDS * size + size % 4 + i % BODY_WORDS * 4, 4);
+    return (first < count ? bytes_at(first * size, 2) : 0) | (first + 1 < count ? bytes_at((first + 1) * size, 2) << 16 : 0);
 }

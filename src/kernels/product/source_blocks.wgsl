@@ -48,6 +48,8 @@ fn stored_codes(b: u32, q: u32) -> u32 {
     return fields_at(at + j / 4 * 64 + j % 2 * 32 + 4 * q, j / 2 % 2 * 4, 4) | (fields_at(at + 128 + pair, j % 4 * 2, 2) << 4);
     #elif LAYOUT == NIB_LAYOUT_IQ4_XS
     return fields_at(at + 8 + 16 * j + near, q / 4 * 4, 4);
+    #elif LAYOUT == NIB_LAYOUT_NVFP4
+    return fields_at(b / 2 * 36 + 4 + b % 2 * 16 + q / 4 * 8 + q % 2 * 4, q / 2 % 2 * 4, 4);
     #else
     return fields_at(at + SCALE_BYTES + near, q / 4 * 4, 4);
     #end
@@ -58,7 +60,22 @@ fn stored_scale(group: u32, part: u32) -> u32 {
     return bytes_at(block_at(group) + part, 2);
 }
 
-#if HEADER_WORDS
+fn stored_scale_byte(i: u32) -> u32 {
+    return bytes_at(select(block_at(i), i / 4 * 36 + i % 4, HALF_SCALES != 0), 1);
+}
+
+#if HAS_CODEBOOK
+// The super-blocks' bodies, and then the factors that they started with.
+fn codebook_word(i: u32) -> u32 {
+    let count = p.cols / 256;
+    let size = p.data.columns / count;
+    if i < factors_at(p.cols) {
+        return bytes_at(i / BODY_WORDS * size + size % 4 + i % BODY_WORDS * 4, 4);
+    }
+    let first = 2 * (i - factors_at(p.cols));
+    return bytes_at(min(first, count - 1) * size, 2) | (bytes_at(min(first + 1, count - 1) * size, 2) << 16);
+}
+#elif HEADER_WORDS
 // Of the twelve bytes that hold them, block j's two numbers of 6 bits.
 fn block_steps(stored: vec3u, j: u32) -> vec2u {
     #if LAYOUT == NIB_LAYOUT_Q3_K
@@ -89,7 +106,7 @@ fn header_word(i: u32) -> u32 {
     #end
     return word;
 }
-#elif HALF_SCALES
+#elif HAS_HALF_STEPS
 // Of Q2_K and Q6_K: four half blocks' bytes of steps, and the i-th 16 bits of the row's factors.
 fn steps_word(i: u32) -> u32 {
     return bytes_at(block_at(2 * i) + select(0u, 192u, LAYOUT == NIB_LAYOUT_Q6_K) + i % 4 * 4, 4);

@@ -5,6 +5,11 @@
 
 static nib_status read_groups(const nib_weight_shape *shape, nib_weight_format *format, nib_error *err) {
     uint32_t cols = shape->cols, group = shape->group_size ? shape->group_size : NIB_BLOCK_VALUES;
+    uint32_t fixed = nib_layout_traits_of(shape->layout)->group_size;
+    if (fixed && shape->group_size && shape->group_size != fixed)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "weight: group_size is %u, and this layout has %u", group, fixed);
+    if (fixed) // prepared, it is the same as ggml's blocks
+        return NIB_OK;
     if (group % 4 != 0)
         return nib_fail(err, NIB_BAD_ARGUMENT, "weight: group_size is %u, needs a multiple of 4", group);
     if (shape->layout == NIB_LAYOUT_EXECUTORCH && cols % group != 0)
@@ -33,6 +38,13 @@ static uint32_t prepared_row_bytes(const nib_weight_format *format, const nib_la
     uint32_t size = NIB_ROUND_UP(format->cols, NIB_BLOCK_VALUES) / 8 * traits->code_bits;
     if (nib_layout_is_float(format->layout))
         return size;
+    uint32_t blocks = NIB_DIV_UP(format->cols, NIB_BLOCK_VALUES);
+    if (traits->scaling == NIB_SCALING_CODEBOOK)
+        return NIB_ROUND_UP(format->cols / SUPER_BLOCK_VALUES * traits->block_bytes, 16);
+    if (traits->scaling == NIB_SCALING_POWER)
+        return NIB_ROUND_UP(size + blocks, 16);
+    if (traits->scaling == NIB_SCALING_HALF_FP8)
+        return NIB_ROUND_UP(size + NIB_ROUND_UP(2 * blocks, 4) + (uint32_t)sizeof(float), 16);
     uint32_t groups = NIB_DIV_UP(format->cols, format->group_size);
     uint32_t scale_bytes = (format->scale_type == NIB_TYPE_F32 ? 4U : 2U) << nib_scaling_is_paired(traits->scaling);
     if (super_block_scale_bytes(traits->scaling))

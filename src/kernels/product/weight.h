@@ -27,7 +27,9 @@ nib_weight_constants nib_weight_constants_of(const nib_weight_format *format);
 
 // Whether a block of 32 weights is 32 integers with a few scales.
 static inline bool nib_weight_has_bytes(const nib_weight_format *format) {
-    return !nib_layout_is_float(format->layout) && format->group_size % NIB_BLOCK_VALUES == 0;
+    nib_codes codes = nib_layout_traits_of(format->layout)->codes;
+    bool has_floats = nib_layout_is_float(format->layout) || codes == NIB_CODES_FP8 || codes == NIB_CODES_NF4;
+    return !has_floats && format->group_size % NIB_BLOCK_VALUES == 0;
 }
 
 #endif

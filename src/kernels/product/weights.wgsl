@@ -1,13 +1,18 @@
 // Reading a prepared weight a block at a time. Loading and decoding are apart so that a shader can
 // have many loads in flight. A weight is scale * code + offset.
 #include "kernels/product/layouts.wgsl"
-#let BLOCKS = (COLS + 31) / 32, GROUP_BLOCKS = max(GROUP_SIZE / 32, 1), CODE_BITS = INTEGER_BITS ? INTEGER_BITS : 8
-// Scales change inside a block, so block_values applies them.
-#let FINE_GROUPS = GROUP_SIZE % 32 != 0, HAS_BYTES = !IS_FLOAT && !FINE_GROUPS
-#let HAS_OFFSET = HAS_BYTES && SCALING != NIB_SCALING_PLAIN && SCALING != NIB_SCALING_STEPS && SCALING != NIB_SCALING_HALF_STEPS && SCALING != NIB_SCALING_HALF_BYTES
+#let BLOCKS = (COLS + 31) / 32, GROUP_BLOCKS = max(GROUP_SIZE / 32, 1), CODE_BITS = INTEGER_BITS ? INTEGER_BITS : CODES == NIB_CODES_FP4 ? 5 : 8
+// Where scales change inside a block, or codes are no integers, block_values applies the scales.
+#let FINE_GROUPS = GROUP_SIZE % 32 != 0, SCALES_VALUES = FINE_GROUPS || CODES == NIB_CODES_FP8 || CODES == NIB_CODES_NF4
+#let HAS_BYTES = !IS_FLOAT && !SCALES_VALUES
+#let HAS_OFFSET = HAS_BYTES && (SCALES_PAIRED || SCALING == NIB_SCALING_INTEGER_ZERO || SCALING == NIB_SCALING_MINIMA || SCALING == NIB_SCALING_HALF_MINIMA)
 #read BINDING_WEIGHT weight: array<vec4u>
-#if CODES == NIB_CODES_TABLE
-#include "kernels/product/iq4_table.wgsl"
+#if HAS_INDICES
+#include "kernels/product/nibble_tables.wgsl"
+#elif HAS_CODEBOOK
+#include "kernels/product/codebooks.wgsl"
+#elif CODES == NIB_CODES_NF4
+var<workgroup> nf4_table: array<f32, 16>;
 #end
 
 const BYTE_UNIT = 1.0 / f32(256u >> CODE_BITS);
@@ -26,6 +31,24 @@ fn weight_word(row_at: u32, at: u32) -> u32 {
 
 fn weight_pair(row_at: u32, at: u32) -> vec2u {
     return vec2u(weight_word(row_at, at), weight_word(row_at, at + 1));
+}
+
+// All threads call this before they decode any weight.
+fn start_weights() {
+    #if CODES == NIB_CODES_NF4
+    if thread == 0 {
+        nf4_table = array<f32, 16>(
+        -1.0, -0.6961928009986877, -0.5250730514526367, -0.39491748809814453, -0.28444138169288635,
+        -0.18477343022823334, -0.09105003625154495, 0.0, 0.07958029955625534, 0.16093020141124725, 0.24611230194568634,
+        0.33791524171829224, 0.44070982933044434, 0.5626170039176941, 0.7229568362236023, 1.0);
+    }
+    workgroupBarrier();
+    #end
+}
+
+// Bytes 0 and 2 of a word. An f16 with the same bits for its exponent and its mantissa is 256 times smaller.
+fn unpack_fp8_pair(word: u32) -> vec2f {
+    return 256 * unpack_f16_pair(((word & 0x007F007F) << 7) | ((word & 0x00800080) << 8));
 }
 
 // An integer zero is in y.
@@ -67,7 +90,9 @@ fn decode_scales(words: vec2u, group: u32) -> vec2f {
 // Pass it through open_block before any other use.
 fn load_block(row_at: u32, index: u32) -> Block {
     var b = Block(vec4u(), vec4u(), vec2u(), vec2u(), 0, row_at, index);
-    #if !IS_FLOAT
+    #if HAS_CODEBOOK
+    b = load_fields(row_at, index);
+    #elif !IS_FLOAT
         #if PLANES > 0
         b.codes = weight[row_at + index];
         #end
@@ -84,6 +109,10 @@ fn load_block(row_at: u32, index: u32) -> Block {
         b.more = weight[row_at + PLANES * BLOCKS + index / 8];
         #elif SCALING == NIB_SCALING_STEPS
         b.scales = weight_pair(row_at + BLOCKS, index / 8 * 2);
+        #elif SCALING == NIB_SCALING_POWER
+        b.scales.x = weight_word(row_at, scales_at(COLS) + index / 4);
+        #elif SCALING == NIB_SCALING_HALF_FP8
+        b.scales = vec2u(weight_word(row_at, scales_at(COLS) + index / 2), weight_word(row_at, factors_at(COLS)));
         #elif HALF_SCALES
         b.scales = vec2u(weight_word(row_at, scales_at(COLS) + index / 2),
                          weight_word(row_at, factors_at(COLS) + index / select(8u, 16u, SCALING == NIB_SCALING_HALF_BYTES)));
@@ -96,7 +125,9 @@ fn load_block(row_at: u32, index: u32) -> Block {
 
 // The part of decoding that is done for a whole block at once.
 fn open_block(b: Block) -> Block {
-    #if CODES == NIB_CODES_TABLE
+    #if HAS_CODEBOOK
+    return open_fields(b);
+    #elif HAS_INDICES
     let values = look_up(b.codes);
     return Block(values[0], values[1], b.pairs, b.scales, b.bits, b.row_at, b.index);
     #else
@@ -110,6 +141,13 @@ fn block_scales(b: Block) -> vec4f {
     let halves = b.scales.x >> (b.index % 2 * 16);
     #if !HAS_BYTES
     return vec4f(1, 1, 0, 0);
+    #elif HAS_CODEBOOK
+    return vec4f(bitcast<vec2f>(b.scales), 0, 0);
+    #elif SCALING == NIB_SCALING_POWER
+    // FP4's codes are twice their values. The two least powers of two, which are no normal f32, count as 0.
+    return vec2f(bitcast<f32>((max((b.scales.x >> (place % 4 * 8)) & 255, 1u) - 1) << 23), 0).xxyy;
+    #elif SCALING == NIB_SCALING_HALF_FP8
+    return vec4f(unpack_f16_pair(((halves & 0xFF) << 7) | ((halves & 0xFF00) << 15)) * (128 * bitcast<f32>(b.scales.y)), 0, 0);
     #elif HEADER_WORDS == 4
     let parts = b.more.yzw >> vec3u(4 * place);
     let steps = vec2f((parts.xy & vec2u(15)) | (vec2u(parts.z << 4, parts.z << 2) & vec2u(48)));
@@ -140,7 +178,7 @@ fn move_bits(word: u32, first: u32, to: u32, count: u32) -> u32 {
 
 // Codes 4q to 4q+3 as int8, in steps of BYTE_UNIT.
 fn quad_bytes(b: Block, q: u32) -> u32 {
-    #if CODE_BITS == 8
+    #if CODE_BITS == 8 || HAS_INDICES
     return select(b.more, b.codes, q < 4)[q % 4];
     #else
     var bytes = 0u;
@@ -186,6 +224,11 @@ fn block_values(b: Block, w: u32) -> mat2x4f {
         #for h 2
             #if INTEGER_BITS == 4
         values[h] = nibble_values(b.codes[w], 4 * h);
+            #elif CODES == NIB_CODES_NF4
+        let indices = (vec4u(b.codes[w] >> (4 * h)) >> vec4u(0, 8, 16, 24)) & vec4u(15);
+        values[h] = vec4f(nf4_table[indices.x], nf4_table[indices.y], nf4_table[indices.z], nf4_table[indices.w]);
+            #elif CODES == NIB_CODES_FP8
+        values[h] = vec4f(unpack_fp8_pair(quad_bytes(b, 2 * w + h)), unpack_fp8_pair(quad_bytes(b, 2 * w + h) >> 8)).xzyw;
             #else
         values[h] = unpack_i8(quad_bytes(b, 2 * w + h)) * BYTE_UNIT;
             #end
@@ -193,6 +236,8 @@ fn block_values(b: Block, w: u32) -> mat2x4f {
         let group = (min(32 * b.index + 8 * w + 4 * h + 1, COLS) - 1) / GROUP_SIZE;
         let scales = decode_scales(load_scales(b.row_at, group), group);
         values[h] = values[h] * scales.x + scales.y;
+            #elif SCALES_VALUES
+        values[h] *= decode_scales(b.scales, b.index / GROUP_BLOCKS).x;
             #end
         #end
     return values;

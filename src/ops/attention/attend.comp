@@ -11,6 +11,7 @@
 #include "gpu/common.glsl"
 #include "kernels/product/activations.glsl"
 #include "kernels/product/kv_cache.glsl"
+#include "ops/attention/options.glsl"
 
 const uint CLUSTERS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS;
 const bool LOADS_EARLY = MODE == NIB_ATTEND_PART; // twice the registers, which pay over many keys
@@ -60,7 +61,7 @@ void add_four_keys(mat2x4 queries[HEADS], uvec4 keys[4], uvec4 values[4], bvec4 
         vec4 scores;
         UNROLLED(u, 4)
             scores[u] = dot(unpack_run(keys[u])[0], queries[h][0]) + dot(unpack_run(keys[u])[1], queries[h][1]);
-        scores = mix(vec4(2 * NO_SCORE), reduce_over(LANES, scores, false), real);
+        scores = mix(vec4(2 * NO_SCORE), capped(reduce_over(LANES, scores, false)), real);
         rebase(h, max(largest[h], max_of(scores)));
         vec4 shares = exp2(scores - largest[h]);
         weights[h] += sum_of(shares);
@@ -71,12 +72,12 @@ void add_four_keys(mat2x4 queries[HEADS], uvec4 keys[4], uvec4 values[4], bvec4 
 
 // Loads cross the loop's edge, for the reason that matvec.comp gives.
 void add_keys(uint row_index, uint kv_head, uint first_head, uint split) {
+    nib_step_row row = rows.v[row_index];
     mat2x4 queries[HEADS];
     UNROLLED(h, HEADS) {
         uint at = (row_index * ALL_HEADS + min(first_head + h, ALL_HEADS - 1)) * QUADS + 2 * run;
-        queries[h] = mat2x4(source.v[at], source.v[at + 1]) * (THREAD % LANES == run ? p.scale : 0);
+        queries[h] = mat2x4(source.v[at], source.v[at + 1]) * (THREAD % LANES == run ? query_scale(row.position) : 0);
     }
-    nib_step_row row = rows.v[row_index];
     uint oldest = oldest_key(row.position, WINDOW), share, start = split_start(oldest, row.position, SPLITS, split, share);
     uint end = min(start + share, row.position + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * cluster;
     load_keys(pages.v[pages_at + min(first, end - 1) / NIB_PAGE_TOKENS], kv_head, first, end);
@@ -144,18 +145,20 @@ void main() {
             sum += cluster_sums[t * HEADS * QUADS + THREAD];
             weight += cluster_weights[t][own];
         }
+        if (MODE != NIB_ATTEND_PART)
+            sum = with_gates(sum / with_sink(weight, head, overall[own]), row, head, 4 * quad);
     }
     if (EMIT == NIB_ACT_F16) {
         if (live) // a mean of f16 values fits as it is
-            emit_halves(ALL_HEADS * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum / weight, 1);
+            emit_halves(ALL_HEADS * HEAD_SIZE, row, head * HEAD_SIZE + 4 * quad, sum, 1);
     } else if (EMIT != NIB_ACT_NONE) {
-        emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, live ? sum / weight : sum, vec4(1), places);
+        emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, sum, vec4(1), places);
     } else if (live && MODE == NIB_ATTEND_PART) {
         uint at = ((row * ALL_HEADS + head) * splits + split) * (QUADS + 1);
         result.v[at + quad] = sum;
         if (quad == 0)
             result.v[at + QUADS] = vec4(overall[own], weight, 0, 0);
     } else if (live) {
-        result.v[(row * ALL_HEADS + head) * QUADS + quad] = sum / weight;
+        result.v[(row * ALL_HEADS + head) * QUADS + quad] = sum;
     }
 }

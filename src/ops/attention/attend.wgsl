@@ -10,6 +10,7 @@
 #include "gpu/common.wgsl"
 #include "kernels/product/activations.wgsl"
 #include "kernels/product/kv_cache.wgsl"
+#include "ops/attention/options.wgsl"
 #let CLUSTERS = THREADS / LANES, QUADS = HEAD_SIZE / 4, LONGEST_RUN = THREADS
 #let SHARING = ALL_HEADS / KV_HEADS, TILES = (SHARING + HEADS - 1) / HEADS, OWN_SPLITS = MODE == NIB_ATTEND_PART ? SPLITS : 1
 #include "gpu/reduce.wgsl"
@@ -83,7 +84,7 @@ fn add_four_keys(real: vec4<bool>) {
             let key = unpack_run(keys[u]);
             scores[u] = dot(key[0], queries[h][0]) + dot(key[1], queries[h][1]);
         #end
-        scores = select(vec4f(2 * NO_SCORE), reduce_over(LANES, scores, false), real);
+        scores = select(vec4f(2 * NO_SCORE), capped(reduce_over(LANES, scores, false)), real);
         rebase(h, max(largest[h], max_of(scores)));
         let shares = exp2(scores - largest[h]);
         weights[h] += sum_of(shares);
@@ -95,11 +96,11 @@ fn add_four_keys(real: vec4<bool>) {
 
 // Splits share out the keys in whole pages. Loads cross the loop's edge, for the reason that matvec.wgsl gives.
 fn add_keys(row_index: u32, kv_head: u32, first_head: u32, split: u32) {
+    let row = rows[row_index];
     #for h HEADS
         let at = (row_index * ALL_HEADS + min(first_head + h, ALL_HEADS - 1)) * QUADS + 2 * own_run;
-        queries[h] = mat2x4f(source[at], source[at + 1]) * select(0, p.scale, thread % LANES == own_run);
+        queries[h] = mat2x4f(source[at], source[at + 1]) * select(0, query_scale(row.position), thread % LANES == own_run);
     #end
-    let row = rows[row_index];
     let oldest = select(row.position + 1 - min(WINDOW, row.position + 1), 0, WINDOW == 0);
     var start = oldest / NIB_PAGE_TOKENS * NIB_PAGE_TOKENS;
     let share = div_up(div_up(row.position + 1 - start, SPLITS), NIB_PAGE_TOKENS) * NIB_PAGE_TOKENS;
@@ -161,9 +162,12 @@ fn run(group: u32) {
             sum += cluster_sums[t * HEADS * QUADS + thread];
             weight += cluster_weights[t][own];
         #end
+        #if MODE != NIB_ATTEND_PART
+        sum = with_gates(sum / with_sink(weight, head, overall[own]), row, head, 4 * quad);
+        #end
     }
     #if EMIT
-    emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, select(sum, sum / weight, live), vec4f(1));
+    emit(live, ALL_HEADS * HEAD_SIZE / 32, row, head * HEAD_SIZE + 4 * quad, sum, vec4f(1));
     #elif MODE == NIB_ATTEND_PART
     let at = ((row * ALL_HEADS + head) * SPLITS + split) * (QUADS + 1);
     if live {
@@ -174,7 +178,7 @@ fn run(group: u32) {
     }
     #else
     if live {
-        result[(row * ALL_HEADS + head) * QUADS + quad] = sum / weight;
+        result[(row * ALL_HEADS + head) * QUADS + quad] = sum;
     }
     #end
 }

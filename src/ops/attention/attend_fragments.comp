@@ -3,16 +3,21 @@
 // Work    Each of a workgroup's 8 subgroups takes 16 rows of one head, all with the same KV head. The keys and values
 //         pass through shared memory a page at a time; scores and sums stay in registers. If the rows are from several
 //         sequences, the workgroup goes through each sequence's keys with the other rows masked.
-// Sync    One barrier a page: the next is loaded while this one is multiplied.
+//         A head of more than 128 would not fit a subgroup's registers. SLICES subgroups then take 128 dimensions each,
+//         and add up their scores through shared memory, for half a page at a time.
+// Sync    One barrier a turn: the next keys are loaded while these are multiplied. With slices, one or two more.
 // Bound   Shared memory's bandwidth.
 #version 460
 #include "gpu/common.glsl"
 #include "kernels/product/activations.glsl"
 #include "kernels/product/kv_cache.glsl"
 #include "kernels/product/fragments.glsl"
+#include "ops/attention/options.glsl"
 
-const uint PIECES = HEAD_SIZE / 16, RUNS = HEAD_SIZE / 8, TILES = THREADS / 32;
-const uint LINE = RUNS + 1, PAGE_LINES = 2 * NIB_PAGE_TOKENS, COPIES = PAGE_LINES * RUNS / THREADS; // padded against conflicts
+const uint SLICES = (HEAD_SIZE + NIB_SLICE_SIZE - 1) / NIB_SLICE_SIZE, PIECES = HEAD_SIZE / SLICES / 16, TILES = THREADS / 32 / SLICES;
+const uint KEY_TILES = SLICES > 1 ? 1 : 2, KEYS = 16 * KEY_TILES, BUFFERS = SLICES > 2 ? 1 : 2;
+const uint RUNS = HEAD_SIZE / 8, LINE = RUNS + 1; // padded against conflicts
+const uint TURN_LINES = 2 * KEYS, COPIES = TURN_LINES * RUNS / THREADS;
 const float NO_SCORE = -1e30;
 
 BUFFER(BINDING_SOURCE, readonly, vec4, source);
@@ -22,52 +27,77 @@ BUFFER(BINDING_PAGES, readonly, uint, pages);
 BUFFER(BINDING_RESULT, writeonly, vec4, result);
 BUFFER(BINDING_EMITTED, writeonly, uvec2, emitted);
 
-shared uvec4 lines[2 * PAGE_LINES * LINE]; // two pages; at first, every subgroup's queries
+shared uvec4 lines[BUFFERS * TURN_LINES * LINE]; // keys and then values, for each buffer; at first, every tile's queries
+shared vec4 slice_scores[SLICES > 1 ? 2 * THREADS : 1];
 
 // Vectors of two are for rows g and g + 8. Scores are in powers of two.
 MatrixA queries[PIECES];
 Sums sums[PIECES];
 vec2 largest = vec2(NO_SCORE), weights = vec2(0);
 uvec4 coming[COPIES];
-uint kv_head, turn = 0;
+uint kv_head, turn = 0, first_run; // of this subgroup's slice
 
 void load_queries(uint first_row, uint head) {
-    uint first_line = gl_SubgroupID * 16;
-    UNROLLED(u, RUNS / 2) {
-        uint i = 32 * u + gl_SubgroupInvocationID, row = min(first_row + i / RUNS, p.row_count - 1);
-        uint at = ((row * ALL_HEADS + head) * RUNS + i % RUNS) * 2;
-        lines[(first_line + i / RUNS) * LINE + i % RUNS] = uvec4(pack_f16(clamp(source.v[at] * p.scale, -65504, 65504)),
-                                                                 pack_f16(clamp(source.v[at + 1] * p.scale, -65504, 65504)));
+    uint first_line = gl_SubgroupID / SLICES * 16;
+    UNROLLED(u, PIECES) {
+        uint i = 32 * u + gl_SubgroupInvocationID, line = i / (2 * PIECES), run = first_run + i % (2 * PIECES);
+        uint row = min(first_row + line, p.row_count - 1), at = ((row * ALL_HEADS + head) * RUNS + run) * 2;
+        float scale = query_scale(rows.v[row].position);
+        lines[(first_line + line) * LINE + run] = uvec4(pack_f16(clamp(source.v[at] * scale, -65504, 65504)),
+                                                        pack_f16(clamp(source.v[at + 1] * scale, -65504, 65504)));
     }
     barrier();
     UNROLLED(i, PIECES)
-        coopMatLoad(queries[i], lines, first_line * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
+        coopMatLoad(queries[i], lines, first_line * LINE + first_run + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
     barrier();
 }
 
 // What lies past the last key may not be a number, so the last key stands in for it.
-void load_page(uint page, uint start, uint last) {
+void load_keys(uint page, uint start, uint last) {
     UNROLLED(i, COPIES) {
-        uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % NIB_PAGE_TOKENS, last);
-        coming[i] = cache.v[cache_at(page, KV_HEADS, kv_head, line / NIB_PAGE_TOKENS, position) * RUNS + THREAD % RUNS];
+        uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % KEYS, last);
+        coming[i] = cache.v[cache_at(page, KV_HEADS, kv_head, line / KEYS, position) * RUNS + (i * THREADS + THREAD) % RUNS];
+    }
+}
+
+// Entry 2k + h has row g + 8h's, for the k-th 16 keys.
+void find_scores(uint at, out vec4 scores[2 * KEY_TILES]) {
+    Sums raw[KEY_TILES];
+    UNROLLED(k, KEY_TILES)
+        raw[k] = Sums(0);
+    UNROLLED(i, KEY_TILES * PIECES) {
+        MatrixB b;
+        coopMatLoad(b, lines, at + i % KEY_TILES * 16 * LINE + i / KEY_TILES * 2, LINE, gl_CooperativeMatrixLayoutColumnMajor);
+        raw[i % KEY_TILES] = coopMatMulAdd(queries[i / KEY_TILES], b, raw[i % KEY_TILES]);
+    }
+    UNROLLED(i, 8 * KEY_TILES)
+        scores[i / 4][i % 4] = raw[i / 8][i % 8];
+    if (SLICES == 1)
+        return;
+    UNROLLED(h, 2)
+        slice_scores[h * THREADS + THREAD] = scores[h];
+    barrier();
+    UNROLLED(h, 2) {
+        scores[h] = vec4(0);
+        UNROLLED(slice, SLICES)
+            scores[h] += slice_scores[h * THREADS + (gl_SubgroupID / SLICES * SLICES + slice) * 32 + gl_SubgroupInvocationID];
     }
 }
 
 // Row g + 8h sees the keys before ends[h], within its window.
-void add_page(uint at, uint start, uvec2 ends) {
-    Sums raw[2] = {Sums(0), Sums(0)};
-    MatrixB b;
-    UNROLLED(i, 2 * PIECES) {
-        coopMatLoad(b, lines, at + i % 2 * 16 * LINE + i / 2 * 2, LINE, gl_CooperativeMatrixLayoutColumnMajor);
-        raw[i % 2] = coopMatMulAdd(queries[i / 2], b, raw[i % 2]);
-    }
-    mat4 scores; // columns 2k + h: row g + 8h, for the k-th 16 keys
+void add_keys(uint at, uint start, uvec2 ends) {
+    vec4 scores[2 * KEY_TILES];
+    find_scores(at, scores);
     ivec2 seen = ivec2(ends - start - sum_column(0));
-    UNROLLED(i, 16) {
-        int key = int(i / 8 * 16 + i / 2 % 2 * 8 + i % 2), end = seen[i / 4 % 2];
-        scores[i / 4][i % 4] = key < end && (WINDOW == 0 || key >= end - int(WINDOW)) ? raw[i / 8][i % 8] : 2 * NO_SCORE;
+    vec2 base = largest;
+    UNROLLED(i, 2 * KEY_TILES) {
+        scores[i] = capped(scores[i]);
+        UNROLLED(c, 4) {
+            int key = int(i / 2 * 16 + c / 2 * 8 + c % 2), end = seen[i % 2];
+            scores[i][c] = key < end && (WINDOW == 0 || key >= end - int(WINDOW)) ? scores[i][c] : 2 * NO_SCORE;
+        }
+        base[i % 2] = max(base[i % 2], max_of(scores[i]));
     }
-    vec2 base = max(largest, vec2(max_of(max(scores[0], scores[2])), max_of(max(scores[1], scores[3]))));
     base = max(base, subgroupShuffleXor(base, 1));
     base = max(base, subgroupShuffleXor(base, 2));
     vec2 shrink = exp2(largest - base);
@@ -75,14 +105,15 @@ void add_page(uint at, uint start, uvec2 ends) {
     weights *= shrink;
     UNROLLED(i, 8 * PIECES)
         sums[i / 8][i % 8] *= shrink[i / 4 % 2];
-    UNROLLED(i, 4) {
+    UNROLLED(i, 2 * KEY_TILES) {
         scores[i] = exp2(scores[i] - base[i % 2]);
         weights[i % 2] += sum_of(scores[i]);
     }
-    UNROLLED(k, 2) {
+    UNROLLED(k, KEY_TILES) {
         MatrixA shares = matrix_a(pack_f16(scores[2 * k]), pack_f16(scores[2 * k + 1]));
         UNROLLED(i, PIECES) {
-            coopMatLoad(b, lines, at + (NIB_PAGE_TOKENS + 16 * k) * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
+            MatrixB b;
+            coopMatLoad(b, lines, at + (KEYS + 16 * k) * LINE + 2 * i, LINE, gl_CooperativeMatrixLayoutRowMajor);
             sums[i] = coopMatMulAdd(shares, b, sums[i]);
         }
     }
@@ -91,18 +122,21 @@ void add_page(uint at, uint start, uvec2 ends) {
 void add_sequence(nib_step_row first_row, nib_step_row last_row, uvec2 ends, uint split) {
     uint share, first = split_start(oldest_key(first_row.position, WINDOW), last_row.position, SPLITS, split, share);
     uint last = min(first + share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
-    uint next_page = pages.v[pages_at + min(first + NIB_PAGE_TOKENS, last) / NIB_PAGE_TOKENS];
-    load_page(pages.v[pages_at + min(first, last) / NIB_PAGE_TOKENS], first, last);
-    [[dont_unroll]] for (uint start = first; start <= last; start += NIB_PAGE_TOKENS) {
-        turn = PAGE_LINES * LINE - turn;
+    uint next_page = pages.v[pages_at + min(first + KEYS, last) / NIB_PAGE_TOKENS];
+    load_keys(pages.v[pages_at + min(first, last) / NIB_PAGE_TOKENS], first, last);
+    [[dont_unroll]] for (uint start = first; start <= last; start += KEYS) {
+        if (BUFFERS == 2)
+            turn = TURN_LINES * LINE - turn;
+        else
+            barrier();
         UNROLLED(i, COPIES)
-            lines[turn + (i * THREADS + THREAD) / RUNS * LINE + THREAD % RUNS] = coming[i];
-        if (start + NIB_PAGE_TOKENS <= last) {
-            load_page(next_page, start + NIB_PAGE_TOKENS, last);
-            next_page = pages.v[pages_at + min(start + 2 * NIB_PAGE_TOKENS, last) / NIB_PAGE_TOKENS];
+            lines[turn + (i * THREADS + THREAD) / RUNS * LINE + (i * THREADS + THREAD) % RUNS] = coming[i];
+        if (start + KEYS <= last) {
+            load_keys(next_page, start + KEYS, last);
+            next_page = pages.v[pages_at + min(start + 2 * KEYS, last) / NIB_PAGE_TOKENS];
         }
         barrier();
-        add_page(turn, start, ends);
+        add_keys(turn + first_run, start, ends);
     }
 }
 
@@ -110,6 +144,9 @@ void add_sequence(nib_step_row first_row, nib_step_row last_row, uvec2 ends, uin
 void store_rows(uvec2 own, uint head, uint split) {
     weights += subgroupShuffleXor(weights, 1);
     weights += subgroupShuffleXor(weights, 2);
+    if (MODE != NIB_ATTEND_PART)
+        UNROLLED(h, 2)
+            weights[h] = with_sink(weights[h], head, largest[h]);
     bool odd = LANE_T % 2 == 1;
     vec4 quads[2 * PIECES];
     UNROLLED(i, 2 * PIECES) {
@@ -123,15 +160,16 @@ void store_rows(uvec2 own, uint head, uint split) {
         uint cols = ALL_HEADS * HEAD_SIZE, at = own[h] * ALL_HEADS + head;
         at = MODE == NIB_ATTEND_PART ? (at * SPLITS + split) * (2 * RUNS + 1) : at * 2 * RUNS;
         UNROLLED(i, PIECES) {
-            uint quad = 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
+            uint quad = 2 * first_run + 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
+            vec4 value = MODE == NIB_ATTEND_PART ? quads[2 * i + h] : with_gates(quads[2 * i + h], own[h], head, 4 * quad);
             if (EMIT == NIB_ACT_F16)
-                emitted.v[2 * f16_row_at(cols, own[h]) + head * 2 * RUNS + quad] = pack_f16_operand(clamp(quads[2 * i + h], -65504, 65504));
+                emitted.v[2 * f16_row_at(cols, own[h]) + head * 2 * RUNS + quad] = pack_f16_operand(clamp(value, -65504, 65504));
             else
-                result.v[at + quad] = quads[2 * i + h];
+                result.v[at + quad] = value;
         }
-        if (LANE_T == 0 && MODE == NIB_ATTEND_PART)
+        if (LANE_T == 0 && first_run == 0 && MODE == NIB_ATTEND_PART)
             result.v[at + 2 * RUNS] = vec4(largest[h], weights[h], 0, 0);
-        if (LANE_T == 0 && head == 0 && EMIT == NIB_ACT_F16)
+        if (LANE_T == 0 && first_run == 0 && head == 0 && EMIT == NIB_ACT_F16)
             result.v[divisor_at(cols, own[h])] = vec4(1);
     }
 }
@@ -141,7 +179,8 @@ void main() {
         return;
     // The last rows have the most keys, so they start first.
     uint sharing = ALL_HEADS / KV_HEADS, split = GROUP / KV_HEADS % SPLITS;
-    uint first_tile = (p.groups - 1 - GROUP) / KV_HEADS / SPLITS * TILES, tile = first_tile + gl_SubgroupID;
+    uint first_tile = (p.groups - 1 - GROUP) / KV_HEADS / SPLITS * TILES, tile = first_tile + gl_SubgroupID / SLICES;
+    first_run = gl_SubgroupID % SLICES * 2 * PIECES;
     kv_head = GROUP % KV_HEADS;
     uint head = kv_head * sharing + tile % sharing;
     uvec2 own = tile / sharing * 16 + LANE_G + uvec2(0, 8);

@@ -21,10 +21,11 @@ enum {
     THREAD_SUM_BYTES = 32, // of shared memory for each head of a thread, and at most as much again for the totals
 };
 
-// attend_fragments.comp, in which a subgroup takes a tile of rows for one head.
+// attend_fragments.comp, in which a subgroup takes a tile of rows for one head, or for a slice of one.
 enum {
     TILE_ROWS = 16,
-    TILES_A_GROUP = 8,
+    TILE_SUBGROUPS = 8,
+    SLICED_SHARED_BYTES = 42000,
     TILE_GROUP_WEIGHT = 2, // a workgroup takes the registers of two of attend.comp's
 };
 
@@ -40,9 +41,13 @@ static uint64_t part_bytes(const nib_attention_settings *settings) {
     return (settings->head_size + PART_EXTRA_FLOATS) * sizeof(float);
 }
 
+static uint32_t tiles_a_group(const nib_attention_settings *settings) {
+    return TILE_SUBGROUPS / NIB_DIV_UP(settings->head_size, NIB_SLICE_SIZE);
+}
+
 // Keys are split only until there are tuning.split_groups workgroups, which bounds the parts whatever the rows.
 static uint64_t room_for_parts(const nib_gpu *gpu, const nib_attention_settings *settings, bool may_use_tiles) {
-    uint64_t parts_a_group = may_use_tiles ? TILES_A_GROUP * TILE_ROWS / TILE_GROUP_WEIGHT : MAX_HEADS;
+    uint64_t parts_a_group = may_use_tiles ? tiles_a_group(settings) * TILE_ROWS / TILE_GROUP_WEIGHT : MAX_HEADS;
     return NIB_MIN(gpu->tuning.split_groups * parts_a_group * part_bytes(settings), gpu->info.max_binding_bytes);
 }
 
@@ -66,16 +71,18 @@ static void go_by_tiles(attend_call *c) {
     const nib_attention_settings *s = c->settings;
     uint64_t tiles = (uint64_t)NIB_DIV_UP(c->step->shape.rows, TILE_ROWS) * (s->heads / s->kv_heads);
     c->call.shader = &nib_shader_attend_fragments;
-    c->call.threads = NIB_FRAGMENT_LANES * TILES_A_GROUP;
-    c->call.groups = s->kv_heads * NIB_DIV_UP(tiles, TILES_A_GROUP);
+    c->call.threads = NIB_FRAGMENT_LANES * TILE_SUBGROUPS;
+    c->call.groups = s->kv_heads * NIB_DIV_UP(tiles, tiles_a_group(s));
 }
 
 // Tiles pay where rows share their keys. They do not if each row is the next token of a sequence of its own.
 static bool wants_tiles(const nib_step *step, const nib_attention_settings *settings) {
-    bool only_decodes = step->shape.sampling && step->shape.outputs == step->shape.rows;
-    bool has_variant = settings->head_size == 64 || settings->head_size == 128;
-    return step->plan->gpu->knows_fragments && has_variant && !nib_is_matvec(step->plan, step->shape.rows) &&
-           !only_decodes;
+    const nib_gpu *gpu = step->plan->gpu;
+    uint32_t size = settings->head_size;
+    bool can_slice = (size == 256 || size == 512) && gpu->info.max_shared_bytes >= SLICED_SHARED_BYTES;
+    bool has_variant = size == 64 || size == 96 || size == 128 || can_slice;
+    return gpu->knows_fragments && has_variant && !nib_is_matvec(step->plan, step->shape.rows) &&
+           !nib_rows_are_runs(&step->shape);
 }
 
 static void choose_shader(attend_call *c, uint32_t keys) {
@@ -135,7 +142,7 @@ static nib_activations plan_result(attend_call *c, nib_reader next) {
     if (!c->args.constants.emit) {
         c->args.bindings.result = plain;
         nib_plan_call(step->plan, &c->call);
-        return nib_convert_rows(step, plain, next);
+        return nib_convert_rows(step, plain, step->shape.rows, next);
     }
     nib_activations emitted = nib_new_activations(step, next, c->args.constants.emit, step->shape.rows);
     c->args.bindings.emitted = emitted.span;
@@ -145,8 +152,25 @@ static nib_activations plan_result(attend_call *c, nib_reader next) {
     return emitted;
 }
 
-nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *settings, const nib_layer_cache *cache,
-                              nib_span queries, nib_reader next) {
+static void set_options(nib_attend_args *args, const nib_attention_settings *s, const nib_qkv *weights,
+                        nib_span gates) {
+    bool has_all_gates = s->gate == NIB_GATE_IN_QUERIES;
+    args->constants.has_cap = s->score_cap != 0;
+    args->params.cap = (float)(s->score_cap * NIB_LOG2E);
+    args->constants.grows_queries = s->growth_interval != 0;
+    args->params.query_growth = (float)s->query_growth;
+    args->params.growth_interval = s->growth_interval;
+    args->constants.has_sinks = s->has_sinks;
+    args->bindings.sinks = weights->sinks;
+    args->constants.gates_a_head = has_all_gates ? s->head_size : s->gate == NIB_GATE_PER_HEAD;
+    args->params.first_gate = has_all_gates ? s->head_size : weights->matrix.rows - s->heads;
+    args->params.gate_row_stride = nib_result_stride(&weights->matrix);
+    args->params.gate_head_stride = has_all_gates ? 2 * s->head_size : 1;
+    args->bindings.gates = gates;
+}
+
+nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *settings, const nib_qkv *weights,
+                              const nib_layer_cache *cache, nib_queries queries, nib_reader next) {
     const nib_step_memory *memory = step->memory;
     const nib_gpu *gpu = step->plan->gpu;
     // A window that holds every key is left out, so that the layer shares its pipelines with those that have none.
@@ -164,9 +188,9 @@ nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *sett
         .args.params = {.page_stride = memory->page_stride,
                         .scale = (float)((float)settings->score_gain * NIB_LOG2E / sqrt(settings->head_size)),
                         .row_count = step->shape.rows},
-        .args.bindings = {.source = queries,
+        .args.bindings = {.source = queries.span,
                           .cache = cache->keys_and_values,
-                          .rows = memory->rows,
+                          .rows = step->rows.table,
                           .pages = cache->has_window_pages ? memory->window_pages : memory->pages},
         .call = {.args = &c.args,
                  .bytes = (double)seen * nib_attention_token_bytes(settings),
@@ -174,6 +198,7 @@ nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *sett
                  .operations = 4.0 * step->shape.rows * seen * settings->heads * settings->head_size},
     };
     nib_span parts = nib_step_take(step, room_for_parts(gpu, settings, nib_may_know_fragments(gpu)));
+    set_options(&c.args, settings, weights, queries.gates);
     choose_shader(&c, keys);
     uint32_t splits = count_splits(&c, keys);
     if (splits > 1)

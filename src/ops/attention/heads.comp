@@ -20,11 +20,14 @@ void main() {
     uint index = (GROUP * THREADS + THREAD) / LANES, quad = THREAD % LANES;
     uint token = index / (p.rows / HEAD_SIZE), column = index % (p.rows / HEAD_SIZE) * HEAD_SIZE + 4 * quad;
     bool live = index < p.heads && quad < QUADS;
-    vec4 value = live ? source.v[index * QUADS + quad] : vec4(0);
+    uint at = token * p.source_stride + column + min(column, p.y_stride) / HEAD_SIZE * p.gates_a_head;
+    vec4 value = live ? source.v[at / 4] : vec4(0);
     float squares = reduce_over(LANES, vec4(dot(value, value)), false).x;
     if (!live)
         return;
     if (column < p.y_stride + p.kv_heads * HEAD_SIZE)
         value *= inversesqrt(squares / HEAD_SIZE + p.epsilon) * norm_weights.v[column < p.y_stride ? quad : QUADS + quad];
+    else if (NORMS_VALUES)
+        value *= inversesqrt(squares / HEAD_SIZE + p.epsilon);
     store_qkv(token, column, value, load_qkv_place(token, column));
 }

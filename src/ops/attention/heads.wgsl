@@ -18,13 +18,16 @@ fn run(group: u32) {
     let token = index / (p.rows / HEAD_SIZE);
     let column = index % (p.rows / HEAD_SIZE) * HEAD_SIZE + 4 * quad;
     let live = index < p.heads && quad < QUADS;
-    var value = select(vec4f(), source[index * QUADS + quad], live);
+    let at = token * p.source_stride + column + min(column, p.y_stride) / HEAD_SIZE * p.gates_a_head;
+    var value = select(vec4f(), source[at / 4], live);
     let squares = sum_over(LANES, dot(value, value));
     if !live {
         return;
     }
     if column < p.y_stride + p.kv_heads * HEAD_SIZE {
         value *= inverseSqrt(squares / f32(HEAD_SIZE) + p.epsilon) * norm_weights[select(QUADS + quad, quad, column < p.y_stride)];
+    } else if NORMS_VALUES != 0 {
+        value *= inverseSqrt(squares / f32(HEAD_SIZE) + p.epsilon);
     }
     store_qkv(token, column, value, load_qkv_place(token, column));
 }
