@@ -14,6 +14,11 @@ from compare import BARE_WEBGPU
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
 
+# The converter comes with a gguf package of its own, which is newer than any release.
+if source := os.environ.get("NIBBLE_LLAMA_CPP_SOURCE"):
+    sys.path[:0] = [f"{source}/gguf-py"]
+    sys.path.append(source)
+
 IS_SANITIZED = (BUILD / "nibble").exists() and bool(re.search(b"__[at]san_init", (BUILD / "nibble").read_bytes()))
 
 # Every program of a plain build runs under the validation layer, where there is one. gpu/test_programs.py sees that

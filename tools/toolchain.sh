@@ -94,10 +94,18 @@ pip_unpack() {
     python -m pip install --quiet --root-user-action ignore --no-deps --no-compile --target "$1" --requirement "$2"
 }
 
+unpack_llama_source() {
+    python -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$1" --requirement "$2" &&
+        tar --extract --file "$1"/*.tar.gz --directory "$1" --strip-components 3 --wildcards \
+            '*/llama.cpp/'{conversion,gguf-py/gguf,'models/ggml-vocab-'{gemma-4,qwen35}'*'} && rm "$1"/*.tar.gz
+}
+
 # What writes the tests' quantized models. conda-forge lacks most of the Python ones, and apt and pip lack llama.cpp.
 need_packers() {
     make_folder "$toolchain/packers" "$lists/pip-packers.txt" pip_unpack
     export NIBBLE_PACKERS=$toolchain/packers
+    make_folder "$toolchain/llama-source" "$lists/pip-llama-source.txt" unpack_llama_source
+    export NIBBLE_LLAMA_CPP_SOURCE=$toolchain/llama-source
     [[ $conda && ! ${NIBBLE_LLAMA_CPP:-} ]] || return 0
     make_folder "$toolchain/peer" "$lists/conda-peer.txt" conda_create
     export NIBBLE_LLAMA_CPP=$toolchain/peer

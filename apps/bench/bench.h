@@ -8,7 +8,8 @@
 typedef struct bench_settings {
     const char *model_name;
     cli_list prompts, decodes, depths, sequences;
-    uint32_t repeats, batch, quant, rows;
+    cli_weights weights;
+    uint32_t repeats, batch, rows;
     float warm_up; // seconds
     float slice;   // milliseconds
     bool json, profile;

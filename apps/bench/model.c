@@ -144,7 +144,7 @@ static nib_status run_trials(runner *r, json_object *report, nib_error *err) {
         JSON_ADD(report, {"read_bytes_per_second", json_real(r->bandwidth)});
     }
     double start = cli_seconds();
-    TRY(cli_load_model(&r->session, s->quant, err));
+    TRY(cli_load_model(&r->session, s->weights, err));
     const nib_model_info *info = nib_model_get_info(r->session.model);
     double load = cli_seconds() - start, bytes = (double)info->weight_bytes;
     json_object *results = json_object_new_array();

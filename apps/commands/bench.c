@@ -58,7 +58,7 @@ int bench_command(int count, char **args) {
         {"--profile", NULL, CLI_FLAG, &s.profile, "also give each stage's time and its share of the bandwidth"},
         {"--slice", "MS", CLI_FLOAT, &s.slice, "run a prompt and its reply at 60 Hz, with this budget a frame"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
-        CLI_QUANT_OPTION(&s.quant),
+        CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},
     };

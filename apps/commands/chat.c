@@ -7,7 +7,8 @@
 
 typedef struct chat {
     const char *model_name, *system;
-    uint32_t quant, context_tokens;
+    cli_weights weights;
+    uint32_t context_tokens;
     cli_gpu gpu;
 
     replier replier;
@@ -116,7 +117,7 @@ static nib_status take_turn(chat *c, const char *message, nib_error *err) {
 }
 
 static nib_status start(chat *c, nib_error *err) {
-    TRY(reply_open(&c->replier, &c->gpu, c->model_name, c->quant, err));
+    TRY(reply_open(&c->replier, &c->gpu, c->model_name, c->weights, err));
     TRY(reply_add_stops(&c->replier, err));
     if (c->system)
         TRY(add_message(c, "system", c->system, err));
@@ -155,7 +156,7 @@ int chat_command(int count, char **args) {
         {"-n", "N", CLI_U32, &c.replier.params.max_tokens, "the most tokens in a reply"},
         {"--ctx", "N", CLI_U32, &c.context_tokens, "room for the whole conversation (4096)"},
         REPLY_OPTIONS(&c.replier),
-        CLI_QUANT_OPTION(&c.quant),
+        CLI_WEIGHT_OPTIONS(&c.weights),
         CLI_GPU_OPTIONS(&c.gpu),
         {0},
     };

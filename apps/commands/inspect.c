@@ -9,7 +9,8 @@
 
 typedef struct inspection {
     const char *model_name;
-    uint32_t quant, context_tokens;
+    cli_weights weights;
+    uint32_t context_tokens;
     cli_gpu settings;
 
     char *path;
@@ -26,6 +27,12 @@ static void print_shape(const nib_description *d) {
     printf("family      %s\n", info->family);
     printf("shape       %u layers, width %u, feed-forward %u, %u heads of %u, %u KV heads\n", info->layers, info->width,
            d->ffn_width, d->heads, d->head_size, d->kv_heads);
+    if (d->experts)
+        printf("experts     %u of %u for each token, of width %u\n", d->used_experts, d->experts, d->expert_width);
+    if (d->recurrent_layers)
+        printf("recurrent   %u of the layers, which keep a state in place of a cache\n", d->recurrent_layers);
+    if (d->skipped_tensors)
+        printf("skipped     %u tensors for images or sound: nibble runs the text alone\n", d->skipped_tensors);
     printf("tokens      a vocabulary of %u, a context of up to %u\n", info->vocabulary, info->trained_context);
     uint64_t values = 0;
     for (uint32_t i = 0; i < d->type_count; i++)
@@ -98,7 +105,7 @@ static nib_status inspect(inspection *job, nib_error *err) {
         [NIB_QUANT_Q4] = "with --quant q4", [NIB_QUANT_Q8] = "with --quant q8", [NIB_QUANT_NONE] = "as stored"};
     if (!hub_resolve(job->model_name, true, &job->path, err))
         return err->status;
-    nib_model_options options = {sizeof options, .quant = (nib_quant)job->quant, .log = cli_log_warning};
+    nib_model_options options = cli_model_options(job->weights);
     TRY(nib_model_describe(job->path, &options, &job->description, err));
     nib_gpu_options gpu_options = cli_gpu_options(&job->settings);
     // A model can be described anywhere, but a device that was asked for has to be there.
@@ -109,7 +116,8 @@ static nib_status inspect(inspection *job, nib_error *err) {
     print_shape(job->description);
     print_text_support(job->path);
     printf("weights     %.1f MB %s\n", megabytes((double)info->weight_bytes), forms[job->description->quant]);
-    print_memory(job, &(nib_model_options){.struct_size = sizeof options, .quant = options.quant}, err->message);
+    options.log = NULL; // the warnings have been printed
+    print_memory(job, &options, err->message);
     return NIB_OK;
 }
 
@@ -118,7 +126,7 @@ int inspect_command(int count, char **args) {
     const cli_option options[] = {
         CLI_MODEL_OPTION(&job.model_name),
         {"--ctx", "N", CLI_U32, &job.context_tokens, "the context to count memory for (4096)"},
-        CLI_QUANT_OPTION(&job.quant),
+        CLI_WEIGHT_OPTIONS(&job.weights),
         CLI_GPU_OPTIONS(&job.settings),
         {0},
     };

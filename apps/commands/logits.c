@@ -10,7 +10,8 @@ typedef struct logits_job {
     const char *model_name, *out_path;
     cli_list ids;
     bool step;
-    uint32_t quant, batch;
+    cli_weights weights;
+    uint32_t batch;
     cli_gpu gpu;
 
     cli_session session;
@@ -25,7 +26,7 @@ static nib_status write_logits(logits_job *job, nib_error *err) {
     TRY(cli_find_model(&job->session, &job->gpu, job->model_name, err));
     TRY(cli_create_output(job->out_path, &job->output, err));
     TRY(nib_model_check_output(job->session.path, job->output, err));
-    TRY(cli_load_model(&job->session, job->quant, err));
+    TRY(cli_load_model(&job->session, job->weights, err));
     TRY(cli_start_sequence(&job->session, (uint32_t)count, job->step ? 1 : job->batch, err));
     TRY(nib_sequence_append(job->session.sequence, job->ids.items, count, err));
 
@@ -50,7 +51,7 @@ int logits_command(int count, char **args) {
         {"-o", "OUT.npy", CLI_TEXT, &job.out_path, "gets f32 [ids, vocabulary]"},
         {"--step", NULL, CLI_FLAG, &job.step, "feed one token at a time, as decoding does"},
         {"--batch", "N", CLI_U32, &job.batch, "feed this many at a time (512)"},
-        CLI_QUANT_OPTION(&job.quant),
+        CLI_WEIGHT_OPTIONS(&job.weights),
         CLI_GPU_OPTIONS(&job.gpu),
         {0},
     };

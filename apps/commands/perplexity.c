@@ -11,7 +11,8 @@ enum { PIECE_TOKENS = 256 };
 typedef struct scoring {
     const char *model_name, *text_path;
     bool step;
-    uint32_t quant, context_tokens;
+    cli_weights weights;
+    uint32_t context_tokens;
     cli_gpu gpu;
 
     cli_session session;
@@ -73,7 +74,7 @@ static nib_status score(scoring *s, nib_error *err) {
     TRY(cli_read(s->text_path, &s->text, &s->length, err));
     TRY(cli_clean_text(s->text, &s->length, s->text_path, err));
     TRY(cli_find_model(&s->session, &s->gpu, s->model_name, err));
-    TRY(cli_load_model(&s->session, s->quant, err));
+    TRY(cli_load_model(&s->session, s->weights, err));
     TRY(encode(s, err));
     if (cli_has_unread_input())
         fputs("Standard input was not read, since a FILE was named.\n", stderr);
@@ -105,7 +106,7 @@ int perplexity_command(int count, char **args) {
         {"[FILE]", NULL, CLI_TEXT, &s.text_path, "UTF-8 text, read from standard input if it is - or left out"},
         {"--ctx", "N", CLI_U32, &s.context_tokens, "a longer text is scored in windows of this many tokens (4096)"},
         {"--step", NULL, CLI_FLAG, &s.step, "feed one token at a time, as decoding does"},
-        CLI_QUANT_OPTION(&s.quant),
+        CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},
     };

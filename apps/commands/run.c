@@ -11,7 +11,8 @@ typedef struct run {
     const char *model_name, *prompt, *system;
     cli_texts files;
     bool raw;
-    uint32_t quant, context_tokens;
+    cli_weights weights;
+    uint32_t context_tokens;
     cli_gpu gpu;
 
     replier replier;
@@ -98,7 +99,7 @@ static nib_status stream_reply(run *r, nib_error *err) {
 
 static nib_status answer(run *r, nib_error *err) {
     TRY(gather_prompt(r, err));
-    TRY(reply_open(&r->replier, &r->gpu, r->model_name, r->quant, err));
+    TRY(reply_open(&r->replier, &r->gpu, r->model_name, r->weights, err));
     TRY(encode_prompt(r, err));
     TRY(reply_add_stops(&r->replier, err));
     if (cli_has_unread_input())
@@ -119,7 +120,7 @@ int run_command(int count, char **args) {
         {"-n", "N", CLI_U32, &r.replier.params.max_tokens, "the most tokens to generate"},
         {"--ctx", "N", CLI_U32, &r.context_tokens, "room for the prompt and the reply (the prompt plus -n, or 4096)"},
         REPLY_OPTIONS(&r.replier),
-        CLI_QUANT_OPTION(&r.quant),
+        CLI_WEIGHT_OPTIONS(&r.weights),
         CLI_GPU_OPTIONS(&r.gpu),
         {0},
     };

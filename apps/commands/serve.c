@@ -27,7 +27,8 @@ enum {
 
 typedef struct serving {
     const char *model_name, *host;
-    uint32_t port, quant, cache_tokens, batch;
+    cli_weights weights;
+    uint32_t port, cache_tokens, batch;
     worker_limits limits;
     cli_gpu gpu;
 
@@ -122,7 +123,7 @@ static const char *public_name(const serving *s) {
 
 static nib_status open_model(serving *s, nib_error *err) {
     TRY(cli_find_model(&s->session, &s->gpu, s->model_name, err));
-    TRY(cli_load_model(&s->session, s->quant, err));
+    TRY(cli_load_model(&s->session, s->weights, err));
     nib_status status = cli_open_tokenizer(s->session.path, &s->tokenizer, err);
     if (status == NIB_UNSUPPORTED)
         fprintf(stderr, "Serving token ids only: %s\n", err->message);
@@ -241,7 +242,7 @@ int serve_command(int count, char **args) {
         {"--idle", "SECONDS", CLI_U32, &s.server.idle_seconds, "before a silent client is dropped; 0 is never (60)"},
         {"--deadline", "SECONDS", CLI_U32, &s.server.request_seconds,
          "for a client to send a body; 0 is no limit (as --idle)"},
-        CLI_QUANT_OPTION(&s.quant),
+        CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},
     };

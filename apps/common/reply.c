@@ -25,10 +25,10 @@ cli_option *reply_table(replier *r) {
     return memcpy(r->table, table, sizeof table);
 }
 
-nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, uint32_t quant, nib_error *err) {
+nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err) {
     TRY(cli_find_model(&r->session, gpu, model_name, err));
     // The model comes first: its complaints say more about a wrong file than the tokenizer's.
-    TRY(cli_load_model(&r->session, quant, err));
+    TRY(cli_load_model(&r->session, weights, err));
     TRY(cli_open_tokenizer(r->session.path, &r->tokenizer, err));
     size_t stop_count;
     r->params.stop_tokens = nib_tokenizer_end_tokens(r->tokenizer, &stop_count);

@@ -21,7 +21,7 @@ cli_option *reply_table(replier *r);
 #define REPLY_OPTIONS(r) {"", NULL, CLI_GROUP, reply_table(r)}
 
 // Leaves starting the sequence to the caller.
-nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, uint32_t quant, nib_error *err);
+nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err);
 void reply_close(replier *r);
 
 // Gives the decoder the stop strings. Push a prompt into it first, so that none is found there.

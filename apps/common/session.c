@@ -10,8 +10,15 @@ nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const c
     return hub_resolve(name, true, &session->path, err) ? NIB_OK : err->status;
 }
 
-nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err) {
-    nib_model_options options = {sizeof options, .quant = (nib_quant)quant, .log = cli_log_warning};
+nib_model_options cli_model_options(cli_weights weights) {
+    return (nib_model_options){.struct_size = sizeof(nib_model_options),
+                               .quant = (nib_quant)weights.quant,
+                               .log = cli_log_warning,
+                               .per_layer_in_file = weights.per_layer_in_file};
+}
+
+nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err) {
+    nib_model_options options = cli_model_options(weights);
     return nib_model_open(session->gpu, session->path, &options, &session->model, err);
 }
 

@@ -7,7 +7,20 @@
 
 #define CLI_MODEL_OPTION(name) \
     {"MODEL", NULL, CLI_TEXT, name, "a GGUF file, a Hugging Face folder, or owner/name[:file]"}
-#define CLI_QUANT_OPTION(quant) {"--quant", "q4|q8|none", CLI_CHOICE, quant, "what float weights become as they load"}
+
+// How a model's weights are to be loaded.
+typedef struct cli_weights {
+    uint32_t quant;
+    bool per_layer_in_file;
+} cli_weights;
+
+#define CLI_WEIGHT_OPTIONS(weights) \
+    {"--quant", "q4|q8|none", CLI_CHOICE, &(weights)->quant, "what float weights become as they load"}, \
+        {"--per-layer-in-file", NULL, CLI_FLAG, &(weights)->per_layer_in_file, \
+         "keep Gemma 4's per-layer embeddings off the GPU"}
+
+// With a log that prints warnings.
+nib_model_options cli_model_options(cli_weights weights);
 
 // A model on a GPU, and one sequence. Each step sets members that cli_close frees.
 typedef struct cli_session {
@@ -20,7 +33,7 @@ typedef struct cli_session {
 
 // Opens the GPU first, so that nothing is downloaded for a machine that cannot run it.
 nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, nib_error *err);
-nib_status cli_load_model(cli_session *session, uint32_t quant, nib_error *err);
+nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err);
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
 void cli_close(cli_session *session);
 

@@ -191,9 +191,11 @@ static bool obtain_folder(hub_job *j, bool *found, nib_error *err) {
         return false;
     if (!j->need_weights)
         return true;
-    // Only old GPTQ and AWQ models have these, so a cache that does not know of them still counts as full.
+    // Only old GPTQ, AWQ and Model Optimizer models have these, so a cache that does not know of them still counts as
+    // full.
     if (j->from == FROM_HUB &&
-        (!obtain(j, "quantize_config.json", found, err) || !obtain(j, "quant_config.json", found, err)))
+        (!obtain(j, "quantize_config.json", found, err) || !obtain(j, "quant_config.json", found, err) ||
+         !obtain(j, "hf_quant_config.json", found, err)))
         return false;
     if (!obtain(j, "model.safetensors", found, err))
         return false;

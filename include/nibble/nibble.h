@@ -33,6 +33,9 @@ typedef struct nib_model_options {
     nib_quant quant;
     nib_log_fn *log; // gets a warning for each fault in the files that opening makes up for; may be NULL
     void *log_user;
+    // Gemma 4 E2B and E4B have a table of gigabytes, of which a token needs one row. This leaves it in the file, which
+    // then stays open and must not change. Decoding is slower, since each step waits for the last one's token.
+    bool per_layer_in_file;
 } nib_model_options;
 
 // Later releases may add members at the end.

@@ -17,6 +17,8 @@ static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *e
     NIB_TRY(nib_buffer_create_in(gpu, memory->tables.size, NIB_MEMORY_UPLOAD, &slot->tables, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->results.size, NIB_MEMORY_READBACK, &slot->results, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->logprobs.size, NIB_MEMORY_READBACK, &slot->logprobs, err));
+    if (memory->fetched.size)
+        NIB_TRY(nib_buffer_create_in(gpu, memory->fetched.size, NIB_MEMORY_UPLOAD, &slot->fetched, err));
     slot->outputs = slot->tables->host;
     slot->rows = (void *)((uint8_t *)slot->tables->host + memory->outputs.size);
     slot->claims = NIB_NEW(nib_claim, memory->max_outputs);
@@ -27,6 +29,7 @@ static void destroy_slot(nib_slot *slot) {
     nib_buffer_destroy(slot->tables);
     nib_buffer_destroy(slot->results);
     nib_buffer_destroy(slot->logprobs);
+    nib_buffer_destroy(slot->fetched);
     free(slot->claims);
 }
 

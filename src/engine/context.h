@@ -37,6 +37,7 @@ typedef struct nib_claim {
 // What one step in flight has to itself: the buffers through which the host talks to it.
 typedef struct nib_slot {
     nib_buffer *tables, *results, *logprobs;
+    nib_buffer *fetched;      // or NULL: see nib_step_memory
     nib_step_output *outputs; // these two point into `tables`
     nib_step_row *rows;
     nib_claim *claims; // one for each output

@@ -11,6 +11,7 @@
 enum {
     DEFAULT_TOKENS = 4096,
     DEFAULT_BATCH = 512,
+    FETCHING_BATCH = 128, // each step in flight holds tens of kilobytes for each row that the host fetches
     MAX_TOKENS = 1 << 26,
     MAX_SEQUENCES = 4096,
     MAX_BATCH = 16384,
@@ -38,7 +39,8 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
     ours->sequences = NIB_MAX(ours->sequences, 1);
     ours->sequence_tokens = NIB_MIN(ours->sequence_tokens ? ours->sequence_tokens : model->short_context, ours->tokens);
-    ours->batch = NIB_MIN(ours->batch ? NIB_MIN(ours->batch, MAX_BATCH) : DEFAULT_BATCH, ours->tokens);
+    uint32_t usual_batch = model->per_layer_table ? FETCHING_BATCH : DEFAULT_BATCH;
+    ours->batch = NIB_MIN(ours->batch ? NIB_MIN(ours->batch, MAX_BATCH) : usual_batch, ours->tokens);
     return NIB_OK;
 }
 
@@ -122,6 +124,8 @@ static nib_status add_working_buffers(const nib_model *model, const nib_context_
         NIB_TRY(nib_buffers_add(buffers, parts[i].size, parts[i].span, err));
     memory->outputs = nib_subspan(memory->tables, 0, output_table_bytes);
     memory->all.table = nib_subspan(memory->tables, output_table_bytes, memory->tables.size - output_table_bytes);
+    if (model->per_layer_table)
+        NIB_TRY(nib_buffers_add(buffers, batch * nib_fetched_row_bytes(model), &memory->fetched, err));
     NIB_TRY(add_row_memory(model, batch, &memory->all, buffers, err));
     if (model->keeping_layers < model->info.layers) {
         NIB_TRY(nib_buffers_add(buffers, outputs * sizeof(nib_step_row), &memory->picked.table, err));

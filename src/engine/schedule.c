@@ -76,6 +76,8 @@ static bool add_sequence(nib_sequence *s, nib_slot *slot) {
     if (context->options.reuses_prefixes && count < waiting && count > NIB_PAGE_TOKENS)
         count -= (s->entered + count) % NIB_PAGE_TOKENS;
     count = nib_cache_step_limit(&s->cache, count);
+    if (context->model->per_layer_table && s->entered + count > s->known) // the host cannot fetch for a token unseen
+        return false;
     bool samples = s->generation.to_sample && count == waiting;
     if (count == 0 || (samples && slot->shape.outputs == context->memory.max_outputs))
         return false;

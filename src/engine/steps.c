@@ -17,6 +17,10 @@ typedef struct step_job {
     nib_step_shape shape;
 } step_job;
 
+static bool fetches_rows(const nib_slot *slot, const nib_step_shape *shape) {
+    return slot->fetched && shape->rows && !shape->only_enters;
+}
+
 // A step starts by fetching its tables from its slot, and ends by leaving its results there. Those are dispatches too,
 // so that it has one kind of work and one kind of barrier. They are planned for the first slot.
 static nib_status plan_step(nib_plan *plan, const void *argument, nib_error *err) {
@@ -27,6 +31,10 @@ static nib_status plan_step(nib_plan *plan, const void *argument, nib_error *err
     uint64_t table_bytes = memory->outputs.size + job->shape.rows * sizeof(nib_step_row);
     plan->stage = "transfers";
     nib_plan_stream(plan, nib_subspan(slot->tables->span, 0, table_bytes), nib_subspan(memory->tables, 0, table_bytes));
+    if (fetches_rows(slot, &job->shape)) {
+        uint64_t bytes = job->shape.rows * nib_fetched_row_bytes(context->model);
+        nib_plan_stream(plan, nib_subspan(slot->fetched->span, 0, bytes), nib_subspan(memory->fetched, 0, bytes));
+    }
     nib_forward(context->model, context->cache.layers,
                 &(nib_step){.plan = plan, .memory = memory, .shape = job->shape, .scratch.arenas = memory->scratch});
     plan->stage = "transfers";
@@ -50,6 +58,8 @@ static void move_span(nib_span *span, const nib_buffer *to) {
 static void aim_at_slot(nib_step_plan *p, const nib_slot *slot) {
     nib_dispatch *last = &p->plan.dispatches[p->plan.count - 1];
     move_span(nib_stream_source(&p->plan.dispatches[0]), slot->tables);
+    if (fetches_rows(slot, &p->shape))
+        move_span(nib_stream_source(&p->plan.dispatches[1]), slot->fetched);
     if (p->shape.has_logprobs)
         move_span(nib_stream_destination(last--), slot->logprobs);
     if (p->shape.sampling)
@@ -142,6 +152,8 @@ nib_status nib_step_start(nib_context *context, nib_slot *slot, nib_error *err) 
         shape.keys = planned_keys(shape.keys);
     NIB_TRY(find_plan(context, shape, &slot->plan, err));
     aim_at_slot(slot->plan, slot);
+    if (fetches_rows(slot, &shape))
+        NIB_TRY(nib_fetch_rows(context->model, slot->rows, shape.rows, slot->fetched->host, err));
     if (!context->slicer)
         NIB_TRY(submit(context, slot, err));
     slot->plan->last_used = ++context->submitted;

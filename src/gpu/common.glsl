@@ -60,19 +60,18 @@ uint round_to_f16(float value) {
     uint bits = floatBitsToUint(value), size = bits & 0x7FFFFFFFu;
     uint subnormal = floatBitsToUint(abs(value) + 0.5) - 0x3F000000u;
     uint normal = min((size - 0x38000000u + 0xFFF + (size >> 13 & 1)) >> 13, 0x7C00);
-    return (bits >> 16 & 0x8000) | (size > 0x7F800000u ? 0x7E00 : size < 0x38800000u ? subnormal : normal);
+    return (bits >> 16 & 0x8000) | mix(mix(normal, subnormal, size < 0x38800000u), 0x7E00u, size > 0x7F800000u);
 }
 
 // A driver may flush subnormal f16 values to zero, and most scales of the K and IQ formats are subnormal. So shaders
 // convert only through the next three functions, which trust the driver's instructions only if the self-test has seen
 // them keep subnormals. Otherwise they work those out from integers, by way of f32 values that are all normal.
+// They select and do not branch, since a branch at each of their many uses takes some compilers minutes.
 vec2 unpack_f16_pair(uint word) {
-    vec2 unpacked = unpackHalf2x16(word);
-    if (KEEPS_F16_SUBNORMALS)
-        return unpacked;
     uvec2 halves = uvec2(word << 16, word);
     vec2 signed_unit = uintBitsToFloat(halves & 0x80000000u | 0x33800000u); // 2^-24
-    return mix(unpacked, vec2(halves >> 16 & 0x3FF) * signed_unit, equal(halves & 0x7C000000u, uvec2(0)));
+    vec2 unpacked = unpackHalf2x16(word), subnormal = vec2(halves >> 16 & 0x3FF) * signed_unit;
+    return mix(mix(unpacked, subnormal, equal(halves & 0x7C000000u, uvec2(0))), unpacked, bvec2(KEEPS_F16_SUBNORMALS));
 }
 
 vec4 unpack_f16(uvec2 words) {
@@ -81,9 +80,8 @@ vec4 unpack_f16(uvec2 words) {
 
 // The values have to be within f16's range.
 uvec2 pack_f16(vec4 v) {
-    if (KEEPS_F16_SUBNORMALS)
-        return uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw));
-    return uvec2(round_to_f16(v.x) | round_to_f16(v.y) << 16, round_to_f16(v.z) | round_to_f16(v.w) << 16);
+    uvec2 rounded = uvec2(round_to_f16(v.x) | round_to_f16(v.y) << 16, round_to_f16(v.z) | round_to_f16(v.w) << 16);
+    return mix(rounded, uvec2(packHalf2x16(v.xy), packHalf2x16(v.zw)), bvec2(KEEPS_F16_SUBNORMALS));
 }
 
 vec2 unpack_bf16(uint word) {

@@ -47,10 +47,13 @@ static void note_largest_sizes(nib_description *d, const nib_layer_settings *lay
     d->head_size = NIB_MAX(d->head_size, attention->head_size);
 }
 
-static nib_status describe(const nib_checkpoint *checkpoint, nib_quant quant, description *d, nib_error *err) {
+static nib_status describe(const nib_checkpoint *checkpoint, const nib_model_options *options, description *d,
+                           nib_error *err) {
     const nib_settings *settings = nib_checkpoint_settings(checkpoint);
-    d->outside = (nib_description){
-        .info = &d->info, .types = d->types, .quant = quant, .skipped_tensors = nib_checkpoint_skipped(checkpoint)};
+    d->outside = (nib_description){.info = &d->info,
+                                   .types = d->types,
+                                   .quant = options->quant,
+                                   .skipped_tensors = nib_checkpoint_skipped(checkpoint)};
     for (uint32_t layer = 0; layer < settings->layers; layer++) {
         note_largest_sizes(&d->outside, &settings->layer[layer]);
         for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
@@ -61,7 +64,7 @@ static nib_status describe(const nib_checkpoint *checkpoint, nib_quant quant, de
     }
     nib_model *model = NULL;
     nib_uploads uploads = {0};
-    nib_status status = nib_model_lay_out_dry(NULL, checkpoint, quant, &model, &uploads, err);
+    nib_status status = nib_model_lay_out_dry(NULL, checkpoint, options, &model, &uploads, err);
     if (!status)
         d->info = model->info;
     nib_uploads_free(&uploads);
@@ -71,12 +74,12 @@ static nib_status describe(const nib_checkpoint *checkpoint, nib_quant quant, de
 
 nib_status nib_model_describe(const char *path, const nib_model_options *options, nib_description **result,
                               nib_error *err) {
-    nib_quant quant;
+    nib_model_options in_force;
     nib_checkpoint *checkpoint;
     *result = NULL;
-    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
+    NIB_TRY(nib_open_with_options(path, options, &checkpoint, &in_force, err));
     description *d = NIB_NEW(description, 1);
-    nib_status status = d ? describe(checkpoint, quant, d, err) : nib_out_of_memory(err);
+    nib_status status = d ? describe(checkpoint, &in_force, d, err) : nib_out_of_memory(err);
     nib_checkpoint_close(checkpoint);
     if (status)
         free(d);

@@ -31,7 +31,8 @@ static nib_status place_model(nib_placer *p, nib_error *err) {
     uint64_t bytes_before = model->buffers.bytes;
     place_ropes(p, nib_checkpoint_settings(p->checkpoint), ropes);
     NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_EMBEDDING, 0), &model->embedding, err));
-    NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_PER_LAYER_EMBEDDING, 0), &model->per_layer.embedding, err));
+    if (!model->per_layer_table)
+        NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_PER_LAYER_EMBEDDING, 0), &model->per_layer.embedding, err));
     NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_PER_LAYER_PROJECTION, 0), &model->per_layer.projection, err));
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_PER_LAYER_NORM, 0), &model->per_layer.norm, err));
     for (uint32_t i = 0; i < model->info.layers; i++) {
@@ -46,7 +47,15 @@ static nib_status place_model(nib_placer *p, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status new_model(nib_gpu *gpu, const nib_settings *s, nib_model **model, nib_error *err) {
+static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
+                            nib_model **model, nib_error *err) {
+    const nib_settings *s = nib_checkpoint_settings(checkpoint);
+    const nib_tensor *table =
+        options->per_layer_in_file ? nib_checkpoint_weight(checkpoint, NIB_ROLE_PER_LAYER_EMBEDDING, 0) : NULL;
+    if (table && nib_layout_is_grouped(table->layout))
+        return nib_fail(err, NIB_UNSUPPORTED,
+                        "tensor %s can stay in its file only as floats or GGUF's blocks, and is %s", table->name,
+                        nib_layout_traits_of(table->layout)->name);
     *model = NIB_NEW(nib_model, 1);
     if (!*model)
         return nib_out_of_memory(err);
@@ -62,6 +71,7 @@ static nib_status new_model(nib_gpu *gpu, const nib_settings *s, nib_model **mod
         .logit_divisor = s->logit_divisor,
         .logit_cap = s->logit_cap,
         .per_layer = {.layers = s->layers, .width = s->per_layer_width},
+        .per_layer_table = table,
         .short_context = s->short_context ? s->short_context : UINT32_MAX,
         .layers = NIB_NEW(nib_layer, s->layers),
         .keeps = NIB_NEW(nib_layer_keeps, s->layers),
@@ -69,20 +79,20 @@ static nib_status new_model(nib_gpu *gpu, const nib_settings *s, nib_model **mod
     return (*model)->layers && (*model)->keeps ? NIB_OK : nib_out_of_memory(err);
 }
 
-nib_status nib_model_lay_out_dry(nib_gpu *gpu, const nib_checkpoint *checkpoint, nib_quant quant, nib_model **model,
-                                 nib_uploads *uploads, nib_error *err) {
-    NIB_TRY(new_model(gpu, nib_checkpoint_settings(checkpoint), model, err));
-    nib_placer placer = {.model = *model, .checkpoint = checkpoint, .quant = quant, .uploads = uploads};
+nib_status nib_model_lay_out_dry(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
+                                 nib_model **model, nib_uploads *uploads, nib_error *err) {
+    NIB_TRY(new_model(gpu, checkpoint, options, model, err));
+    nib_placer placer = {.model = *model, .checkpoint = checkpoint, .quant = options->quant, .uploads = uploads};
     NIB_TRY(place_model(&placer, err));
     uploads->vectors.size = placer.vector_bytes;
     return NIB_OK;
 }
 
-static nib_status check_size(nib_gpu *gpu, const nib_checkpoint *checkpoint, nib_quant quant, uint64_t *vector_bytes,
-                             nib_error *err) {
+static nib_status check_size(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
+                             uint64_t *vector_bytes, nib_error *err) {
     nib_model *dry = NULL;
     nib_uploads uploads = {0};
-    nib_status status = nib_model_lay_out_dry(gpu, checkpoint, quant, &dry, &uploads, err);
+    nib_status status = nib_model_lay_out_dry(gpu, checkpoint, options, &dry, &uploads, err);
     if (!status && dry->info.weight_bytes > gpu->info.memory_bytes)
         status = nib_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %.1f MB, and %s has %.1f MB",
                           (double)dry->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);
@@ -92,16 +102,16 @@ static nib_status check_size(nib_gpu *gpu, const nib_checkpoint *checkpoint, nib
     return status;
 }
 
-nib_status nib_model_lay_out(nib_gpu *gpu, const nib_checkpoint *checkpoint, nib_quant quant, nib_model **model,
-                             nib_uploads *uploads, nib_error *err) {
+nib_status nib_model_lay_out(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
+                             nib_model **model, nib_uploads *uploads, nib_error *err) {
     uint64_t vector_bytes;
-    NIB_TRY(check_size(gpu, checkpoint, quant, &vector_bytes, err));
-    NIB_TRY(new_model(gpu, nib_checkpoint_settings(checkpoint), model, err));
+    NIB_TRY(check_size(gpu, checkpoint, options, &vector_bytes, err));
+    NIB_TRY(new_model(gpu, checkpoint, options, model, err));
     (*model)->buffers.gpu = gpu;
     NIB_TRY(nib_buffers_add(&(*model)->buffers, vector_bytes, &uploads->vectors, err));
     uploads->vector_image = NIB_NEW(uint8_t, vector_bytes);
     if (!uploads->vector_image)
         return nib_out_of_memory(err);
-    return place_model(&(nib_placer){.model = *model, .checkpoint = checkpoint, .quant = quant, .uploads = uploads},
-                       err);
+    return place_model(
+        &(nib_placer){.model = *model, .checkpoint = checkpoint, .quant = options->quant, .uploads = uploads}, err);
 }

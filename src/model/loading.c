@@ -19,9 +19,9 @@ struct nib_loading {
 
 static nib_status start(nib_loading *l, nib_gpu *gpu, const char *path, const nib_model_options *options,
                         nib_error *err) {
-    nib_quant quant;
-    NIB_TRY(nib_open_with_quant(path, options, &l->checkpoint, &quant, err));
-    NIB_TRY(nib_model_lay_out(gpu, l->checkpoint, quant, &l->model, &l->uploads, err));
+    nib_model_options in_force;
+    NIB_TRY(nib_open_with_options(path, options, &l->checkpoint, &in_force, err));
+    NIB_TRY(nib_model_lay_out(gpu, l->checkpoint, &in_force, &l->model, &l->uploads, err));
     return nib_uploader_create(gpu, &l->uploads, &l->uploader, err);
 }
 
@@ -59,6 +59,10 @@ static nib_status advance(nib_loading *l, bool block, float *share, nib_model **
     if (finished) {
         *model = l->model;
         l->model = NULL;
+        if ((*model)->per_layer_table) {
+            (*model)->checkpoint = l->checkpoint;
+            l->checkpoint = NULL;
+        }
     }
     return l->failure.status;
 }
@@ -90,12 +94,12 @@ nib_status nib_model_open(nib_gpu *gpu, const char *path, const nib_model_option
 
 nib_status nib_model_open_dry(nib_gpu *gpu, const char *path, const nib_model_options *options, nib_model **model,
                               uint64_t *loading_bytes, nib_error *err) {
-    nib_quant quant;
+    nib_model_options in_force;
     nib_checkpoint *checkpoint;
     nib_uploads uploads = {0};
     *model = NULL;
-    NIB_TRY(nib_open_with_quant(path, options, &checkpoint, &quant, err));
-    nib_status status = nib_model_lay_out_dry(gpu, checkpoint, quant, model, &uploads, err);
+    NIB_TRY(nib_open_with_options(path, options, &checkpoint, &in_force, err));
+    nib_status status = nib_model_lay_out_dry(gpu, checkpoint, &in_force, model, &uploads, err);
     *loading_bytes = gpu && !status ? nib_uploads_measure(gpu, &uploads).largest_piece : 0;
     nib_uploads_free(&uploads);
     nib_checkpoint_close(checkpoint);

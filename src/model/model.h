@@ -4,7 +4,7 @@
 #define NIB_MODEL_MODEL_H
 
 #include "cache/cache.h"
-#include "formats/settings.h"
+#include "formats/checkpoint.h"
 #include "nibble/nibble.h"
 #include "ops/attention/attention.h"
 #include "ops/experts/experts.h"
@@ -49,16 +49,27 @@ struct nib_model {
     uint32_t short_context;       // UINT32_MAX unless the model has longrope
     nib_matrix embedding, output; // `output` has no rows if it is the embedding
     nib_span output_norm;
-    nib_per_layer_source per_layer; // its width is 0 in most families
+    nib_per_layer_source per_layer;    // its width is 0 in most families
+    const nib_tensor *per_layer_table; // in place of per_layer.embedding, if the host reads each row as it is needed
     nib_layer *layers;
     nib_layer_keeps *keeps;  // for each layer
     uint32_t keeping_layers; // those after this many keep nothing
 
     // What closing it frees.
+    nib_checkpoint *checkpoint; // only for per_layer_table
     nib_buffers buffers;
     nib_matrix **matrices;
     size_t matrix_count, matrix_capacity;
 };
+
+// What a step's row needs from per_layer_table, in bytes; mostly 0.
+static inline uint64_t nib_fetched_row_bytes(const nib_model *model) {
+    return model->per_layer_table ? (uint64_t)model->per_layer.layers * model->per_layer.width * sizeof(float) : 0;
+}
+
+// Reads those values for each of some rows, whose tokens are known.
+nib_status nib_fetch_rows(const nib_model *model, const nib_step_row *rows, uint32_t count, float *values,
+                          nib_error *err);
 
 // Appends a whole step to step->plan. `caches` has one for each layer.
 void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step *step);

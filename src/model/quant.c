@@ -2,16 +2,17 @@
 
 #include "base/error.h"
 
-nib_status nib_open_with_quant(const char *path, const nib_model_options *options, nib_checkpoint **checkpoint,
-                               nib_quant *quant, nib_error *err) {
-    nib_model_options ours = {0};
-    if (options)
-        NIB_TRY(NIB_READ_STRUCT(nib_model_options, &ours, options, err));
-    if ((uint32_t)ours.quant > NIB_QUANT_NONE)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours.quant);
+nib_status nib_open_with_options(const char *path, const nib_model_options *theirs, nib_checkpoint **checkpoint,
+                                 nib_model_options *ours, nib_error *err) {
+    *ours = (nib_model_options){0};
+    if (theirs)
+        NIB_TRY(NIB_READ_STRUCT(nib_model_options, ours, theirs, err));
+    if ((uint32_t)ours->quant > NIB_QUANT_NONE)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours->quant);
     NIB_TRY(nib_checkpoint_open(path, checkpoint, err));
-    nib_checkpoint_log_warnings(*checkpoint, ours.log, ours.log_user);
-    *quant = ours.quant ? ours.quant : nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
+    nib_checkpoint_log_warnings(*checkpoint, ours->log, ours->log_user);
+    if (!ours->quant)
+        ours->quant = nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
     return NIB_OK;
 }
 

@@ -5,11 +5,15 @@
 #include "ops/embed.h"
 #include "ops/shaders.h"
 
+float nib_per_layer_gain(const nib_per_layer_source *source) {
+    return sqrtf((float)source->width);
+}
+
 void nib_op_embed_per_layer(nib_step *step, const nib_per_layer_source *source) {
     const nib_matrix *projection = &source->projection;
     uint32_t rows = step->shape.rows;
-    nib_span embedded = nib_step_take_rows(step, projection->rows);
-    nib_op_embed(step, &source->embedding, sqrtf((float)source->width), embedded);
+    nib_span embedded = source->embedding.rows ? nib_step_take_rows(step, projection->rows) : step->memory->fetched;
+    nib_op_embed(step, &source->embedding, nib_per_layer_gain(source), embedded);
     nib_activations input = nib_convert_rows(step, step->rows.residual, rows, (nib_reader){.matrix = projection});
     nib_per_layer_args args = {
         .params = {.layers = source->layers,

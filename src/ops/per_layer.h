@@ -6,10 +6,13 @@
 
 typedef struct nib_per_layer_source {
     uint32_t layers, width;
-    nib_matrix embedding;  // [vocabulary][layers * width]
+    nib_matrix embedding;  // [vocabulary][layers * width]; with no rows if the host fetches them
     nib_matrix projection; // [layers * width][the model's width]
     nib_span norm;         // f32 [width]
 } nib_per_layer_source;
+
+// On the rows of the embedding.
+float nib_per_layer_gain(const nib_per_layer_source *source);
 
 // Fills step->rows.per_layer, from the tokens and from the residual, which is their usual embedding.
 void nib_op_embed_per_layer(nib_step *step, const nib_per_layer_source *source);

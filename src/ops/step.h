@@ -46,6 +46,7 @@ typedef struct nib_step_memory {
     nib_span outputs;             // nib_step_output [max_outputs]
     nib_row_memory all;           // for a whole batch
     nib_row_memory picked;        // for the outputs alone, if the model's last layers keep nothing; or empty
+    nib_span fetched;             // f32 [rows][layers * per_layer_width], if the host reads those embeddings; or empty
     nib_span history;             // u32 [sequence][history_stride]: tokens, by position
     nib_span pages, window_pages; // u32 [sequence][page_stride]: the page tables
     nib_span logits;              // f32 [max_outputs][vocabulary]

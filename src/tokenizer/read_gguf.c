@@ -75,7 +75,7 @@ static nib_status read_byte_level(nib_tokenizer *tokenizer, const nib_gguf *gguf
     return read_merges(&tokenizer->encoder, gguf, err);
 }
 
-static nib_status read_sentencepiece(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_error *err) {
+static nib_status read_scores(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_error *err) {
     nib_encoder *encoder = &tokenizer->encoder;
     const nib_gguf_value *scores = nib_gguf_get(gguf, KEY("scores"));
     for (nib_token id = 0; id < encoder->vocabulary.count; id++) {
@@ -84,10 +84,18 @@ static nib_status read_sentencepiece(nib_tokenizer *tokenizer, const nib_gguf *g
             return nib_fail(err, NIB_BAD_FILE, KEY("scores") " has no number for token %" PRIu32, id);
         encoder->vocabulary.entries[id].score = (float)score;
     }
+    encoder->bpe.by_score = true;
     nib_gguf_restore_quirks(tokenizer, text_of(gguf, "general.architecture"), text_of(gguf, "general.name"));
-    encoder->bpe.by_score = encoder->bpe.byte_fallback = encoder->bpe.fuse_unknown = true;
+    return NIB_OK;
+}
+
+// Gemma 4's has merges in place of scores.
+static nib_status read_sentencepiece(nib_tokenizer *tokenizer, const nib_gguf *gguf, bool has_merges, nib_error *err) {
+    nib_encoder *encoder = &tokenizer->encoder;
+    NIB_TRY(has_merges ? read_merges(encoder, gguf, err) : read_scores(tokenizer, gguf, err));
+    encoder->bpe.byte_fallback = encoder->bpe.fuse_unknown = true;
     encoder->bpe.unknown = tokenizer->named[NIB_UNK];
-    bool adds_space = flag_of(gguf, KEY("add_space_prefix"), true);
+    bool adds_space = flag_of(gguf, KEY("add_space_prefix"), !has_merges);
     tokenizer->decoding = (nib_decoding){.metaspace = true, .byte_tokens = true, .strip_space = adds_space};
     if (adds_space)
         NIB_TRY(nib_steps_add(&encoder->normalizer, (nib_step){.kind = NIB_STEP_PREPEND, .to = " "}, err));
@@ -99,8 +107,8 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     nib_chars model = text_of(gguf, KEY("model"));
     if (model.length == 0 || nib_chars_are(model, "none") || nib_chars_are(model, "no_vocab"))
         return nib_fail(err, NIB_UNSUPPORTED, "the file has no tokenizer, so it can only be given token ids");
-    bool byte_level = nib_chars_are(model, "gpt2"), adds_bos = true;
-    if (!byte_level && !nib_chars_are(model, "llama"))
+    bool byte_level = nib_chars_are(model, "gpt2"), is_gemma4 = nib_chars_are(model, "gemma4"), adds_bos = true;
+    if (!byte_level && !is_gemma4 && !nib_chars_are(model, "llama"))
         return nib_fail(err, NIB_UNSUPPORTED, "the tokenizer model \"%.*s\" is not supported", NIB_QUOTED(model));
 
     nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
@@ -113,9 +121,11 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     nib_tokenizer_repair_markers(tokenizer);
     if (!nib_append(&tokenizer->chat_template, text_of(gguf, "tokenizer.chat_template")))
         return nib_out_of_memory(err);
-    NIB_TRY(byte_level ? read_byte_level(tokenizer, gguf, &adds_bos, err) : read_sentencepiece(tokenizer, gguf, err));
+    NIB_TRY(byte_level ? read_byte_level(tokenizer, gguf, &adds_bos, err)
+                       : read_sentencepiece(tokenizer, gguf, is_gemma4, err));
 
-    if (flag_of(gguf, KEY("add_bos_token"), adds_bos) && tokenizer->named[NIB_BOS] != NIB_NO_TOKEN) {
+    // The first files of Gemma 4 said that it has none, and it does not work without.
+    if ((flag_of(gguf, KEY("add_bos_token"), adds_bos) || is_gemma4) && tokenizer->named[NIB_BOS] != NIB_NO_TOKEN) {
         NIB_TRY(nib_token_list_add(&tokenizer->prefix, tokenizer->named[NIB_BOS], err));
         tokenizer->chat_needs_prefix = true;
     }

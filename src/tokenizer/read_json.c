@@ -84,6 +84,12 @@ static nib_status read_normalizer(nib_tokenizer *tokenizer, const nib_json *part
     return nib_steps_add(&tokenizer->encoder.normalizer, step, err);
 }
 
+static bool normalizer_removes_spaces(const nib_tokenizer *tokenizer) {
+    const nib_steps *steps = &tokenizer->encoder.normalizer;
+    const nib_step *last = steps->count ? &steps->items[steps->count - 1] : NULL;
+    return last && last->kind == NIB_STEP_REPLACE && strcmp(last->from, " ") == 0 && !strchr(last->to, ' ');
+}
+
 static nib_status read_split(nib_tokenizer *tokenizer, const nib_json *part, nib_error *err) {
     static const char *const modes[] = {[NIB_SPLIT_ISOLATED] = "Isolated",
                                         [NIB_SPLIT_REMOVED] = "Removed",
@@ -98,6 +104,10 @@ static nib_status read_split(nib_tokenizer *tokenizer, const nib_json *part, nib
     nib_chars text = text_of(pattern, literal ? "String" : "Regex");
     if (text.length == 0)
         return nib_fail(err, NIB_BAD_FILE, "the splitter \"Split\" has no pattern");
+    // Gemma's splits nothing. Leaving it out lets the tokenizer be written as GGUF.
+    if (literal && nib_chars_are(text, " ") && !is_set(part, "invert") && tokenizer->encoder.splitter.count == 0 &&
+        normalizer_removes_spaces(tokenizer))
+        return NIB_OK;
     if (!literal && mode == NIB_SPLIT_ISOLATED) // inverted or not, that gives the same words
         return nib_tokenizer_isolate(tokenizer, text, err);
     return nib_steps_add_split(&tokenizer->encoder.splitter, text, literal, (nib_split_mode)mode,

@@ -11,8 +11,9 @@ enum { MOST_END_TOKENS = 256 };
 
 // Many files name only the token that ends a document, or only the one that ends a turn.
 static const char *const known_ends[] = {
-    "<|eot_id|>",    "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|end|>",
-    "<|endoftext|>", "<eos>",      "<end_of_turn>",   "<|EOT|>",    "</s>",
+    "<|eot_id|>", "<|eom_id|>",    "<|end_of_text|>", "<|im_end|>", "<|end|>", "<|endoftext|>",
+    "<eos>",      "<end_of_turn>", "<|EOT|>",         "</s>",       "<turn|>", "<|tool_response>",
+    "<|return|>", "<|call|>",
 };
 
 // Turn markers are known by how they start, or else by name.
@@ -55,6 +56,10 @@ nib_status nib_tokenizer_add_end(nib_tokenizer *tokenizer, int64_t id, nib_error
 
 bool nib_is_known_end(const nib_vocabulary *vocabulary, nib_token id) {
     nib_chars spelling = nib_spelling_of(vocabulary, id);
+    // In gpt-oss it ends one message, such as the reasoning, and the reply goes on.
+    if (nib_chars_are(spelling, "<|end|>") &&
+        nib_vocabulary_find(vocabulary, nib_chars_of("<|return|>")) != NIB_NO_TOKEN)
+        return false;
     return is_one_of(spelling, known_ends, NIB_COUNT(known_ends)) &&
            nib_flags_of(vocabulary, id) & (is_html(spelling) ? NIB_TOKEN_CONTROL : NIB_TOKEN_ADDED);
 }

@@ -12,6 +12,7 @@
 #define SYMBOLS " ?[^\\s\\p{L}\\p{N}]+"
 #define SPACES "\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+"
 #define PLAIN_WORDS(digits) CONTRACTION "|" LEAD "\\p{L}+|" digits "|" SYMBOLS "[\\r\\n]*|" SPACES
+#define MARKED_WORDS CONTRACTION "|" LEAD "[\\p{L}\\p{M}]+|\\p{N}| ?[^\\s\\p{L}\\p{M}\\p{N}]+[\\r\\n]*|" SPACES
 #define CASED_WORDS(ending, digits) \
     LEAD UPPER "*" LOWER "+" ending "|" LEAD UPPER "+" LOWER "*" ending "|" digits "|" SYMBOLS "[\\r\\n/]*|" SPACES
 
@@ -41,10 +42,12 @@ static const nib_named_splitter splitters[] = {
     {.name = "llama-bpe", .regexes = {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
     {.name = "llama3", .regexes = {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
     {.name = "llama-v3", .regexes = {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
+    {.name = "lfm2", .regexes = {PLAIN_WORDS("\\p{N}{1,3}")}, .whole_words = true, .adds_bos = true},
     {.name = "smaug-bpe", .regexes = {PLAIN_WORDS("\\p{N}{1,3}")}},
     {.name = "dbrx", .regexes = {PLAIN_WORDS("\\p{N}{1,3}")}},
     {.name = "qwen2", .regexes = {PLAIN_WORDS("\\p{N}")}, .nfc = true},
     {.name = "deepseek-r1-qwen", .regexes = {PLAIN_WORDS("\\p{N}")}, .nfc = true},
+    {.name = "qwen35", .regexes = {MARKED_WORDS}, .nfc = true},
     {.name = "tekken", .regexes = {CASED_WORDS("", "\\p{N}")}, .whole_words = true, .adds_bos = true},
     {.name = "gpt-4o", .regexes = {CASED_WORDS(CONTRACTION "?", "\\p{N}{1,3}")}},
     {.name = "deepseek-coder", .regexes = {LINE_BREAK, "\\s?\\p{L}+", "\\s?\\p{P}+", DEEPSEEK_ASIAN_RUN, "\\p{N}"}},

@@ -26,6 +26,7 @@ typedef struct writing {
     size_t merge_count, merge_capacity;
     nib_token unlisted; // a piece that two others spell, though no merge joins them
     bool is_phi3;       // a reader of the file will take it for Phi-3's tokenizer
+    bool is_gemma4;
 } writing;
 
 static int compare_ranks(const void *a, const void *b) {
@@ -63,16 +64,8 @@ static nib_status list_merges(writing *w, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status write_byte_level(writing *w, nib_error *err) {
-    const nib_named_splitter *splitter = nib_splitter_of(w->tokenizer);
-    if (!splitter)
-        return nib_fail(err, NIB_UNSUPPORTED, "nibble knows no name for its normalizer and splitter");
-    for (unsigned byte = 0; byte < 256 && (w->bpe->byte_fallback || w->bpe->unknown != NIB_NO_TOKEN); byte++)
-        if (w->bpe->of_point[nib_point_of_byte((uint8_t)byte)] == NIB_NO_TOKEN)
-            return nib_fail(err, NIB_UNSUPPORTED, "it needs its unk_token or byte_fallback for byte %u", byte);
+static nib_status write_merges(writing *w, nib_error *err) {
     NIB_TRY(list_merges(w, err));
-    nib_gguf_set_text(w->out, KEY("model"), "gpt2");
-    nib_gguf_set_text(w->out, KEY("pre"), splitter->name);
     nib_gguf_start_array(w->out, KEY("merges"), NIB_GGUF_STRING, w->merge_count);
     for (const merge *m = w->merges; m < w->merges + w->merge_count; m++) {
         nib_chars left = nib_spelling_of(w->vocabulary, m->left), right = nib_spelling_of(w->vocabulary, m->right);
@@ -84,6 +77,18 @@ static nib_status write_byte_level(writing *w, nib_error *err) {
         nib_gguf_put_bytes(w->out, right.bytes, right.length);
     }
     return NIB_OK;
+}
+
+static nib_status write_byte_level(writing *w, nib_error *err) {
+    const nib_named_splitter *splitter = nib_splitter_of(w->tokenizer);
+    if (!splitter)
+        return nib_fail(err, NIB_UNSUPPORTED, "nibble knows no name for its normalizer and splitter");
+    for (unsigned byte = 0; byte < 256 && (w->bpe->byte_fallback || w->bpe->unknown != NIB_NO_TOKEN); byte++)
+        if (w->bpe->of_point[nib_point_of_byte((uint8_t)byte)] == NIB_NO_TOKEN)
+            return nib_fail(err, NIB_UNSUPPORTED, "it needs its unk_token or byte_fallback for byte %u", byte);
+    nib_gguf_set_text(w->out, KEY("model"), "gpt2");
+    nib_gguf_set_text(w->out, KEY("pre"), splitter->name);
+    return write_merges(w, err);
 }
 
 // tokenizer.json lists every cut of every piece, by the piece's score. So pieces whose merges are mingled had one
@@ -120,6 +125,11 @@ static nib_status write_sentencepiece(writing *w, nib_error *err) {
         return nib_fail(err, NIB_UNSUPPORTED, "its normalizer is not SentencePiece's");
     if (!w->bpe->byte_fallback || w->bpe->whole_words)
         return nib_fail(err, NIB_UNSUPPORTED, "GGUF's SentencePiece needs byte_fallback, and has no ignore_merges");
+    nib_gguf_set_bool(w->out, KEY("add_space_prefix"), adds_space);
+    if (w->is_gemma4 && !w->bpe->by_score && !adds_space) {
+        nib_gguf_set_text(w->out, KEY("model"), "gemma4");
+        return write_merges(w, err);
+    }
     float *scores = NIB_NEW(float, w->count);
     if (!scores)
         return nib_out_of_memory(err);
@@ -127,7 +137,6 @@ static nib_status write_sentencepiece(writing *w, nib_error *err) {
         scores[id] = w->vocabulary->entries[id].score;
     nib_status status = w->bpe->by_score ? NIB_OK : score_by_merges(w, scores, err);
     nib_gguf_set_text(w->out, KEY("model"), "llama");
-    nib_gguf_set_bool(w->out, KEY("add_space_prefix"), adds_space);
     nib_gguf_start_array(w->out, KEY("scores"), NIB_GGUF_F32, w->count);
     for (nib_token id = 0; id < w->count; id++)
         nib_gguf_put_integer(w->out, nib_float_bits(scores[id]), 4);
@@ -214,6 +223,7 @@ nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *
         .count = count,
         .out = writer,
         .unlisted = NIB_NO_TOKEN,
+        .is_gemma4 = strcmp(architecture, "gemma4") == 0,
         .is_phi3 = !tokenizer->decoding.byte_level &&
                    nib_gguf_is_phi3(&encoder->vocabulary, nib_chars_of(architecture), nib_chars_of("")),
     };

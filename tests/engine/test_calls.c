@@ -1,6 +1,6 @@
-// engine_calls MODEL LOGITS [floats|window]: the engine's public calls. LOGITS is f64 [tokens][vocabulary], for
-// sequence 0's prompt. With either word there are no integer activations. What does not depend on the shaders is tested
-// on the toy model instead.
+// engine_calls MODEL LOGITS [floats|fetching|window]: the engine's public calls. LOGITS is f64 [tokens][vocabulary],
+// for sequence 0's prompt. With any of those words there are no integer activations. `fetching` sets per_layer_in_file.
+// What does not depend on the shaders is tested on the toy model instead.
 #include <stdio.h>
 
 #include "base/arith.h"
@@ -11,7 +11,7 @@
 enum { TOKENS = 70, SEQUENCES = 3, BATCH = 23 };
 
 static const char *model_path, *logits_path;
-static bool wants_floats;
+static bool wants_floats, is_fetching;
 
 typedef struct engine {
     nib_model *model;
@@ -25,7 +25,8 @@ static engine start(const harness *h, uint32_t tokens) {
     if (wants_floats)
         nib_gpu_give_up(h->gpu, NIB_FEATURE_INTEGER_DOT, "the test wants floats");
     engine e = {.rounds_to_int8 = h->info->features & NIB_FEATURE_INTEGER_DOT};
-    ASSERT_OK(nib_model_open(h->gpu, model_path, NULL, &e.model, &err));
+    nib_model_options model_options = {.struct_size = sizeof model_options, .per_layer_in_file = is_fetching};
+    ASSERT_OK(nib_model_open(h->gpu, model_path, &model_options, &e.model, &err));
     nib_context_options options = {.struct_size = sizeof options,
                                    .tokens = tokens,
                                    .sequences = SEQUENCES,
@@ -263,6 +264,7 @@ int main(int argc, char **argv) {
     model_path = argv[1];
     logits_path = argv[2];
     wants_floats = argc > 3;
+    is_fetching = wants_floats && strcmp(argv[3], "fetching") == 0;
     if (wants_floats && strcmp(argv[3], "window") == 0)
         return harness_main(window_tests, NIB_COUNT(window_tests));
     return harness_main(tests, NIB_COUNT(tests));

@@ -1,7 +1,8 @@
 """Runs test_calls.c. Its harness brings in other devices' tuning and lavapipe's matrices, which the command cannot."""
 
 import pytest
-from formats import families
+from formats import families, layer_kinds
+from formats.converter import convert
 from formats.tiny_models import Tiny, reference_logits, reference_model, write_gguf
 
 TINY = Tiny(width=128, ffn=128, heads=2, kv_heads=1)
@@ -56,3 +57,12 @@ def test_a_layer_that_keeps_only_its_window(run_calls, tmp_path):
     model = families.random_model("gemma3_text", max_position_embeddings=1024, **shape)
     path = families.write_gguf(tmp_path / "model.gguf", model)
     run_calls(path, model.double(), "*", "no matrix", "window", tokens=920)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("case, option", [("qwen3.5", "floats"), ("lfm2", "floats"), ("gemma4 e", "fetching")])
+def test_cuts_stops_and_shared_prefixes_leave_no_trace(run_calls, tmp_path, case, option):
+    model = layer_kinds.make(case)
+    model.save_pretrained(tmp_path / "folder")
+    path = convert(tmp_path / "folder", tmp_path / "model.gguf")
+    run_calls(path, model.double(), "*", "no matrix", option)

@@ -12,16 +12,35 @@ SIZES |= {"vocab_size": 101, "num_hidden_layers": 2, "max_position_embeddings": 
 
 
 def random_model(family, **settings):
-    """Q and K are large, so that a wrong rope changes the logits."""
     no_tokens = {"pad_token_id": None, "bos_token_id": None, "eos_token_id": None}
-    model = AutoModelForCausalLM.from_config(AutoConfig.for_model(family, **SIZES | no_tokens | settings))
+    config = AutoConfig.for_model(family, **SIZES | no_tokens | settings)
+    model = AutoModelForCausalLM.from_config(config, attn_implementation="eager", experts_implementation="eager")
+    return randomized(model, family)
+
+
+def randomized(model, family):
+    """Q and K are large, so that a wrong rope changes the logits."""
     torch.manual_seed(0)
     for name, weight in model.requires_grad_(False).named_parameters():
         if "norm" in name:
-            weight.uniform_(0.5, 1.5).sub_(int("gemma" in family))
+            lacks_one = family.startswith(("gemma2", "gemma3", "qwen3_5")) and "linear_attn" not in name
+            weight.uniform_(0.5, 1.5).sub_(int(lacks_one))
+        elif name.endswith("scale"):
+            weight.uniform_(0.5, 1.5)
+        elif name.endswith(("A_log", "dt_bias")):
+            weight.uniform_(-2, 0)  # heads forget over a few tokens, or over dozens
+        elif name.endswith("sinks"):
+            weight.uniform_(0, 3)
+        elif weight.ndim == 3:  # experts, or a convolution
+            weight.normal_(0, 1 / weight.shape[1 if family == "gpt_oss" else 2] ** 0.5)
         else:
             gain = 1.5 if any(part in name for part in ("q_proj", "k_proj", "qkv_proj")) else 1
-            weight.normal_(0, 0.5 if name.endswith("bias") else gain / weight.shape[1] ** 0.5)
+            weight.normal_(0, 0.5 if name.endswith("bias") else gain / weight.shape[-1] ** 0.5)
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.uniform_(0.5, 1.5)
+        elif name.endswith("expert_bias"):
+            buffer.normal_(0, 0.2)
     return model.eval()
 
 

@@ -66,7 +66,7 @@ def _ranges(weight, groups, symmetric):
     return largest / 7, torch.full_like(zeros, 8) if symmetric else zeros
 
 
-def gptq(model, folder, size=32, version=1, symmetric=False, ordered=None):
+def gptq(model, folder, size=32, version=1, symmetric=False, ordered=None, bits=4):
     from gptqmodel.nn_modules.qlinear.torch import TorchLinear
     from gptqmodel.utils.model import convert_gptq_v2_to_v1_format_module
 
@@ -75,14 +75,15 @@ def gptq(model, folder, size=32, version=1, symmetric=False, ordered=None):
         rows, cols = linear.weight.shape
         groups = _groups(name, cols, cols if size == -1 else size, ordered)
         scales, zeros = _ranges(linear.weight, groups, symmetric)
-        module = packed[name] = TorchLinear(4, size, symmetric, bool(ordered), cols, rows, linear.bias is not None)
+        scales, zeros = scales / 2 ** (bits - 4), zeros << bits - 4
+        module = packed[name] = TorchLinear(bits, size, symmetric, bool(ordered), cols, rows, linear.bias is not None)
         module.pack_original(linear, scales.half().float(), zeros.float(), groups)
         module._init_wf_unsqueeze_buffers()
         weights[f"{name}.weight"] = module.dequantize_weight().T
         if version == 1:
             with torch.inference_mode():
-                convert_gptq_v2_to_v1_format_module(module, SimpleNamespace(bits=4, pack_dtype=torch.int32))
-    settings = {"quant_method": "gptq", "bits": 4, "group_size": size, "sym": symmetric, "desc_act": bool(ordered)}
+                convert_gptq_v2_to_v1_format_module(module, SimpleNamespace(bits=bits, pack_dtype=torch.int32))
+    settings = {"quant_method": "gptq", "bits": bits, "group_size": size, "sym": symmetric, "desc_act": bool(ordered)}
     _save(model, folder, packed, settings | {"checkpoint_format": "gptq" if version == 1 else "gptq_v2"})
     return weights
 
@@ -155,7 +156,75 @@ def compressed(model, folder, size=32, symmetric=True, ordered=None, dtype=torch
     return {name: w.data for name, w in model.named_parameters() if name.endswith((".weight", ".bias"))}
 
 
-def mlx(model, folder, size=64, dtype=torch.bfloat16, **sizes_by_module):
+def compressed_floats(model, folder, preset):
+    """`preset` is the name of one of the library's schemes."""
+    from compressed_tensors import ModelCompressor
+    from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
+    from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
+
+    model = copy.deepcopy(model)
+    apply_quantization_config(model, QuantizationConfig(config_groups={preset: ["Linear"]}, ignore=["lm_head"]))
+    for linear in _linears(model).values():
+        rows, groups = linear.weight_scale.reshape(len(linear.weight_scale), -1).shape
+        largest = linear.weight.reshape(rows, -1, groups, linear.in_features // groups).abs().amax((1, 3))
+        whole = getattr(linear, "weight_global_scale", None)
+        if whole is not None:
+            whole.data.copy_(generate_gparam(-largest.max(), largest.max()))
+        scales, _ = calculate_qparams(-largest, largest, linear.quantization_scheme.weights, whole)
+        linear.weight_scale.data = scales.reshape(linear.weight_scale.shape).to(linear.weight_scale.dtype)
+    compressor = ModelCompressor.from_pretrained_model(model)
+    compressor.compress_model(model)
+    model.save_pretrained(folder)
+    compressor.update_config(folder)
+    compressor.decompress_model(model)
+    return {name: w.data for name, w in model.named_parameters() if name.endswith((".weight", ".bias"))}
+
+
+def fp8(model, folder, block=(32, 64)):
+    from transformers import FineGrainedFP8Config
+    from transformers.integrations.finegrained_fp8 import Fp8Dequantize, Fp8Quantize
+
+    settings = FineGrainedFP8Config(weight_block_size=block)
+    quantizer, packed, weights = SimpleNamespace(quantization_config=settings), {}, {}
+    for name, linear in _linears(model).items():
+        codes, scales = Fp8Quantize(quantizer).convert({"a.weight": linear.weight}).values()
+        packed[name] = SimpleNamespace(state_dict={"weight": codes, "weight_scale_inv": scales}.copy)
+        weights[f"{name}.weight"] = Fp8Dequantize(quantizer)._dequantize_one(codes, scales, output_dtype=torch.float32)
+    _save(model, folder, packed, json.loads(settings.to_json_string(use_diff=False)))
+    return weights
+
+
+def nf4(model, folder, nested=True):
+    from bitsandbytes.functional import dequantize_4bit, quantize_4bit
+
+    packed, weights = {}, {}
+    for name, linear in _linears(model).items():
+        codes, state = quantize_4bit(linear.weight.data, quant_type="nf4", compress_statistics=nested)
+        tensors = {"weight": codes} | {f"weight.{key}": w for key, w in state.as_dict(packed=True).items()}
+        packed[name] = SimpleNamespace(state_dict=tensors.copy)
+        weights[f"{name}.weight"] = dequantize_4bit(codes, state)
+    _save(model, folder, packed, {"quant_method": "bitsandbytes", "load_in_4bit": True, "bnb_4bit_quant_type": "nf4"})
+    return weights
+
+
+def mxfp4_experts(model, folder):
+    """For gpt-oss. transformers packs only with CUDA, so the codes are random."""
+    from transformers.integrations.mxfp4 import convert_moe_packed_tensors
+
+    tensors, weights, generator = model.state_dict(), {}, torch.Generator().manual_seed(0)
+    for name in [name for name in tensors if name.endswith(("experts.gate_up_proj", "experts.down_proj"))]:
+        experts, cols, rows = tensors.pop(name).shape
+        blocks = torch.randint(256, (experts, rows, cols // 32, 16), dtype=torch.uint8, generator=generator)
+        scales = torch.randint(121, 124, blocks.shape[:3], dtype=torch.uint8, generator=generator)
+        tensors |= {f"{name}_blocks": blocks, f"{name}_scales": scales}
+        weights[name] = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32).cpu()
+    model.config.save_pretrained(folder)
+    save_file(tensors, folder / "model.safetensors")
+    edit_config(folder, {"quantization_config": {"quant_method": "mxfp4"}, "architectures": ["GptOssForCausalLM"]})
+    return weights
+
+
+def mlx(model, folder, size=64, dtype=torch.bfloat16, bits=4, **sizes_by_module):
     import mlx.core as mx
     import numpy as np
     from mlx_lm.utils import load_model, quantize_model, save_config, save_model
@@ -165,7 +234,7 @@ def mlx(model, folder, size=64, dtype=torch.bfloat16, **sizes_by_module):
 
     floats = copy.deepcopy(model).to(dtype)
     floats.save_pretrained(folder / "floats")
-    theirs, config = quantize_model(*load_model(folder / "floats"), size, 4, quant_predicate=choose)
+    theirs, config = quantize_model(*load_model(folder / "floats"), size, bits, quant_predicate=choose)
     save_model(folder, theirs)
     save_config(config, folder / "config.json")
     weights = {name: w.data for name, w in floats.named_parameters()}

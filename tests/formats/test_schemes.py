@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches
-from formats import packers
+from formats import layer_kinds, packers
+from formats.converter import convert
 from formats.families import random_model
 from formats.programs import BAD_FILE, UNSUPPORTED, assert_refused, dump
 from formats.tiny_models import halves_to_pairs, hf_name, reference_logits
@@ -34,6 +35,20 @@ CASES = {
     "torchao plain": (packers.torchao_plain, {}),
     "torchao tiled": (packers.torchao_tiled, {}),
 }
+CASES |= {
+    "gptq of 8 bits": (packers.gptq, {"bits": 8}),
+    "mlx of 8 bits": (packers.mlx, {"bits": 8}),
+    "nf4": (packers.nf4, {}),
+    "fp8": (packers.fp8, {}),
+    "nvfp4": (packers.compressed_floats, {"preset": "NVFP4A16"}),
+}
+# These have layouts that are among those above.
+ALIKE = {
+    "gptq v2 of 8 bits": (packers.gptq, {"bits": 8, "version": 2}),
+    "nf4 with plain scales": (packers.nf4, {"nested": False}),
+    "fp8 by row": (packers.compressed_floats, {"preset": "FP8_DYNAMIC"}),
+    "mxfp4": (packers.compressed_floats, {"preset": "MXFP4A16"}),
+}
 # These have GPTQ's layouts, so the logits of one are enough.
 AUTO_ROUND = {
     "auto-round": (packers.auto_round, {}),
@@ -54,7 +69,7 @@ def packed(tmp_path_factory):
         key = case, family, *sizes.items()
         if key not in made:
             model, folder = random_model(family, **SIZES | sizes), tmp_path_factory.mktemp("packed")
-            packer, settings = (CASES | AUTO_ROUND)[case]
+            packer, settings = (CASES | ALIKE | AUTO_ROUND)[case]
             weights = packer(model, folder, **settings)
             model.double().load_state_dict(model.state_dict() | weights)
             made[key] = folder, weights, model
@@ -71,7 +86,7 @@ def check(backend, logits):
     return run
 
 
-@pytest.mark.parametrize("case", CASES | AUTO_ROUND)
+@pytest.mark.parametrize("case", CASES | ALIKE | AUTO_ROUND)
 def test_weights_equal_the_librarys(build, packed, case):
     """Ours are exact, and are rounded here as the library rounds its own."""
     folder, weights, _ = packed(case)
@@ -98,6 +113,25 @@ def test_logits_match(check, packed, has_gpu, case):
 def test_biases_follow_their_rows(check, packed):
     folder, _, model = packed("gptq desc_act", mlp_bias=True)
     check(folder, model, "--step")
+
+
+@pytest.mark.long
+def test_experts_in_mxfp4(check, tmp_path):
+    model, folder = layer_kinds.make("gpt-oss", num_hidden_layers=1, num_experts_per_tok=4), tmp_path / "folder"
+    model.load_state_dict(model.state_dict() | packers.mxfp4_experts(model, folder))
+    for path in (folder, convert(folder, tmp_path / "model.gguf")):
+        check(path, model, "--step")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("case", ["qwen3.5", "lfm2 mixture", "qwen3 mixture"])
+def test_other_kinds_of_layer(check, tmp_path, case):
+    """With every expert in use, so that no choice can be a close one."""
+    packers.find_libraries()
+    model = layer_kinds.make(case, num_experts_per_tok=4)
+    weights = packers.gptq(model, tmp_path)
+    model.load_state_dict(model.state_dict() | weights)
+    check(tmp_path, model, "--step")
 
 
 def test_stacked_matrices_load_in_pieces(check, packed):
@@ -168,7 +202,12 @@ def test_an_asymmetric_model_needs_its_zeros(build, packed, tmp_path):
 @pytest.mark.parametrize(
     "case, settings, words",
     [
-        ("awq", {"quant_method": "bitsandbytes"}, "(bitsandbytes)"),
+        ("awq", {"quant_method": "hqq"}, "(hqq)"),
+        ("nf4", {"bnb_4bit_quant_type": "fp4"}, '"fp4"'),
+        ("nf4", {"load_in_8bit": True}, "load_in_8bit"),
+        ("fp8", {"fmt": "e5m2"}, '"e5m2"'),
+        ("mlx", {"bits": 6}, "6 bits"),
+        ("compressed", {"format": "marlin-24"}, '"marlin-24"'),
         ("awq", {"version": "gemv"}, '"gemv"'),
         ("gptq v1", {"bits": 3}, "3 bits"),
         ("gptq v1", {"checkpoint_format": "marlin"}, '"marlin"'),
@@ -178,13 +217,10 @@ def test_an_asymmetric_model_needs_its_zeros(build, packed, tmp_path):
         ("auto-round", {"extra_config": {"lm_head": {"act_bits": 8}}}, "act_bits is 8"),
         ("auto-round", {"rotation_config": {"hadamard_type": "random"}}, "rotation_config"),
         ("mlx", {"mode": "mxfp4"}, '"mxfp4"'),
-        ("mlx", {"bits": 8}, "8 bits"),
-        ("compressed", {"format": "float-quantized"}, '"float-quantized"'),
         ("compressed", {"kv_cache_scheme": {"num_bits": 8}}, "kv_cache_scheme"),
         ("compressed", {"transform_config": {"config_groups": {}}}, "transform_config"),
         ("compressed", {"sparsity_config": {"format": "sparse-24-bitmask"}}, "sparsity_config"),
         ("compressed", group(num_bits=8), "8 bits"),
-        ("compressed", group(type="float"), '"float"'),
         ("compressed", group(strategy="block"), '"block"'),
         ("compressed", {"config_groups": {"a": {"input_activations": {"num_bits": 8}}}}, "input_activations"),
     ],
@@ -212,7 +248,7 @@ def describe(how):
         ("awq", change("scales", lambda w: w[:3]), BAD_FILE, "does not have the shape of AWQ"),
         ("awq", change("scales", lambda w: w.int()), UNSUPPORTED, "not of floats"),
         ("awq", change("qzeros", lambda w: w.float()), UNSUPPORTED, "qzeros is F32"),
-        ("mlx", change("weight", lambda w: w.repeat(1, 2)), UNSUPPORTED, "8 bits for each weight"),
+        ("mlx", change("weight", lambda w: w[:, ::2]), UNSUPPORTED, "2 bits for each weight"),
         ("mlx", change("biases", lambda w: w.half()), UNSUPPORTED, "biases is F16"),
         ("gptq v1", change("g_idx", lambda w: w + 1), BAD_FILE, "column 96 is in group 4 of 4"),
         ("gptq v1", change("g_idx", lambda w: w * 0), BAD_FILE, "group 0 has more than its 32"),

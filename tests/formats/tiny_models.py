@@ -41,6 +41,8 @@ BLOCK_TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q2_K", "Q3_K", "Q4_K", "
 # Where a block has its f16 factors, and their ratios. A second one centres the codes.
 FACTORS = {"Q2_K": ([-2, -1], [1, 1.5]), "Q4_K": ([0, 1], [1, 7.5]), "Q5_K": ([0, 1], [1, 15.5])}
 FACTORS |= {"Q3_K": ([-1], [1]), "Q6_K": ([-1], [1]), "IQ4_NL": ([0], [1]), "IQ4_XS": ([0], [1])}
+FACTORS |= dict.fromkeys(["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_S"], ([0], [1]))
+SMALL_TYPES = ["IQ3_S", "IQ3_XXS", "IQ2_S", "IQ2_XS", "IQ2_XXS", "IQ1_S", "IQ1_M", "MXFP4", "NVFP4"]
 LINEAR_ROPE = {"rope_type": "linear", "factor": 4.0}
 # With an original context this short, even a head of 16 has pairs that are kept, blended and slowed.
 LLAMA3_ROPE = {
@@ -194,8 +196,7 @@ def _write_gguf(path, config, weights, types, tokenizer, edit):
         kind = types.get(name) or types.get(role_of(name)) or types.get("default", "F32")
         kind = gguf.GGMLQuantizationType[kind if values.ndim == 2 else "F32"]
         values = np.ascontiguousarray(halves_to_pairs(name, values, config.head_dim))
-        stored = _random_blocks(values, kind) if kind.name in FACTORS else gguf.quantize(values, kind)
-        writer.add_tensor(name, stored, raw_dtype=kind)
+        writer.add_tensor(name, blocks_of(values, kind), raw_dtype=kind)
     if edit:
         edit(writer)
     writer.write_header_to_file()
@@ -205,18 +206,30 @@ def _write_gguf(path, config, weights, types, tokenizer, edit):
     return Path(path)
 
 
-def _random_blocks(values, kind):
-    """gguf cannot make some types: these have random codes, and f16 factors that give them the size of `values`."""
+def blocks_of(values, kind):
+    """gguf cannot make some types: these have random codes, and factors that give them the size of `values`."""
     import gguf
 
+    if kind.name not in (*FACTORS, "IQ1_M", "NVFP4"):
+        return gguf.quantize(values, kind)
     rng = np.random.default_rng(zlib.crc32(values.tobytes()))
-    shape = gguf.quant_shape_to_byte_shape(values.shape, kind)
-    blocks = rng.integers(0, 256, shape, np.uint8)
+    blocks = rng.integers(0, 256, gguf.quant_shape_to_byte_shape(values.shape, kind), np.uint8)
     halves = blocks.view("<f2").reshape(-1, gguf.GGML_QUANT_SIZES[kind][1] // 2)
-    places, ratios = FACTORS[kind.name]
+    if kind.name == "NVFP4":  # scales from 2^-7, which is subnormal, to 2^-5
+        halves.view(np.uint8)[:, :4] = rng.integers(4, 17, (len(halves), 4))
+        return blocks
+    places, ratios = FACTORS.get(kind.name, (None, [1]))
     factors = np.outer(rng.choice([-1, 1], len(halves)) * rng.uniform(0.5, 1.5, len(halves)), ratios)
-    halves[:, places] = factors
-    halves[:, places] = factors * values.std() / gguf.dequantize(blocks, kind).std()
+
+    def put(factors):
+        if places:
+            halves[:, places] = factors
+        else:  # IQ1_M has a quarter of it at the top of each of its last four halves
+            quarters = factors.astype("<f2").view("<u2") >> np.uint16([0, 4, 8, 12]) << 12
+            halves.view("<u2")[:, -4:] = halves.view("<u2")[:, -4:] & 0xFFF | quarters
+
+    put(factors)
+    put(factors * values.std() / gguf.dequantize(blocks, kind).std())
     return blocks
 
 

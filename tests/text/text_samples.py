@@ -58,6 +58,7 @@ REGEXES = {
     "llama-bpe": LLAMA3,
     "smaug-bpe": LLAMA3,
     "qwen2": LLAMA3.replace("{1,3}", ""),
+    "qwen35": LLAMA3.replace("{1,3}", "").replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}"),
     "tekken": cased("", r"\p{N}"),
     "gpt-4o": cased("(?i:'s|'t|'re|'ve|'m|'ll|'d)?", r"\p{N}{1,3}"),
 }
@@ -101,6 +102,8 @@ def train(style, size=3000):
         restore = [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()]
         if style == "llama2":
             spaces, restore = [normalizers.Prepend("▁"), *spaces], [*restore, decoders.Strip(" ", 1, 0)]
+        else:
+            tokenizer.pre_tokenizer = pre_tokenizers.Split(" ", "merged_with_previous")
         tokenizer.normalizer, tokenizer.decoder = normalizers.Sequence(spaces), decoders.Sequence(restore)
     else:
         # Without its last merges, some tokens can be reached only as whole words.
@@ -115,7 +118,7 @@ def train(style, size=3000):
         else:
             digits = [pre_tokenizers.Digits(individual_digits=True)] if style == "smollm" else []
             tokenizer.pre_tokenizer = pre_tokenizers.Sequence([*digits, pre_tokenizers.ByteLevel(False)])
-        if style == "qwen2":
+        if style in ("qwen2", "qwen35"):
             tokenizer.normalizer = normalizers.NFC()
     tokenizer.add_special_tokens(SPECIAL)
     tokenizer.add_tokens([AddedToken(word, normalized=False) for word in ADDED])
