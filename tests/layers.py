@@ -26,6 +26,8 @@ LAYERS = [
     ["apps", "bindings", "examples"],
 ]
 FRONT_ENDS = LAYERS[-1]
+# The browser stands in for some of the library's own files, so it needs their structs too.
+ABI_PRINTER = "bindings/web/print_abi.c"
 HEIGHTS = {folder: height for height, row in enumerate(LAYERS) for folder in row}
 SOURCE_SUFFIXES = {".c", ".h", ".comp", ".glsl", ".wgsl"}
 
@@ -61,7 +63,7 @@ def wrong_includes(root):
     for source in sources(root):
         if layer_of(source) is None:
             faults.append(f"{source} is in no layer")
-        else:
+        elif str(source) != ABI_PRINTER:
             faults += [f"{source} includes {used}" for used in included_by(root, source) if not may_use(source, used)]
     return faults
 

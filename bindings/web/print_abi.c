@@ -166,6 +166,9 @@ static void print_hosts(void) {
     STRUCT(nib_chars, POINTER(bytes), MEMBER(length));
     STRUCT(nib_match, MEMBER(found), MEMBER(start), MEMBER(end));
     ENUM(nib_normal_form, VALUE(NIB, NFC), VALUE(NIB, NFD), VALUE(NIB, NFKC), VALUE(NIB, NFKD));
+    ENUM(nib_unicode_category, VALUE(NIB, UPPER_LETTER), VALUE(NIB, LOWER_LETTER), VALUE(NIB, TITLE_LETTER),
+         VALUE(NIB, MODIFIER_LETTER), VALUE(NIB, OTHER_LETTER), VALUE(NIB, DECIMAL_DIGIT), VALUE(NIB, OTHER_NUMBER),
+         VALUE(NIB, MODIFIER), VALUE(NIB, FORMAT_CONTROL), VALUE(NIB, INVISIBLE), VALUE(NIB, OTHER_VISIBLE));
 }
 
 int main(void) {

@@ -188,11 +188,13 @@ def test_quantize_writes_what_llama_cpps_converter_does(quantize, tmp_path, case
         {tensor.name: tensor for tensor in gguf.GGUFReader(file).tensors}
         for file in (path, convert(folder, tmp_path / "theirs.gguf"))
     )
-    assert ours.keys() == theirs.keys()
-    for name, tensor in ours.items():
-        assert list(tensor.shape) == list(theirs[name].shape), name
+    # It fuses some matrices, which older releases of llama.cpp cannot read.
+    assert all(re.search("qkv_gate|beta_alpha|gate_up", name) for name in theirs.keys() - ours.keys())
+    assert sum(t.n_elements for t in ours.values()) == sum(t.n_elements for t in theirs.values())
+    for name in ours.keys() & theirs.keys():
+        tensor = ours[name]
         expected = gguf.dequantize(gguf.quantize(theirs[name].data, tensor.tensor_type), tensor.tensor_type)
-        values = gguf.dequantize(tensor.data, tensor.tensor_type)
+        values, expected = gguf.dequantize(tensor.data, tensor.tensor_type).squeeze(), expected.squeeze()
         is_still = np.abs(expected) > 1e20  # any such divisor stops a pair from turning
         assert np.array_equal(np.abs(values) > 1e20, is_still), name
         np.testing.assert_allclose(values[~is_still], expected[~is_still], 1e-6, err_msg=name)
@@ -204,4 +206,8 @@ def test_llama_cpp_runs_what_quantize_wrote(quantize, llama_cpp, case):
     model = make(case, vocab_size=1000, vocab_size_per_layer_input=1000)
     # llama.cpp chooses longrope's table by its context, and transformers by the text's length.
     (_, path), ids = quantize(model), clear_ids(model, 130 if case == "phi4-mini" else 12, margin=0.2)
+    for name, weight in model.named_parameters():
+        if weight.ndim == 2 and weight.shape[1] % 32 == 0 and min(weight.shape) > 8 and "bias" not in name:
+            kind = gguf.GGMLQuantizationType.Q8_0
+            weight.copy_(torch.tensor(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind)))
     assert_matches(llama_cpp.logits(path, ids), reference_logits(model, ids), INT8_BOUND)

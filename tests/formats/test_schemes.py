@@ -216,7 +216,7 @@ def test_an_asymmetric_model_needs_its_zeros(build, packed, tmp_path):
         ("auto-round", {"data_type": "mx_fp"}, '"mx_fp"'),
         ("auto-round", {"extra_config": {"lm_head": {"act_bits": 8}}}, "act_bits is 8"),
         ("auto-round", {"rotation_config": {"hadamard_type": "random"}}, "rotation_config"),
-        ("mlx", {"mode": "mxfp4"}, '"mxfp4"'),
+        ("mlx", {"mode": "mxfp8"}, '"mxfp8"'),
         ("compressed", {"kv_cache_scheme": {"num_bits": 8}}, "kv_cache_scheme"),
         ("compressed", {"transform_config": {"config_groups": {}}}, "transform_config"),
         ("compressed", {"sparsity_config": {"format": "sparse-24-bitmask"}}, "sparsity_config"),

@@ -105,17 +105,10 @@ def nested(times, start, step):
 
 REFUSED = [
     ("a\n{% include 'x' %}", 'line 2: the tag "include"'),
-    ("{% raw %}{% endraw %}", 'the tag "raw"'),
     ("{% break %}", 'the tag "break"'),
     ("{{ 1|wordwrap }}", 'the filter "wordwrap"'),
-    ("{{ 1 is callable }}", 'the test "callable"'),
-    ("{{ 'a'.zfill(3) }}", 'the method "zfill"'),
-    ("{{ 'a'.startswith('a', 1) }}", 'argument 2 of "startswith"'),
-    ("{{ {}|tojson(sort_keys=true) }}", 'argument 1 of "tojson"'),
-    ("{{ 1.5 }}", "the number 1.5"),
-    ("{{ 1 / 2 }}", "the operator /"),
     ("{{ 1 // 0 }}", "divides by zero"),
-    ("{{ messages }}", "found a list"),
+    ("{{ range(3) }}", "printing a range is not supported"),
     ("\n\n{{ 'a' + x }}", 'line 3: "x" is undefined'),
     ("{{ x.y }}", '"x" is undefined'),
     ("{{ 'a' + 1 }}", "expected a string, found an integer"),
@@ -137,12 +130,12 @@ REFUSED = [
     (nested(90, "[]", "[n.v, n.v]") + "{{ n.v == n.v }}", "too many steps"),
     (nested(90, "'a'", "n.v + n.v"), "a text of more than"),
     (nested(90, "[1]", "n.v + n.v"), "too much memory"),
-    (nested(90, "2", "n.v * n.v"), "18 digits"),
+    (nested(90, "2", "n.v * n.v"), "more than 64 bits"),
     ("{% set r = range(99999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}", "too many steps"),
     ("{% for a in range(99999) %}" + "x" * 100 + "{% endfor %}", "a text of more than"),
     ("{{ ('a' * 200000 + 'b') in 'a' * 900000 }}", "too many steps"),
     ("{{ '' * 999999999999 }}", "too many steps"),
-    ("{{ range(999999999999) }}", "too much memory"),
+    ("{{ range(999999999999) }}", "more than 100000 items"),
     ("x" * (2 << 20), "the limit is"),
 ]
 

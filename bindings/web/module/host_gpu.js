@@ -208,6 +208,7 @@ export class GpuHost {
     return {
       nib_wg_host_open: checked((_theirs, _host, description) => this.#describe(description)),
       nib_wg_host_close() {},
+      nib_wg_tick_seconds: () => 1e-9, // WebGPU's timestamps are in nanoseconds
       nib_wg_create: checked((kind, size, handle) => {
         const usage = usages.get(kind);
         if (!usage) throw new NibbleError("unsupported", "a browser has no clock for marks");

@@ -1,10 +1,24 @@
 // src/text/regex.h and unicode.h, on the browser's own tables. C passes a nib_chars by its address.
-import { nib_chars, nib_match, nib_normal_form } from "./abi.js";
+import { nib_chars, nib_match, nib_normal_form, nib_unicode_category } from "./abi.js";
 import { messageOf } from "./errors.js";
 import { Handles } from "./wasm.js";
 
 /** The names that String.normalize has for the values of nib_normal_form. */
 const FORMS = new Map(Object.entries(nib_normal_form).map(([name, value]) => [value, name.toUpperCase()]));
+
+/** The first that matches gives a character's category. @type {[RegExp, number][]} */
+const CATEGORIES = [
+  [/\p{Lu}/u, nib_unicode_category.upperLetter],
+  [/\p{Ll}/u, nib_unicode_category.lowerLetter],
+  [/\p{Lt}/u, nib_unicode_category.titleLetter],
+  [/\p{Lm}/u, nib_unicode_category.modifierLetter],
+  [/\p{Lo}/u, nib_unicode_category.otherLetter],
+  [/\p{Nd}/u, nib_unicode_category.decimalDigit],
+  [/\p{N}/u, nib_unicode_category.otherNumber],
+  [/[\p{Mn}\p{Me}\p{Sk}]/u, nib_unicode_category.modifier],
+  [/\p{Cf}/u, nib_unicode_category.formatControl],
+  [/[\p{C}\p{Z}]/u, nib_unicode_category.invisible],
+];
 
 const WORD = "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}";
 const LONE_WORD = `${WORD}\\xB2\\xB3\\xB9\\xBC-\\xBE`;
@@ -35,6 +49,9 @@ const EQUALS = {
 /** @param {string} character */
 const spelled = (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`;
 
+/** @param {string} text */
+const pointsOf = (text) => [...text].map((character) => character.codePointAt(0) ?? 0);
+
 /** @param {string} name */
 function isScript(name) {
   try {
@@ -64,12 +81,6 @@ export function textImports(wasm) {
   function textOf(chars) {
     const { bytes, length } = wasm.read(nib_chars, chars);
     return wasm.text(bytes, length);
-  }
-
-  /** @param {number} point @param {(text: string) => string} change */
-  function changeCase(point, change) {
-    const changed = [...change(String.fromCodePoint(point))];
-    return changed.length === 1 ? changed[0].codePointAt(0) : point;
   }
 
   /** Moves a search on through its text, in UTF-16 and UTF-8 at once. @param {any} search @param {() => boolean} more */
@@ -113,7 +124,13 @@ export function textImports(wasm) {
         const { at, length } = wasm.tempText(textOf(chars).normalize(FORMS.get(form)));
         return wasm.c.nib_append(out, wasm.struct(nib_chars, { bytes: at, length }));
       }),
-    nib_unicode_upper: (point) => changeCase(point, (text) => text.toUpperCase()),
-    nib_unicode_lower: (point) => changeCase(point, (text) => text.toLowerCase()),
+    nib_unicode_upper(point, upper) {
+      const points = pointsOf(String.fromCodePoint(point).toUpperCase());
+      for (const [i, each] of points.entries()) wasm.setU32(upper + i * Uint32Array.BYTES_PER_ELEMENT, each);
+      return points.length;
+    },
+    nib_unicode_lower: (point) => pointsOf(String.fromCodePoint(point).toLowerCase())[0],
+    nib_unicode_category_of: (point) =>
+      CATEGORIES.find(([regex]) => regex.test(String.fromCodePoint(point)))?.[1] ?? nib_unicode_category.otherVisible,
   };
 }

@@ -112,6 +112,8 @@ nib_value nib_filter_json(nib_jinja *j, const nib_call *call) {
         w.indent = nib_value_as_indent(j, indent);
     if (!nib_value_is(separators, NIB_ABSENT)) {
         const nib_value *pair = nib_value_unpack(j, separators, 2);
+        if (pair[0].kind != NIB_VALUE_STRING || pair[1].kind != NIB_VALUE_STRING)
+            nib_jinja_fail(j, "a separator that is no string is not supported");
         w.comma = nib_value_as_string(j, pair[0]);
         w.colon = nib_value_as_string(j, pair[1]);
     }

@@ -19,7 +19,7 @@ enum {
 };
 
 void nib_fail_overflow(nib_jinja *j) {
-    nib_jinja_fail(j, "an integer needs more than 64 bits");
+    nib_jinja_fail(j, "an integer of more than 64 bits is not supported");
 }
 
 int nib_digit_value(char c) {

@@ -91,7 +91,7 @@ static void write_repr(nib_jinja *j, nib_writer *out, nib_value value) {
     else if (value.kind == NIB_VALUE_PAIRS)
         write_items(j, out, value, "dict_items([", "])");
     else // Python prints most of the others with their address.
-        nib_value_reject(j, value, "something that nibble can print");
+        nib_jinja_fail(j, "printing %s is not supported", nib_value_kind_name(value));
 }
 
 nib_marked_text nib_value_repr(nib_jinja *j, nib_value value) {

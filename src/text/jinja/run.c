@@ -10,7 +10,7 @@
 enum {
     DEEPEST = 200,
     BASE_STEPS = 10 << 20,
-    STEPS_PER_BYTE = 8,
+    STEPS_PER_BYTE = 32, // some templates loop over a message's characters
     BASE_MEMORY = 64 << 20,
     MEMORY_PER_BYTE = 64,
     BASE_STRING = 1 << 20,

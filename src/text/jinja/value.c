@@ -44,7 +44,7 @@ nib_value nib_value_generator(nib_jinja *j, nib_value source) {
     return (nib_value){.kind = NIB_VALUE_GENERATOR, .generator = generator};
 }
 
-void nib_value_reject(nib_jinja *j, nib_value value, const char *wanted) {
+const char *nib_value_kind_name(nib_value value) {
     static const char *const names[] = {
         [NIB_VALUE_OMITTED] = "nothing",
         [NIB_VALUE_UNDEFINED] = "something undefined",
@@ -67,9 +67,13 @@ void nib_value_reject(nib_jinja *j, nib_value value, const char *wanted) {
         [NIB_VALUE_MACRO] = "a macro",
         [NIB_VALUE_FUNCTION] = "a function",
     };
+    return names[value.kind];
+}
+
+void nib_value_reject(nib_jinja *j, nib_value value, const char *wanted) {
     if (value.kind == NIB_VALUE_UNDEFINED && value.string.chars.length)
         nib_jinja_fail(j, "\"%.*s\" is undefined", NIB_QUOTED(value.string.chars));
-    nib_jinja_fail(j, "expected %s, found %s", wanted, names[value.kind]);
+    nib_jinja_fail(j, "expected %s, found %s", wanted, nib_value_kind_name(value));
 }
 
 int64_t nib_value_as_integer(nib_jinja *j, nib_value value) {

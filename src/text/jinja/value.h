@@ -155,6 +155,9 @@ void nib_list_append(nib_jinja *j, nib_value *list, size_t *capacity, nib_value 
 // A generator that gives the items of an iterable value.
 nib_value nib_value_generator(nib_jinja *j, nib_value source);
 
+// Such as "a list".
+const char *nib_value_kind_name(nib_value value);
+
 // Fails, saying what was found where `wanted` was needed.
 _Noreturn void nib_value_reject(nib_jinja *j, nib_value value, const char *wanted);
 int64_t nib_value_as_integer(nib_jinja *j, nib_value value);
