@@ -1,4 +1,4 @@
-"""Recurrent layers, experts and attention's options, against transformers. llama.cpp's converter makes the GGUF files."""
+"""Recurrent layers, experts and attention's options, against transformers, with GGUF files from llama.cpp."""
 
 import json
 import re

@@ -8,15 +8,15 @@ const FORMS = new Map(Object.entries(nib_normal_form).map(([name, value]) => [va
 
 /** The first that matches gives a character's category. @type {[RegExp, number][]} */
 const CATEGORIES = [
-  [/\p{Lu}/u, nib_unicode_category.upperLetter],
-  [/\p{Ll}/u, nib_unicode_category.lowerLetter],
-  [/\p{Lt}/u, nib_unicode_category.titleLetter],
-  [/\p{Lm}/u, nib_unicode_category.modifierLetter],
-  [/\p{Lo}/u, nib_unicode_category.otherLetter],
-  [/\p{Nd}/u, nib_unicode_category.decimalDigit],
-  [/\p{N}/u, nib_unicode_category.otherNumber],
+  [/\p{Lu}/u, nib_unicode_category.upper_letter],
+  [/\p{Ll}/u, nib_unicode_category.lower_letter],
+  [/\p{Lt}/u, nib_unicode_category.title_letter],
+  [/\p{Lm}/u, nib_unicode_category.modifier_letter],
+  [/\p{Lo}/u, nib_unicode_category.other_letter],
+  [/\p{Nd}/u, nib_unicode_category.decimal_digit],
+  [/\p{N}/u, nib_unicode_category.other_number],
   [/[\p{Mn}\p{Me}\p{Sk}]/u, nib_unicode_category.modifier],
-  [/\p{Cf}/u, nib_unicode_category.formatControl],
+  [/\p{Cf}/u, nib_unicode_category.format_control],
   [/[\p{C}\p{Z}]/u, nib_unicode_category.invisible],
 ];
 
@@ -131,6 +131,6 @@ export function textImports(wasm) {
     },
     nib_unicode_lower: (point) => pointsOf(String.fromCodePoint(point).toLowerCase())[0],
     nib_unicode_category_of: (point) =>
-      CATEGORIES.find(([regex]) => regex.test(String.fromCodePoint(point)))?.[1] ?? nib_unicode_category.otherVisible,
+      CATEGORIES.find(([regex]) => regex.test(String.fromCodePoint(point)))?.[1] ?? nib_unicode_category.other_visible,
   };
 }
