@@ -23,11 +23,18 @@ SHAPES: dict[str, Shape] = {
 # type id, weights a block, bytes a block
 TYPES = {"f32": (0, 1, 4), "q4_0": (2, 32, 18), "q4_k": (12, 256, 144), "q6_k": (14, 256, 210)}
 TYPES |= {"q4_1": (3, 32, 20), "iq4_nl": (20, 32, 18), "iq4_xs": (23, 256, 136)}
+TYPES |= {"mxfp4": (39, 32, 17), "nvfp4": (40, 64, 36), "iq3_s": (21, 256, 110), "iq3_xxs": (18, 256, 98)}
+TYPES |= {"iq2_s": (22, 256, 82), "iq2_xs": (17, 256, 74), "iq2_xxs": (16, 256, 66), "iq1_s": (19, 256, 50)}
+TYPES |= {"iq1_m": (29, 256, 56)}
 # Where a block has its f16 factors, and their sizes for rows of 4,096
 FACTORS = {"q4_0": {0: 4e-3}, "q4_1": {0: 4e-3, 1: -3e-2}, "q4_k": {0: 8e-5, 1: 6e-4}, "q6_k": {-1: 1.5e-5}}
 FACTORS |= {"iq4_nl": {0: 2.5e-4}, "iq4_xs": {0: 1.5e-5}}
+FACTORS |= {"iq3_s": {0: 1.3e-4}, "iq3_xxs": {0: 1.3e-4}, "iq1_s": {0: 2e-3}}
+FACTORS |= {kind: {0: 3e-4} for kind in ("iq2_s", "iq2_xs", "iq2_xxs")}
 # general.file_type
 MIXES = {"q4_0": 2, "q4_k_m": 15, "pure_q4_0": 2, "pure_q4_1": 3, "pure_q4_k": 14, "pure_iq4_nl": 25, "pure_iq4_xs": 30}
+MIXES |= {"pure_mxfp4": 38, "pure_nvfp4": 39, "pure_iq3_s": 26, "pure_iq3_xxs": 23, "pure_iq2_s": 28}
+MIXES |= {"pure_iq2_xs": 20, "pure_iq2_xxs": 19, "pure_iq1_s": 24, "pure_iq1_m": 31}
 ALIGNMENT = 32
 
 
@@ -63,12 +70,25 @@ def byte_size(dims: tuple[int, ...], kind: str) -> int:
     return int(np.prod(dims)) // weights * size
 
 
+def set_small_scales(blocks: np.ndarray, kind: str) -> None:
+    """For the types whose blocks have no plain f16."""
+    if kind == "iq1_m":  # 2^-9, with a quarter of its bits at the top of each of the last four halves
+        blocks[:, -7::2] = blocks[:, -7::2] & 0x0F | np.array([0, 0, 0x80, 0x10], np.uint8)
+    elif kind == "nvfp4":
+        blocks[:, :4] = 3
+    else:
+        blocks[:, 0] = 119
+
+
 def random_tensor(rng: np.random.Generator, dims: tuple[int, ...], kind: str) -> bytes | memoryview:
     """Random quants under scales that give zero-mean weights and outputs of about unit size."""
     if kind == "f32":
         return rng.uniform(0.9, 1.1, dims).astype("<f4").tobytes()
     size = byte_size(dims, kind)
     raw = rng.bit_generator.random_raw(-(-size // 8)).view(np.uint8)[:size]
+    if kind not in FACTORS:
+        set_small_scales(raw.reshape(-1, TYPES[kind][2]), kind)
+        return raw.data
     halves = raw.view("<f2").reshape(-1, TYPES[kind][2] // 2)
     gain = rng.choice([-1.0, 1.0], len(halves)) * (4096 / dims[0]) ** 0.5
     for place, factor in FACTORS[kind].items():

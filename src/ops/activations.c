@@ -42,6 +42,9 @@ nib_activations nib_new_activations(nib_step *step, nib_reader reader, nib_activ
     };
 }
 
+// Where stage.comp holds a row in registers. Narrower rows gain nothing by it.
+enum { FEWEST_HELD_COLUMNS = 512, MOST_HELD_QUADS = 8 };
+
 // What stage.comp is to do before it writes the activations.
 typedef struct conversion {
     nib_span source; // f32 [rows][cols]
@@ -71,12 +74,17 @@ static nib_activations convert(nib_step *step, conversion job, nib_reader reader
         result.source = job.source;
     // A binding that the shader could write needs a span, even if these constants leave it alone.
     nib_span written = reader.matrix ? result.span : nib_step_take(step, sizeof(float));
+    uint32_t threads = count_threads(step->plan, rows, job.cols), held = NIB_DIV_UP(job.cols / 4, threads);
+    bool holds = adds && reader.matrix && nib_is_matvec(step->plan, rows) && !result.order.size &&
+                 job.cols >= FEWEST_HELD_COLUMNS && held <= MOST_HELD_QUADS;
+    result.is_norm_pending = holds && reader.norm.size;
     nib_stage_args args = {
         .constants = {.emit = result.format,
                       .has_norm = reader.norm.size != 0,
                       .picks = job.picks_outputs,
                       .gathers = result.order.size != 0,
-                      .adds = adds},
+                      .adds = adds,
+                      .held_quads = holds ? held : 0},
         .params = {.cols = job.cols, .epsilon = step->norm_epsilon, .scale = job.addition.scale},
         .bindings = {.source = job.source,
                      .norm_weights = reader.norm,
@@ -89,9 +97,8 @@ static nib_activations convert(nib_step *step, conversion job, nib_reader reader
     };
     const char *callers_stage = step->plan->stage;
     step->plan->stage = "norm and round";
-    nib_plan_call(step->plan,
-                  &(nib_call){NIB_SHADER(stage, &args), .threads = count_threads(step->plan, rows, job.cols),
-                              .groups = rows, .bytes = (double)(sizeof(float) + sizeof(uint16_t)) * rows * job.cols});
+    nib_plan_call(step->plan, &(nib_call){NIB_SHADER(stage, &args), .threads = threads, .groups = rows,
+                                          .bytes = (double)(sizeof(float) + sizeof(uint16_t)) * rows * job.cols});
     step->plan->stage = callers_stage;
     return result;
 }

@@ -28,6 +28,8 @@ typedef struct nib_stage_args {
         nib_flag picks;   // takes the rows of the step's outputs
         nib_flag gathers; // takes the columns by `order`
         nib_flag adds;    // first adds other rows to the source, through a norm of their own
+        uint32_t
+            held_quads; // unless it is 0: it adds, a thread has this many quads, and the reader divides for the norm
     } constants;
     struct {
         uint32_t cols;

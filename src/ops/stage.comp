@@ -52,6 +52,18 @@ float norm_factor(float squares) {
     return inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
 }
 
+// With a second round of shuffles, where a subgroup can hold all the subgroups' sums.
+float sum_over_workgroup(float value) {
+#ifdef SUBGROUPS
+    if (THREADS > SUBGROUP && THREADS <= SUBGROUP * SUBGROUP) {
+        run_parts[gl_SubgroupID].x = subgroupAdd(value);
+        barrier();
+        return subgroupAdd(gl_SubgroupInvocationID < THREADS / SUBGROUP ? run_parts[gl_SubgroupInvocationID].x : 0);
+    }
+#endif
+    return reduce_over(THREADS, vec4(value, 0, 0, 0), false).x;
+}
+
 void write_activations() {
     float squares = 0, largest = 0, factor = 1;
     if (HAS_NORM || EMIT == NIB_ACT_F16) {
@@ -85,11 +97,38 @@ void write_activations() {
     }
 }
 
+// For a few rows latency is the bound. So everything is loaded at once and held, and the reader divides for the norm.
+void add_held() {
+    const uint COUNT = HELD_QUADS + uint(HELD_QUADS == 0);
+    vec4 values[COUNT], more[COUNT], more_weights[COUNT], weights[COUNT];
+    float squares = 0;
+    UNROLLED(u, COUNT) {
+        uint i = min(u * THREADS + THREAD, quads - 1);
+        values[u] = source.v[first + i];
+        more[u] = added.v[first + i];
+        more_weights[u] = added_weights.v[i];
+        weights[u] = weight_at(i);
+        squares += u * THREADS + THREAD < quads ? dot(more[u], more[u]) : 0;
+    }
+    float factor = inversesqrt(sum_over_workgroup(squares) / p.cols + p.epsilon);
+    UNROLLED(u, COUNT) {
+        uint i = u * THREADS + THREAD, blocks = div_up(p.cols, 32);
+        vec4 value = i < quads ? (values[u] + more[u] * factor * more_weights[u]) * p.scale : vec4(0);
+        if (i < quads)
+            total.v[first + i] = value;
+        emit(i < 8 * blocks, blocks, GROUP, 4 * i, value, weights[u], uvec4(0));
+    }
+}
+
 void main() {
     if (GROUP >= p.groups)
         return;
     quads = p.cols / 4;
     first = (PICKS ? outputs.v[GROUP].row : GROUP) * quads;
+    if (HELD_QUADS > 0) {
+        add_held();
+        return;
+    }
     if (ADDS) {
         float squares = 0;
         for (uint i = THREAD; i < quads; i += THREADS)

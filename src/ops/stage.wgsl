@@ -80,7 +80,7 @@ fn run(group: u32) {
     add_rows(quads);
     #end
     var factor = 1.0;
-    #if HAS_NORM
+    #if HAS_NORM && HELD_QUADS == 0
     var squares = 0.0;
     for (var i = thread; i < quads; i += THREADS) {
         squares += dot(source[first + i], source[first + i]);

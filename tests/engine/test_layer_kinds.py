@@ -67,6 +67,37 @@ def test_the_baseline_matches(check, save, backend, has_gpu, case):
     check(model, save(model), ["whole", "tokens"], ["--no-subgroups", "--no-integer-dot", "--no-matrix"])
 
 
+WIDE = {"hidden_size": 640, "intermediate_size": 256}
+REAL_HEADS = {
+    "qwen3.5 mixture": {"head_dim": 256, "linear_key_head_dim": 128, "linear_value_head_dim": 128},
+    "gemma4 e": {"head_dim": 256, "global_head_dim": 512, "sliding_window": 100},
+    "gemma4 mixture": {"head_dim": 256, "global_head_dim": 512, "sliding_window": 100},
+    "gpt-oss": {"head_dim": 64, "sliding_window": 128},
+    "granite": {"hidden_size": 384},  # heads of 96
+    "gemma2": {"head_dim": 256, "sliding_window": 100},
+    "ministral3": {"head_dim": 128},
+}
+
+
+@pytest.mark.parametrize("case", REAL_HEADS)
+def test_heads_of_real_sizes(backend, logits, save, real_gpu, case):
+    """Every expert is used, since among so many tokens some choice would be close."""
+    model = make(case, **WIDE | {"num_experts_per_tok": 4, "top_k_experts": 4} | REAL_HEADS[case])
+    if "gemma4" in case:  # its scores are not scaled, so the norms have to make them small
+        for name, weight in model.named_parameters():
+            weight *= 0.25 if name.endswith(("q_norm.weight", "k_norm.weight")) else 1
+    ids, folder = np.random.default_rng(0).integers(0, 101, 300).tolist(), save(model)
+    for flags in ([], ["--batch", 70], ["--batch", 3], ["--step"]):
+        assert_matches(logits(folder, ids, "--quant", "none", *flags), reference_logits(model, ids), note=flags)
+
+
+@pytest.mark.long
+@pytest.mark.webgpu("webgpu")
+def test_wide_rows_through_a_norm_after_their_block(check, save):
+    model = make("gemma4", hidden_size=512, num_hidden_layers=1, layer_types=["full_attention"])
+    check(model, save(model), ["tokens"], ids=[1, 2, 3])
+
+
 @pytest.mark.parametrize("case", ["qwen3.5 mixture", "gemma4 mixture"])
 def test_experts_may_be_fused_or_apart(check, save, tmp_path, case):
     model = make(case)

@@ -7,7 +7,7 @@
 enum { THREAD_SHARED_BYTES = 3 * 16, OTHER_SHARED_BYTES = 4096 };
 
 // delta_chunks.comp takes the longer chunks where it has the shared memory.
-enum { SHORT_CHUNK = 4, LONG_CHUNK = 8, LONG_CHUNK_BYTES = 18 << 10 };
+enum { SHORT_CHUNK = 4, LONG_CHUNK = 8, LONG_CHUNK_BYTES = 27 << 10 };
 
 enum { FINISHING_THREADS = 256 };
 

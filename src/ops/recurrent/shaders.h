@@ -40,7 +40,7 @@ typedef struct nib_convolve_args {
     } bindings;
 } nib_convolve_args;
 
-// delta_chunks.comp's workgroup takes this many columns of a head's matrix, each in this many parts.
+// delta_chunks.comp's workgroup takes this many columns of a head's matrix, with this many threads for each.
 enum { NIB_DELTA_COLUMNS = 32, NIB_DELTA_PARTS = 4 };
 
 typedef struct nib_delta_step_args {

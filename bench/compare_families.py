@@ -1,0 +1,89 @@
+"""Measures each family's real shape on one GPU, checks its logits against llama.cpp's, and writes the figures as JSON.
+
+    python bench/compare_families.py --nibble build/nibble --llama-cpp PREFIX --models FOLDER -o families.json
+
+The models are random, 80 GB in all, and are written to FOLDER if they are not there. With --llama-bench, llama.cpp is
+timed too, on each device that --devices names. GPU memory is read with nvidia-smi.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from compare import Figures, run
+
+HERE = Path(__file__).parent
+FAMILIES = ["qwen35-9b", "qwen35-27b", "qwen35-35b-a3b", "gpt-oss-20b", "gemma4-e4b", "gemma4-26b-a4b", "lfm2-1.2b"]
+IDS = ",".join(map(str, np.random.default_rng(0).integers(0, 60000, 24)))
+
+
+def write_model(path: Path) -> None:
+    if not path.exists():
+        run(sys.executable, HERE / "synth_families.py", path.stem, path)
+
+
+def used_bytes() -> int:
+    return int(run("nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits").split()[0]) << 20
+
+
+def our_speed(nibble: Path, model: Path) -> Figures:
+    idle, peak = used_bytes(), 0
+    with subprocess.Popen([nibble, "bench", model, "--json", "--warm-up", "0.5"], stdout=subprocess.PIPE) as bench:
+        while bench.poll() is None:
+            peak = max(peak, used_bytes() - idle)
+            time.sleep(0.5)
+        results = json.loads(bench.communicate()[0])["results"]
+    return {result["test"]: result["tokens_per_second"] for result in results} | {"gpu_bytes": peak}
+
+
+def their_speed(llama_bench: Path, model: Path, device: str) -> Figures:
+    """The best of its runs, since on Vulkan its prompts take about ten to settle."""
+    results = json.loads(run(llama_bench, "-m", model, "-dev", device, "-fa", "on", "-r", 12, "-o", "json"))
+    return {"prompt" if result["n_prompt"] else "decode": max(result["samples_ts"]) for result in results}
+
+
+def logit_errors(nibble: Path, llama_cpp: Path, model: Path) -> Figures:
+    """The worst row's relative error, as a prompt and a token at a time. llama.cpp rounds activations to int8."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "logits.npy"
+        run(sys.executable, HERE / "llama_logits.py", llama_cpp, model, out, IDS)
+        theirs, errors = np.load(out), {}
+        for test, flags in ("prompt", []), ("decode", ["--step"]):
+            run(nibble, "logits", model, "--ids", IDS, "-o", out, *flags)
+            errors[test] = float(np.max(np.linalg.norm(np.load(out) - theirs, axis=1) / np.linalg.norm(theirs, axis=1)))
+        return errors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("--nibble", "--llama-cpp", "--models", "-o"):
+        parser.add_argument(name, type=Path, required=True)
+    parser.add_argument("--llama-bench", type=Path)
+    parser.add_argument("--devices", nargs="+", default=["CUDA0", "Vulkan0"])
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    args = parser.parse_args()
+    paths = [args.models / f"{family}.gguf" for family in args.families]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write_model, paths))
+    figures: Figures = {}
+    for path in paths:
+        figures[path.stem] = {"file_bytes": path.stat().st_size, "nibble": our_speed(args.nibble, path)}
+        for device in args.devices if args.llama_bench else []:
+            figures[path.stem][device] = their_speed(args.llama_bench, path, device)
+        args.o.write_text(json.dumps(figures, indent=1) + "\n")
+    with ThreadPoolExecutor(3) as pool:
+        for path, errors in zip(
+            paths, pool.map(lambda p: logit_errors(args.nibble, args.llama_cpp, p), paths), strict=True
+        ):
+            figures[path.stem]["logit_errors"] = errors
+            args.o.write_text(json.dumps(figures, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
