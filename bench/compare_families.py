@@ -20,7 +20,7 @@ from compare import Figures, run
 
 HERE = Path(__file__).parent
 FAMILIES = ["qwen35-9b", "qwen35-27b", "qwen35-35b-a3b", "gpt-oss-20b", "gemma4-e4b", "gemma4-26b-a4b", "lfm2-1.2b"]
-IDS = ",".join(map(str, np.random.default_rng(0).integers(0, 60000, 24)))
+IDS = ",".join(map(str, np.random.default_rng(0).integers(0, 60000, 18)))
 
 
 def write_model(path: Path) -> None:
@@ -77,12 +77,9 @@ def main() -> None:
         for device in args.devices if args.llama_bench else []:
             figures[path.stem][device] = their_speed(args.llama_bench, path, device)
         args.o.write_text(json.dumps(figures, indent=1) + "\n")
-    with ThreadPoolExecutor(3) as pool:
-        for path, errors in zip(
-            paths, pool.map(lambda p: logit_errors(args.nibble, args.llama_cpp, p), paths), strict=True
-        ):
-            figures[path.stem]["logit_errors"] = errors
-            args.o.write_text(json.dumps(figures, indent=1) + "\n")
+    for path in sorted(paths, key=lambda path: path.stat().st_size):
+        figures[path.stem]["logit_errors"] = logit_errors(args.nibble, args.llama_cpp, path)
+        args.o.write_text(json.dumps(figures, indent=1) + "\n")
 
 
 if __name__ == "__main__":

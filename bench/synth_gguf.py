@@ -40,7 +40,7 @@ ALIGNMENT = 32
 
 def tensors(shape: Shape, mix: str) -> Iterator[tuple[str, tuple[int, ...], str]]:
     layers, width, ff, heads, kv_heads, vocab, tied = shape
-    base = mix.removeprefix("pure_").removesuffix("_m")
+    base = "q4_k" if mix == "q4_k_m" else mix.removeprefix("pure_")
     head = base if mix.startswith("pure_") else "q6_k"
     kv_width = width // heads * kv_heads
     yield "token_embd.weight", (width, vocab), head if tied else base

@@ -1,6 +1,7 @@
 """What the Python tests share: the built programs and the real model."""
 
 import functools
+import importlib
 import os
 import re
 import subprocess
@@ -16,8 +17,12 @@ BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "buil
 
 # The converter comes with a gguf package of its own, which is newer than any release.
 if source := os.environ.get("NIBBLE_LLAMA_CPP_SOURCE"):
-    sys.path[:0] = [f"{source}/gguf-py"]
-    sys.path.append(source)
+    released = importlib.import_module("gguf.quants")
+    for name in [name for name in sys.modules if name.partition(".")[0] == "gguf"]:
+        del sys.modules[name]
+    sys.path[:] = [f"{source}/gguf-py", *sys.path, source]
+    # The two break Q4_0's ties differently, as builds of ggml do with and without fused multiply-adds.
+    importlib.import_module("gguf.quants").Q4_0.quantize_blocks = released.Q4_0.quantize_blocks
 
 IS_SANITIZED = (BUILD / "nibble").exists() and bool(re.search(b"__[at]san_init", (BUILD / "nibble").read_bytes()))
 
@@ -30,6 +35,7 @@ os.environ |= {
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
     "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile
+    "TORCHDYNAMO_DISABLE": "1",  # bitsandbytes would compile for over a minute
     "LD_PRELOAD": str(BUILD / "tests/libkeep_loaded.so"),
     "ASAN_OPTIONS": "verify_asan_link_order=0",
     "TSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_races.txt'}'",
@@ -90,6 +96,12 @@ def build():
 @pytest.fixture(scope="session")
 def is_sanitized():
     return IS_SANITIZED
+
+
+@pytest.fixture
+def optimized_shaders(monkeypatch):
+    """For tests in which lavapipe spends longer running shaders than compiling them."""
+    monkeypatch.delenv("GALLIVM_PERF")
 
 
 @pytest.fixture

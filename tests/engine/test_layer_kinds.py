@@ -42,7 +42,9 @@ def save(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case", [case if case in MAIN_CASES else pytest.param(case, marks=pytest.mark.long) for case in CASES]
+)
 def test_both_containers_match(check, save, has_gpu, tmp_path, case):
     model = make(case)
     folder = save(model)
@@ -83,9 +85,6 @@ REAL_HEADS = {
 def test_heads_of_real_sizes(backend, logits, save, real_gpu, case):
     """Every expert is used, since among so many tokens some choice would be close."""
     model = make(case, **WIDE | {"num_experts_per_tok": 4, "top_k_experts": 4} | REAL_HEADS[case])
-    if "gemma4" in case:  # its scores are not scaled, so the norms have to make them small
-        for name, weight in model.named_parameters():
-            weight *= 0.25 if name.endswith(("q_norm.weight", "k_norm.weight")) else 1
     ids, folder = np.random.default_rng(0).integers(0, 101, 300).tolist(), save(model)
     for flags in ([], ["--batch", 70], ["--batch", 3], ["--step"]):
         assert_matches(logits(folder, ids, "--quant", "none", *flags), reference_logits(model, ids), note=flags)
@@ -98,6 +97,7 @@ def test_wide_rows_through_a_norm_after_their_block(check, save):
     check(model, save(model), ["tokens"], ids=[1, 2, 3])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("case", ["qwen3.5 mixture", "gemma4 mixture"])
 def test_experts_may_be_fused_or_apart(check, save, tmp_path, case):
     model = make(case)
@@ -186,6 +186,7 @@ WITH_VISION = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("family", WITH_VISION)
 def test_the_text_of_a_model_that_sees(check, save, nibble, tmp_path, family):
     text, vision = json.loads(json.dumps(WITH_VISION[family]))

@@ -13,7 +13,7 @@ PROSE = re.sub(r"(?<!\n)\n(?!\n)", " ", topics["objects"] + topics["execmodel"])
 CLAMPED = ["--max-binding", 16 << 20, "--max-buffer", 16 << 20, "--max-shared", 16384, "--max-invocations", 128]
 QUESTION = "What is the capital of France?"
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("optimized_shaders")]
 
 
 @pytest.fixture(scope="module")

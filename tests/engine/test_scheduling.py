@@ -1,7 +1,7 @@
 """Runs the programs that use the back end that runs nothing."""
 
 import pytest
-from formats import families, packers
+from formats import families, layer_kinds, packers
 from formats.tiny_models import Tiny, write_gguf
 
 
@@ -31,6 +31,10 @@ MODELS = {
     "mixed types": lambda path: write_gguf(path, Tiny(head_size=48, heads=8), {"default": "Q4_0", "ffn_up": "Q8_0"}),
     "more norms": lambda path: families.write_gguf(path, families.random_model("gemma3_text", head_dim=16)),
     "reordered columns": with_reordered_columns,
+}
+MODELS |= {
+    case: lambda path, case=case: layer_kinds.make(case).save_pretrained(path) or path
+    for case in ("qwen3.5 mixture", "gemma4 e", "gemma4 mixture", "gpt-oss", "lfm2 mixture")
 }
 
 

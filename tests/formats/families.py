@@ -25,6 +25,8 @@ def randomized(model, family):
         if "norm" in name:
             lacks_one = family.startswith(("gemma2", "gemma3", "qwen3_5")) and "linear_attn" not in name
             weight.uniform_(0.5, 1.5).sub_(int(lacks_one))
+            if family.startswith("gemma4") and "q_norm" in name:  # nothing else scales its scores
+                weight *= 2 / len(weight) ** 0.5
         elif name.endswith("scale"):
             weight.uniform_(0.5, 1.5)
         elif name.endswith(("A_log", "dt_bias")):

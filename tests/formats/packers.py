@@ -269,7 +269,7 @@ def torchao_unpacked(model, folder, size=32):
     layers = IntxWeightOnlyConfig(torch.int4, PerGroup(size), MappingType.ASYMMETRIC)
     embedding = IntxWeightOnlyConfig(torch.int8, PerAxis(0), MappingType.ASYMMETRIC)
     config = FqnToConfig({"re:.*_proj": layers, "model.embed_tokens": embedding})
-    return _torchao(model, folder, config, lambda _, w: w.dequantize())
+    return _torchao(model, folder, config, lambda _, w: w.to(torch.float32).dequantize())
 
 
 def torchao_plain(model, folder, size=32):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from formats.programs import BAD_ARGUMENT, BAD_FILE, IO_ERROR, OK, UNSUPPORTED, assert_refused, try_open
-from formats.tiny_models import BLOCK_TYPES, LLAMA3_ROPE, Tiny, write_folder, write_gguf
+from formats.tiny_models import BLOCK_TYPES, LLAMA3_ROPE, SMALL_TYPES, Tiny, write_folder, write_gguf
 
 SMALL = Tiny(layers=1, width=32, ffn=32, heads=2, kv_heads=1, vocabulary=5, biases=True, rope_scaling=LLAMA3_ROPE)
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
@@ -76,7 +76,9 @@ def test_paths_that_are_no_model(build, tmp_path):
 @pytest.mark.parametrize(
     ("key", "value", "status", "words"),
     [
-        ("general.architecture", "mamba", UNSUPPORTED, 'architecture "mamba"; nibble runs llama, qwen2'),
+        ("general.architecture", "gptj", UNSUPPORTED, 'architecture "gptj"; nibble runs llama, '),
+        ("general.architecture", "mamba", UNSUPPORTED, "Mamba layers"),
+        ("general.architecture", "deepseek2", UNSUPPORTED, "latent attention"),
         ("split.count", 3, BAD_FILE, "has to end in -00001-of-00003.gguf"),
         ("split.count", 70000, BAD_FILE, "past the limit of 512"),
         ("llama.expert_count", 8, UNSUPPORTED, "mixture of experts"),
@@ -87,7 +89,7 @@ def test_paths_that_are_no_model(build, tmp_path):
         ("llama.rope.dimension_count", 8, UNSUPPORTED, "part of a head"),
         ("llama.rope.freq_base", float("inf"), BAD_FILE, "freq_base is inf"),
         ("llama.attention.value_length", 8, UNSUPPORTED, "value_length is 8"),
-        ("llama.attention.key_length", 20, UNSUPPORTED, "heads of size 20"),
+        ("llama.attention.key_length", 20, UNSUPPORTED, "values of another size than keys"),
         ("llama.attention.head_count", [2], BAD_FILE, "head_count is missing or not a number"),
         ("llama.attention.head_count_kv", 3, BAD_FILE, "cannot share 3 KV heads"),
         ("llama.block_count", 0, BAD_FILE, "block_count is 0"),
@@ -108,7 +110,9 @@ def test_other_gguf_types_are_refused_by_name(build, tmp_path):
     at = good.index(b"token_embd.weight") + len("token_embd.weight") + 4 + 16
     names = {kind.value: kind.name for kind in gguf.GGMLQuantizationType}
     cases = {number: f"token_embd.weight is {name}," for number, name in names.items()}
-    cases = {n: words for n, words in cases.items() if names[n] not in ("F32", "F16", "BF16", *BLOCK_TYPES)}
+    cases = {
+        n: words for n, words in cases.items() if names[n] not in ("F32", "F16", "BF16", *BLOCK_TYPES, *SMALL_TYPES)
+    }
     cases |= {4: "unknown type 4", 2**32 - 1: "unknown type 4294967295"}
     for number, words in cases.items():
         path.write_bytes(good[:at] + struct.pack("<I", number) + good[at + 4 :])
@@ -143,17 +147,17 @@ def test_gguf_tensors(build, tmp_path, name, values, status, words):
         ({"quantization": {"bits": 6}}, UNSUPPORTED, "6 bits"),
         ({"model_type": "mistral", "sliding_window": "wide"}, BAD_FILE, "sliding_window is missing or not a number"),
         ({"rope_scaling": {"type": "dynamic", "factor": 2}}, UNSUPPORTED, '"dynamic"'),
-        ({"rope_parameters": {"rope_type": "yarn", "mscale": 1, "mscale_all_dim": 1}}, UNSUPPORTED, "mscale"),
         ({"rope_parameters": {"rope_type": "longrope", "short_factor": [1]}}, BAD_FILE, "short_factor needs 8 numbers"),
         ({"model_type": "qwen2"}, BAD_FILE, "lacks tensor model.layers.0.self_attn.q_proj.bias"),
-        ({"model_type": "phi3"}, BAD_FILE, "lacks tensor model.layers.0.self_attn.qkv_proj.weight"),
+        ({"model_type": "qwen3", "head_dim": 16}, BAD_FILE, "lacks tensor model.layers.0.self_attn.q_norm.weight"),
         ({"model_type": "smollm3", "no_rope_layers": [1]}, BAD_FILE, "no_rope_layers needs a number for each"),
         ({"rope_parameters": {"full_attention": {}}}, UNSUPPORTED, "differs by layer"),
         ({"rope_scaling": "linear"}, BAD_FILE, "rope_scaling is not an object"),
         ({"rope_scaling": {"rope_type": "linear"}}, BAD_FILE, "factor is missing"),
         ({"rope_scaling": LLAMA3_ROPE | {"high_freq_factor": 0.5}}, BAD_FILE, "below low_freq_factor"),
         ({"partial_rotary_factor": 0.5}, UNSUPPORTED, "partial_rotary_factor"),
-        ({"head_dim": 512}, UNSUPPORTED, "heads of size 512"),
+        ({"head_dim": 1024}, UNSUPPORTED, "heads of size 1024"),
+        ({"head_dim": 20}, UNSUPPORTED, "heads of size 20"),
         ({"intermediate_size": 30}, UNSUPPORTED, "multiples of 4"),
         ({"hidden_size": "64"}, BAD_FILE, "hidden_size is missing or not a number"),
         ({"num_hidden_layers": 2**40}, BAD_FILE, "from 1 to 1024"),
@@ -173,7 +177,7 @@ def test_folder_settings(build, tmp_path, changes, status, words):
 @pytest.mark.parametrize(
     ("changes", "status", "words"),
     [
-        ({"dtype": "F8_E4M3"}, UNSUPPORTED, "model.norm.weight is F8_E4M3"),
+        ({"dtype": "F8_E5M2"}, UNSUPPORTED, "model.norm.weight is F8_E5M2"),
         ({"shape": [-32]}, BAD_FILE, "lacks a valid shape"),
         ({"shape": [31]}, BAD_FILE, "disagree"),
         ({"shape": [2**62, 2**62]}, BAD_FILE, "cut short"),

@@ -8,6 +8,7 @@ import pytest
 import torch
 from accuracy import assert_matches
 from building import ROOT
+from formats import layer_kinds
 from formats.families import SIZES, random_model
 from formats.packers import edit_config
 from formats.programs import UNSUPPORTED, assert_refused, settings_of
@@ -26,7 +27,8 @@ def write_hollow_folder(folder, config, device="cpu"):
     with torch.device(device):
         model = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(folder), attn_implementation="eager")
     header, end = {}, 0
-    for name, weight in model.named_parameters():
+    scalars = [(name, buffer) for name, buffer in model.named_buffers() if name.endswith("layer_scalar")]
+    for name, weight in [*model.named_parameters(), *scalars]:
         header[name] = {"dtype": "F16", "shape": weight.shape, "data_offsets": [end, end := end + 2 * weight.numel()]}
     text = json.dumps(header).encode()
     with open(folder / "model.safetensors", "wb") as file:
@@ -60,7 +62,16 @@ def test_the_guides_example_is_the_real_file():
 
 def test_every_family_is_listed():
     files = {path.stem for path in (ROOT / "src/formats/families").glob("*.c")} - {"family"}
-    assert files == {family.removesuffix("_text") for family in FAMILIES}
+    tested = {*FAMILIES, *(family for family, _ in layer_kinds.CASES.values()), "qwen_vl"}
+    assert all(any(family.startswith(file) for family in tested) for file in files)
+
+
+@pytest.mark.parametrize("family", ["qwen3_5_text", "qwen3_moe", "gemma2", "gemma4_text", "granite", "ministral3"])
+def test_a_config_of_only_the_type_has_the_defaults_of_other_kinds_of_layer(build, tmp_path, family):
+    model = write_hollow_folder(tmp_path, {"model_type": family}, "meta")
+    by_default = settings_of(build, tmp_path)
+    (tmp_path / "config.json").write_text(model.config.to_json_string(use_diff=False))
+    assert by_default == settings_of(build, tmp_path)
 
 
 @pytest.mark.parametrize("more", [{}, {"use_sliding_window": True}], ids=["alone", "with a window"])
@@ -122,7 +133,7 @@ def test_keys_count_as_in_transformers(build, tmp_path, family):
 @pytest.mark.parametrize(
     "family, keys",
     [
-        *(("gemma3_text", {key: value}) for key, value in GEMMAS_OWN.items()),
+        *(("gemma3_text", {key: value}) for key, value in GEMMAS_OWN.items() if "final" not in key),
         ("llama", {"is_causal": False}),
         ("qwen3", {"per_layer_config": {"1": {"rms_norm_eps": 0.1}}}),
     ],

@@ -113,7 +113,8 @@ def test_2000_mixed_requests(launch, is_sanitized):
     def open_files():
         server.wait_for(requests_running=0, requests_waiting=0)
         time.sleep(0.3)
-        return len(os.listdir(f"/proc/{server.process.pid}/fd"))
+        files = Path(f"/proc/{server.process.pid}/fd").iterdir()
+        return sum("nvidia" not in str(file.resolve()) for file in files)  # the driver opens its own as it compiles
 
     flags = ["--ctx", 256, "--parallel", 4, "--batch", 4, "--no-subgroups"]
     with launch(*flags, env={"VK_INSTANCE_LAYERS": ""}) as server, ThreadPoolExecutor(12) as pool:

@@ -47,7 +47,7 @@ def test_expressions(driver, sort):
     """Every form is tried, with plain values and with other forms inside it."""
     maker, ending = Generator(sort), "|list" if sort == "G" else ""
     forms = [f"{{{{ [({form}){ending}] }}}}" for form in maker.forms[sort]]
-    assert_never_wrong(driver, [maker.template(form, depth) for form in forms for depth in (0, 0, 1, 2) * ROUNDS])
+    assert_never_wrong(driver, [maker.template(form, depth) for form in forms for depth in (0, 0, 1, 2) * 2 * ROUNDS])
 
 
 def test_statements(driver):

@@ -60,8 +60,10 @@ void load_keys(uint page, uint start, uint last) {
     }
 }
 
-// Entry 2k + h has row g + 8h's, for the k-th 16 keys.
-void find_scores(uint at, out vec4 scores[2 * KEY_TILES]) {
+// Column 2k + h has row g + 8h's, for the k-th 16 keys. glslang would copy only one element of an array whose size
+// is worked out from constants.
+mat4 find_scores(uint at) {
+    mat4 scores = mat4(0);
     Sums raw[KEY_TILES];
     UNROLLED(k, KEY_TILES)
         raw[k] = Sums(0);
@@ -73,7 +75,7 @@ void find_scores(uint at, out vec4 scores[2 * KEY_TILES]) {
     UNROLLED(i, 8 * KEY_TILES)
         scores[i / 4][i % 4] = raw[i / 8][i % 8];
     if (SLICES == 1)
-        return;
+        return scores;
     UNROLLED(h, 2)
         slice_scores[h * THREADS + THREAD] = scores[h];
     barrier();
@@ -82,12 +84,12 @@ void find_scores(uint at, out vec4 scores[2 * KEY_TILES]) {
         UNROLLED(slice, SLICES)
             scores[h] += slice_scores[h * THREADS + (gl_SubgroupID / SLICES * SLICES + slice) * 32 + gl_SubgroupInvocationID];
     }
+    return scores;
 }
 
 // Row g + 8h sees the keys before ends[h], within its window.
 void add_keys(uint at, uint start, uvec2 ends) {
-    vec4 scores[2 * KEY_TILES];
-    find_scores(at, scores);
+    mat4 scores = find_scores(at);
     ivec2 seen = ivec2(ends - start - sum_column(0));
     vec2 base = largest;
     UNROLLED(i, 2 * KEY_TILES) {
