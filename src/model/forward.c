@@ -104,7 +104,7 @@ static nib_activations run_rows(const nib_model *model, const nib_layer_cache *c
     run_layers(model, 0, model->keeping_layers, caches, step, nothing);
     if (!shape->outputs)
         return (nib_activations){0};
-    begin_block(step, "transfers");
+    step->plan->stage = "transfers"; // in the same block, so that later layers find the scratch that they do otherwise
     nib_op_narrow(step, model->info.width, layers, model->per_layer.width);
     return run_layers(model, model->keeping_layers, layers, caches, step, head);
 }

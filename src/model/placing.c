@@ -213,7 +213,7 @@ static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint3
     if (matrix->experts && capacity < rows)
         return nib_fail(err, NIB_UNSUPPORTED, "one expert of %s does not fit this GPU's largest binding",
                         part_of(p, j, part)->name);
-    capacity -= matrix->experts ? capacity % rows : 0;
+    capacity -= matrix->experts && rows ? capacity % rows : 0;
     for (matrix->rows += rows * NIB_MAX(matrix->experts, 1); segment.first_row < matrix->rows;
          segment.first_row += segment.rows) {
         segment.rows = (uint32_t)NIB_MIN(capacity, matrix->rows - segment.first_row);

@@ -32,8 +32,9 @@ MODELS = {
     "more norms": lambda path: families.write_gguf(path, families.random_model("gemma3_text", head_dim=16)),
     "reordered columns": with_reordered_columns,
 }
+ONE_STATE = {"linear_num_key_heads": 1, "linear_num_value_heads": 1}  # those of 40 sequences have to fit 2 MiB
 MODELS |= {
-    case: lambda path, case=case: layer_kinds.make(case).save_pretrained(path) or path
+    case: lambda path, case=case: layer_kinds.make(case, **ONE_STATE).save_pretrained(path) or path
     for case in ("qwen3.5 mixture", "gemma4 e", "gemma4 mixture", "gpt-oss", "lfm2 mixture")
 }
 

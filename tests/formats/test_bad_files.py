@@ -76,7 +76,7 @@ def test_paths_that_are_no_model(build, tmp_path):
 @pytest.mark.parametrize(
     ("key", "value", "status", "words"),
     [
-        ("general.architecture", "gptj", UNSUPPORTED, 'architecture "gptj"; nibble runs llama, '),
+        ("general.architecture", "gptj", UNSUPPORTED, 'architecture "gptj"; nibble runs Llama, '),
         ("general.architecture", "mamba", UNSUPPORTED, "Mamba layers"),
         ("general.architecture", "deepseek2", UNSUPPORTED, "latent attention"),
         ("split.count", 3, BAD_FILE, "has to end in -00001-of-00003.gguf"),
@@ -111,7 +111,9 @@ def test_other_gguf_types_are_refused_by_name(build, tmp_path):
     names = {kind.value: kind.name for kind in gguf.GGMLQuantizationType}
     cases = {number: f"token_embd.weight is {name}," for number, name in names.items()}
     cases = {
-        n: words for n, words in cases.items() if names[n] not in ("F32", "F16", "BF16", *BLOCK_TYPES, *SMALL_TYPES)
+        n: words
+        for n, words in cases.items()
+        if names[n] not in ("F32", "F16", "BF16", "F8_E4M3", *BLOCK_TYPES, *SMALL_TYPES)
     }
     cases |= {4: "unknown type 4", 2**32 - 1: "unknown type 4294967295"}
     for number, words in cases.items():

@@ -27,6 +27,12 @@ def test_weights_equal_the_gguf_librarys(build, tmp_path, kind):
         assert np.array_equal(ours[tensor.name].floats().ravel(), theirs.ravel()), tensor.name
 
 
+def test_fp8_equals_the_gguf_librarys(build, tmp_path):
+    path = write_gguf(tmp_path / "model.gguf", TINY, {"ffn_up": "F8_E4M3"})
+    [tensor] = [tensor for tensor in gguf.GGUFReader(path).tensors if "ffn_up" in tensor.name]
+    assert np.array_equal(dump(build, path)[1][tensor.name].floats(), gguf.dequantize(tensor.data, tensor.tensor_type))
+
+
 @pytest.mark.long
 @pytest.mark.webgpu("webgpu")
 def test_logits_of_a_mix_match(logits, backend, tmp_path):

@@ -210,6 +210,8 @@ def blocks_of(values, kind):
     """gguf cannot make some types: these have random codes, and factors that give them the size of `values`."""
     import gguf
 
+    if kind.name == "F8_E4M3":
+        return torch.tensor(values).to(torch.float8_e4m3fn).view(torch.uint8).numpy()
     if kind.name not in (*FACTORS, "IQ1_M", "NVFP4"):
         return gguf.quantize(values, kind)
     rng = np.random.default_rng(zlib.crc32(values.tobytes()))

@@ -106,7 +106,7 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
     uint32_t lanes = count_lanes(plan, count_blocks(p), want.lanes);
     lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
     uint32_t parts = NIB_DIV_UP(lanes, subgroup);
-    uint32_t all_rows = p->rows * (p->tokens / tokens_sharing_weights(p));
+    uint32_t all_rows = p->rows * (p->tokens / NIB_MAX(tokens_sharing_weights(p), 1));
     uint32_t tile = p->emit ? BLOCK_QUADS * quad_rows : free_tile(want, all_rows, lanes, parts, quad_rows);
 
     // As many clusters as a tile can use, but no more than the device runs at once: later passes follow without a gap.

@@ -48,9 +48,16 @@ static nib_marked_text slice_text(nib_jinja *j, nib_marked_text text, int64_t fi
     return nib_written(&writer);
 }
 
+static bool may_bound_slice(nib_value bound) {
+    return nib_value_is(bound, NIB_ABSENT) || bound.kind == NIB_VALUE_INTEGER || bound.kind == NIB_VALUE_BOOL;
+}
+
 nib_value nib_value_slice(nib_jinja *j, nib_value subject, nib_value start, nib_value stop, nib_value step) {
     if (!nib_value_is(subject, NIB_INDEXED))
         nib_value_reject(j, subject, "a string or a list");
+    // Jinja fails on these too, or gives Undefined if they are constants.
+    if (!may_bound_slice(start) || !may_bound_slice(stop) || !may_bound_slice(step))
+        nib_jinja_fail(j, "a slice by something other than integers is not supported");
     int64_t length = nib_value_length(j, subject);
     int64_t stride = nib_value_is(step, NIB_ABSENT) ? 1 : nib_value_as_integer(j, step);
     if (stride == 0)
