@@ -96,13 +96,11 @@ static nib_value truncate_text(nib_jinja *j, const nib_call *call) {
     enum { USUAL_LENGTH = 255, USUAL_LEEWAY = 5 };
     nib_value end = nib_value_or(call->arguments[2], nib_value_string(nib_trusted("...")));
     int64_t length = nib_integer_or(j, call->arguments[0], USUAL_LENGTH), end_length = nib_value_length(j, end);
-    if (call->arguments[3].kind == NIB_VALUE_FLOAT)
-        nib_jinja_fail(j, "a leeway that is no integer is not supported");
-    int64_t leeway =
-        nib_value_is(call->arguments[3], NIB_ABSENT) ? USUAL_LEEWAY : nib_value_as_integer(j, call->arguments[3]);
+    double leeway =
+        nib_value_is(call->arguments[3], NIB_ABSENT) ? USUAL_LEEWAY : nib_value_as_float(j, call->arguments[3]);
     if (length < end_length || leeway < 0)
         nib_jinja_fail(j, "\"truncate\" needs a length that holds its ending, and a leeway of 0 or more");
-    if (nib_value_length(j, call->subject) - leeway <= length)
+    if ((double)nib_value_length(j, call->subject) <= (double)length + leeway)
         return call->subject;
     nib_marked_text kept = nib_text_part(j, nib_value_as_string(j, call->subject), 0, length - end_length);
     size_t last_space = nib_text_find_last(j, kept.chars, nib_chars_of(" "));
