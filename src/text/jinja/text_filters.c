@@ -97,7 +97,7 @@ static nib_value truncate_text(nib_jinja *j, const nib_call *call) {
     nib_value end = nib_value_or(call->arguments[2], nib_value_string(nib_trusted("...")));
     int64_t length = nib_integer_or(j, call->arguments[0], USUAL_LENGTH), end_length = nib_value_length(j, end);
     double leeway =
-        nib_value_is(call->arguments[3], NIB_ABSENT) ? USUAL_LEEWAY : nib_value_as_float(j, call->arguments[3]);
+        nib_value_is(call->arguments[3], NIB_ABSENT) ? (double)USUAL_LEEWAY : nib_value_as_float(j, call->arguments[3]);
     if (length < end_length || leeway < 0)
         nib_jinja_fail(j, "\"truncate\" needs a length that holds its ending, and a leeway of 0 or more");
     if ((double)nib_value_length(j, call->subject) <= (double)length + leeway)
