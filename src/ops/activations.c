@@ -143,5 +143,6 @@ nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segm
         return input;
     nib_matrix alone = {.segments = &segment, .segment_count = 1, .rows = segment.rows, .cols = segment.format.cols};
     nib_reader reader = {.matrix = &alone, .norm = input.norm};
+    // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the result copies the reader's norm, and not its matrix
     return convert(step, (conversion){.source = input.source, .rows = input.rows, .cols = alone.cols}, reader);
 }

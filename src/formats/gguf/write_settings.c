@@ -135,7 +135,7 @@ static void add_delta_keys(output *out, const nib_settings *settings) {
 
 static void add_expert_keys(output *out, const nib_settings *settings) {
     enum { GATING_SIGMOID = 2 };
-    const nib_feed_forward_settings *last = &settings->layer[settings->layers - 1].feed_forward;
+    const nib_feed_forward_settings *last = &settings->layer[NIB_MAX(settings->layers, 1) - 1].feed_forward;
     uint32_t leading = 0;
     while (leading < settings->layers && !settings->layer[leading].feed_forward.experts.count)
         leading++;

@@ -79,10 +79,11 @@ static nib_status read_auto_round(nib_checkpoint *checkpoint, const nib_keys *se
     return nib_take_group_size(checkpoint, settings, "group_size", err);
 }
 
+// AWQ has no layout of 8 bits.
 static nib_layout widened(nib_layout layout) {
-    return layout == NIB_LAYOUT_GPTQ_V1   ? NIB_LAYOUT_GPTQ_V1_8
-           : layout == NIB_LAYOUT_GPTQ_V2 ? NIB_LAYOUT_GPTQ_V2_8
-                                          : 0;
+    static const nib_layout wide[NIB_LAYOUT_AWQ + 1] = {
+        [NIB_LAYOUT_GPTQ_V1] = NIB_LAYOUT_GPTQ_V1_8, [NIB_LAYOUT_GPTQ_V2] = NIB_LAYOUT_GPTQ_V2_8};
+    return wide[layout];
 }
 
 static nib_status describe(const nib_checkpoint *checkpoint, const char *module, nib_packing *packing, nib_error *err) {

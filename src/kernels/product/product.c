@@ -104,10 +104,12 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
     uint32_t tokens =
         NIB_MIN(nib_pow2_ceil(tokens_sharing_weights(p)), bytes ? MOST_INTEGER_TOKENS : MOST_FLOAT_TOKENS);
     uint32_t lanes = count_lanes(plan, count_blocks(p), want.lanes);
-    lanes = NIB_MAX(lanes, 1); // it is already, but static analysis cannot see that
+    lanes = NIB_MAX(lanes, 1); // these are already, but static analysis cannot see that
+    tokens = NIB_MAX(tokens, 1);
     uint32_t parts = NIB_DIV_UP(lanes, subgroup);
     uint32_t all_rows = p->rows * (p->tokens / NIB_MAX(tokens_sharing_weights(p), 1));
     uint32_t tile = p->emit ? BLOCK_QUADS * quad_rows : free_tile(want, all_rows, lanes, parts, quad_rows);
+    tile = NIB_MAX(tile, 1);
 
     // As many clusters as a tile can use, but no more than the device runs at once: later passes follow without a gap.
     uint32_t tiles = NIB_MAX(NIB_DIV_UP(p->rows, tile) * NIB_DIV_UP(p->tokens, tokens), 1);
