@@ -81,8 +81,8 @@ static nib_status read_auto_round(nib_checkpoint *checkpoint, const nib_keys *se
 
 // AWQ has no layout of 8 bits.
 static nib_layout widened(nib_layout layout) {
-    static const nib_layout wide[NIB_LAYOUT_AWQ + 1] = {
-        [NIB_LAYOUT_GPTQ_V1] = NIB_LAYOUT_GPTQ_V1_8, [NIB_LAYOUT_GPTQ_V2] = NIB_LAYOUT_GPTQ_V2_8};
+    static const nib_layout wide[NIB_LAYOUT_AWQ + 1] = {[NIB_LAYOUT_GPTQ_V1] = NIB_LAYOUT_GPTQ_V1_8,
+                                                        [NIB_LAYOUT_GPTQ_V2] = NIB_LAYOUT_GPTQ_V2_8};
     return wide[layout];
 }
 
