@@ -5,11 +5,11 @@
 #include "nibble/file.h"
 
 struct nib_new_file {
-    char *path;      // as the caller gave it, for messages
-    char *place;     // where that path's links lead
-    char *draft;     // NULL while there is no such file
-    intptr_t handle; // the system's descriptor or handle, or NIB_NO_HANDLE
-    bool has_ended;  // it was committed, or a step failed
+    char *path;     // as the caller gave it, for messages
+    char *place;    // where that path's links lead
+    char *draft;    // NULL while there is no such file
+    int handle;     // a descriptor, a Windows handle (only 32 bits of one count), or NIB_NO_HANDLE
+    bool has_ended; // it was committed, or a step failed
 };
 
 enum { NIB_NO_HANDLE = -1 };

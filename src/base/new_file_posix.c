@@ -110,7 +110,7 @@ nib_status nib_sink_create_draft(nib_new_file *file, const char *draft, nib_erro
 
 nib_status nib_sink_write(const nib_new_file *file, const void *bytes, size_t size, nib_error *err) {
     for (size_t done = 0; done < size;) {
-        ssize_t count = write((int)file->handle, (const char *)bytes + done, size - done);
+        ssize_t count = write(file->handle, (const char *)bytes + done, size - done);
         if (count < 0 && errno != EINTR)
             return nib_fail_with_errno(err, "write", file->path);
         done += count > 0 ? (size_t)count : 0;
@@ -130,7 +130,7 @@ static void flush_folder_of(const char *path) {
 }
 
 nib_status nib_sink_publish(const nib_new_file *file, nib_error *err) {
-    if (fsync((int)file->handle) != 0 || rename(file->draft, file->place) != 0)
+    if (fsync(file->handle) != 0 || rename(file->draft, file->place) != 0)
         return nib_fail_with_errno(err, "write", file->path);
     flush_folder_of(file->place);
     return NIB_OK;
@@ -138,7 +138,7 @@ nib_status nib_sink_publish(const nib_new_file *file, nib_error *err) {
 
 void nib_sink_close(const nib_new_file *file) {
     if (file->handle != NIB_NO_HANDLE)
-        close((int)file->handle);
+        close(file->handle);
     if (file->draft)
         unlink(file->draft);
 }

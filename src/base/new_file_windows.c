@@ -41,7 +41,7 @@ nib_status nib_sink_create_draft(nib_new_file *file, const char *draft, nib_erro
                                 FILE_ATTRIBUTE_NORMAL, NULL);
     nib_status status = NIB_OK;
     if (handle != INVALID_HANDLE_VALUE)
-        file->handle = (intptr_t)handle;
+        file->handle = HandleToLong(handle);
     else if (GetLastError() != ERROR_FILE_EXISTS)
         status = nib_fail_with_last_error(err, "write", file->path);
     free(wide);
@@ -51,15 +51,15 @@ nib_status nib_sink_create_draft(nib_new_file *file, const char *draft, nib_erro
 nib_status nib_sink_write(const nib_new_file *file, const void *bytes, size_t size, nib_error *err) {
     DWORD count;
     for (size_t done = 0; done < size; done += count)
-        if (!WriteFile((HANDLE)file->handle, (const char *)bytes + done, (DWORD)NIB_MIN(size - done, NIB_MAX_TRANSFER),
-                       &count, NULL))
+        if (!WriteFile(LongToHandle(file->handle), (const char *)bytes + done,
+                       (DWORD)NIB_MIN(size - done, NIB_MAX_TRANSFER), &count, NULL))
             return nib_fail_with_last_error(err, "write", file->path);
     return NIB_OK;
 }
 
 nib_status nib_sink_publish(const nib_new_file *file, nib_error *err) {
     wchar_t *draft = nib_widen(file->draft), *place = nib_widen(file->place);
-    bool done = draft && place && FlushFileBuffers((HANDLE)file->handle) &&
+    bool done = draft && place && FlushFileBuffers(LongToHandle(file->handle)) &&
                 MoveFileExW(draft, place, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH);
     nib_status status = done ? NIB_OK : nib_fail_with_last_error(err, "write", file->path);
     free(draft);
@@ -69,7 +69,7 @@ nib_status nib_sink_publish(const nib_new_file *file, nib_error *err) {
 
 void nib_sink_close(const nib_new_file *file) {
     if (file->handle != NIB_NO_HANDLE)
-        CloseHandle((HANDLE)file->handle);
+        CloseHandle(LongToHandle(file->handle));
     wchar_t *draft = file->draft ? nib_widen(file->draft) : NULL;
     if (draft)
         DeleteFileW(draft);
