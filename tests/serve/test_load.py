@@ -1,6 +1,7 @@
 """Many requests at once, on one server and on two behind HAProxy."""
 
 import contextlib
+import http.client
 import itertools
 import json
 import os
@@ -157,10 +158,13 @@ def test_two_replicas_and_one_is_killed(launch):
     def talk(number, turns=1):
         messages = [{"role": "system", "content": "be brief"}][: number % 2]
         messages += [{"role": "user", "content": f"{number} " + "naïve " * 30}]
-        for turn in range(turns):
-            reply = front.post("/v1/chat/completions", messages=messages, max_tokens=5)
-            assert turn == 0 or reply["usage"]["prompt_tokens_details"]["cached_tokens"] >= 32
-            messages += [{"role": "assistant", "content": "yes"}, {"role": "user", "content": f"and {turn}?"}]
+        # One connection, as clients keep. On a new one a turn can arrive while HAProxy still counts the last as load.
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", front.port, timeout=300)) as connection:
+            for turn in range(turns):
+                connection.request("POST", "/v1/chat/completions", json.dumps({"messages": messages, "max_tokens": 5}))
+                usage = json.load(connection.getresponse())["usage"]
+                assert turn == 0 or usage["prompt_tokens_details"]["cached_tokens"] >= 32
+                messages += [{"role": "assistant", "content": "yes"}, {"role": "user", "content": f"and {turn}?"}]
 
     with launch("--ctx", 65536, status=-9) as one, launch("--ctx", 65536) as two, haproxy(one, two) as front:
         for number in range(12):
