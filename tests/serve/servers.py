@@ -23,8 +23,11 @@ class Endpoint:
     def __init__(self, port):
         self.port = port
 
+    def connect(self):
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
+
     def send(self, path, body=None, headers=None, method=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)
+        connection = self.connect()
         body = json.dumps(body) if isinstance(body, dict) else body
         connection.request(method or ("GET" if body is None else "POST"), path, body, headers or {})
         return connection

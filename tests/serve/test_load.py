@@ -1,7 +1,6 @@
 """Many requests at once, on one server and on two behind HAProxy."""
 
 import contextlib
-import http.client
 import itertools
 import json
 import os
@@ -159,10 +158,12 @@ def test_two_replicas_and_one_is_killed(launch):
         messages = [{"role": "system", "content": "be brief"}][: number % 2]
         messages += [{"role": "user", "content": f"{number} " + "naïve " * 30}]
         # One connection, as clients keep. On a new one a turn can arrive while HAProxy still counts the last as load.
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", front.port, timeout=300)) as connection:
+        with contextlib.closing(front.connect()) as connection:
             for turn in range(turns):
                 connection.request("POST", "/v1/chat/completions", json.dumps({"messages": messages, "max_tokens": 5}))
-                usage = json.load(connection.getresponse())["usage"]
+                response = connection.getresponse()
+                assert response.status == 200, response.read()
+                usage = json.load(response)["usage"]
                 assert turn == 0 or usage["prompt_tokens_details"]["cached_tokens"] >= 32
                 messages += [{"role": "assistant", "content": "yes"}, {"role": "user", "content": f"and {turn}?"}]
 
