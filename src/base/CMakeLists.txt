@@ -9,7 +9,7 @@ target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # What only the engine needs: the kernels library links nothing but libc.
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_base_engine blocks.c codebook_blocks.c codebooks.c warnings.c file.c)
+    nibble_layer(nib_base_engine arena.c blocks.c codebook_blocks.c codebooks.c warnings.c file.c)
 endif()
 # A browser has its own files and JSON: see bindings/web/module/.
 if(NIBBLE_ENGINE AND NOT EMSCRIPTEN)

@@ -3,7 +3,11 @@ nibble_layer(nib_text added.c bpe.c chars.c encoder.c pair_map.c steps.c stops.c
              jinja/functions.c jinja/json.c jinja/letters.c jinja/lex.c jinja/list_filters.c jinja/loop.c jinja/macro.c
              jinja/members.c jinja/number_filters.c jinja/numbers.c jinja/operators.c jinja/parse.c
              jinja/parse_expression.c jinja/print.c jinja/resolve.c jinja/run.c jinja/scope.c jinja/string_methods.c
-             jinja/subscript.c jinja/text.c jinja/text_filters.c jinja/value.c jinja/value_tests.c)
+             jinja/subscript.c jinja/text.c jinja/text_filters.c jinja/value.c jinja/value_tests.c
+             grammar/compiler.c grammar/gbnf.c grammar/grammar.c grammar/language.c grammar/matcher.c grammar/pattern.c
+             grammar/scanner.c grammar/states.c grammar/token_index.c
+             schema/arrays.c schema/cases.c schema/document.c schema/keywords.c schema/numbers.c schema/objects.c
+             schema/string_formats.c schema/strings.c schema/terms.c schema/values.c)
 # A browser has its own regular expressions and Unicode tables: see bindings/web/module/.
 if(NOT EMSCRIPTEN)
     pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40)

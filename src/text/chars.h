@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "nibble/base.h"
+#include "base/json.h"
 
 // Borrowed. It may hold NUL, and need not end in one.
 typedef struct nib_chars {
@@ -33,6 +33,13 @@ static inline bool nib_chars_equal(nib_chars a, nib_chars b) {
 
 static inline bool nib_chars_are(nib_chars text, const char *word) {
     return nib_chars_equal(text, nib_chars_of(word));
+}
+
+// Empty for anything but a string.
+static inline nib_chars nib_json_chars(const nib_json *value) {
+    size_t length;
+    const char *bytes = nib_json_string(value, &length);
+    return bytes ? (nib_chars){bytes, length} : nib_chars_of("");
 }
 
 // Starts from zeros; free `bytes`.

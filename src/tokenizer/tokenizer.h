@@ -31,11 +31,4 @@ nib_status nib_tokenizer_read_json(nib_tokenizer *tokenizer, const nib_json *roo
 nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *architecture, uint32_t count,
                                     nib_gguf_writer *writer, nib_error *err);
 
-// Empty for anything but a string.
-static inline nib_chars nib_json_chars(const nib_json *value) {
-    size_t length;
-    const char *bytes = nib_json_string(value, &length);
-    return bytes ? (nib_chars){bytes, length} : nib_chars_of("");
-}
-
 #endif

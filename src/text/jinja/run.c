@@ -2,9 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
 #include "base/arith.h"
 
 enum {
@@ -17,14 +15,7 @@ enum {
     STRING_PER_BYTE = 4,
     LONGEST_STRING = 512 << 20,
     BYTES_PER_STEP = 8,
-    BLOCK_SIZE = 64 << 10,
 };
-
-typedef struct nib_jinja_block {
-    struct nib_jinja_block *next;
-    size_t used, size;
-    max_align_t room[];
-} block;
 
 // Apart from its caller, whose variables would be in doubt after the jump.
 static void attempt(nib_jinja *j, nib_jinja_task *task, void *user) {
@@ -34,15 +25,11 @@ static void attempt(nib_jinja *j, nib_jinja_task *task, void *user) {
 
 nib_status nib_jinja_guard(uint64_t input_size, nib_jinja_task *task, void *user, nib_error *err) {
     nib_jinja j = {.steps_left = BASE_STEPS + STEPS_PER_BYTE * input_size,
-                   .memory_left = BASE_MEMORY + MEMORY_PER_BYTE * input_size,
+                   .memory_limit = BASE_MEMORY + MEMORY_PER_BYTE * input_size,
                    .longest_string = (size_t)NIB_MIN(BASE_STRING + STRING_PER_BYTE * input_size, LONGEST_STRING),
                    .err = err};
     attempt(&j, task, user);
-    while (j.blocks) {
-        block *next = j.blocks->next;
-        free(j.blocks);
-        j.blocks = next;
-    }
+    nib_arena_free(&j.arena);
     return j.status;
 }
 
@@ -62,25 +49,13 @@ void nib_jinja_fail(nib_jinja *j, const char *format, ...) {
 }
 
 void *nib_jinja_alloc(nib_jinja *j, uint64_t count, size_t item_size) {
-    uint64_t wanted = nib_sat_mul(count, item_size), size = NIB_ROUND_UP(wanted, sizeof(uint64_t));
-    if (wanted > j->memory_left || size > j->memory_left)
+    uint64_t size = nib_sat_mul(count, item_size);
+    if (!nib_arena_has_room(&j->arena, size, j->memory_limit))
         nib_jinja_fail(j, "it uses too much memory");
-    j->memory_left -= size;
-    block *from = j->blocks;
-    if (!from || size > from->size - from->used) {
-        // A large request gets a block of its own, behind the one that is being filled.
-        bool large = size > BLOCK_SIZE / 8;
-        uint64_t room = large ? size : BLOCK_SIZE;
-        block **link = large && from ? &from->next : &j->blocks;
-        from = nib_alloc(sizeof(block) + room, 1);
-        if (!from)
-            nib_jinja_leave(j, nib_out_of_memory(j->err));
-        from->next = *link;
-        from->size = (size_t)room;
-        *link = from;
-    }
-    from->used += (size_t)size;
-    return (char *)from->room + from->used - size;
+    void *memory = nib_arena_alloc(&j->arena, size, j->memory_limit);
+    if (!memory)
+        nib_jinja_leave(j, nib_out_of_memory(j->err));
+    return memory;
 }
 
 void nib_jinja_spend(nib_jinja *j, uint64_t steps) {

@@ -7,15 +7,16 @@
 
 #include <setjmp.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "text/chars.h"
 
 typedef struct nib_jinja {
-    uint64_t steps_left, memory_left;
+    uint64_t steps_left, memory_limit;
     size_t longest_string;
     uint32_t line; // of the template, for messages; 0 before the first
     uint32_t depth;
-    struct nib_jinja_block *blocks;
+    nib_arena arena;
     struct nib_binding *spare_bindings;     // for scope.c to use again
     struct nib_writer *joined;              // the texts that text.c can continue in place
     struct nib_growing_list *growing_lists; // the lists that operators.c can continue in place
