@@ -27,8 +27,8 @@ set(NIBBLE_KERNEL_LAYERS nib_kernels nib_webgpu nib_gpu nib_base)
 if(NOT EMSCRIPTEN)
     list(APPEND NIBBLE_KERNEL_LAYERS nib_vulkan)
 endif()
-set(NIBBLE_ENGINE_LAYERS nib_engine nib_model nib_cache nib_ops nib_kernels_engine nib_tokenizer nib_formats nib_text
-    nib_base_engine ${NIBBLE_KERNEL_LAYERS})
+set(NIBBLE_ENGINE_LAYERS nib_engine nib_model nib_cache nib_ops nib_kernels_engine nib_chat nib_tokenizer
+    nib_formats nib_text nib_base_engine ${NIBBLE_KERNEL_LAYERS})
 
 include(cmake/Compiler.cmake)
 include(cmake/Shaders.cmake)
@@ -73,7 +73,7 @@ endif()
 
 set(folders src/base src/gpu src/kernels)
 if(NIBBLE_ENGINE)
-    list(APPEND folders src/formats src/text src/tokenizer src/ops src/cache src/model src/engine)
+    list(APPEND folders src/formats src/text src/tokenizer src/chat src/ops src/cache src/model src/engine)
 endif()
 if(EMSCRIPTEN)
     list(APPEND folders bindings/web)

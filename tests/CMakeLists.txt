@@ -17,6 +17,6 @@ endforeach()
 target_sources(faults_layer PRIVATE gpu/flush_subnormals.c)
 target_include_directories(faults_layer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
-foreach(folder base formats text hub gpu engine guest sort fuzz released)
+foreach(folder base formats text chat hub gpu engine guest sort fuzz released)
     add_subdirectory(${folder})
 endforeach()

@@ -12,6 +12,7 @@
 #ifndef NIBBLE_NIBBLE_H
 #define NIBBLE_NIBBLE_H
 
+#include "constraint.h"
 #include "file.h"
 #include "gpu.h"
 #include "text.h"
@@ -156,8 +157,8 @@ NIB_API nib_status nib_context_poll(nib_context *context, bool *busy, nib_error 
 // The same, but first blocks until a step finishes, if one is running.
 NIB_API nib_status nib_context_wait(nib_context *context, bool *busy, nib_error *err);
 
-// Compiles the pipelines for steps of every size, so that no later call but nib_sequence_logits does. It blocks, for
-// seconds on the first run.
+// Compiles the pipelines for steps of every size, so that none is compiled later, but for nib_sequence_logits and
+// prompt_logprobs. It blocks, for seconds on the first run.
 NIB_API nib_status nib_context_compile(nib_context *context, nib_error *err);
 
 // Records about `budget` seconds of a sliced context's work into `cmd`, with the barriers that it needs: a slice. It
@@ -198,10 +199,15 @@ NIB_API size_t nib_sequence_reused(const nib_sequence *sequence);
 NIB_API nib_status nib_sequence_append(nib_sequence *sequence, const nib_token *tokens, size_t count, nib_error *err);
 NIB_API void nib_sequence_truncate(nib_sequence *sequence, size_t length);
 
-enum { NIB_MAX_ALTERNATIVES = 20 };
+enum { NIB_MAX_ALTERNATIVES = 20, NIB_MAX_BIASES = 1024 };
 
-// Penalties come first, and then the rest in this order, as in transformers. Tokens that tie at a cut are all kept.
-// Zeros give greedy decoding.
+typedef struct nib_logit_bias {
+    nib_token token;
+    float value; // from -100 to 100, or -INFINITY for a token that is never drawn
+} nib_logit_bias;
+
+// Penalties, biases and the constraint come first, and then the rest in this order, as in transformers. Tokens that tie
+// at a cut are all kept. Zeros give greedy decoding. What it points to need not outlast the call.
 typedef struct nib_generate_params {
     size_t struct_size;
     float repeat_penalty;   // divides the positive logits of recent tokens and multiplies the others; 0 means 1
@@ -216,9 +222,14 @@ typedef struct nib_generate_params {
     uint32_t max_tokens; // 0 means until the context is full
     // Taken from the logit of a token that has been generated: once, and for each time. From -100 to 100.
     float presence_penalty, frequency_penalty;
-    uint32_t resumed;      // how many of the sequence's last tokens count as generated, for those two
+    uint32_t resumed;      // how many of the sequence's last tokens count as generated, for those two and the constraint
     uint32_t alternatives; // for nib_sequence_logprobs, if the next is set
     bool logprobs;
+    // Only tokens that keep to it are drawn, and a stop token only where the reply may end. May be NULL.
+    const nib_constraint *constraint;
+    const nib_logit_bias *biases; // added to the logits
+    uint32_t bias_count;
+    bool prompt_logprobs; // with `logprobs`: run the sequence again from its start, for nib_sequence_logprobs_at
 } nib_generate_params;
 
 // Starts generating after the sequence's tokens, of which there must be one or more.
@@ -232,8 +243,10 @@ typedef enum nib_outcome {
     NIB_OUTCOME_STOP = 3,    // the same, but it is a stop token, and the last
     NIB_OUTCOME_LIMIT = 4,   // max_tokens have been taken
     NIB_OUTCOME_FULL = 5,    // the context has no room for another
+    NIB_OUTCOME_COMPLETE = 6, // the constraint is met, and allows nothing more
 } nib_outcome;
 
+// A failure that is this sequence's alone, such as logits that are not finite, ends only its generation.
 NIB_API nib_status nib_sequence_take(nib_sequence *sequence, nib_outcome *outcome, nib_token *token, nib_error *err);
 
 // The same, but runs the context and blocks, so that the outcome is never WAITING.
@@ -247,6 +260,10 @@ typedef struct nib_logprob {
 // For the token that was taken last: its own, and then the alternatives, the best first. NULL, with a count of 0, if
 // there are none. The array lasts until the next call that changes the sequence.
 NIB_API const nib_logprob *nib_sequence_logprobs(const nib_sequence *sequence, size_t *count);
+
+// The same for the token at `position`, if the last generation made it, or had prompt_logprobs and is past its prompt.
+// The first token of a sequence has none.
+NIB_API const nib_logprob *nib_sequence_logprobs_at(const nib_sequence *sequence, size_t position, size_t *count);
 
 // Writes f32 [count][vocabulary]: the logits that follow each of the tokens from `first` on. Ends any generation in
 // this sequence, and blocks.

@@ -28,11 +28,24 @@ typedef enum nib_encode_flags {
 NIB_API nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
                               nib_token **tokens, size_t *count, nib_error *err);
 
+// Its texts are UTF-8 that ends in NUL.
+typedef struct nib_tool_call {
+    size_t struct_size; // also the stride of an array of calls
+    const char *id;     // may be NULL
+    const char *name;
+    const char *arguments; // a JSON object
+} nib_tool_call;
+
 typedef struct nib_message {
     size_t struct_size;    // also the stride of an array of messages
-    const char *role;      // "system", "user" or "assistant"
+    const char *role;      // "system", "user", "assistant", or "tool" for a call's result
     const char *content;   // UTF-8
     size_t content_length; // in bytes, for a content that may hold NUL; 0 means up to its first NUL
+    // Any of the rest may be NULL.
+    const char *reasoning; // the assistant's, as are the calls
+    const nib_tool_call *calls;
+    size_t call_count;
+    const char *call_id, *name; // of the call, and the tool, whose result it is
 } nib_message;
 
 typedef enum nib_chat_flags {
@@ -40,7 +53,7 @@ typedef enum nib_chat_flags {
 } nib_chat_flags;
 
 // Encodes a conversation with the model's chat template. A message's text never becomes a control token.
-// NIB_UNSUPPORTED if the model has no template. Free *tokens with nib_free.
+// NIB_UNSUPPORTED if the model has no template. Free *tokens with nib_free. For tools and more, see chat.h.
 NIB_API nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
                                    uint32_t flags, nib_token **tokens, size_t *count, nib_error *err);
 
@@ -55,6 +68,19 @@ NIB_API nib_status nib_encode_chat_at_most(const nib_tokenizer *tokenizer, const
 
 // The tokens with which the model ends a reply. The array lives as long as the tokenizer.
 NIB_API const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer, size_t *count);
+
+// What the model's files recommend for nib_generate_params. A value that they do not give is negative. Later releases
+// may add members at the end.
+typedef struct nib_recommendation {
+    float temperature, top_k, top_p, min_p, repeat_penalty;
+    const nib_token *suppressed; // never to be drawn
+    size_t suppressed_count;
+} nib_recommendation;
+
+NIB_API const nib_recommendation *nib_tokenizer_recommendation(const nib_tokenizer *tokenizer);
+
+// How a control token is spelled, or NULL for any other. It does not end in NUL, and lives as long as the tokenizer.
+NIB_API const char *nib_tokenizer_control(const nib_tokenizer *tokenizer, nib_token token, size_t *length);
 
 // A decoder turns a stream of tokens into text, holding back a character until all its bytes have come. Control tokens
 // and ids outside the vocabulary give no text; bytes that form no character give U+FFFD. The tokenizer must outlive it.

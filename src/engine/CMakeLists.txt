@@ -1,1 +1,1 @@
-nibble_layer(nib_engine context.c costs.c memory.c profile.c run.c schedule.c sequence.c slices.c steps.c)
+nibble_layer(nib_engine context.c conversation.c costs.c memory.c profile.c restriction.c run.c schedule.c sequence.c slices.c steps.c)

@@ -10,6 +10,7 @@
 #include "engine/memory.h"
 #include "engine/slices.h"
 #include "engine/steps.h"
+#include "ops/sample/sample.h"
 
 static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *err) {
     nib_gpu *gpu = context->model->gpu;
@@ -17,6 +18,9 @@ static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *e
     NIB_TRY(nib_buffer_create_in(gpu, memory->tables.size, NIB_MEMORY_UPLOAD, &slot->tables, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->results.size, NIB_MEMORY_READBACK, &slot->results, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->logprobs.size, NIB_MEMORY_READBACK, &slot->logprobs, err));
+    uint64_t row_bytes = nib_restriction_bytes(context->model->info.vocabulary);
+    NIB_TRY(nib_buffer_create_in(gpu, NIB_MIN(memory->sequences, memory->max_outputs) * row_bytes, NIB_MEMORY_UPLOAD,
+                                 &slot->restrictions, err));
     if (memory->fetched.size)
         NIB_TRY(nib_buffer_create_in(gpu, memory->fetched.size, NIB_MEMORY_UPLOAD, &slot->fetched, err));
     slot->outputs = slot->tables->host;
@@ -27,6 +31,7 @@ static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *e
 
 static void destroy_slot(nib_slot *slot) {
     nib_buffer_destroy(slot->tables);
+    nib_buffer_destroy(slot->restrictions);
     nib_buffer_destroy(slot->results);
     nib_buffer_destroy(slot->logprobs);
     nib_buffer_destroy(slot->fetched);
@@ -49,11 +54,13 @@ static nib_status set_up(nib_context *context, const nib_context_options *option
     warn_of_untrained_length(context);
     NIB_TRY(nib_allocate_context(context, err));
     context->sequences = NIB_NEW(nib_sequence, context->options.sequences);
-    if (!context->sequences)
+    context->mask = NIB_NEW(uint32_t, nib_mask_words(context->model->info.vocabulary));
+    if (!context->sequences || !context->mask)
         return nib_out_of_memory(err);
     context->slot_count = context->options.is_sliced ? NIB_SLICED_STEPS_IN_FLIGHT : NIB_STEPS_IN_FLIGHT;
     for (uint32_t i = 0; i < context->slot_count; i++)
         NIB_TRY(create_slot(context, &context->slots[i], err));
+    context->memory.restrictions = context->slots[0].restrictions->span;
     return context->options.is_sliced ? nib_slicer_create(context, err) : NIB_OK;
 }
 
@@ -82,6 +89,7 @@ void nib_context_destroy(nib_context *context) {
         if (context->sequences[i].context)
             nib_sequence_destroy(&context->sequences[i]);
     free(context->sequences);
+    free(context->mask);
     nib_cache_destroy(&context->cache);
     nib_buffers_free(&context->buffers);
     nib_slicer_destroy(context->slicer);

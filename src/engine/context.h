@@ -17,6 +17,7 @@ enum {
 typedef struct nib_recording {
     nib_cmd **cmds;
     size_t count, capacity; // past `count`, the array has NULLs, or commands to be used again
+    size_t unrestricted;    // how many come before the first that reads the restrictions
 } nib_recording;
 
 // The plan for a shape of step, which all slots share. A sliced context records it anew for each step.
@@ -32,17 +33,20 @@ typedef struct nib_step_plan {
 typedef struct nib_claim {
     nib_sequence *sequence;
     uint64_t epoch;
+    void *restrictions; // its row, or NULL
 } nib_claim;
 
 // What one step in flight has to itself: the buffers through which the host talks to it.
 typedef struct nib_slot {
-    nib_buffer *tables, *results, *logprobs;
+    nib_buffer *tables, *restrictions, *results, *logprobs;
     nib_buffer *fetched;      // or NULL: see nib_step_memory
     nib_step_output *outputs; // these two point into `tables`
     nib_step_row *rows;
     nib_claim *claims; // one for each output
     nib_step_shape shape;
     uint32_t runs; // of rows, each of which is one sequence's
+    uint32_t restricted; // outputs
+    bool awaits_token;   // a mask needs a token that an earlier step has yet to give
     nib_step_plan *plan;
 } nib_slot;
 
@@ -59,11 +63,15 @@ struct nib_context {
     nib_sequence *sequences;
     uint32_t first_in_line[NIB_QUEUES]; // indices of sequences
     bool prefills_first;                // since the last step had no room for any prompt
+    bool has_just_scored;
 
     nib_step_plan plans[NIB_KEPT_PLANS];
     nib_slot slots[NIB_SLICED_STEPS_IN_FLIGHT];
     uint32_t slot_count;
     uint64_t submitted, finished; // counts of steps
+    // The newest step is submitted only up to its sampling, which follows once the step before has given its tokens.
+    bool is_holding;
+    uint32_t *mask; // room to make one in
 
     struct nib_slicer *slicer; // NULL unless it is sliced
     nib_profile profile;

@@ -16,7 +16,9 @@ static nib_status collect(nib_context *context, bool block, nib_error *err) {
 
 static nib_status advance(nib_context *context, bool block, nib_error *err) {
     NIB_TRY(collect(context, block, err));
-    for (nib_slot *slot; (slot = nib_fill_step(context));)
+    // A caller that only polls may not be back for a frame, and other sequences would stand still until then.
+    bool may_hold = (block || context->options.sequences == 1) && !context->options.profile;
+    for (nib_slot *slot; (slot = nib_fill_step(context, may_hold));)
         NIB_TRY(nib_step_start(context, slot, err));
     return NIB_OK;
 }

@@ -1,6 +1,7 @@
 #include "engine/schedule.h"
 
 #include "base/arith.h"
+#include "ops/sample/sample.h"
 
 static uint32_t index_of(const nib_sequence *s) {
     return (uint32_t)(s - s->context->sequences);
@@ -12,7 +13,8 @@ static nib_slot *begin_step(nib_context *context) {
             nib_cache_settle(&s->cache, s->tokens, s->known);
     nib_slot *slot = nib_slot_of_step(context, context->submitted);
     slot->shape = (nib_step_shape){0};
-    slot->runs = 0;
+    slot->runs = slot->restricted = 0;
+    slot->awaits_token = false;
     return slot;
 }
 
@@ -43,7 +45,14 @@ static void add_sample(nib_sequence *s, nib_slot *slot) {
     const nib_generate_params *p = &g->params;
     bool penalizes = p->presence_penalty != 0 || p->frequency_penalty != 0;
     uint32_t generated = NIB_MIN(p->resumed, g->start) + s->entered - g->start;
-    slot->claims[shape->outputs] = (nib_claim){.sequence = s, .epoch = s->epoch};
+    nib_claim *claim = &slot->claims[shape->outputs];
+    *claim = (nib_claim){.sequence = s, .epoch = s->epoch};
+    if (nib_restricts(&g->restriction)) {
+        uint64_t row_bytes = nib_restriction_bytes(s->context->model->info.vocabulary);
+        claim->restrictions = (uint8_t *)slot->restrictions->host + slot->restricted++ * row_bytes;
+        shape->has_restrictions = true;
+        slot->awaits_token |= g->restriction.matcher && s->ahead;
+    }
     slot->outputs[shape->outputs++] = (nib_step_output){
         .row = shape->rows - 1,
         .position = s->entered - 1,
@@ -60,6 +69,8 @@ static void add_sample(nib_sequence *s, nib_slot *slot) {
         .presence_penalty = p->presence_penalty,
         .frequency_penalty = p->frequency_penalty,
         .logprobs = p->logprobs ? 1 + p->alternatives : 0,
+        .restriction = claim->restrictions ? slot->restricted : 0,
+        .biases = g->restriction.finite_count,
     };
     shape->has_logprobs |= p->logprobs;
     if (shape->sampling != NIB_SAMPLE_RANDOM)
@@ -94,13 +105,15 @@ static bool add_sequence(nib_sequence *s, nib_slot *slot) {
 
 // Goes once round the sequences of a queue. The first that has to wait is first in line for the next step, so none
 // waits for ever. Returns false if some had to wait and none got in.
-static bool serve_queue(nib_context *context, nib_queue queue, nib_slot *slot) {
+static bool serve_queue(nib_context *context, nib_queue queue, bool may_hold, nib_slot *slot) {
     uint32_t count = context->options.sequences, first = context->first_in_line[queue], rows_before = slot->shape.rows;
     bool is_anyone_left = false;
     for (uint32_t i = 0; i < count; i++) {
         nib_sequence *s = &context->sequences[(first + i) % count];
         uint32_t waiting = nib_sequence_waiting(s);
         if ((queue == NIB_DECODING ? waiting != 1 : waiting <= 1) || s->last_step == context->submitted + 1)
+            continue;
+        if (nib_sequence_is_scoring(s) || (s->generation.restriction.matcher && s->ahead && !may_hold))
             continue;
         if (!add_sequence(s, slot) && !is_anyone_left) {
             is_anyone_left = true;
@@ -112,7 +125,7 @@ static bool serve_queue(nib_context *context, nib_queue queue, nib_slot *slot) {
 
 static void find_prefix(nib_sequence *s) {
     uint32_t stored = s->cache.length, end = NIB_MIN(s->entered + nib_sequence_waiting(s), s->known);
-    if (end == 0)
+    if (end == 0 || s->generation.unscored)
         return;
     nib_cache_share(&s->cache, s->tokens, end - 1); // the last token has to run, for its logits
     s->reused += s->cache.length - stored;
@@ -137,23 +150,52 @@ static bool enter_prefixes(nib_context *context, nib_slot *slot) {
     return true;
 }
 
+// The logprobs of a prompt's tokens come from steps of their own, in which every row is an output.
+static bool score_prompt(nib_context *context, nib_slot *slot) {
+    nib_sequence *s = context->sequences, *end = s + context->options.sequences;
+    while (s < end && !nib_sequence_is_scoring(s))
+        s++;
+    if (s == end)
+        return false;
+    const nib_generation *g = &s->generation;
+    uint32_t first = s->entered;
+    uint32_t count = nib_cache_step_limit(&s->cache, NIB_MIN(g->start - 1 - first, context->memory.max_outputs));
+    add_rows_to_run(s, slot, count);
+    for (uint32_t i = 0; i < count; i++) {
+        slot->claims[i] = (nib_claim){.sequence = s, .epoch = s->epoch};
+        slot->outputs[i] = (nib_step_output){.row = i, .logprobs = 1 + g->params.alternatives, .given = 1 + s->tokens[first + i + 1]};
+    }
+    slot->shape.outputs = count;
+    slot->shape.has_logprobs = true;
+    return true;
+}
+
 // Sequences that are decoding go first, so that a long prompt does not stall them. But if they leave no room for any
 // prompt, the prompts go first in the next step.
-nib_slot *nib_fill_step(nib_context *context) {
-    if (context->submitted - context->finished == context->slot_count)
+static bool serve_queues(nib_context *context, bool may_hold, nib_slot *slot) {
+    if (context->prefills_first) {
+        serve_queue(context, NIB_PREFILLING, may_hold, slot);
+        serve_queue(context, NIB_DECODING, may_hold, slot);
+        context->prefills_first = false;
+    } else {
+        serve_queue(context, NIB_DECODING, may_hold, slot);
+        context->prefills_first = !serve_queue(context, NIB_PREFILLING, may_hold, slot);
+    }
+    return slot->shape.rows > 0;
+}
+
+nib_slot *nib_fill_step(nib_context *context, bool may_hold) {
+    if (context->is_holding || context->submitted - context->finished == context->slot_count)
         return NULL;
     nib_slot *slot = begin_step(context);
     if (enter_prefixes(context, slot))
         return slot;
-    if (context->prefills_first) {
-        serve_queue(context, NIB_PREFILLING, slot);
-        serve_queue(context, NIB_DECODING, slot);
-        context->prefills_first = false;
-    } else {
-        serve_queue(context, NIB_DECODING, slot);
-        context->prefills_first = !serve_queue(context, NIB_PREFILLING, slot);
-    }
-    return slot->shape.rows ? slot : NULL;
+    bool had_just_scored = context->has_just_scored;
+    context->has_just_scored = false;
+    if (had_just_scored && serve_queues(context, may_hold, slot))
+        return slot;
+    context->has_just_scored = score_prompt(context, slot);
+    return context->has_just_scored || serve_queues(context, may_hold, slot) ? slot : NULL;
 }
 
 nib_slot *nib_fill_step_from(nib_sequence *s, uint32_t count) {
@@ -166,7 +208,13 @@ nib_slot *nib_fill_step_from(nib_sequence *s, uint32_t count) {
 void nib_deliver_step(const nib_slot *slot) {
     const nib_token *tokens = slot->results->host;
     const nib_logprob *logprobs = slot->logprobs->host;
-    for (uint32_t i = 0; slot->shape.sampling && i < slot->shape.outputs; i++)
-        if (slot->claims[i].epoch == slot->claims[i].sequence->epoch)
-            nib_sequence_receive(slot->claims[i].sequence, tokens[i], logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
+    for (uint32_t i = 0; (slot->shape.sampling || slot->shape.has_logprobs) && i < slot->shape.outputs; i++) {
+        nib_sequence *s = slot->claims[i].sequence;
+        if (slot->claims[i].epoch != s->epoch)
+            continue;
+        if (slot->shape.sampling)
+            nib_sequence_receive(s, tokens[i], logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
+        else
+            nib_sequence_receive_score(s, logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
+    }
 }

@@ -5,7 +5,10 @@
 #include "engine/context.h"
 
 // Fills the next step's slot with what the sequences have waiting. NULL if there is no work, or no free slot.
-nib_slot *nib_fill_step(nib_context *context);
+//
+// A constrained sequence needs each token before the next is sampled. With `may_hold` it joins the next step all the
+// same, whose sampling is then held back, and no later step can start. Otherwise it sits out until its token has come.
+nib_slot *nib_fill_step(nib_context *context, bool may_hold);
 
 // Fills the next step's slot, which has to be free, with up to `count` rows of one sequence and no outputs.
 nib_slot *nib_fill_step_from(nib_sequence *sequence, uint32_t count);

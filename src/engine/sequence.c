@@ -31,14 +31,19 @@ nib_status nib_sequence_create(nib_context *context, nib_sequence **sequence, ni
     return NIB_OK;
 }
 
+static void free_generation(nib_generation *g) {
+    free(g->stop_tokens);
+    free(g->logprobs);
+    nib_restriction_free(&g->restriction);
+}
+
 void nib_sequence_destroy(nib_sequence *sequence) {
     if (!sequence)
         return;
     nib_sequence_cut(sequence, 0);
     nib_cache_close(&sequence->cache);
     free(sequence->tokens);
-    free(sequence->generation.stop_tokens);
-    free(sequence->generation.logprobs);
+    free_generation(&sequence->generation);
     *sequence = (nib_sequence){.epoch = sequence->epoch}; // steps in flight may still name it
 }
 
@@ -63,7 +68,28 @@ void nib_sequence_cut(nib_sequence *s, uint32_t known) {
     s->appended = NIB_MIN(s->appended, known);
     s->generation.to_sample = 0;
     s->generation.ending = NIB_OUTCOME_IDLE;
-    s->generation.is_broken = false;
+    s->generation.failure.status = NIB_OK;
+    nib_restriction_free(&s->generation.restriction);
+    if (s->generation.unscored)
+        s->generation.first_scored = UINT32_MAX;
+    s->generation.unscored = 0;
+}
+
+static void end_with(nib_sequence *s, nib_outcome ending) {
+    nib_sequence_cut(s, s->known);
+    s->generation.ending = ending;
+}
+
+static void fail_with(nib_sequence *s, const nib_error *failure) {
+    nib_sequence_cut(s, s->known);
+    s->generation.failure = *failure;
+}
+
+void nib_sequence_restrict(nib_sequence *s, void *row) {
+    nib_generation *g = &s->generation;
+    nib_error failure;
+    if (nib_restriction_write(&g->restriction, &g->params, s->context->model->info.vocabulary, s->context->mask, row, &failure))
+        fail_with(s, &failure);
 }
 
 static size_t logprobs_a_token(const nib_generation *g) {
@@ -71,26 +97,39 @@ static size_t logprobs_a_token(const nib_generation *g) {
 }
 
 static nib_logprob *logprobs_at(const nib_generation *g, uint32_t position) {
-    return g->logprobs + (position - g->start) * logprobs_a_token(g);
+    return g->logprobs + (position - g->first_scored) * logprobs_a_token(g);
+}
+
+void nib_sequence_receive_score(nib_sequence *s, const nib_logprob *logprobs) {
+    nib_generation *g = &s->generation;
+    memcpy(logprobs_at(g, g->start - g->unscored--), logprobs, logprobs_a_token(g) * sizeof *logprobs);
+}
+
+static bool is_stop(const nib_generation *g, nib_token token) {
+    for (uint32_t i = 0; i < g->params.stop_count; i++)
+        if (token == g->stop_tokens[i])
+            return true;
+    return false;
 }
 
 void nib_sequence_receive(nib_sequence *s, nib_token token, const nib_logprob *logprobs) {
     nib_generation *g = &s->generation;
+    nib_error failure;
     if (token == NIB_BROKEN_TOKEN) {
-        nib_sequence_cut(s, s->known);
-        g->is_broken = true;
+        nib_error_set(&failure, NIB_BAD_FILE, "the logits after token %u are not finite: the weights may be damaged", s->known);
+        fail_with(s, &failure);
         return;
     }
     if (g->logprobs)
         memcpy(logprobs_at(g, s->known), logprobs, logprobs_a_token(g) * sizeof *logprobs);
     s->tokens[s->known++] = token;
     s->ahead--;
-    for (uint32_t i = 0; i < g->params.stop_count; i++) {
-        if (token == g->stop_tokens[i]) {
-            nib_sequence_cut(s, s->known);
-            g->ending = NIB_OUTCOME_STOP;
-        }
-    }
+    if (is_stop(g, token))
+        end_with(s, NIB_OUTCOME_STOP);
+    else if (g->restriction.matcher && nib_token_matcher_take(g->restriction.matcher, token, &failure))
+        fail_with(s, &failure);
+    else if (nib_restriction_is_complete(&g->restriction))
+        end_with(s, NIB_OUTCOME_COMPLETE);
 }
 
 const nib_token *nib_sequence_tokens(const nib_sequence *sequence, size_t *count) {
@@ -102,10 +141,14 @@ size_t nib_sequence_reused(const nib_sequence *sequence) {
     return sequence->reused;
 }
 
-const nib_logprob *nib_sequence_logprobs(const nib_sequence *s, size_t *count) {
+const nib_logprob *nib_sequence_logprobs_at(const nib_sequence *s, size_t position, size_t *count) {
     const nib_generation *g = &s->generation;
-    *count = g->logprobs && s->length > g->start ? logprobs_a_token(g) : 0;
-    return *count ? logprobs_at(g, s->length - 1) : NULL;
+    *count = g->logprobs && !g->unscored && position >= g->first_scored && position < s->length ? logprobs_a_token(g) : 0;
+    return *count ? logprobs_at(g, (uint32_t)position) : NULL;
+}
+
+const nib_logprob *nib_sequence_logprobs(const nib_sequence *s, size_t *count) {
+    return nib_sequence_logprobs_at(s, s->length > s->generation.start ? s->length - 1 : 0, count);
 }
 
 void nib_sequence_truncate(nib_sequence *sequence, size_t length) {
@@ -159,30 +202,41 @@ static nib_status read_params(const nib_generate_params *theirs, nib_generate_pa
     return NIB_OK;
 }
 
+static nib_status prepare_generation(const nib_sequence *s, nib_generation *g, nib_error *err) {
+    nib_generate_params *p = &g->params;
+    uint32_t vocabulary = s->context->model->info.vocabulary, resumed = NIB_MIN(p->resumed, s->length);
+    p->alternatives = NIB_MIN(p->alternatives, vocabulary);
+    g->to_sample = p->max_tokens ? p->max_tokens : UINT32_MAX;
+    g->first_scored = p->logprobs && p->prompt_logprobs ? 1 : g->start;
+    g->unscored = g->start - g->first_scored;
+    uint64_t most = g->unscored + NIB_MIN(g->to_sample, s->context->options.sequence_tokens - s->length);
+    g->stop_tokens = NIB_NEW(nib_token, p->stop_count);
+    g->logprobs = p->logprobs ? NIB_NEW(nib_logprob, most * logprobs_a_token(g)) : NULL;
+    if (!g->stop_tokens || (p->logprobs && !g->logprobs))
+        return nib_out_of_memory(err);
+    if (p->stop_count)
+        memcpy(g->stop_tokens, p->stop_tokens, p->stop_count * sizeof *g->stop_tokens);
+    p->stop_tokens = g->stop_tokens;
+    return nib_restriction_create(&g->restriction, p, vocabulary, s->tokens + s->length - resumed, resumed, err);
+}
+
 nib_status nib_sequence_generate(nib_sequence *s, const nib_generate_params *params, nib_error *err) {
     nib_generation g = {.start = s->length, .ending = NIB_OUTCOME_LIMIT};
     NIB_TRY(read_params(params, &g.params, err));
     if (s->length == 0)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the sequence has no token to go on from");
-    g.params.alternatives = NIB_MIN(g.params.alternatives, s->context->model->info.vocabulary);
-    g.to_sample = g.params.max_tokens ? g.params.max_tokens : UINT32_MAX;
-    uint64_t most = NIB_MIN(g.to_sample, s->context->options.sequence_tokens - s->length);
-    g.stop_tokens = NIB_NEW(nib_token, g.params.stop_count);
-    g.logprobs = g.params.logprobs ? NIB_NEW(nib_logprob, most * logprobs_a_token(&g)) : NULL;
-    if (!g.stop_tokens || (g.params.logprobs && !g.logprobs)) {
-        free(g.stop_tokens);
-        free(g.logprobs);
-        return nib_out_of_memory(err);
+    nib_status status = prepare_generation(s, &g, err);
+    if (status) {
+        free_generation(&g);
+        return status;
     }
-    if (g.params.stop_count)
-        memcpy(g.stop_tokens, g.params.stop_tokens, g.params.stop_count * sizeof *g.stop_tokens);
-
     nib_sequence_cut(s, s->length);
-    nib_sequence_rewind(s, s->length - 1); // logits are not kept, so the last token may have to run again
+    nib_sequence_rewind(s, g.first_scored - 1); // logits are not kept, so tokens may have to run again
     nib_cache_checkpoint(&s->cache, s->length);
-    free(s->generation.stop_tokens);
-    free(s->generation.logprobs);
+    free_generation(&s->generation);
     s->generation = g;
+    if (nib_restriction_is_complete(&g.restriction))
+        end_with(s, NIB_OUTCOME_COMPLETE);
     return NIB_OK;
 }
 
@@ -193,14 +247,14 @@ nib_status nib_sequence_take(nib_sequence *s, nib_outcome *outcome, nib_token *t
         *outcome = NIB_OUTCOME_TOKEN;
         if (s->length < s->known || g->ending != NIB_OUTCOME_STOP)
             return NIB_OK;
-    } else if (g->to_sample || s->ahead) {
+    } else if (g->to_sample || s->ahead || g->unscored) {
         *outcome = NIB_OUTCOME_WAITING;
         return nib_context_failure(s->context, err);
     }
     *outcome = g->ending;
     g->ending = NIB_OUTCOME_IDLE;
-    if (g->is_broken)
-        return nib_fail(err, NIB_BAD_FILE, "the logits after token %u are not finite: the weights may be damaged",
-                        s->length);
-    return NIB_OK;
+    nib_status status = g->failure.status;
+    if (status && err)
+        *err = g->failure;
+    return status;
 }

@@ -16,16 +16,20 @@
 #define NIB_ENGINE_SEQUENCE_H
 
 #include "cache/sequence_cache.h"
-#include "nibble/nibble.h"
+#include "engine/restriction.h"
 
 typedef struct nib_generation {
     nib_generate_params params;
     nib_token *stop_tokens; // a copy of the caller's
-    uint32_t start;         // the position of its first token
-    uint32_t to_sample;     // how many tokens no step has been asked for yet
-    nib_logprob *logprobs;  // 1 + params.alternatives for each token from `start` on, or NULL
-    nib_outcome ending;     // what follows its last token
-    bool is_broken;         // the sampler met a NaN
+    nib_restriction restriction;
+    uint32_t start;     // the position of its first token
+    uint32_t to_sample; // how many tokens no step has been asked for yet
+    // 1 + params.alternatives for each token from `first_scored` on, or NULL. Those of `unscored` of the prompt's tokens
+    // are yet to come.
+    nib_logprob *logprobs;
+    uint32_t first_scored, unscored;
+    nib_outcome ending; // what follows its last token
+    nib_error failure;  // or this does
 } nib_generation;
 
 struct nib_sequence {
@@ -49,7 +53,16 @@ void nib_sequence_cut(nib_sequence *sequence, uint32_t known);
 // Keeps its tokens, but has those from `position` on run again. Where the cache cannot go on from there, more are.
 void nib_sequence_rewind(nib_sequence *sequence, uint32_t position);
 
-// Takes the result of a step.
+// Whether its next rows are run for the logprobs of the prompt's tokens.
+static inline bool nib_sequence_is_scoring(const nib_sequence *sequence) {
+    return sequence->generation.unscored && sequence->entered + 1 < sequence->generation.start;
+}
+
+// Writes its restrictions for its next token. If that fails, so does the generation.
+void nib_sequence_restrict(nib_sequence *sequence, void *row);
+
+// These take the result of a step.
+void nib_sequence_receive_score(nib_sequence *sequence, const nib_logprob *logprobs);
 void nib_sequence_receive(nib_sequence *sequence, nib_token token, const nib_logprob *logprobs);
 
 #endif

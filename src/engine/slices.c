@@ -101,7 +101,7 @@ static nib_status fill_slice(nib_context *context, slice *s, double budget, nib_
     nib_slicer *slicer = context->slicer;
     for (bool is_full = false; !is_full;) {
         if (!slicer->is_in_step) {
-            nib_slot *slot = nib_fill_step(context);
+            nib_slot *slot = nib_fill_step(context, false);
             if (!slot)
                 break;
             NIB_TRY(nib_step_start(context, slot, err));

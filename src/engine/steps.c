@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "gpu/fallback.h"
 #include "kernels/plans.h"
+#include "ops/sample/sample.h"
 
 enum { FEWEST_KEYS = 256 }; // below this, attention is planned the same way
 
@@ -54,12 +55,26 @@ static void move_span(nib_span *span, const nib_buffer *to) {
     *span = nib_subspan(to->span, 0, span->size);
 }
 
+// The index of the dispatch that reads the restrictions, or the plan's length.
+static size_t find_restricted(const nib_step_plan *p) {
+    size_t found = p->plan.count;
+    for (size_t i = p->plan.count; p->shape.has_restrictions && i-- > 0;) {
+        if (nib_sampler_restrictions(&p->plan.dispatches[i]))
+            found = i;
+        else if (found < p->plan.count)
+            break;
+    }
+    return found;
+}
+
 // Points the plan's first and last dispatches at another slot.
 static void aim_at_slot(nib_step_plan *p, const nib_slot *slot) {
     nib_dispatch *last = &p->plan.dispatches[p->plan.count - 1];
     move_span(nib_stream_source(&p->plan.dispatches[0]), slot->tables);
     if (fetches_rows(slot, &p->shape))
         move_span(nib_stream_source(&p->plan.dispatches[1]), slot->fetched);
+    if (p->shape.has_restrictions)
+        move_span(nib_sampler_restrictions(&p->plan.dispatches[find_restricted(p)]), slot->restrictions);
     if (p->shape.has_logprobs)
         move_span(nib_stream_destination(last--), slot->logprobs);
     if (p->shape.sampling)
@@ -68,7 +83,7 @@ static void aim_at_slot(nib_step_plan *p, const nib_slot *slot) {
 
 static bool is_same_shape(const nib_step_shape *a, const nib_step_shape *b) {
     return a->rows == b->rows && a->outputs == b->outputs && a->keys == b->keys && a->sampling == b->sampling &&
-           a->has_logprobs == b->has_logprobs && a->only_enters == b->only_enters;
+           a->has_logprobs == b->has_logprobs && a->has_restrictions == b->has_restrictions && a->only_enters == b->only_enters;
 }
 
 // Finds the plan for a shape, or makes it in place of the one that has gone unused for longest.
@@ -101,14 +116,14 @@ static nib_status add_submission(nib_recording *recording, nib_gpu *gpu, nib_cmd
 }
 
 // A submission takes whole dispatches while they fit, or else a part of one that is too long by itself.
-static nib_status record(nib_recording *recording, const nib_plan *plan, nib_error *err) {
+static nib_status record_range(nib_recording *recording, const nib_plan *plan, size_t start, size_t end, nib_error *err) {
     double most = 1e9 * plan->gpu->tuning.submission_work;
-    for (nib_plan_cursor at = {0}; at.dispatch < plan->count;) {
+    for (nib_plan_cursor at = {.dispatch = start}; at.dispatch < end;) {
         nib_cmd *cmd;
         NIB_TRY(add_submission(recording, plan->gpu, &cmd, err));
         const nib_dispatch *first = &plan->dispatches[at.dispatch];
         size_t count = 0;
-        for (double work = 0; at.dispatch + count < plan->count && (work += nib_dispatch_work(&first[count])) <= most;)
+        for (double work = 0; at.dispatch + count < end && (work += nib_dispatch_work(&first[count])) <= most;)
             count++;
         if (count) {
             NIB_TRY(plan->gpu->ops->cmd_record(cmd, first, count, err));
@@ -122,23 +137,48 @@ static nib_status record(nib_recording *recording, const nib_plan *plan, nib_err
     return NIB_OK;
 }
 
-static nib_status record_profiled(nib_recording *recording, const nib_plan *plan, nib_error *err) {
+static nib_status record(nib_recording *recording, const nib_step_plan *p, nib_error *err) {
+    size_t restricted = find_restricted(p);
+    NIB_TRY(record_range(recording, &p->plan, 0, restricted, err));
+    recording->unrestricted = recording->count;
+    return record_range(recording, &p->plan, restricted, p->plan.count, err);
+}
+
+static nib_status record_profiled(nib_recording *recording, const nib_step_plan *p, nib_error *err) {
     nib_cmd *cmd;
-    NIB_TRY(add_submission(recording, plan->gpu, &cmd, err));
-    return nib_profile_record(cmd, plan, err);
+    recording->unrestricted = 0;
+    NIB_TRY(add_submission(recording, p->plan.gpu, &cmd, err));
+    return nib_profile_record(cmd, &p->plan, err);
 }
 
 static nib_recording *recording_of(const nib_context *context, const nib_slot *slot) {
     return &slot->plan->recordings[slot - context->slots];
 }
 
+static void write_restrictions(const nib_slot *slot) {
+    for (const nib_claim *claim = slot->claims; slot->restricted && claim < slot->claims + slot->shape.outputs; claim++)
+        if (claim->restrictions && claim->epoch == claim->sequence->epoch)
+            nib_sequence_restrict(claim->sequence, claim->restrictions);
+}
+
+static nib_status submit_sampling(nib_context *context, const nib_slot *slot, nib_error *err) {
+    const nib_recording *recording = recording_of(context, slot);
+    context->is_holding = false;
+    write_restrictions(slot);
+    for (size_t i = recording->unrestricted; i < recording->count; i++)
+        NIB_TRY(nib_cmd_submit(recording->cmds[i], err));
+    return NIB_OK;
+}
+
+// The masks are made while the layers run.
 static nib_status submit(nib_context *context, const nib_slot *slot, nib_error *err) {
     nib_recording *recording = recording_of(context, slot);
     if (recording->count == 0)
-        NIB_TRY((context->options.profile ? record_profiled : record)(recording, &slot->plan->plan, err));
-    for (size_t i = 0; i < recording->count; i++)
+        NIB_TRY((context->options.profile ? record_profiled : record)(recording, slot->plan, err));
+    for (size_t i = 0; i < recording->unrestricted; i++)
         NIB_TRY(nib_cmd_submit(recording->cmds[i], err));
-    return NIB_OK;
+    context->is_holding = slot->awaits_token;
+    return context->is_holding ? NIB_OK : submit_sampling(context, slot, err);
 }
 
 // Rounded up, so that a plan serves for many steps.
@@ -154,7 +194,9 @@ nib_status nib_step_start(nib_context *context, nib_slot *slot, nib_error *err) 
     aim_at_slot(slot->plan, slot);
     if (fetches_rows(slot, &shape))
         NIB_TRY(nib_fetch_rows(context->model, slot->rows, shape.rows, slot->fetched->host, err));
-    if (!context->slicer)
+    if (context->slicer)
+        write_restrictions(slot);
+    else
         NIB_TRY(submit(context, slot, err));
     slot->plan->last_used = ++context->submitted;
     return NIB_OK;
@@ -165,6 +207,8 @@ nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, n
     if (context->finished == context->submitted)
         return NIB_OK;
     nib_slot *oldest = nib_slot_of_step(context, context->finished);
+    if (context->is_holding && context->finished + 1 == context->submitted)
+        NIB_TRY(submit_sampling(context, oldest, err));
     const nib_recording *recording = recording_of(context, oldest);
     // Each one, since WebGPU may report them in any order.
     for (size_t i = 0; i < recording->count; i++) {

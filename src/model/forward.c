@@ -128,4 +128,6 @@ void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step
         begin_block(step, "sampling");
         nib_op_sample(step, model->info.vocabulary);
     }
+    if (shape->has_logprobs)
+        nib_op_logprobs(step, model->info.vocabulary);
 }

@@ -15,7 +15,7 @@ typedef struct nib_step_shape {
     uint32_t outputs; // rows whose logits are wanted; if as many as there are rows, they are the rows in order
     uint32_t keys;    // no row attends to more
     nib_sampling sampling;
-    bool has_logprobs;
+    bool has_logprobs, has_restrictions;
     bool only_enters; // the rows were found in the cache, and only go into the history and the page tables
 } nib_step_shape;
 
@@ -52,6 +52,7 @@ typedef struct nib_step_memory {
     nib_span logits;              // f32 [max_outputs][vocabulary]
     nib_span results;             // u32 [max_outputs]: the sampled tokens
     nib_span logprobs;            // nib_logprob [max_outputs][NIB_LOGPROB_ENTRIES]: the sampled one, then the best
+    nib_span restrictions;        // rows as in sample/sample.h. The first slot's: the sampler reads the host's memory
     nib_arenas scratch;
     uint32_t sequences, max_outputs, history_stride, page_stride;
 } nib_step_memory;

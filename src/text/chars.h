@@ -35,6 +35,14 @@ static inline bool nib_chars_are(nib_chars text, const char *word) {
     return nib_chars_equal(text, nib_chars_of(word));
 }
 
+// The first place from `start` on, or SIZE_MAX. For short parts: it takes the product of the lengths.
+static inline size_t nib_chars_find(nib_chars text, size_t start, nib_chars part) {
+    for (; start <= text.length; start++)
+        if (nib_chars_at(text, start, part))
+            return start;
+    return SIZE_MAX;
+}
+
 // Empty for anything but a string.
 static inline nib_chars nib_json_chars(const nib_json *value) {
     size_t length;

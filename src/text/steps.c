@@ -62,13 +62,13 @@ static bool spell_bytes(nib_chars text, nib_char_buffer *out) {
     return true;
 }
 
-static bool needs_prefix(const nib_step *step, nib_chars text, nib_place place) {
+static bool needs_prefix(const nib_step *step, nib_chars text, nib_text_place place) {
     if (place == NIB_PART_INSIDE || (step->only_at_start && place != NIB_TEXT_START))
         return false;
     return step->kind == NIB_STEP_PREPEND || !nib_chars_at(text, 0, nib_chars_of(step->to));
 }
 
-static bool rewrite(const nib_step *step, nib_chars text, nib_place place, nib_char_buffer *out) {
+static bool rewrite(const nib_step *step, nib_chars text, nib_text_place place, nib_char_buffer *out) {
     out->length = 0;
     switch (step->kind) {
     case NIB_STEP_NORMALIZE:
@@ -88,14 +88,14 @@ typedef struct passage {
     nib_step_runner *runner;
     size_t index;
     nib_chars text;
-    nib_place place;
+    nib_text_place place;
     size_t start, end;
     bool ends_in_match;
 } passage;
 
 static nib_status run_step(passage *p, nib_error *err);
 
-static nib_status pass_on(const passage *p, nib_chars text, nib_place place, nib_error *err) {
+static nib_status pass_on(const passage *p, nib_chars text, nib_text_place place, nib_error *err) {
     return run_step(
         &(passage){.steps = p->steps, .runner = p->runner, .index = p->index + 1, .text = text, .place = place}, err);
 }
@@ -159,7 +159,7 @@ static nib_status run_step(passage *p, nib_error *err) {
     return pass_on(p, nib_contents(out), p->place, err);
 }
 
-nib_status nib_steps_run(const nib_steps *steps, nib_step_runner *runner, nib_chars text, nib_place place,
+nib_status nib_steps_run(const nib_steps *steps, nib_step_runner *runner, nib_chars text, nib_text_place place,
                          nib_error *err) {
     return run_step(&(passage){.steps = steps, .runner = runner, .text = text, .place = place}, err);
 }

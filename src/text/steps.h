@@ -67,10 +67,10 @@ nib_status nib_step_runner_start(nib_step_runner *runner, size_t text_length, ni
 void nib_step_runner_free(nib_step_runner *runner);
 
 // Where a part lies: only the first two get a prefix.
-typedef enum nib_place { NIB_TEXT_START, NIB_PART_START, NIB_PART_INSIDE } nib_place;
+typedef enum nib_text_place { NIB_TEXT_START, NIB_PART_START, NIB_PART_INSIDE } nib_text_place;
 
 // Calls on_word for each word that the steps make of valid UTF-8. No word is empty.
-nib_status nib_steps_run(const nib_steps *steps, nib_step_runner *runner, nib_chars text, nib_place place,
+nib_status nib_steps_run(const nib_steps *steps, nib_step_runner *runner, nib_chars text, nib_text_place place,
                          nib_error *err);
 
 #endif

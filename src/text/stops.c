@@ -27,18 +27,23 @@ struct nib_stops {
     size_t count;
     window plain, spelled; // without control tokens, and with them
     bool found;
+    size_t which;
     char released[WINDOW_SIZE];
 };
 
-nib_status nib_stops_add(nib_stops **stops, nib_chars stop, nib_error *err) {
+nib_status nib_stop_check(nib_chars stop, size_t count, nib_error *err) {
     if (stop.length == 0 || stop.length > LONGEST_STOP)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a stop string has %zu bytes, needs 1 to %d", stop.length, LONGEST_STOP);
-    NIB_TRY(nib_utf8_check(stop, NIB_BAD_ARGUMENT, "a stop string", err));
+    if (count == MOST_STOPS)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "there are more than %d stop strings", MOST_STOPS);
+    return nib_utf8_check(stop, NIB_BAD_ARGUMENT, "a stop string", err);
+}
+
+nib_status nib_stops_add(nib_stops **stops, nib_chars stop, nib_error *err) {
+    NIB_TRY(nib_stop_check(stop, *stops ? (*stops)->count : 0, err));
     *stops = *stops ? *stops : NIB_NEW(nib_stops, 1);
     if (!*stops)
         return nib_out_of_memory(err);
-    if ((*stops)->count == MOST_STOPS)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "there are more than %d stop strings", MOST_STOPS);
     stop.bytes = nib_copy_text(stop.bytes, stop.length);
     if (!stop.bytes)
         return nib_out_of_memory(err);
@@ -54,6 +59,10 @@ void nib_stops_free(nib_stops *stops) {
 
 bool nib_stops_found(const nib_stops *stops) {
     return stops && stops->found;
+}
+
+size_t nib_stops_which(const nib_stops *stops) {
+    return stops->which;
 }
 
 static void append(window *w, nib_chars text, origin from) {
@@ -77,14 +86,16 @@ static bool is_boundary(const window *w, size_t at) {
 }
 
 // Where the first whole stop begins, or the first that the window's end cuts short. The window's length if none does.
-static size_t find(const nib_stops *stops, const window *w, bool whole) {
+static size_t find(nib_stops *stops, const window *w, bool whole) {
     for (size_t at = 0; at < w->length; at++) {
         for (size_t i = 0; i < stops->count && is_boundary(w, at); i++) {
             nib_chars stop = stops->strings[i];
             size_t shared = NIB_MIN(stop.length, w->length - at);
             if ((shared == stop.length) == whole && memcmp(w->bytes + at, stop.bytes, shared) == 0 &&
-                is_boundary(w, at + shared))
+                is_boundary(w, at + shared)) {
+ stops->which = whole ? i : stops->which;
                 return at;
+}
         }
     }
     return w->length;
@@ -121,11 +132,20 @@ static void append_text(nib_stops *stops, nib_chars text) {
     append(&stops->spelled, text, FROM_TEXT);
 }
 
-nib_chars nib_stops_push(nib_stops *stops, nib_text_stream *stream, nib_token id) {
-    append_text(stops, nib_text_stream_push(stream, id));
-    if (!stops->found && nib_flags_of(stream->vocabulary, id) & NIB_TOKEN_CONTROL)
-        append(&stops->spelled, nib_spelling_of(stream->vocabulary, id), FROM_SPELLING);
+nib_chars nib_stops_add_text(nib_stops *stops, nib_chars text, nib_chars spelling) {
+    append_text(stops, text);
+    if (!stops->found)
+        append(&stops->spelled, spelling, FROM_SPELLING);
     return release(stops, false);
+}
+
+nib_chars nib_stops_release(nib_stops *stops) {
+    return release(stops, true);
+}
+
+nib_chars nib_stops_push(nib_stops *stops, nib_text_stream *stream, nib_token id) {
+    bool is_control = nib_flags_of(stream->vocabulary, id) & NIB_TOKEN_CONTROL;
+    return nib_stops_add_text(stops, nib_text_stream_push(stream, id), nib_spelling_of(stream->vocabulary, is_control ? id : NIB_NO_TOKEN));
 }
 
 nib_chars nib_stops_flush(nib_stops *stops, nib_text_stream *stream) {

@@ -9,6 +9,9 @@
 
 typedef struct nib_stops nib_stops;
 
+// Whether it can be a stop string, with `count` before it.
+nib_status nib_stop_check(nib_chars stop, size_t count, nib_error *err);
+
 // Creates *stops if it is NULL. This allocates all that pushing will need.
 nib_status nib_stops_add(nib_stops **stops, nib_chars stop, nib_error *err);
 void nib_stops_free(nib_stops *stops);
@@ -17,7 +20,13 @@ void nib_stops_free(nib_stops *stops);
 nib_chars nib_stops_push(nib_stops *stops, nib_text_stream *stream, nib_token id);
 nib_chars nib_stops_flush(nib_stops *stops, nib_text_stream *stream);
 
-// Whether a stop has come since the last flush. Takes NULL.
+// The same for what has been decoded already: one token's text, or a control token's spelling. Releasing gives what was
+// held back.
+nib_chars nib_stops_add_text(nib_stops *stops, nib_chars text, nib_chars spelling);
+nib_chars nib_stops_release(nib_stops *stops);
+
+// Whether a stop has come since the last flush, which takes NULL; and which, in the order that they were added.
 bool nib_stops_found(const nib_stops *stops);
+size_t nib_stops_which(const nib_stops *stops);
 
 #endif

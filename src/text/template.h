@@ -21,9 +21,14 @@ typedef struct nib_template_input {
     size_t message_count;
     bool add_generation_prompt;
     nib_chars named_tokens[NIB_NAMED_TOKEN_COUNT]; // an empty one stays undefined
+    bool continues;                                // the result ends where the last message's content does
+    bool sets_thinking, enable_thinking;
+    const nib_json *tools, *variables; // or NULL
+    const nib_json *const *arguments;  // of each call in turn; a call's text stands in for what is no object
+    size_t json_bytes;                 // of all those together
 } nib_template_input;
 
-// Appends the result to `text`, and as many bytes to `marks`: 1 for each that came from a message's content, else 0.
+// Appends the result to `text`, and as many bytes to `marks`: 1 for each that came from a message or from JSON, else 0.
 // Steps, depth, memory and output are bounded.
 nib_status nib_template_render(nib_chars source, const nib_template_input *input, nib_char_buffer *text,
                                nib_char_buffer *marks, nib_error *err);

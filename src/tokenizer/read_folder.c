@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "formats/json_limits.h"
+#include "tokenizer/recommendation.h"
 #include "tokenizer/special_tokens.h"
 
 // For each file. Gemma 3's tokenizer.json has 33 MB and about 2 million values; an added token is an object.
@@ -58,18 +59,31 @@ static nib_status read_named_tokens(nib_tokenizer *tokenizer, const nib_json *ro
     return NIB_OK;
 }
 
-static nib_status keep_template(nib_tokenizer *tokenizer, nib_chars source, nib_error *err) {
-    tokenizer->chat_template.length = 0;
-    return nib_append(&tokenizer->chat_template, source) ? NIB_OK : nib_out_of_memory(err);
+static nib_status keep_template(nib_char_buffer *kept, nib_chars source, nib_error *err) {
+    kept->length = 0;
+    return nib_append(kept, source) ? NIB_OK : nib_out_of_memory(err);
 }
 
 static nib_status read_tokenizer_config(nib_tokenizer *tokenizer, const nib_json *root, nib_error *err) {
-    const nib_json *templates = nib_json_get(root, "chat_template"), *chosen = templates;
-    for (size_t i = 0; i < nib_json_count(templates); i++)
-        if (nib_json_equals(nib_json_get(nib_json_at(templates, i), "name"), "default"))
-            chosen = nib_json_get(nib_json_at(templates, i), "template");
-    NIB_TRY(keep_template(tokenizer, nib_json_chars(chosen), err));
+    const nib_json *templates = nib_json_get(root, "chat_template");
+    NIB_TRY(keep_template(&tokenizer->chat_template, nib_json_chars(templates), err));
+    for (size_t i = 0; i < nib_json_count(templates); i++) {
+        const nib_json *named = nib_json_at(templates, i), *name = nib_json_get(named, "name");
+        bool is_default = nib_json_equals(name, "default");
+        if (is_default || nib_json_equals(name, "tool_use"))
+            NIB_TRY(keep_template(is_default ? &tokenizer->chat_template : &tokenizer->tool_template,
+                                  nib_json_chars(nib_json_get(named, "template")), err));
+    }
     return read_named_tokens(tokenizer, root, err);
+}
+
+static nib_status read_template_file(nib_char_buffer *kept, const char *folder, const char *name, nib_error *err) {
+    char *text;
+    size_t length;
+    NIB_TRY(load_text(folder, name, NIB_JSON_MAX_TEXT, &text, &length, err));
+    nib_status status = text ? keep_template(kept, (nib_chars){text, length}, err) : NIB_OK;
+    free(text);
+    return status;
 }
 
 static nib_status read_end_tokens(nib_tokenizer *tokenizer, const nib_json *root, nib_error *err) {
@@ -85,20 +99,21 @@ static nib_status read_end_tokens(nib_tokenizer *tokenizer, const nib_json *root
     return NIB_OK;
 }
 
+static nib_status read_generation_config(nib_tokenizer *tokenizer, const nib_json *root, nib_error *err) {
+    NIB_TRY(nib_recommendation_read_json(tokenizer, root, err));
+    return read_end_tokens(tokenizer, root, err);
+}
+
 nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folder, nib_error *err) {
     NIB_TRY(read_file(tokenizer, folder, "tokenizer.json", nib_tokenizer_read_json, err));
     if (tokenizer->encoder.vocabulary.count == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "%s has no tokenizer: tokenizer.json is missing", folder);
     NIB_TRY(read_file(tokenizer, folder, "special_tokens_map.json", read_named_tokens, err));
     NIB_TRY(read_file(tokenizer, folder, "tokenizer_config.json", read_tokenizer_config, err));
-    NIB_TRY(read_file(tokenizer, folder, "generation_config.json", read_end_tokens, err));
+    NIB_TRY(read_file(tokenizer, folder, "generation_config.json", read_generation_config, err));
     if (tokenizer->end_tokens.count == 0)
         NIB_TRY(read_file(tokenizer, folder, "config.json", read_end_tokens, err));
     nib_tokenizer_repair_markers(tokenizer);
-    char *text;
-    size_t length;
-    NIB_TRY(load_text(folder, "chat_template.jinja", NIB_JSON_MAX_TEXT, &text, &length, err));
-    nib_status status = text ? keep_template(tokenizer, (nib_chars){text, length}, err) : NIB_OK;
-    free(text);
-    return status;
+    NIB_TRY(read_template_file(&tokenizer->chat_template, folder, "chat_template.jinja", err));
+    return read_template_file(&tokenizer->tool_template, folder, "additional_chat_templates/tool_use.jinja", err);
 }

@@ -7,6 +7,7 @@
 #include "formats/gguf/gguf.h"
 #include "tokenizer/gguf_keys.h"
 #include "tokenizer/gguf_quirks.h"
+#include "tokenizer/recommendation.h"
 #include "tokenizer/special_tokens.h"
 #include "tokenizer/splitters.h"
 
@@ -119,8 +120,10 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     for (size_t i = 0; i < NIB_COUNT(nib_gguf_end_keys); i++)
         NIB_TRY(nib_tokenizer_add_end(tokenizer, token_of(gguf, nib_gguf_end_keys[i], vocabulary), err));
     nib_tokenizer_repair_markers(tokenizer);
-    if (!nib_append(&tokenizer->chat_template, text_of(gguf, "tokenizer.chat_template")))
+    if (!nib_append(&tokenizer->chat_template, text_of(gguf, "tokenizer.chat_template")) ||
+        !nib_append(&tokenizer->tool_template, text_of(gguf, "tokenizer.chat_template.tool_use")))
         return nib_out_of_memory(err);
+    NIB_TRY(nib_recommendation_read_gguf(tokenizer, gguf, err));
     NIB_TRY(byte_level ? read_byte_level(tokenizer, gguf, &adds_bos, err)
                        : read_sentencepiece(tokenizer, gguf, is_gemma4, err));
 

@@ -5,21 +5,40 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "formats/container.h"
 #include "text/stops.h"
 #include "tokenizer/special_tokens.h"
 
-enum { LONGEST_TEXT = 256 << 20, MOST_MESSAGES = 1 << 20 };
+enum { LONGEST_TEXT = 256 << 20 };
 
 struct nib_decoder {
     nib_text_stream stream;
     nib_stops *stops; // NULL until one is added
 };
 
+struct nib_lazy_index {
+    nib_mutex *mutex;
+    nib_token_index *made;
+};
+
+nib_status nib_tokenizer_index(const nib_tokenizer *tokenizer, const nib_token_index **index, nib_error *err) {
+    struct nib_lazy_index *lazy = tokenizer->index;
+    nib_mutex_lock(lazy->mutex);
+    nib_status status = lazy->made ? NIB_OK : nib_token_index_create(&tokenizer->encoder.vocabulary, tokenizer->decoding, &lazy->made, err);
+    *index = lazy->made;
+    nib_mutex_unlock(lazy->mutex);
+    return status;
+}
+
 static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *err) {
     tokenizer->encoder.bpe.unknown = NIB_NO_TOKEN;
     for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
         tokenizer->named[i] = NIB_NO_TOKEN;
+    tokenizer->recommendation = (nib_recommendation){.temperature = -1, .top_k = -1, .top_p = -1, .min_p = -1, .repeat_penalty = -1};
+    tokenizer->index = NIB_NEW(struct nib_lazy_index, 1);
+    if (!tokenizer->index || !(tokenizer->index->mutex = nib_mutex_create()))
+        return nib_out_of_memory(err);
     nib_container container;
     NIB_TRY(nib_container_of(path, &container, err));
     NIB_TRY(container == NIB_CONTAINER_GGUF ? nib_tokenizer_read_gguf(tokenizer, path, err)
@@ -47,11 +66,18 @@ nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_e
 void nib_tokenizer_close(nib_tokenizer *tokenizer) {
     if (!tokenizer)
         return;
+    if (tokenizer->index) {
+        nib_mutex_destroy(tokenizer->index->mutex);
+        nib_token_index_destroy(tokenizer->index->made);
+    }
+    free(tokenizer->index);
     nib_encoder_free(&tokenizer->encoder);
     free(tokenizer->prefix.ids);
     free(tokenizer->suffix.ids);
     free(tokenizer->end_tokens.ids);
+    free(tokenizer->suppressed.ids);
     free(tokenizer->chat_template.bytes);
+    free(tokenizer->tool_template.bytes);
     for (size_t i = 0; i < NIB_MAX_STEPS; i++)
         free(tokenizer->isolated[i]);
     free(tokenizer);
@@ -68,13 +94,24 @@ const nib_token *nib_tokenizer_end_tokens(const nib_tokenizer *tokenizer, size_t
     return tokenizer ? tokenizer->end_tokens.ids : NULL;
 }
 
+const nib_recommendation *nib_tokenizer_recommendation(const nib_tokenizer *tokenizer) {
+    return &tokenizer->recommendation;
+}
+
+const char *nib_tokenizer_control(const nib_tokenizer *tokenizer, nib_token token, size_t *length) {
+    const nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
+    nib_chars spelling = nib_flags_of(vocabulary, token) & NIB_TOKEN_CONTROL ? nib_spelling_of(vocabulary, token) : (nib_chars){0};
+    *length = spelling.length;
+    return spelling.bytes;
+}
+
 static nib_status add_all(nib_token_list *list, const nib_token_list *more, nib_error *err) {
     for (size_t i = 0; i < more->count; i++)
         NIB_TRY(nib_token_list_add(list, more->ids[i], err));
     return NIB_OK;
 }
 
-static nib_status check_call(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,
+nib_status nib_check_encoding(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,
                              nib_error *err) {
     if (!tokens || !count)
         return nib_fail(err, NIB_BAD_ARGUMENT, "encoding needs a place for the tokens and one for their count");
@@ -117,7 +154,7 @@ nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t l
 
 nib_status nib_encode_at_most(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
                               size_t most_tokens, nib_token **tokens, size_t *count, nib_error *err) {
-    NIB_TRY(check_call(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL), tokens, count,
+    NIB_TRY(nib_check_encoding(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL), tokens, count,
                        err));
     if (!text && length)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the text is NULL");
@@ -131,87 +168,6 @@ nib_status nib_encode_at_most(const nib_tokenizer *tokenizer, const char *text, 
     nib_token_list list = {.limit = most_tokens};
     nib_status status = encode_text(tokenizer, (nib_marked_text){chars, marks.bytes}, flags, &list, err);
     free(marks.bytes);
-    return hand_over(status, &list, tokens, count, err);
-}
-
-static nib_status check_message(const nib_message *message, size_t *total_length, nib_error *err) {
-    if (!message->role || !message->content)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "its role or its content is NULL");
-    // Templates build control tokens from roles, so only these are let in.
-    nib_chars role = nib_chars_of(message->role), content = nib_content_of(message);
-    NIB_TRY(nib_utf8_check(role, NIB_BAD_ARGUMENT, "its role", err));
-    if (!nib_chars_are(role, "system") && !nib_chars_are(role, "user") && !nib_chars_are(role, "assistant"))
-        return nib_fail(err, NIB_BAD_ARGUMENT, "its role is \"%.*s\", needs to be system, user or assistant",
-                        NIB_QUOTED(role));
-    if (content.length > LONGEST_TEXT - *total_length)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "it takes the conversation past the limit of %d bytes", LONGEST_TEXT);
-    *total_length += content.length;
-    return nib_utf8_check(content, NIB_BAD_ARGUMENT, "its content", err);
-}
-
-static nib_status read_messages(const nib_message *theirs, size_t count, nib_message *ours, nib_error *err) {
-    size_t total_length = 0;
-    for (size_t i = 0; i < count; i++) {
-        const char *at = (const char *)theirs + i * theirs->struct_size;
-        nib_status status = memcmp(at, theirs, sizeof theirs->struct_size) == 0
-                                ? NIB_READ_STRUCT(nib_message, &ours[i], at, err)
-                                : nib_fail(err, NIB_BAD_ARGUMENT, "its struct_size differs from the first message's");
-        if (status == NIB_OK)
-            status = check_message(&ours[i], &total_length, err);
-        if (status != NIB_OK) {
-            nib_error_prefix(err, "message %zu", i);
-            return status;
-        }
-    }
-    return NIB_OK;
-}
-
-static nib_status ensure_beginning(const nib_tokenizer *tokenizer, nib_token_list *list, nib_error *err) {
-    if (!tokenizer->chat_needs_prefix || (list->count > 0 && list->ids[0] == tokenizer->named[NIB_BOS]))
-        return NIB_OK;
-    NIB_TRY(nib_token_list_add(list, 0, err));
-    memmove(list->ids + 1, list->ids, (list->count - 1) * sizeof *list->ids);
-    list->ids[0] = tokenizer->named[NIB_BOS];
-    return NIB_OK;
-}
-
-static nib_status encode_chat(const nib_tokenizer *tokenizer, nib_template_input input, nib_token_list *list,
-                              nib_error *err) {
-    for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
-        input.named_tokens[i] = nib_spelling_of(&tokenizer->encoder.vocabulary, tokenizer->named[i]);
-    nib_char_buffer text = {0}, marks = {0};
-    nib_status status = nib_template_render(nib_contents(&tokenizer->chat_template), &input, &text, &marks, err);
-    if (status == NIB_OK)
-        status = nib_encoder_run(&tokenizer->encoder, (nib_marked_text){nib_contents(&text), marks.bytes},
-                                 NIB_TOKEN_CONTROL | NIB_TOKEN_MARKER, list, err);
-    free(text.bytes);
-    free(marks.bytes);
-    return status == NIB_OK ? ensure_beginning(tokenizer, list, err) : status;
-}
-
-nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
-                           uint32_t flags, nib_token **tokens, size_t *count, nib_error *err) {
-    return nib_encode_chat_at_most(tokenizer, messages, message_count, flags, 0, tokens, count, err);
-}
-
-nib_status nib_encode_chat_at_most(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
-                                   uint32_t flags, size_t most_tokens, nib_token **tokens, size_t *count,
-                                   nib_error *err) {
-    NIB_TRY(check_call(tokenizer, flags & ~(uint32_t)NIB_CHAT_NO_REPLY, tokens, count, err));
-    if (!messages || message_count == 0 || message_count > MOST_MESSAGES)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "a conversation needs 1 to %d messages, and has %zu", MOST_MESSAGES,
-                        messages ? message_count : 0);
-    if (tokenizer->chat_template.length == 0)
-        return nib_fail(err, NIB_UNSUPPORTED, "the model has no chat template");
-    nib_message *copies = NIB_NEW(nib_message, message_count);
-    if (!copies)
-        return nib_out_of_memory(err);
-    nib_token_list list = {.limit = most_tokens};
-    nib_status status = read_messages(messages, message_count, copies, err);
-    if (status == NIB_OK)
-        status = encode_chat(tokenizer, (nib_template_input){copies, message_count, !(flags & NIB_CHAT_NO_REPLY)},
-                             &list, err);
-    free(copies);
     return hand_over(status, &list, tokens, count, err);
 }
 

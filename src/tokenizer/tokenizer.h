@@ -6,7 +6,7 @@
 #include "base/warnings.h"
 #include "formats/gguf/writer.h"
 #include "text/encoder.h"
-#include "text/stream.h"
+#include "text/grammar/token_index.h"
 #include "text/template.h"
 
 struct nib_tokenizer {
@@ -16,10 +16,21 @@ struct nib_tokenizer {
     nib_token_list end_tokens;
     nib_token named[NIB_NAMED_TOKEN_COUNT]; // NIB_NO_TOKEN where the model has none
     nib_char_buffer chat_template;          // empty if the model has none
+    nib_char_buffer tool_template;          // for chats with tools, if those have one of their own
     bool chat_needs_prefix;                 // the template may leave the beginning token out
     char *isolated[NIB_MAX_STEPS];          // the regex of each of the splitter's steps that isolates its matches
+    nib_recommendation recommendation;
+    nib_token_list suppressed;
     nib_warnings warnings;
+    struct nib_lazy_index *index;
 };
+
+// Made at the first call, on whichever thread.
+nib_status nib_tokenizer_index(const nib_tokenizer *tokenizer, const nib_token_index **index, nib_error *err);
+
+// The checks of every function that encodes. It clears the results.
+nib_status nib_check_encoding(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,
+                              nib_error *err);
 
 nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folder, nib_error *err);
 nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const char *path, nib_error *err);

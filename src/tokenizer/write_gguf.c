@@ -8,6 +8,7 @@
 #include "base/half.h"
 #include "tokenizer/gguf_keys.h"
 #include "tokenizer/gguf_quirks.h"
+#include "tokenizer/recommendation.h"
 #include "tokenizer/special_tokens.h"
 #include "tokenizer/splitters.h"
 
@@ -210,6 +211,13 @@ static nib_status write_special_tokens(const writing *w, nib_error *err) {
     return write_addition(w, KEY("add_eos_token"), &tokenizer->suffix, NIB_EOS, err);
 }
 
+static void write_template(nib_gguf_writer *writer, const char *key, const nib_char_buffer *source) {
+    if (source->length) {
+        nib_gguf_start_key(writer, key, NIB_GGUF_STRING);
+        nib_gguf_put_string(writer, source->bytes, source->length);
+    }
+}
+
 nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *architecture, uint32_t count,
                                     nib_gguf_writer *writer, nib_error *err) {
     const nib_encoder *encoder = &tokenizer->encoder;
@@ -232,10 +240,9 @@ nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *
     nib_status status = tokenizer->decoding.byte_level ? write_byte_level(&w, err) : write_sentencepiece(&w, err);
     free(w.merges);
     NIB_TRY(status);
-    if (tokenizer->chat_template.length) {
-        nib_gguf_start_key(writer, "tokenizer.chat_template", NIB_GGUF_STRING);
-        nib_gguf_put_string(writer, tokenizer->chat_template.bytes, tokenizer->chat_template.length);
-    }
+    write_template(writer, "tokenizer.chat_template", &tokenizer->chat_template);
+    write_template(writer, "tokenizer.chat_template.tool_use", &tokenizer->tool_template);
+    nib_recommendation_write_gguf(tokenizer, writer);
     NIB_TRY(write_tokens(&w, err));
     return write_special_tokens(&w, err);
 }

@@ -1,4 +1,4 @@
-// logprobs: the log-probabilities, by the logits alone, of each sampled token and of the likeliest ones.
+// logprobs: the log-probabilities, by the logits alone, of each sampled or given token and of the likeliest ones.
 // Layout  For each output, ENTRIES of (token, log-probability): the sampled one, and then the best first.
 // Work    A workgroup takes an output. Thread i has tokens i, i + THREADS, ..., and knows its best that is not listed
 //         yet. When that is listed, all threads look for its next.
@@ -37,8 +37,9 @@ void main() {
     for (uint token = THREAD; token < p.vocabulary; token += THREADS)
         mass += exp(logit_of(token) - best);
     float log_mass = log(reduce_over(THREADS, vec4(mass), false).x);
+    uint chosen = outputs.v[GROUP].given != 0 ? outputs.v[GROUP].given - 1 : results.v[GROUP];
     if (THREAD == 0)
-        entries.v[GROUP * ENTRIES] = uvec2(results.v[GROUP], floatBitsToUint(logit_of(results.v[GROUP]) - best - log_mass));
+        entries.v[GROUP * ENTRIES] = uvec2(chosen, floatBitsToUint(logit_of(chosen) - best - log_mass));
 
     for (uint entry = 1; entry < outputs.v[GROUP].logprobs; entry++) {
         elect_among(own, own_token);

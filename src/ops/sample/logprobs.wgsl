@@ -1,4 +1,4 @@
-// logprobs: the log-probabilities, by the logits alone, of each sampled token and of the likeliest ones.
+// logprobs: the log-probabilities, by the logits alone, of each sampled or given token and of the likeliest ones.
 // Layout  For each output, ENTRIES of (token, log-probability): the sampled one, and then the best first.
 // Work    A workgroup takes an output. Thread i has tokens i, i + THREADS, ..., and knows its best that is not listed
 //         yet. When that is listed, all threads look for its next.
@@ -41,7 +41,8 @@ fn run(which: u32) {
     }
     let log_mass = log(sum_over(THREADS, mass));
     if thread == 0 {
-        entries[which * ENTRIES] = vec2u(results[which], bitcast<u32>(logit_of(which, results[which]) - best - log_mass));
+        let chosen = select(outputs[which].given - 1, results[which], outputs[which].given == 0);
+        entries[which * ENTRIES] = vec2u(chosen, bitcast<u32>(logit_of(which, chosen) - best - log_mass));
     }
 
     for (var entry = 1u; entry < outputs[which].logprobs; entry++) {

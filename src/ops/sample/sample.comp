@@ -1,7 +1,7 @@
 // sample: logits to a token, with no sort. Four dispatches; greedy decoding needs only the first and the last.
 // Layout  For each output: scores f32 [vocabulary], a list of (score, token), and a state laid out below.
 // Work    In the first three a workgroup takes a slice of the vocabulary.
-//         SCORE  applies the penalties and finds each slice's best and worst score.
+//         SCORE  applies the penalties and the restrictions, and finds each slice's best and worst score.
 //         COUNT  bins the scores by distance from the best, counting tokens and adding up their probabilities.
 //         SPLIT  finds the bins in which top-k and top-p cut. Tokens ahead of them are sure to be kept and join the draw
 //                at once; tokens in them go to the list.
@@ -24,6 +24,7 @@ BUFFER(BINDING_SCORES, , float, scores);
 BUFFER(BINDING_LIST, , uvec2, list);
 BUFFER(BINDING_STATE, , uint, state);
 BUFFER(BINDING_RESULTS, writeonly, uint, results);
+BUFFER(BINDING_RESTRICTIONS, readonly, uint, restrictions);
 
 // The state, in words: three histograms; the list's length; what SPLIT found; then a record for each slice.
 const uint COUNTS = 0, MASS_LOW = BINS, MASS_HIGH = 2 * BINS, LISTED = 3 * BINS, CUTS_K = LISTED + 1;
@@ -33,7 +34,7 @@ const uint BEST = 0, BEST_TOKEN = 1, WORST = 2, DRAWN = 3, DRAWN_TOKEN = 4, RECO
 const float REACH = 22; // a token this far below the best, in nats, has less than a unit of mass: 2^-32
 
 shared float slice_scores[SLICE];
-shared uint bin_counts[BINS], times_seen[SLICE];
+shared uint bin_counts[BINS], times_seen[SLICE], allowed[SLICE / 32];
 
 uint which, slice, state_at, scores_at;
 nib_step_output settings;
@@ -72,12 +73,22 @@ void score_slice() {
             atomicAdd(times_seen[token - first], 1);
     }
     barrier();
+    uint row = (settings.restriction - 1) * p.restriction_words;
+    for (uint i = THREAD; i < settings.biases; i += THREADS) {
+        uint at = restrictions.v[row + p.mask_words + 2 * i] - first;
+        if (at < count)
+            slice_scores[at] += uintBitsToFloat(restrictions.v[row + p.mask_words + 2 * i + 1]);
+    }
+    for (uint i = THREAD; i < SLICE / 32; i += THREADS)
+        allowed[i] = settings.restriction == 0 ? ~0u : restrictions.v[row + min(first / 32 + i, p.mask_words - 1)];
+    barrier();
     float worst = HIGHEST;
     for (uint i = THREAD; i < count; i += THREADS) {
         float penalty = times_seen[i] == 0 ? 0 : settings.presence_penalty + settings.frequency_penalty * times_seen[i];
         // A NaN becomes the best score, where PICK will see it.
         bool is_nan = (floatBitsToUint(slice_scores[i]) & 0x7FFFFFFF) > 0x7F800000;
-        float score = is_nan ? HIGHEST : clamp(slice_scores[i] - penalty, LOWEST, HIGHEST);
+        bool is_allowed = (allowed[i / 32] >> i % 32 & 1) != 0;
+        float score = is_nan ? HIGHEST : is_allowed ? clamp(slice_scores[i] - penalty, LOWEST, HIGHEST) : LOWEST;
         scores.v[scores_at + first + i] = score;
         consider(score, first + i);
         worst = min(worst, score);

@@ -1,7 +1,7 @@
 // sample: logits to a token, with no sort. Four dispatches; greedy decoding needs only the first and the last.
 // Layout  For each output: scores f32 [vocabulary], a list of (score, token), and a state laid out below.
 // Work    In the first three a workgroup takes a slice of the vocabulary.
-//         SCORE  applies the penalties and finds each slice's best and worst score.
+//         SCORE  applies the penalties and the restrictions, and finds each slice's best and worst score.
 //         COUNT  bins the scores by distance from the best, counting tokens and adding up their probabilities.
 //         SPLIT  finds the bins in which top-k and top-p cut. Tokens ahead of them are sure to be kept and join the draw
 //                at once; tokens in them go to the list.
@@ -22,6 +22,7 @@
 #write BINDING_LIST list: array<vec2u>
 #write BINDING_STATE state: array<atomic<u32>>
 #write BINDING_RESULTS results: array<u32>
+#read BINDING_RESTRICTIONS restrictions: array<u32>
 
 // The state, in words: three histograms; the list's length; what SPLIT found; then a record for each slice.
 #let COUNTS = 0, MASS_LOW = BINS, MASS_HIGH = 2 * BINS, LISTED = 3 * BINS, CUTS_K = LISTED + 1
@@ -113,14 +114,23 @@ fn join_draw(score: f32, token: u32) {
 // For each token of the slice: how often it was generated, and RECENT.
 #let RECENT = 1 << 31
 var<workgroup> times_seen: array<atomic<u32>, SLICE>;
+var<workgroup> biases: array<f32, SLICE>;
 
 fn run_pass(which: u32) {
     let first = slice * SLICE;
     let count = min(SLICE, p.vocabulary - first);
     for (var i = thread; i < count; i += THREADS) {
         atomicStore(&times_seen[i], 0u);
+        biases[i] = 0;
     }
     workgroupBarrier();
+    let row = (settings.restriction - 1) * p.restriction_words;
+    for (var i = thread; i < settings.biases; i += THREADS) {
+        let at = restrictions[row + p.mask_words + 2 * i] - first;
+        if at < count {
+            biases[at] = bitcast<f32>(restrictions[row + p.mask_words + 2 * i + 1]);
+        }
+    }
     let window = select(min(settings.repeat_window, settings.position + 1), 0, settings.repeat_penalty == 1);
     for (var back = thread; back < max(window, settings.counted); back += THREADS) {
         let at = history[settings.sequence * p.history_stride + settings.position - back] - first;
@@ -138,8 +148,12 @@ fn run_pass(which: u32) {
         if seen >= RECENT {
             score = select(logit * settings.repeat_penalty, logit / settings.repeat_penalty, logit > 0);
         }
+        score += biases[i];
         if seen % RECENT != 0 {
             score -= settings.presence_penalty + settings.frequency_penalty * f32(seen % RECENT);
+        }
+        if settings.restriction != 0 && ((restrictions[row + (first + i) / 32] >> (i % 32)) & 1) == 0 {
+            score = LOWEST;
         }
         // A NaN becomes the best score, where PICK will see it.
         score = select(clamp(score, LOWEST, HIGHEST), HIGHEST, (bitcast<u32>(logit) & 0x7FFFFFFF) > 0x7F800000);

@@ -15,7 +15,10 @@ typedef struct nib_step_output {
     uint32_t top_k, seed_low, seed_high;
     uint32_t counted; // how many of the last tokens the next two are for
     float presence_penalty, frequency_penalty;
-    uint32_t logprobs, unused; // how many entries are wanted
+    uint32_t logprobs;           // how many entries are wanted
+    uint32_t given;              // 1 + the token that they are for, or 0 for the sampled one
+    uint32_t restriction, biases; // 1 + its row of restrictions, or 0; how many biases that has
+    uint32_t unused, unused_too;
 } nib_step_output;
 
 // In place of a token, if the logits hold a NaN or their largest is infinite.
@@ -38,6 +41,7 @@ typedef struct nib_sample_args {
         uint32_t vocabulary, slices;
         uint32_t state_words; // for each output
         uint32_t history_stride;
+        uint32_t mask_words, restriction_words; // in a row of restrictions: before its biases, and in all
     } params;
     struct {
         nib_span logits;
@@ -45,6 +49,7 @@ typedef struct nib_sample_args {
         nib_span history;
         nib_span scores, list, state; // scratch
         nib_span results;
+        nib_span restrictions; // or empty
     } bindings;
 } nib_sample_args;
 

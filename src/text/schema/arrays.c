@@ -93,7 +93,8 @@ static void add_choice(listing *l, nib_term *value) {
             return;
     if (l->choices.count == MOST_CHOICES)
         refuse_unique(l->c);
-    nib_words_add(l->c, &l->choices, choice);
+    if (!nib_term_is_impossible(l->c, nib_pointer_in(choice)))
+        nib_words_add(l->c, &l->choices, choice);
 }
 
 static void list_texts(listing *l, uint32_t state_index, size_t characters, size_t length) {

@@ -139,8 +139,46 @@ static nib_language *other_names(const object *o, uint32_t least) {
     return nib_language_and(c, nib_language_and(c, invited, o->names), nib_language_not(c, nib_language_any_of(c, &o->listed)));
 }
 
-// The counter is the members so far. One is written only if the required ones will still fit, and passed over only if
-// enough are left. Unlisted names may repeat, so only one of them counts towards the least.
+// Ahead of one member, or of the unlisted ones: `after` follows an earlier member, and a comma leads from there to
+// `before`. There is one for each number of members so far, up to the least that the object needs.
+typedef struct junction {
+    nib_place before, after;
+} junction;
+
+static junction *new_junctions(const object *o, nib_extent extent, bool may_close) {
+    nib_compiler *c = o->queue->c;
+    junction *junctions = NIB_MAKE(c, junction, extent.least + 1);
+    for (junction *j = junctions; j <= junctions + extent.least; j++) {
+        j->before = nib_new_place(c);
+        j->after = nib_new_place(c);
+        nib_place comma = nib_then_markup(c, o->notation->comma, nib_then_spacing(c, o->notation, j->before));
+        nib_connect(c, j->after, comma)->most = extent.most == NIB_UNBOUNDED ? NIB_UNBOUNDED : NIB_MAX(extent.most, 1) - 1;
+    }
+    if (may_close)
+        nib_connect(c, junctions[extent.least].after, nib_then_spacing(c, o->notation, nib_then_markup(c, o->notation->close, NIB_RETURN)));
+    return junctions;
+}
+
+// The counter is the members so far: one is written only if the `required` that follow it will still fit.
+static void connect_member(nib_compiler *c, nib_place from, nib_place member_start, nib_extent extent, uint32_t required) {
+    nib_counting *counting = required < extent.most ? nib_connect(c, from, member_start) : NULL;
+    if (counting && extent.most != NIB_UNBOUNDED)
+        *counting = (nib_counting){.most = extent.most - required - 1, .counts_to = extent.most};
+}
+
+// Unlisted names may repeat, so only one of them counts towards the least.
+static junction *connect_others(const object *o, nib_extent extent) {
+    nib_compiler *c = o->queue->c;
+    junction *last = new_junctions(o, extent, true);
+    nib_place other = nib_new_place(c);
+    if (add_others(o, 0, other_names(o, extent.least), nib_term_true(c), other, last[extent.least].after) && extent.least > o->count + 1)
+        nib_compiler_fail(c, NIB_UNSUPPORTED, "has a keyword that cannot be enforced: minProperties, where it needs "
+                                              "more than one property that has no name in the schema");
+    for (uint32_t count = NIB_MAX(extent.least, 1) - 1; count <= extent.least; count++)
+        connect_member(c, last[count].before, other, extent, 0);
+    return last;
+}
+
 nib_place nib_object_rule(nib_rule_queue *queue, const nib_notation *notation, nib_term *whole, const nib_case *one) {
     nib_compiler *c = queue->c;
     object o = {.queue = queue, .notation = notation, .one = one, .names = allowed_names(c, one)};
@@ -149,39 +187,26 @@ nib_place nib_object_rule(nib_rule_queue *queue, const nib_notation *notation, n
     if (notation->has_sorted_keys && o.count > 1)
         qsort(o.items, o.count, sizeof *o.items, compare_names);
     nib_extent extent = nib_case_extent(c, one, NIB_IS_OBJECT);
-    bool is_bounded = extent.most != NIB_UNBOUNDED;
-    uint32_t counts_to = is_bounded ? extent.most : extent.least;
-    nib_place close = nib_then_markup(c, notation->close, NIB_RETURN), spaced_close = nib_then_spacing(c, notation, close);
-    nib_place before = nib_new_place(c), after = nib_new_place(c), other = nib_new_place(c);
-    bool has_others = add_others(&o, 0, other_names(&o, extent.least), nib_term_true(c), other, after);
-    if (has_others && extent.least > o.count + 1)
-        nib_compiler_fail(c, NIB_UNSUPPORTED, "has a keyword that cannot be enforced: minProperties, where it needs "
-                                              "more than one property that has no name in the schema");
-    if (extent.least > o.count + has_others || o.required_count > extent.most)
+    if (o.required_count > extent.most)
         return nib_new_place(c);
-    nib_connect(c, before, other)->counts_to = counts_to;
-    uint32_t required = 0, left = has_others; // among those that follow
-    for (size_t i = o.count;; left++) {
-        nib_connect(c, after, nib_then_markup(c, notation->comma, nib_then_spacing(c, notation, before)))->most =
-            is_bounded ? NIB_MAX(extent.most, 1) - 1 : NIB_UNBOUNDED;
-        if (required == 0)
-            nib_connect(c, after, spaced_close)->least = extent.least;
-        if (i-- == 0)
-            break;
-        nib_place earlier = nib_new_place(c);
-        if (required < extent.most)
-            *nib_connect(c, earlier, then_member(&o, whole, &o.items[i], after)) =
-                (nib_counting){.most = is_bounded ? extent.most - required - 1 : NIB_UNBOUNDED, .counts_to = counts_to};
-        if (!o.items[i].is_required)
-            nib_connect(c, earlier, before)->least = extent.least - NIB_MIN(extent.least, left);
-        required += o.items[i].is_required;
-        before = earlier;
-        after = nib_new_place(c);
+    extent.least = extent.least <= o.required_count ? 0 : (uint32_t)NIB_MIN(extent.least, o.count + 2);
+    junction *next = connect_others(&o, extent);
+    uint32_t required = 0; // among those that follow
+    for (size_t i = o.count; i-- > 0;) {
+        const member *m = &o.items[i];
+        junction *here = new_junctions(&o, extent, required == 0 && !m->is_required);
+        for (uint32_t count = 0; count <= extent.least; count++) {
+            nib_place after = next[NIB_MIN(count + 1, extent.least)].after;
+            connect_member(c, here[count].before, then_member(&o, whole, m, after), extent, required);
+            if (!m->is_required)
+                nib_connect(c, here[count].before, next[count].before);
+        }
+        required += m->is_required;
+        next = here;
     }
     nib_place inside = nib_new_place(c);
-    if (extent.most > 0)
-        nib_connect(c, inside, before);
+    nib_connect(c, inside, next[0].before);
     if (required == 0 && extent.least == 0)
-        nib_connect(c, inside, close);
+        nib_connect(c, inside, nib_then_markup(c, notation->close, NIB_RETURN));
     return nib_then_markup(c, notation->open, nib_then_spacing(c, notation, inside));
 }

@@ -60,7 +60,7 @@ static const struct {
     {"iri-reference", URI_REFERENCE},
     {"uri-template", "([a-zA-Z0-9._~!$&()*+,;=@:/?#-]|%" HEX HEX "|\\{[+#./;?&]?\\w+(,\\w+)*\\})*"},
     {"json-pointer", POINTER},
-    {"relative-json-pointer", "(0|[1-9]{1,6})(#|" POINTER ")"},
+    {"relative-json-pointer", "(0|[1-9]{1,5}0?)(#|" POINTER ")"},
     {"uuid", UUID(HEX, HEX)},
     {"uuid1", UUID("1", "[89abAB]")},
     {"uuid3", UUID("3", "[89abAB]")},

@@ -1,0 +1,1 @@
+nibble_test_program(chat_driver SOURCES driver.c LINK nib_chat nib_tokenizer nib_text nib_formats nib_base_engine nib_base)
