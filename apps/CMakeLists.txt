@@ -22,10 +22,12 @@ add_executable(nibble-command
                commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/inspect.c commands/logits.c
                commands/perplexity.c commands/quantize.c commands/run.c commands/serve.c commands/sort.c
                commands/tokenize.c
-               common/device.c common/input.c common/lines.c common/options.c common/reply.c common/session.c
-               serve/answer.c serve/body.c serve/deadlines.c serve/guard.c serve/http.c serve/intake.c serve/logprobs.c
-               serve/members.c serve/metrics.c serve/prompt.c serve/refusal.c serve/reply_text.c serve/request.c
-               serve/text_buffer.c serve/worker.c)
+               common/device.c common/input.c common/lines.c common/options.c common/reply.c common/sampling.c
+               common/session.c
+               serve/answering.c serve/anthropic.c serve/body.c serve/chat.c serve/deadlines.c serve/fields.c
+               serve/guard.c serve/http.c serve/intake.c serve/logprobs.c serve/members.c serve/messages.c
+               serve/metrics.c serve/openai.c serve/prompt.c serve/refusal.c serve/reply_text.c serve/request.c
+               serve/responses.c serve/text_buffer.c serve/tokenizing.c serve/worker.c serve/writing.c)
 target_link_libraries(nibble-command PRIVATE nib_hub nib_apps_base nibble PkgConfig::EDIT PkgConfig::MICROHTTPD
                       PkgConfig::UTF8PROC Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)

@@ -3,8 +3,10 @@ if(NOT NIBBLE_APPS)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
-add_executable(generate generate.c)
-target_link_libraries(generate PRIVATE nibble)
+foreach(name generate characters)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE nibble)
+endforeach()
 
 # These call Vulkan themselves, so unlike the libraries they link its loader.
 find_package(Vulkan)

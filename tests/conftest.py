@@ -173,6 +173,13 @@ def model(tmp_path_factory, shape, real_model):
     return write_gguf(tmp_path_factory.mktemp("command") / "tiny.gguf", shape, "Q4_0", tokenizer=real_model)
 
 
+@pytest.fixture(scope="session")
+def tool_caller(tmp_path_factory):
+    from chat.tool_caller import write
+
+    return write(tmp_path_factory.mktemp("calling") / "caller")
+
+
 @pytest.fixture
 def fails(nibble):
     """One sentence, with the given words in it, and nothing on stdout."""

@@ -98,7 +98,7 @@ def test_a_piped_conversation_keeps_its_cache(nibble, model, logits, prompt_of):
 
 def test_a_script_ends_at_a_message_that_is_refused(fails, nibble, model):
     done = nibble("chat", model, *GREEDY, "--ctx", 24, stdin=b"Hi\nMore\n", status=1)
-    assert "context of 24 tokens is full" in done.stderr and "no room for a reply in 24" in done.stderr
+    assert "context of 24 tokens is full" in done.stderr and "no room for a reply in a context of 24" in done.stderr
     fails("UTF-8", "chat", model, stdin=b"caf\xe9\n")
     fails("UTF-16", "chat", model, stdin="Hi\n".encode("utf-16"))
 
@@ -117,7 +117,7 @@ def test_editing_history_and_a_full_context(terminal, prompt_of):
     chat.type("/clear\n")
     assert chat.turn("\x1b[A\x1b[A\n")[::2] == [0, typed]  # up twice: the same tokens again
     chat.type("a " * 128 + "\n")
-    chat.until(r"the context is full: .* to \d+ tokens.* in 128")
+    chat.until(r"the context is full: .* \d+ tokens.* of 128")
     assert chat.turn("Less\n")[2] >= typed
     chat.leave("\x04")
 

@@ -1,5 +1,7 @@
 """`nibble quantize`: its files as the gguf package and nibble itself read them."""
 
+import re
+import shutil
 import json
 
 import gguf
@@ -126,3 +128,15 @@ def test_bad_paths_and_calls(fails, model, tmp_path):
     fails("-o", "quantize", folder, status=2)
     fails("q4|q8", "quantize", folder, "-o", tmp_path / "out.gguf", "--quant", "none", status=2)
     assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_recommended_settings_and_the_template_for_tools_are_kept(nibble, tool_caller, tmp_path):
+    folder, out = shutil.copytree(tool_caller, tmp_path / "model"), tmp_path / "model.gguf"
+    (folder / "generation_config.json").write_text('{"top_k": 20, "temperature": 0.5, "top_p": 7, "suppress_tokens": [3, 9]}')
+    (folder / "additional_chat_templates").mkdir()
+    (folder / "additional_chat_templates/tool_use.jinja").write_text("{{ tools | length }}")
+    nibble("quantize", folder, "-o", out)
+    fields = {name: field.contents() for name, field in gguf.GGUFReader(out).fields.items() if re.search("sampling|suppress", name)}
+    assert fields == {"general.sampling.top_k": 20, "general.sampling.temp": 0.5, "tokenizer.ggml.suppress_tokens": [3, 9]}
+    request = b'{"messages": [{"role": "user", "content": "Hi"}], "tools": [{"name": "f"}]}'
+    assert nibble("tokenize", out, "--chat", stdin=request).stdout == nibble("tokenize", out, stdin=b"1").stdout

@@ -6,7 +6,7 @@
 #include "common/json.h"
 
 typedef struct bench_settings {
-    const char *model_name;
+    const char *model_name, *schema_path, *tokenizer_path;
     cli_list prompts, decodes, depths, sequences;
     cli_weights weights;
     uint32_t repeats, batch, rows;

@@ -16,6 +16,8 @@ typedef struct runner {
     double bandwidth;
     nib_sequence **sequences;
     uint64_t random;
+    nib_tokenizer *tokenizer;
+    nib_constraint *constraint;
 } runner;
 
 static nib_status append_random(runner *r, nib_sequence *sequence, uint32_t count, nib_error *err) {
@@ -51,6 +53,7 @@ static nib_status prepare(runner *r, trial t, bool profile, nib_error *err) {
 static nib_status run_once(runner *r, trial t, double *seconds, nib_error *err) {
     nib_generate_params params = r->settings->sampling;
     params.max_tokens = t.decode;
+    params.constraint = r->constraint;
     double start = cli_seconds();
     for (uint32_t i = 0; i < t.sequences; i++) {
         nib_sequence_truncate(r->sequences[i], t.depth);
@@ -134,6 +137,16 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *res
     return cli_flush_stdout(err);
 }
 
+static nib_status read_schema(runner *r, nib_error *err) {
+    TRY(cli_open_tokenizer(r->settings->tokenizer_path ? r->settings->tokenizer_path : r->session.path, &r->tokenizer, err));
+    char *schema;
+    nib_status status = cli_read_text(r->settings->schema_path, &schema, err);
+    if (!status)
+        status = nib_constraint_create(r->tokenizer, NIB_CONSTRAINT_SCHEMA, schema, &r->constraint, err);
+    free(schema);
+    return status;
+}
+
 static nib_status run_trials(runner *r, json_object *report, nib_error *err) {
     const bench_settings *s = r->settings;
     TRY(cli_find_model(&r->session, &s->gpu, s->model_name, err));
@@ -147,6 +160,8 @@ static nib_status run_trials(runner *r, json_object *report, nib_error *err) {
     TRY(cli_load_model(&r->session, s->weights, err));
     const nib_model_info *info = nib_model_get_info(r->session.model);
     double load = cli_seconds() - start, bytes = (double)info->weight_bytes;
+    if (s->schema_path)
+        TRY(read_schema(r, err));
     json_object *results = json_object_new_array();
     if (!JSON_ADD(report, {"load_seconds", json_real(load)}, {"weight_bytes", json_integer(info->weight_bytes)},
                   {"cache_bytes_per_token", json_integer(info->cache_bytes_per_token)}, {"results", results}))
@@ -168,6 +183,8 @@ nib_status bench_model(const bench_settings *settings, json_object *report, nib_
     runner r = {settings};
     nib_status status = run_trials(&r, report, err);
     cli_close(&r.session);
+    nib_constraint_destroy(r.constraint);
+    nib_tokenizer_close(r.tokenizer);
     free((void *)r.sequences);
     return status;
 }

@@ -23,6 +23,8 @@ static int measure(bench_settings settings) {
     if (settings.slice > 0 && (!settings.prompts.items[0] || !settings.decodes.items[0] ||
                                settings.prompts.count + settings.decodes.count > 2))
         return cli_wrong_call("--slice needs one number from 1 up for each of -p and -n");
+    if (settings.schema_path && (!settings.model_name || settings.slice > 0))
+        return cli_wrong_call("--schema needs a MODEL, and no --slice");
     nib_error err;
     json_object *report = json_object_new_object();
     nib_status status = (settings.slice > 0    ? bench_slices
@@ -55,6 +57,8 @@ int bench_command(int count, char **args) {
         {"--temp", "T", CLI_FLOAT, &s.sampling.temperature, "sampling is part of the time (0.8)"},
         {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},
         {"--top-p", "P", CLI_SHARE, &s.sampling.top_p, "(0.95)"},
+        {"--schema", "FILE", CLI_TEXT, &s.schema_path, "decode under this JSON Schema, which must allow no reply shorter than -n"},
+        {"--tokenizer", "PATH", CLI_TEXT, &s.tokenizer_path, "for --schema, where the model has none"},
         {"--profile", NULL, CLI_FLAG, &s.profile, "also give each stage's time and its share of the bandwidth"},
         {"--slice", "MS", CLI_FLOAT, &s.slice, "run a prompt and its reply at 60 Hz, with this budget a frame"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},

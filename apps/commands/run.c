@@ -17,7 +17,9 @@ typedef struct run {
 
     replier replier;
     char *whole_prompt; // the files, and then `prompt`
-    nib_token *tokens;
+    nib_message messages[2];
+    size_t message_count;
+    nib_token *tokens; // of raw text
     size_t token_count;
 } run;
 
@@ -59,20 +61,36 @@ static nib_status gather_prompt(run *r, nib_error *err) {
     return status;
 }
 
-static nib_status encode_prompt(run *r, nib_error *err) {
-    const nib_tokenizer *tokenizer = r->replier.tokenizer;
-    if (!r->raw) {
-        nib_message messages[] = {{sizeof *messages, "system", r->system}, {sizeof *messages, "user", r->whole_prompt}};
-        size_t skipped = !r->system;
-        return nib_encode_chat(tokenizer, messages + skipped, 2 - skipped, 0, &r->tokens, &r->token_count, err);
-    }
-    TRY(nib_encode(tokenizer, r->whole_prompt, strlen(r->whole_prompt), NIB_ENCODE_ADD_SPECIAL, &r->tokens,
+static nib_status encode_raw(run *r, nib_error *err) {
+    TRY(nib_encode(r->replier.tokenizer, r->whole_prompt, strlen(r->whole_prompt), NIB_ENCODE_ADD_SPECIAL, &r->tokens,
                    &r->token_count, err));
     if (r->token_count == 0)
         return cli_fail(err, NIB_BAD_ARGUMENT, "the prompt is empty, and this model has no token to begin with");
-    for (size_t i = 0; i < r->token_count; i++)
-        nib_decoder_push(r->replier.decoder, r->tokens[i], NULL);
+    return reply_follow_raw(&r->replier, r->tokens, r->token_count, err);
+}
+
+// The context is made to fit, so the tokens are counted before there is a conversation.
+static nib_status count_chat(run *r, nib_error *err) {
+    if (r->system)
+        r->messages[r->message_count++] = (nib_message){sizeof(nib_message), "system", r->system};
+    r->messages[r->message_count++] = (nib_message){sizeof(nib_message), "user", r->whole_prompt};
+    nib_prompt *prompt;
+    TRY(nib_prompt_create(r->replier.tokenizer, r->messages, r->message_count, &r->replier.options, &prompt, err));
+    nib_prompt_tokens(prompt, &r->token_count);
+    nib_prompt_destroy(prompt);
     return NIB_OK;
+}
+
+static nib_status start_reply(run *r, nib_error *err) {
+    replier *by = &r->replier;
+    if (r->raw) {
+        TRY(nib_sequence_append(by->session.sequence, r->tokens, r->token_count, err));
+        return nib_sequence_generate(by->session.sequence, &by->params, err);
+    }
+    TRY(nib_conversation_create(by->session.sequence, by->tokenizer, &by->conversation, err));
+    for (size_t i = 0; i < r->message_count; i++)
+        TRY(nib_conversation_add(by->conversation, &r->messages[i], err));
+    return nib_conversation_reply(by->conversation, &by->options, &by->params, err);
 }
 
 // Room for the prompt and the reply, within what the model was trained on.
@@ -84,6 +102,7 @@ static uint32_t context_tokens(const run *r) {
 
 static nib_status stream_reply(run *r, nib_error *err) {
     reply result = {0};
+    TRY(start_reply(r, err));
     TRY(reply_stream(&r->replier, &result, err));
     if (result.ending == NIB_OUTCOME_FULL && result.tokens == 0)
         return cli_fail(err, NIB_CONTEXT_FULL, "the prompt's %zu tokens leave no room for a reply in a context of %u",
@@ -92,6 +111,8 @@ static nib_status stream_reply(run *r, nib_error *err) {
     TRY(cli_flush_stdout(err));
     if (result.ending == NIB_OUTCOME_FULL)
         fprintf(stderr, "The reply was cut short: the context of %u tokens is full (see --ctx).\n", context_tokens(r));
+    if (r->replier.schema && result.ending == NIB_OUTCOME_LIMIT)
+        fputs("The reply was cut short, and is not whole JSON (see -n).\n", stderr);
     reply_print_speed(&result, r->token_count);
     fprintf(stderr, "; %s\n", nib_gpu_get_info(r->replier.session.gpu)->name);
     return NIB_OK;
@@ -100,12 +121,10 @@ static nib_status stream_reply(run *r, nib_error *err) {
 static nib_status answer(run *r, nib_error *err) {
     TRY(gather_prompt(r, err));
     TRY(reply_open(&r->replier, &r->gpu, r->model_name, r->weights, err));
-    TRY(encode_prompt(r, err));
-    TRY(reply_add_stops(&r->replier, err));
+    TRY(r->raw ? encode_raw(r, err) : count_chat(r, err));
     if (cli_has_unread_input())
         fputs("Standard input was not read. To put it before the prompt, add -f - (or -f FILE for a file).\n", stderr);
     TRY(cli_start_sequence(&r->replier.session, context_tokens(r), 0, err));
-    TRY(nib_sequence_append(r->replier.session.sequence, r->tokens, r->token_count, err));
     return r->replier.params.max_tokens ? stream_reply(r, err) : NIB_OK;
 }
 
@@ -127,8 +146,8 @@ int run_command(int count, char **args) {
     int status;
     if (!cli_parse(count, args, options, &status))
         return status;
-    if (r.raw && r.system)
-        return cli_wrong_call("--system needs the chat template, which --raw leaves out");
+    if (r.raw && (r.system || r.replier.given.thinking))
+        return cli_wrong_call("%s needs the chat template, which --raw leaves out", r.system ? "--system" : "--think");
     if (!r.prompt && r.files.count == 0) {
         if (isatty(STDIN_FILENO))
             return cli_wrong_call("give a prompt after the model, name a file with -f, or pipe one in");

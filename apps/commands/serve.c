@@ -1,4 +1,4 @@
-// nibble serve: the OpenAI API over HTTP.
+// nibble serve: OpenAI's and Anthropic's APIs over HTTP.
 #include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
@@ -131,10 +131,12 @@ static nib_status open_model(serving *s, nib_error *err) {
         TRY(status);
     const nib_model_info *info = nib_model_get_info(s->session.model);
     s->limits.context = cli_context_tokens(info, s->limits.context, CLI_USUAL_CONTEXT);
-    s->server.model = (served_model){.name = public_name(s),
-                                     .tokenizer = s->tokenizer,
-                                     .vocabulary = info->vocabulary,
-                                     .context = s->limits.context};
+    served_model *model = &s->server.model;
+    model->name = public_name(s);
+    model->tokenizer = s->tokenizer;
+    model->vocabulary = info->vocabulary;
+    model->context = s->limits.context;
+    s->server.parallel = s->limits.parallel;
     s->server.gpu = s->session.gpu;
     s->server.connections = s->limits.parallel + s->limits.queue + SPARE_CONNECTIONS;
     TRY(create_context(s, err));
@@ -242,6 +244,8 @@ int serve_command(int count, char **args) {
         {"--idle", "SECONDS", CLI_U32, &s.server.idle_seconds, "before a silent client is dropped; 0 is never (60)"},
         {"--deadline", "SECONDS", CLI_U32, &s.server.request_seconds,
          "for a client to send a body; 0 is no limit (as --idle)"},
+        {"--parse-special", NULL, CLI_FLAG, &s.server.model.parses_special, "read control tokens in a completion's prompt: only for trusted clients"},
+        {"--inline-reasoning", NULL, CLI_FLAG, &s.server.model.inlines_reasoning, "leave reasoning in a chat's content, between <think> and </think>"},
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

@@ -74,6 +74,14 @@ nib_status cli_clean_text(char *text, size_t *length, const char *path, nib_erro
     return NIB_OK;
 }
 
+nib_status cli_read_text(const char *path, char **text, nib_error *err) {
+    size_t length;
+    TRY(cli_read(path, text, &length, err));
+    TRY(cli_clean_text(*text, &length, path, err));
+    (*text)[length] = '\0';
+    return NIB_OK;
+}
+
 bool cli_has_unread_input(void) {
     struct stat info;
     if (fstat(STDIN_FILENO, &info) != 0)

@@ -37,6 +37,10 @@ json_object *json_parse_file(const char *path, size_t most_bytes) {
     return value;
 }
 
+json_object *json_get(json_object *object, const char *key) {
+    return json_object_object_get(object, key);
+}
+
 const char *json_get_text(json_object *value) {
     return json_object_is_type(value, json_type_string) ? json_object_get_string(value) : NULL;
 }

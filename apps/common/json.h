@@ -15,6 +15,7 @@ size_t json_skip_mark(const char *text, size_t length);
 
 // Reading. To json-c a null is the null pointer, so it looks the same as a member that is missing. These take that, or
 // a value of the wrong type, and then answer NULL, 0 or false.
+json_object *json_get(json_object *object, const char *key);
 const char *json_get_text(json_object *value); // it ends in NUL, but may hold one too
 size_t json_get_length(json_object *string);
 bool json_is_text(json_object *value, const char *text);

@@ -1,8 +1,11 @@
 #include "common/reply.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "common/sampling.h"
 
 cli_option *reply_table(replier *r) {
     nib_generate_params *p = &r->params;
@@ -13,100 +16,154 @@ cli_option *reply_table(replier *r) {
                                .top_p = 0.95F,
                                .max_tokens = UINT32_MAX};
     p->seed = (uint64_t)time(NULL) << 32 ^ (uint64_t)(cli_seconds() * 1e9);
+    r->given.temperature = r->given.top_p = r->given.min_p = r->given.repeat_penalty = -1;
+    r->given.top_k = UINT32_MAX;
     const cli_option table[COUNT(r->table)] = {
-        {"--temp", "T", CLI_FLOAT, &p->temperature, "0 always takes the best token (0.7)"},
-        {"--top-k", "K", CLI_U32, &p->top_k, "0 keeps all (40)"},
-        {"--top-p", "P", CLI_SHARE, &p->top_p, "1 keeps all (0.95)"},
-        {"--min-p", "P", CLI_SHARE, &p->min_p, "as a share of the best token's probability (0)"},
-        {"--repeat-penalty", "R", CLI_FLOAT, &p->repeat_penalty, "on the last 64 tokens (1)"},
+        {"--temp", "T", CLI_FLOAT, &r->given.temperature, "0 always takes the best token (the model's own, or 0.7)"},
+        {"--top-k", "K", CLI_U32, &r->given.top_k, "0 keeps all (the model's own, or 40)"},
+        {"--top-p", "P", CLI_SHARE, &r->given.top_p, "1 keeps all (the model's own, or 0.95)"},
+        {"--min-p", "P", CLI_SHARE, &r->given.min_p, "as a share of the best token's probability (the model's own, or 0)"},
+        {"--repeat-penalty", "R", CLI_FLOAT, &r->given.repeat_penalty, "on the last 64 tokens (the model's own, or 1)"},
         {"--seed", "N", CLI_U64, &p->seed, "the same seed gives the same text (random)"},
-        {"--stop", "TEXT", CLI_TEXTS, &r->stops, "end the reply before this text or control token; may be repeated"},
+        {"--stop", "TEXT", CLI_TEXTS, &r->given.stops, "end the reply before this text or control token; may be repeated"},
+        {"--schema", "FILE", CLI_TEXT, &r->given.schema_path, "hold the reply to this JSON Schema; reasoning goes to stderr"},
+        {"--think", "on|off", CLI_CHOICE, &r->given.thinking, "whether the model reasons first; reasoning goes to stderr"},
     };
     return memcpy(r->table, table, sizeof table);
 }
 
-nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err) {
-    TRY(cli_find_model(&r->session, gpu, model_name, err));
-    // The model comes first: its complaints say more about a wrong file than the tokenizer's.
-    TRY(cli_load_model(&r->session, weights, err));
-    TRY(cli_open_tokenizer(r->session.path, &r->tokenizer, err));
-    size_t stop_count;
-    r->params.stop_tokens = nib_tokenizer_end_tokens(r->tokenizer, &stop_count);
-    r->params.stop_count = (uint32_t)stop_count;
-    if (r->params.top_p == 0) // keeps only the best token, where the library's 0 would keep all
-        r->params.temperature = 0;
-    return nib_decoder_create(r->tokenizer, &r->decoder, err);
+static void settle_sampling(replier *r) {
+    nib_generate_params *p = &r->params;
+    cli_recommend(r->tokenizer, p, r->biases);
+    p->temperature = r->given.temperature < 0 ? p->temperature : r->given.temperature;
+    p->top_k = r->given.top_k == UINT32_MAX ? p->top_k : r->given.top_k;
+    p->top_p = r->given.top_p < 0 ? p->top_p : r->given.top_p;
+    p->min_p = r->given.min_p < 0 ? p->min_p : r->given.min_p;
+    p->repeat_penalty = r->given.repeat_penalty < 0 ? p->repeat_penalty : r->given.repeat_penalty;
+    if (p->top_p == 0) // keeps only the best token, where the library's 0 would keep all
+        p->temperature = 0;
 }
 
-nib_status reply_add_stops(replier *r, nib_error *err) {
-    for (size_t i = 0; i < r->stops.count; i++)
-        if (nib_decoder_add_stop(r->decoder, r->stops.items[i], strlen(r->stops.items[i]), err))
+// A decoder checks them, whichever way the reply comes.
+static nib_status add_stops(const replier *r, nib_decoder *decoder, nib_error *err) {
+    for (size_t i = 0; i < r->given.stops.count; i++)
+        if (nib_decoder_add_stop(decoder, r->given.stops.items[i], strlen(r->given.stops.items[i]), err))
             return cli_fail(err, err->status, "--stop: %s", err->message);
     return NIB_OK;
 }
 
+static nib_status check_stops(const replier *r, nib_error *err) {
+    nib_decoder *decoder;
+    TRY(nib_decoder_create(r->tokenizer, &decoder, err));
+    nib_status status = add_stops(r, decoder, err);
+    nib_decoder_destroy(decoder);
+    return status;
+}
+
+nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err) {
+    if (r->given.schema_path)
+        TRY(cli_read_text(r->given.schema_path, &r->schema, err));
+    TRY(cli_find_model(&r->session, gpu, model_name, err));
+    // The model comes first: its complaints say more about a wrong file than the tokenizer's.
+    TRY(cli_load_model(&r->session, weights, err));
+    TRY(cli_open_tokenizer(r->session.path, &r->tokenizer, err));
+    settle_sampling(r);
+    r->options = (nib_chat_options){.struct_size = sizeof r->options,
+                                    .thinking = (nib_thinking)r->given.thinking,
+                                    .constraint = r->schema ? NIB_CONSTRAINT_SCHEMA : NIB_CONSTRAINT_NONE,
+                                    .constraint_source = r->schema,
+                                    .stops = r->given.stops.items,
+                                    .stop_count = (uint32_t)r->given.stops.count,
+                                    .inline_reasoning = !r->schema && !r->given.thinking};
+    return check_stops(r, err);
+}
+
+nib_status reply_follow_raw(replier *r, const nib_token *prompt, size_t count, nib_error *err) {
+    size_t stop_count;
+    r->params.stop_tokens = nib_tokenizer_end_tokens(r->tokenizer, &stop_count);
+    r->params.stop_count = (uint32_t)stop_count;
+    if (r->schema)
+        TRY(nib_constraint_create(r->tokenizer, NIB_CONSTRAINT_SCHEMA, r->schema, &r->constraint, err));
+    r->params.constraint = r->constraint;
+    TRY(nib_decoder_create(r->tokenizer, &r->decoder, err));
+    for (size_t i = 0; i < count; i++) // before the stops, so that none is found in it
+        nib_decoder_push(r->decoder, prompt[i], NULL);
+    return add_stops(r, r->decoder, err);
+}
+
 void reply_close(replier *r) {
+    nib_conversation_destroy(r->conversation);
+    cli_close(&r->session);
+    nib_constraint_destroy(r->constraint);
     nib_decoder_destroy(r->decoder);
     nib_tokenizer_close(r->tokenizer);
-    cli_close(&r->session);
+    free(r->schema);
 }
 
 // A model's text is not trusted with a terminal's control codes. A carriage return could hide what came before it.
-static void print_for_terminal(const char *text, size_t length) {
+static void print_for_terminal(FILE *out, const char *text, size_t length) {
     for (size_t start = 0, end; start < length; start = end + 1) {
         for (end = start; end < length && text[end] != '\n' && text[end] != '\t' && text[end] != '\r';)
             end++;
-        cli_print_escaped(stdout, text + start, end - start);
+        cli_print_escaped(out, text + start, end - start);
         if (end < length && text[end] != '\r')
-            putchar(text[end]);
+            fputc(text[end], out);
     }
 }
 
-static nib_status print_text(const reply *result, const char *text, size_t length, nib_error *err) {
-    if (isatty(STDOUT_FILENO))
-        print_for_terminal(text, length);
+static nib_status print_text(FILE *out, const char *text, size_t length, nib_error *err) {
+    if (isatty(fileno(out)))
+        print_for_terminal(out, text, length);
     else
-        fwrite(text, 1, length, stdout);
-    if (result->copy && fputs(text, result->copy) == EOF)
-        return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+        fwrite(text, 1, length, out);
     return cli_flush_stdout(err);
 }
 
-// Not nib_sequence_next: Ctrl-C has to be seen between the steps of a long prompt too.
-static nib_status next_token(const cli_session *session, reply *result, nib_token *token, nib_error *err) {
-    for (;;) {
-        if (result->interrupted && *result->interrupted)
-            nib_sequence_truncate(session->sequence, SIZE_MAX);
-        TRY(nib_sequence_take(session->sequence, &result->ending, token, err));
-        if (result->ending != NIB_OUTCOME_WAITING)
-            return NIB_OK;
-        TRY(nib_context_wait(session->context, NULL, err));
-    }
+// These two print what has come, and set result->ending to TOKEN if there may be more.
+static nib_status take_raw(replier *r, reply *result, nib_error *err) {
+    nib_token token;
+    size_t length = 0;
+    TRY(nib_sequence_take(r->session.sequence, &result->ending, &token, err));
+    result->tokens += result->ending == NIB_OUTCOME_TOKEN || result->ending == NIB_OUTCOME_STOP;
+    const char *text = result->ending == NIB_OUTCOME_TOKEN ? nib_decoder_push(r->decoder, token, &length) : "";
+    TRY(print_text(stdout, text, length, err));
+    result->ending = nib_decoder_stopped(r->decoder) ? NIB_OUTCOME_STOP : result->ending;
+    if (result->ending == NIB_OUTCOME_TOKEN || result->ending == NIB_OUTCOME_WAITING)
+        return NIB_OK;
+    text = nib_decoder_flush(r->decoder, &length);
+    return print_text(stdout, text, length, err);
 }
 
+static nib_status take_piece(replier *r, reply *result, bool *is_reasoning, nib_error *err) {
+    const nib_piece *piece;
+    if (result->interrupted && *result->interrupted)
+        nib_conversation_stop(r->conversation);
+    TRY(nib_conversation_take(r->conversation, &result->ending, &piece, err));
+    result->tokens = (uint32_t)nib_conversation_turn(r->conversation)->reply_tokens;
+    if (result->ending == NIB_OUTCOME_WAITING)
+        return NIB_OK;
+    bool was_reasoning = *is_reasoning;
+    *is_reasoning = piece && piece->kind == NIB_PIECE_REASONING;
+    if (was_reasoning && !*is_reasoning)
+        fputs("\n\n", stderr);
+    return piece ? print_text(*is_reasoning ? stderr : stdout, piece->text, piece->length, err) : NIB_OK;
+}
+
+// It waits a step at a time, so that Ctrl-C is seen between the steps of a long prompt too.
 nib_status reply_stream(replier *r, reply *result, nib_error *err) {
-    size_t length;
     double start = cli_seconds(), first = start;
-    TRY(nib_sequence_generate(r->session.sequence, &r->params, err));
+    bool is_reasoning = false;
     result->tokens = 0;
-    for (nib_token token;; result->tokens++) {
-        TRY(next_token(&r->session, result, &token, err));
-        first = result->tokens ? first : cli_seconds();
-        if (result->ending != NIB_OUTCOME_TOKEN)
-            break;
-        const char *text = nib_decoder_push(r->decoder, token, &length);
-        TRY(print_text(result, text, length, err));
-        if (nib_decoder_stopped(r->decoder)) {
-            nib_sequence_truncate(r->session.sequence, SIZE_MAX); // This keeps every token, and ends the generation.
-            result->ending = NIB_OUTCOME_STOP;
-            break;
-        }
-    }
-    result->tokens += result->ending == NIB_OUTCOME_STOP;
+    do {
+        bool has_begun = result->tokens > 0;
+        TRY(r->conversation ? take_piece(r, result, &is_reasoning, err) : take_raw(r, result, err));
+        first = has_begun ? first : cli_seconds();
+        if (result->ending == NIB_OUTCOME_WAITING)
+            TRY(nib_context_wait(r->session.context, NULL, err));
+    } while (result->ending == NIB_OUTCOME_TOKEN || result->ending == NIB_OUTCOME_WAITING);
     result->first_seconds = first - start;
     result->later_seconds = cli_seconds() - first;
-    const char *rest = nib_decoder_flush(r->decoder, &length);
-    return print_text(result, rest, length, err);
+    return NIB_OK;
 }
 
 void reply_print_speed(const reply *result, size_t prompt_tokens) {

@@ -6,14 +6,27 @@
 #include <stdio.h>
 
 #include "common/cli.h"
+#include "nibble/conversation.h"
 
 typedef struct replier {
     nib_generate_params params;
-    cli_texts stops;
-    cli_option table[8];
+    nib_logit_bias biases[NIB_MAX_BIASES];
+    nib_chat_options options;
+    // As the command line gives them.
+    struct {
+        float temperature, top_p, min_p, repeat_penalty; // negative if left out
+        uint32_t top_k, thinking;
+        cli_texts stops;
+        const char *schema_path;
+    } given;
+    cli_option table[10];
+    char *schema;
     cli_session session;
     nib_tokenizer *tokenizer;
+    // A reply comes through the first, or for raw text through the other two.
+    nib_conversation *conversation;
     nib_decoder *decoder;
+    nib_constraint *constraint;
 } replier;
 
 // Also sets the defaults. Put REPLY_OPTIONS(&replier) among a command's own.
@@ -24,19 +37,18 @@ cli_option *reply_table(replier *r);
 nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err);
 void reply_close(replier *r);
 
-// Gives the decoder the stop strings. Push a prompt into it first, so that none is found there.
-nib_status reply_add_stops(replier *r, nib_error *err);
+// For raw text: readies the decoder and the constraint for what follows these tokens.
+nib_status reply_follow_raw(replier *r, const nib_token *prompt, size_t count, nib_error *err);
 
 typedef struct reply {
     const volatile sig_atomic_t *interrupted; // may be NULL
-    FILE *copy;                               // also gets the text; may be NULL
     // Results.
     nib_outcome ending; // IDLE if it was interrupted
     uint32_t tokens;
     double first_seconds, later_seconds;
 } reply;
 
-// Generates after the sequence's tokens, and prints the text, but no line end after it.
+// Prints the reply that has been started, but no line end after it. Reasoning that is apart goes to stderr.
 nib_status reply_stream(replier *r, reply *result, nib_error *err);
 
 // Starts a line on stderr, which the caller ends.

@@ -5,7 +5,7 @@
 #include "common/json.h"
 #include "serve/refusal.h"
 
-enum { MAX_JSON_DEPTH = 32 };
+enum { MAX_JSON_DEPTH = 64 };
 
 // Gives an object, to be freed with json_object_put. Its strings are valid UTF-8, with U+FFFD for half a surrogate
 // pair, and may hold NUL. The text has a NUL after it, and may be changed.

@@ -36,16 +36,16 @@ bool guard_allows_origin(const guard *g, const char *header) {
 }
 
 // The time depends only on the length of what was sent.
-bool guard_allows_key(const guard *g, const char *header) {
-    static const char scheme[] = "Bearer ";
-    if (!g->api_key)
-        return true;
-    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return false;
-    const char *given = header + strlen(scheme);
+static bool is_key(const guard *g, const char *given) {
     size_t length = strlen(given), key_length = strlen(g->api_key);
     volatile size_t difference = length ^ key_length;
     for (size_t i = 0; i < length; i++)
         difference |= (unsigned char)(given[i] ^ g->api_key[i % key_length]);
     return difference == 0;
+}
+
+bool guard_allows_key(const guard *g, const char *authorization, const char *x_api_key) {
+    static const char scheme[] = "Bearer ";
+    bool has_bearer = authorization && strncasecmp(authorization, scheme, strlen(scheme)) == 0;
+    return !g->api_key || (has_bearer && is_key(g, authorization + strlen(scheme))) || (x_api_key && is_key(g, x_api_key));
 }

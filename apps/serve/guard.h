@@ -1,4 +1,4 @@
-// Who may use the server: checks on a request's Host, Origin and Authorization headers.
+// Who may use the server: checks on a request's Host, its Origin and its key.
 #ifndef NIB_APPS_SERVE_GUARD_H
 #define NIB_APPS_SERVE_GUARD_H
 
@@ -13,6 +13,6 @@ typedef struct guard {
 // A header that is absent is NULL.
 bool guard_allows_host(const guard *g, const char *header);
 bool guard_allows_origin(const guard *g, const char *header);
-bool guard_allows_key(const guard *g, const char *header);
+bool guard_allows_key(const guard *g, const char *authorization, const char *x_api_key);
 
 #endif

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "serve/answer.h"
+#include "serve/answering.h"
 
 // A client that is cut off while it sends may never see why, so this much of a refused body is read and dropped.
 enum { DROPPED_BODY_BYTES = 64 << 20, STREAM_BLOCK_BYTES = 16 << 10 };
@@ -24,15 +24,14 @@ struct exchange {
     client *client;
     const char *path;
     route_fn *route;
+    const char *route_name; // NULL if there is none
     const char *methods; // that the path takes
     refusal refused;     // if its status is not 0
     text_buffer body;
     uint64_t received;
     request asked;
-    job *job;
-    answer answer;
-    size_t streamed; // of answer.out
-    bool has_ended;
+    answering run;
+    size_t streamed; // of the answer's text
 };
 
 static const char *header(const exchange *x, const char *name) {
@@ -86,25 +85,20 @@ static struct MHD_Response *take_over(text_buffer *text) {
     return response;
 }
 
-static enum MHD_Result respond_with_refusal(exchange *x) {
-    text_buffer text = {0};
-    struct MHD_Response *response = answer_error(&text, &x->refused, false) ? take_over(&text) : NULL;
-    text_free(&text);
-    return respond(x, x->refused.status, "application/json", response);
+static bool write_refusal(exchange *x, bool as_event) {
+    refusal_log(&x->refused, x->route_name);
+    x->run.answer.out.length = 0;
+    return x->run.spoken->write_error(&x->run.answer, &x->refused, as_event);
 }
 
-static bool refuse_for(exchange *x, const nib_error *err) {
-    unsigned status = err->status == NIB_CONTEXT_FULL   ? MHD_HTTP_TOO_MANY_REQUESTS
-                      : err->status == NIB_BAD_ARGUMENT ? MHD_HTTP_BAD_REQUEST
-                      : err->status == NIB_BAD_FILE     ? MHD_HTTP_INTERNAL_SERVER_ERROR
-                                                        : MHD_HTTP_SERVICE_UNAVAILABLE;
-    return refuse(&x->refused, status, NULL, "%s", err->message);
+static enum MHD_Result respond_with_refusal(exchange *x) {
+    return respond(x, x->refused.status, "application/json", write_refusal(x, false) ? take_over(&x->run.answer.out) : NULL);
 }
 
 // Returns false if the client hangs up first. Waiting for the engine does not count as being idle.
 static bool await_job(exchange *x) {
     int socket = socket_of(x->connection);
-    struct pollfd watched[] = {{.fd = job_signal(x->job), .events = POLLIN}, {.fd = socket, .events = POLLIN}};
+    struct pollfd watched[] = {{.fd = x->run.signal.ends[0], .events = POLLIN}, {.fd = socket, .events = POLLIN}};
     bool is_there = true;
     MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     enter_phase(x, CLIENT_WAITS);
@@ -119,38 +113,30 @@ static bool await_job(exchange *x) {
     }
     MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)x->owner->idle_seconds);
     enter_phase(x, CLIENT_READS);
+    job_signal_clear(&x->run.signal);
     return is_there;
 }
 
 // Adds one event to the answer, or sets x->refused. Returns false if the client has hung up.
 static bool advance(exchange *x) {
-    job_event event;
-    nib_error err;
-    nib_status status;
-    while (!(status = job_take(x->job, &event, &err)) && event.outcome == NIB_OUTCOME_WAITING)
+    bool is_waiting;
+    while (answering_advance(&x->run, &is_waiting, &x->refused) && is_waiting)
         if (!await_job(x))
             return false;
-    if (status)
-        refuse_for(x, &err);
-    else if (!answer_add(&x->answer, &event))
-        refuse_for_memory(&x->refused);
-    x->has_ended = x->refused.status || x->answer.finish_reason;
-    if (x->has_ended) {
-        job_close(x->job);
-        x->job = NULL;
-    }
+    if (x->refused.status || x->run.has_ended)
+        answering_stop(&x->run);
     return true;
 }
 
 static ssize_t read_stream(void *argument, uint64_t position, char *bytes, size_t room) {
     exchange *x = argument;
-    text_buffer *out = &x->answer.out;
+    text_buffer *out = &x->run.answer.out;
     (void)position;
     while (x->streamed == out->length) {
         x->streamed = out->length = 0;
-        if (x->has_ended)
+        if (x->run.has_ended)
             return MHD_CONTENT_READER_END_OF_STREAM;
-        if (!advance(x) || (x->refused.status && !answer_error(out, &x->refused, true)))
+        if (!advance(x) || (x->refused.status && !write_refusal(x, true)))
             return MHD_CONTENT_READER_END_WITH_ERROR;
     }
     size_t length = out->length - x->streamed < room ? out->length - x->streamed : room;
@@ -165,43 +151,37 @@ static uint64_t next_number(server *s) {
     return (x ^ x >> 31) * 0xBF58476D1CE4E5B9U;
 }
 
-static bool start_job(exchange *x, bool is_chat) {
+static bool start_answering(exchange *x) {
     server *s = x->owner;
-    nib_error err;
-    if (!intake_read(&s->intake, &s->model, is_chat, &x->body, next_number(s), &x->asked, &x->refused))
-        return false;
-    if (!answer_open(&x->answer, &s->model, &x->asked, next_number(s)))
-        return refuse_for_memory(&x->refused);
-    return !job_submit(s->worker, x->asked.prompt.ids, x->asked.prompt.count, &x->asked.params, &x->job, &err) ||
-           refuse_for(x, &err);
+    x->asked.params = (nib_generate_params){.struct_size = sizeof x->asked.params, .seed = next_number(s)};
+    x->run.worker = s->worker;
+    x->run.parallel = s->parallel;
+    x->run.answer = (answer){.model = &s->model, .asked = &x->asked, .id = next_number(s), .created = (int64_t)time(NULL)};
+    if (intake_read(&s->intake, &s->model, x->run.spoken, &x->body, &x->asked, &x->refused) && answering_start(&x->run, &x->refused))
+        return true;
+    answering_stop(&x->run);
+    return false;
 }
 
 // A stream starts only with its first token, so that an earlier failure has a status, and a balancer can try again.
-static enum MHD_Result generate(exchange *x, bool is_chat) {
+static enum MHD_Result speak(exchange *x) {
     double start = cli_seconds();
-    if (!start_job(x, is_chat))
+    if (!start_answering(x))
         return respond_with_refusal(x);
-    if (!advance(x))
+    bool generates = !x->run.has_ended, streams = generates && x->asked.streams;
+    if (generates && !advance(x))
         return MHD_NO;
-    if (!x->refused.status)
+    if (generates && !x->refused.status)
         metrics_note_first_token(&x->owner->metrics, cli_seconds() - start);
-    while (!x->asked.streams && !x->has_ended)
+    while (!streams && !x->run.has_ended)
         if (!advance(x))
             return MHD_NO;
     if (x->refused.status)
         return respond_with_refusal(x);
-    if (!x->asked.streams)
-        return respond(x, MHD_HTTP_OK, "application/json", take_over(&x->answer.out));
+    if (!streams)
+        return respond(x, MHD_HTTP_OK, "application/json", take_over(&x->run.answer.out));
     return respond(x, MHD_HTTP_OK, "text/event-stream",
                    MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, x, NULL));
-}
-
-static enum MHD_Result chat(exchange *x) {
-    return generate(x, true);
-}
-
-static enum MHD_Result complete(exchange *x) {
-    return generate(x, false);
 }
 
 static enum MHD_Result list_models(exchange *x) {
@@ -266,15 +246,25 @@ static bool find_route(exchange *x, const char *method) {
     static const struct {
         const char *method, *path;
         route_fn *route;
+        const protocol *spoken;
     } routes[] = {
-        {"POST", "/v1/chat/completions", chat}, {"POST", "/v1/completions", complete},
-        {"GET", "/v1/models", list_models},     {"GET", "/health", report_health},
+        {"POST", "/v1/chat/completions", speak, &openai_chat},
+        {"POST", "/v1/completions", speak, &openai_completions},
+        {"POST", "/v1/responses", speak, &openai_responses},
+        {"POST", "/v1/messages", speak, &anthropic_messages},
+        {"POST", "/v1/messages/count_tokens", speak, &anthropic_count},
+        {"POST", "/tokenize", speak, &tokenizing},
+        {"POST", "/detokenize", speak, &detokenizing},
+        {"GET", "/v1/models", list_models},
+        {"GET", "/health", report_health},
         {"GET", "/metrics", report_metrics},
     };
     const char *path = strncmp(x->path, "/v1/models/", strlen("/v1/models/")) == 0 ? "/v1/models" : x->path;
     for (size_t i = 0; i < COUNT(routes); i++) {
         if (strcmp(path, routes[i].path) != 0)
             continue;
+        x->route_name = routes[i].path;
+        x->run.spoken = routes[i].spoken ? routes[i].spoken : x->run.spoken;
         x->methods = strcmp(routes[i].method, "GET") == 0 ? "GET, HEAD, OPTIONS" : "POST, OPTIONS";
         x->route = strcmp(method, "OPTIONS") == 0 ? allow_page : routes[i].route;
         return x->route == allow_page || strcmp(strcmp(method, "HEAD") == 0 ? "GET" : method, routes[i].method) == 0 ||
@@ -285,13 +275,14 @@ static bool find_route(exchange *x, const char *method) {
 
 static bool admit(exchange *x, const char *method) {
     const guard *g = &x->owner->guard;
+    bool is_routed = find_route(x, method); // first, so that any refusal is in the route's own shape
     if (!guard_allows_host(g, header(x, "Host")))
         return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "the Host header is not this server's: see --allow-host");
     if (!guard_allows_origin(g, header(x, "Origin")))
         return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "this origin is not allowed: see --allow-origin");
-    if (!find_route(x, method))
+    if (!is_routed)
         return false;
-    if (x->route != allow_page && x->route != report_health && !guard_allows_key(g, header(x, "Authorization"))) {
+    if (x->route != allow_page && x->route != report_health && !guard_allows_key(g, header(x, "Authorization"), header(x, "x-api-key"))) {
         refuse(&x->refused, MHD_HTTP_UNAUTHORIZED, NULL, "the API key is missing or wrong");
         x->refused.code = "invalid_api_key";
         return false;
@@ -338,7 +329,7 @@ static enum MHD_Result handle(void *argument, struct MHD_Connection *connection,
         *state = x = c ? malloc(sizeof *x) : NULL;
         if (!x)
             return MHD_NO;
-        *x = (exchange){.owner = s, .connection = connection, .client = c, .path = path};
+        *x = (exchange){.owner = s, .connection = connection, .client = c, .path = path, .run.spoken = &openai_chat};
         s->under_way++;
         return take_headers(x, method);
     }
@@ -358,9 +349,8 @@ static void end_exchange(void *argument, struct MHD_Connection *connection, void
     (void)connection, (void)code;
     if (!x)
         return;
-    s->metrics.hang_ups += x->job != NULL;
-    job_close(x->job);
-    answer_close(&x->answer);
+    s->metrics.hang_ups += x->run.running > 0;
+    answering_free(&x->run);
     request_free(&x->asked);
     intake_release(&s->intake, &x->body);
     enter_phase(x, CLIENT_SENDS_HEADERS);

@@ -13,7 +13,7 @@ typedef struct server {
     nib_gpu *gpu;
     worker *worker;
     guard guard;
-    uint32_t max_body, idle_seconds, request_seconds, connections;
+    uint32_t max_body, idle_seconds, request_seconds, connections, parallel;
 
     struct MHD_Daemon *daemon;
     int listener; // once it is draining

@@ -6,7 +6,10 @@
 #include <malloc.h>
 #endif
 
+#include "serve/body.h"
+
 enum {
+    SPARE_JSON_VALUES = 16384, // for what a body has beside its prompt, such as tools' schemas
     SMALL_BODY_BYTES = 64 << 10, // about 16,000 tokens of English
     LEAST_BUDGET = 64 << 20,
     BODIES_IN_BUDGET = 4, // of the largest size, if that makes it more
@@ -41,11 +44,24 @@ bool intake_append(intake *in, text_buffer *body, const char *piece, size_t size
                   in->budget);
 }
 
-bool intake_read(intake *in, const served_model *model, bool is_chat, text_buffer *body, uint64_t seed, request *r,
+static bool read_body(const served_model *model, const protocol *spoken, text_buffer *body, request *r, refusal *why) {
+    // Twice the context, so that a list of ids that is somewhat too long is told its length.
+    size_t most_values = 2 * (size_t)model->context + SPARE_JSON_VALUES;
+    json_object *parsed;
+    if (!text_add(body, ""))
+        return refuse_for_memory(why);
+    if (!body_parse(body->bytes, body->length, most_values, &parsed, why))
+        return false;
+    bool is_read = spoken->read(model, parsed, r, why);
+    json_object_put(parsed);
+    return is_read;
+}
+
+bool intake_read(intake *in, const served_model *model, const protocol *spoken, text_buffer *body, request *r,
                  refusal *why) {
     pthread_mutex_t *turn = body->length > SMALL_BODY_BYTES ? &in->large_turn : &in->small_turn;
     pthread_mutex_lock(turn);
-    bool is_read = request_read(model, is_chat, body, seed, r, why);
+    bool is_read = read_body(model, spoken, body, r, why);
     pthread_mutex_unlock(turn);
     intake_release(in, body);
     return is_read;

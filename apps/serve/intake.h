@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "serve/request.h"
+#include "serve/protocol.h"
 
 typedef struct intake {
     uint64_t budget;       // for the bytes of all large bodies together
@@ -21,8 +21,8 @@ void intake_open(intake *in, uint32_t max_body);
 // Adds a piece to a body, which starts from zeros. Refuses with a 429 if the budget has no room for it.
 bool intake_append(intake *in, text_buffer *body, const char *piece, size_t size, refusal *why);
 
-// Waits for the body's turn, calls request_read and releases the body.
-bool intake_read(intake *in, const served_model *model, bool is_chat, text_buffer *body, uint64_t seed, request *r,
+// Waits for the body's turn, has the protocol read it, and releases the body.
+bool intake_read(intake *in, const served_model *model, const protocol *spoken, text_buffer *body, request *r,
                  refusal *why);
 
 // Frees a body, and leaves it as it started.

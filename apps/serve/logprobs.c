@@ -68,18 +68,25 @@ static bool add_for_completion(logprob_lists *lists, json_object *const *descrip
     return is_whole && text_add(maps, "}");
 }
 
-bool logprobs_add(logprob_lists *lists, reply_text *text, const job_event *event) {
-    json_object *descriptions[COUNT(event->logprobs)] = {0};
-    size_t count = event->logprob_count;
+bool logprobs_add(logprob_lists *lists, reply_text *text, const nib_logprob *entries, size_t count) {
+    json_object *descriptions[1 + NIB_MAX_ALTERNATIVES] = {0};
     bool is_whole = true;
     for (size_t i = 0; i < count; i++) {
-        descriptions[i] = describe(text, event->logprobs[i]);
+        descriptions[i] = describe(text, entries[i]);
         is_whole = is_whole && descriptions[i];
     }
     is_whole = is_whole && (lists->is_chat ? add_for_chat(lists, descriptions, count)
                                            : add_for_completion(lists, descriptions, count, text->characters));
     for (size_t i = 0; i < count; i++)
         json_object_put(descriptions[i]);
+    return is_whole;
+}
+
+bool logprobs_add_first(logprob_lists *lists, reply_text *text, nib_token token) {
+    json_object *description = describe(text, (nib_logprob){.token = token});
+    bool is_whole = add_item(&lists->text_offset, "0") && add_item(&lists->tokens, print_member(description, "token")) &&
+                    add_item(&lists->token_logprobs, "null") && add_item(&lists->top_logprobs, "null");
+    json_object_put(description);
     return is_whole;
 }
 

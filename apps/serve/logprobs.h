@@ -5,7 +5,6 @@
 
 #include "common/json.h"
 #include "serve/reply_text.h"
-#include "serve/worker.h"
 
 // Starts from zeros, but for `is_chat`. Each buffer holds a JSON array that is not closed yet.
 typedef struct logprob_lists {
@@ -14,8 +13,10 @@ typedef struct logprob_lists {
     text_buffer tokens, token_logprobs, top_logprobs, text_offset; // for a completion
 } logprob_lists;
 
-// Adds the token that is about to be pushed to `text`. Returns false when out of memory.
-bool logprobs_add(logprob_lists *lists, reply_text *text, const job_event *event);
+// These add the token that is about to be pushed to `text`, and return false when out of memory. The second is for a
+// prompt's first token, which has none.
+bool logprobs_add(logprob_lists *lists, reply_text *text, const nib_logprob *entries, size_t count);
+bool logprobs_add_first(logprob_lists *lists, reply_text *text, nib_token token);
 
 // All that was added since the last call. NULL when out of memory.
 json_object *logprobs_take(logprob_lists *lists);

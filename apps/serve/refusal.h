@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-enum { BAD_REQUEST = 400, CONTENT_TOO_LARGE = 413, TOO_MANY_REQUESTS = 429, SERVER_ERROR = 500 };
+enum { BAD_REQUEST = 400, UNAUTHORIZED = 401, FORBIDDEN = 403, CONTENT_TOO_LARGE = 413, TOO_MANY_REQUESTS = 429, SERVER_ERROR = 500, UNAVAILABLE = 503 };
 
 typedef struct refusal {
     unsigned status;  // HTTP's; 0 while nothing is wrong
@@ -16,5 +16,8 @@ typedef struct refusal {
 bool refuse(refusal *why, unsigned status, const char *param, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 bool refuse_for_memory(refusal *why);
+
+// One line on stderr, with none of the request's texts.
+void refusal_log(const refusal *why, const char *route);
 
 #endif

@@ -24,15 +24,25 @@ bool reply_text_open(reply_text *text, const nib_tokenizer *tokenizer, const req
         return false;
     if (!tokenizer)
         return true;
-    if (nib_decoder_create(tokenizer, &text->decoder, NULL) || nib_decoder_create(tokenizer, &text->counter, NULL))
-        return false;
-    // A completion continues its prompt's text, so the decoders have to have seen that, and before any stop string.
-    for (size_t i = 0; !asked->is_chat && i < asked->prompt.count; i++) {
-        nib_decoder_push(text->decoder, asked->prompt.ids[i], NULL);
-        count_characters(text, asked->prompt.ids[i]);
-    }
-    for (size_t i = 0; i < asked->stop_count; i++)
-        if (nib_decoder_add_stop(text->decoder, asked->stops[i].bytes, asked->stops[i].length, NULL))
+    return !nib_decoder_create(tokenizer, &text->counter, NULL) &&
+           !(asked->chat ? nib_reply_create(asked->chat, &text->reply, NULL) : nib_decoder_create(tokenizer, &text->decoder, NULL));
+}
+
+// A completion continues its prompt's text, so the decoders have to have seen that, and before any stop string.
+bool reply_text_push_prompt(reply_text *text, nib_token token) {
+    char room[ID_SPELLING_SIZE];
+    size_t length;
+    const char *piece = text->decoder ? nib_decoder_push(text->decoder, token, &length) : reply_text_spell(text, token, room, &length);
+    if (text->decoder)
+        count_characters(text, token);
+    else if (text->asked->echoes)
+        text->characters += length;
+    return !text->asked->echoes || text_append(&text->ready, piece, length);
+}
+
+bool reply_text_start(reply_text *text) {
+    for (size_t i = 0; text->decoder && i < text->asked->stop_count; i++)
+        if (nib_decoder_add_stop(text->decoder, text->asked->stops[i].bytes, text->asked->stops[i].length, NULL))
             return false;
     return true;
 }
@@ -69,6 +79,11 @@ static bool push_id(reply_text *text, nib_token token) {
 }
 
 bool reply_text_push(reply_text *text, nib_token token) {
+    if (text->reply) {
+        bool is_pushed = !nib_reply_push(text->reply, token, NULL);
+        text->has_stopped = nib_reply_stopped(text->reply, NULL);
+        return is_pushed;
+    }
     if (!text->decoder)
         return push_id(text, token);
     count_characters(text, token);
@@ -79,14 +94,26 @@ bool reply_text_push(reply_text *text, nib_token token) {
 }
 
 bool reply_text_flush(reply_text *text) {
+    if (text->reply)
+        return !nib_reply_finish(text->reply, NULL);
     size_t length = text->held.length;
     const char *rest = text->decoder ? nib_decoder_flush(text->decoder, &length) : text->held.bytes;
     return text_append(&text->ready, rest, length);
 }
 
+const nib_piece *reply_text_take(reply_text *text) {
+    if (text->reply)
+        return nib_reply_take(text->reply);
+    text->piece = (nib_piece){.kind = NIB_PIECE_TEXT, .text = text->ready.bytes, .length = text->ready.length};
+    text->ready.length = 0;
+    return text->piece.length ? &text->piece : NULL;
+}
+
 void reply_text_close(reply_text *text) {
+    nib_reply_destroy(text->reply);
     nib_decoder_destroy(text->decoder);
     nib_decoder_destroy(text->counter);
     text_free(&text->held);
     text_free(&text->ready);
+    *text = (reply_text){0};
 }

@@ -1,58 +1,22 @@
 #include "serve/request.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-#include "serve/body.h"
+#include "common/sampling.h"
+#include "serve/chat.h"
+#include "serve/fields.h"
 #include "serve/members.h"
 
 enum {
     COMPLETION_TOKENS = 16,    // OpenAI's default for max_tokens, where the request is no chat
-    SPARE_JSON_VALUES = 16384, // for what a body has beside its prompt, such as tools' schemas
     WHOLE_CONTEXT = -1,        // llama.cpp's word for no limit, in a count of tokens
+    LOGPROB_CONTEXTS = 16, // an answer has at most the logprobs of so many whole contexts, with every alternative
 };
-
-// NULL for a null too.
-static json_object *get(json_object *object, const char *key) {
-    return json_object_object_get(object, key);
-}
-
-// These three leave *target alone if the key is absent.
-static bool read_flag(json_object *object, const char *key, bool *target, refusal *why) {
-    json_object *value = get(object, key);
-    if (!value)
-        return true;
-    if (!json_object_is_type(value, json_type_boolean))
-        return refuse(why, BAD_REQUEST, key, "'%s' needs to be true or false", key);
-    *target = json_object_get_boolean(value);
-    return true;
-}
-
-static bool read_float(json_object *object, const char *key, double least, double most, float *target, refusal *why) {
-    json_object *value = get(object, key);
-    if (!value)
-        return true;
-    bool is_number = json_object_is_type(value, json_type_double) || json_object_is_type(value, json_type_int);
-    double number = json_object_get_double(value);
-    if (!(is_number && number >= least && number <= most)) // which a NaN fails too
-        return refuse(why, BAD_REQUEST, key, "'%s' needs to be a number from %g to %g", key, least, most);
-    *target = (float)number;
-    return true;
-}
-
-static bool read_integer(json_object *object, const char *key, int least, int most, int *target, refusal *why) {
-    json_object *value = get(object, key);
-    if (!value)
-        return true;
-    int64_t number = json_object_get_int64(value);
-    if (!json_object_is_type(value, json_type_int) || number < least || number > most)
-        return refuse(why, BAD_REQUEST, key, "'%s' needs to be a whole number from %d to %d", key, least, most);
-    *target = (int)number;
-    return true;
-}
 
 // A negative seed wraps around, so -1 and 2^64 - 1 are the same one.
 static bool read_seed(json_object *body, nib_generate_params *p, refusal *why) {
-    json_object *seed = get(body, "seed");
+    json_object *seed = json_get(body, "seed");
     if (!seed)
         return true;
     if (!json_object_is_type(seed, json_type_int))
@@ -63,8 +27,7 @@ static bool read_seed(json_object *body, nib_generate_params *p, refusal *why) {
 }
 
 static bool read_sampling(json_object *body, nib_generate_params *p, refusal *why) {
-    int top_k = 0;
-    p->temperature = p->top_p = 1;
+    int top_k = (int)p->top_k;
     bool is_read = read_seed(body, p, why) && read_float(body, "temperature", 0, 2, &p->temperature, why) &&
                    read_float(body, "top_p", 0, 1, &p->top_p, why) && read_float(body, "min_p", 0, 1, &p->min_p, why) &&
                    read_integer(body, "top_k", -1, INT32_MAX, &top_k, why);
@@ -77,14 +40,14 @@ static bool read_sampling(json_object *body, nib_generate_params *p, refusal *wh
 // The penalty for repeats has two names. llama.cpp's repeat_penalty covers the library's default of recent tokens, and
 // the repetition_penalty of transformers and vLLM covers them all.
 static bool read_penalties(const served_model *model, json_object *body, nib_generate_params *p, refusal *why) {
-    int window = get(body, "repetition_penalty") && !get(body, "repeat_penalty") ? WHOLE_CONTEXT : 0;
+    int window = json_get(body, "repetition_penalty") && !json_get(body, "repeat_penalty") ? WHOLE_CONTEXT : 0;
     bool is_read = read_float(body, "presence_penalty", -2, 2, &p->presence_penalty, why) &&
                    read_float(body, "frequency_penalty", -2, 2, &p->frequency_penalty, why) &&
                    read_float(body, "repetition_penalty", 0.01, 100, &p->repeat_penalty, why) &&
                    read_float(body, "repeat_penalty", 0.01, 100, &p->repeat_penalty, why) &&
                    read_integer(body, "repeat_last_n", WHOLE_CONTEXT, INT32_MAX, &window, why);
     p->repeat_window = window == WHOLE_CONTEXT ? model->context : (uint32_t)window;
-    if (get(body, "repeat_last_n") && window == 0)
+    if (json_get(body, "repeat_last_n") && window == 0)
         p->repeat_penalty = 1;
     return is_read;
 }
@@ -93,15 +56,16 @@ static bool read_max_tokens(json_object *body, request *r, refusal *why) {
     static const char *const names[] = {"n_predict", "max_tokens", "max_completion_tokens"}; // the last one wins
     int most = r->is_chat ? WHOLE_CONTEXT : COMPLETION_TOKENS;
     for (size_t i = 0; i < COUNT(names); i++)
-        if (!read_integer(body, names[i], WHOLE_CONTEXT, INT32_MAX, &most, why) || most == 0)
+        if (!read_integer(body, names[i], WHOLE_CONTEXT, INT32_MAX, &most, why) || (most == 0 && !r->echoes))
             return refuse(why, BAD_REQUEST, names[i],
                           "'%s' needs to be a whole number from 1 to %d, or -1 for no limit", names[i], INT32_MAX);
-    r->params.max_tokens = most == WHOLE_CONTEXT ? UINT32_MAX : (uint32_t)most;
+    r->only_echoes = most == 0;
+    r->params.max_tokens = most == WHOLE_CONTEXT ? UINT32_MAX : most ? (uint32_t)most : 1;
     return true;
 }
 
 // A chat has a flag and a count. A completion has only the count, under the flag's name.
-static bool read_logprobs(json_object *body, request *r, refusal *why) {
+static bool read_logprobs(const served_model *model, json_object *body, request *r, refusal *why) {
     nib_generate_params *p = &r->params;
     int alternatives = 0;
     bool is_read;
@@ -111,17 +75,18 @@ static bool read_logprobs(json_object *body, request *r, refusal *why) {
                   (p->logprobs || !alternatives ||
                    refuse(why, BAD_REQUEST, "top_logprobs", "'top_logprobs' needs 'logprobs' to be true"));
     } else {
-        json_object *count = get(body, "logprobs");
+        json_object *count = json_get(body, "logprobs");
         bool is_false = json_object_is_type(count, json_type_boolean) && !json_object_get_boolean(count);
         p->logprobs = count && !is_false;
         is_read = !p->logprobs || read_integer(body, "logprobs", 0, NIB_MAX_ALTERNATIVES, &alternatives, why);
     }
-    p->alternatives = (uint32_t)alternatives;
+    p->alternatives = (uint32_t)alternatives < model->vocabulary ? (uint32_t)alternatives : model->vocabulary;
+    p->prompt_logprobs = r->echoes && p->logprobs;
     return is_read;
 }
 
 static bool read_stop_strings(json_object *body, request *r, refusal *why) {
-    json_object *stop = get(body, "stop");
+    json_object *stop = json_get(body, "stop");
     bool is_list = json_object_is_type(stop, json_type_array);
     size_t count = is_list ? json_count_items(stop) : stop != NULL;
     for (size_t i = 0; i < count; i++) {
@@ -138,7 +103,7 @@ static bool read_stop_strings(json_object *body, request *r, refusal *why) {
 }
 
 static bool read_stop_tokens(const served_model *model, json_object *body, request *r, refusal *why) {
-    json_object *ids = get(body, "stop_token_ids");
+    json_object *ids = json_get(body, "stop_token_ids");
     if (ids && (!json_object_is_type(ids, json_type_array) || json_count_items(ids) > MAX_STOP_TOKENS))
         return refuse(why, BAD_REQUEST, "stop_token_ids", "'stop_token_ids' needs to be a list of up to %d token ids",
                       MAX_STOP_TOKENS);
@@ -153,42 +118,105 @@ static bool read_stop_tokens(const served_model *model, json_object *body, reque
     return is_read;
 }
 
-static bool read_prompt(const served_model *model, json_object *body, request *r, refusal *why) {
-    bool opens_reply = true, adds_special = true;
-    if (r->is_chat)
-        return read_flag(body, "add_generation_prompt", &opens_reply, why) &&
-               prompt_from_messages(model, get(body, "messages"), opens_reply, &r->prompt, why);
-    return read_flag(body, "add_special_tokens", &adds_special, why) &&
-           prompt_from_value(model, get(body, "prompt"), adds_special, &r->prompt, why);
+static bool read_biases(const served_model *model, json_object *body, request *r, refusal *why) {
+    json_object *biases = json_get(body, "logit_bias");
+    bool is_object = json_object_is_type(biases, json_type_object);
+    if (biases && !(is_object ? json_object_object_length(biases) <= MAX_BIASES : json_object_is_type(biases, json_type_array) && !json_count_items(biases)))
+        return refuse(why, BAD_REQUEST, "logit_bias", "'logit_bias' needs to be an object of up to %d token ids", MAX_BIASES);
+    for (struct lh_entry *e = is_object ? lh_table_head(json_object_get_object(biases)) : NULL; e; e = lh_entry_next(e)) {
+        const char *key = lh_entry_k(e);
+        nib_logit_bias *bias = &r->biases[r->params.bias_count++];
+        unsigned long long id = strtoull(key, NULL, 10);
+        *bias = (nib_logit_bias){.token = (nib_token)id};
+        if (!*key || key[strspn(key, "0123456789")] || id >= model->vocabulary || !read_float(biases, key, -100, 100, &bias->value, why))
+            return refuse(why, BAD_REQUEST, "logit_bias", "'logit_bias' needs token ids from 0 to %u, each with a number from -100 to 100",
+                          model->vocabulary - 1);
+    }
+    return true;
+}
+
+static bool read_prompts(const served_model *model, json_object *body, request *r, refusal *why) {
+    // A list of strings, or of lists, is a batch of prompts.
+    json_object *given = json_get(body, "prompt"), *first = json_get_item(given, 0);
+    bool is_batch = json_get_text(first) || json_object_is_type(first, json_type_array), adds_special = true;
+    size_t count = is_batch ? json_count_items(given) : 1;
+    if (count * r->n > MAX_CHOICES)
+        return refuse(why, BAD_REQUEST, "prompt", "%zu prompts and an 'n' of %u make more than %d choices", count, r->n, MAX_CHOICES);
+    bool is_read = read_flag(body, "add_special_tokens", &adds_special, why);
+    for (size_t i = 0; is_read && i < count; i++)
+        is_read = prompt_from_value(model, is_batch ? json_get_item(given, i) : given, adds_special, &r->prompts[r->prompt_count++], why);
+    return is_read;
+}
+
+static bool read_completion(const served_model *model, json_object *body, request *r, refusal *why) {
+    asked_constraint asked;
+    nib_error err;
+    if (!constraint_read(body, &asked, why) || !read_prompts(model, body, r, why))
+        return false;
+    if (asked.kind && !model->tokenizer)
+        return refuse(why, BAD_REQUEST, asked.param, "the model has no tokenizer, so it cannot keep to '%s'", asked.param);
+    if (asked.kind && nib_constraint_create(model->tokenizer, asked.kind, asked.source, &r->constraint, &err))
+        return prompt_refuse(model, &err, asked.param, why);
+    r->params.constraint = r->constraint;
+    return true;
+}
+
+static bool read_chat(const served_model *model, json_object *body, request *r, refusal *why) {
+    const char *stops[MAX_STOPS];
+    size_t lengths[MAX_STOPS];
+    for (size_t i = 0; i < r->stop_count; i++) {
+        stops[i] = r->stops[i].bytes;
+        lengths[i] = r->stops[i].length;
+    }
+    nib_chat_options options = {.stops = stops, .stop_lengths = lengths, .stop_count = (uint32_t)r->stop_count, .only_encodes = r->only_counts};
+    if (!chat_read(model, body, options, &r->chat, why))
+        return false;
+    size_t count;
+    const nib_token *tokens = nib_prompt_tokens(r->chat, &count);
+    r->params.constraint = nib_prompt_constraint(r->chat);
+    return token_list_append(&r->prompts[r->prompt_count++], tokens, count, why) &&
+           (r->only_counts || prompt_check_length(model, r->prompts, "messages", why));
+}
+
+static bool check_logprob_count(const served_model *model, const request *r, refusal *why) {
+    uint64_t tokens = 0, most = (uint64_t)LOGPROB_CONTEXTS * model->context * (1 + NIB_MAX_ALTERNATIVES);
+    for (size_t i = 0; r->params.logprobs && i < r->prompt_count; i++) {
+        uint64_t room = model->context - r->prompts[i].count;
+        tokens += r->n * ((r->echoes ? r->prompts[i].count : 0) + (r->params.max_tokens < room ? r->params.max_tokens : room));
+    }
+    return tokens * (1 + r->params.alternatives) <= most ||
+           refuse(why, BAD_REQUEST, "logprobs", "the choices could have more than %llu logprobs: ask for fewer tokens", (unsigned long long)most);
 }
 
 // The prompt comes last, since it costs the most to read.
-static bool read_members(const served_model *model, json_object *body, request *r, refusal *why) {
-    return members_check(body, r->is_chat ? IN_CHAT : IN_COMPLETION, why) &&
-           read_flag(body, "stream", &r->streams, why) &&
-           read_flag(get(body, "stream_options"), "include_usage", &r->streams_usage, why) &&
-           read_sampling(body, &r->params, why) && read_penalties(model, body, &r->params, why) &&
-           read_max_tokens(body, r, why) && read_logprobs(body, r, why) && read_stop_strings(body, r, why) &&
-           read_stop_tokens(model, body, r, why) && read_prompt(model, body, r, why);
+bool request_read(const served_model *model, json_object *body, request *r, refusal *why) {
+    int n = 1;
+    r->params.temperature = r->params.top_p = 1;
+    cli_recommend(model->tokenizer, &r->params, r->biases);
+    bool is_read = members_check(body, r->is_chat ? IN_CHAT : IN_COMPLETION, why) && read_flag(body, "stream", &r->streams, why) &&
+                   read_flag(json_get(body, "stream_options"), "include_usage", &r->streams_usage, why) &&
+                   read_flag(body, "echo", &r->echoes, why) && read_integer(body, "n", 1, MAX_CHOICES, &n, why) &&
+                   read_sampling(body, &r->params, why) && read_penalties(model, body, &r->params, why) &&
+                   read_max_tokens(body, r, why) && read_logprobs(model, body, r, why) && read_stop_strings(body, r, why) &&
+                   read_stop_tokens(model, body, r, why) && read_biases(model, body, r, why);
+    r->n = (uint32_t)n;
+    return is_read && (r->is_chat ? read_chat : read_completion)(model, body, r, why) && check_logprob_count(model, r, why);
 }
 
-bool request_read(const served_model *model, bool is_chat, text_buffer *body, uint64_t seed, request *r, refusal *why) {
-    *r = (request){.is_chat = is_chat, .params = {.struct_size = sizeof r->params, .seed = seed}};
-    // Twice the context, so that a list of ids that is somewhat too long is told its length.
-    size_t most_values = 2 * (size_t)model->context + SPARE_JSON_VALUES;
-    json_object *parsed;
-    if (!text_add(body, ""))
-        return refuse_for_memory(why);
-    if (!body_parse(body->bytes, body->length, most_values, &parsed, why))
-        return false;
-    bool is_read = read_members(model, parsed, r, why);
-    json_object_put(parsed);
+bool request_read_translated(const served_model *model, json_object *chat, bool is_whole, request *r, refusal *why) {
+    r->is_chat = true;
+    bool is_read = is_whole ? request_read(model, chat, r, why) : !why->status && refuse_for_memory(why);
+    json_object_put(chat);
     return is_read;
 }
 
 void request_free(request *r) {
-    free(r->prompt.ids);
+    for (size_t i = 0; i < r->prompt_count; i++)
+        free(r->prompts[i].ids);
     free(r->stop_tokens.ids);
     for (size_t i = 0; i < r->stop_count; i++)
         text_free(&r->stops[i]);
+    nib_prompt_destroy(r->chat);
+    nib_constraint_destroy(r->constraint);
+    text_free(&r->repeated);
 }

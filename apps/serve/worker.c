@@ -15,9 +15,10 @@ struct job {
     nib_sequence *sequence; // NULL unless it is running
     nib_generate_params params;
     nib_token *tokens;
-    nib_logprob *logprobs; // logprob_count for each generated token
+    nib_logprob *logprobs; // logprob_count for each token from `first_scored` on
     size_t logprob_count;
     // Places in `tokens`, in rising order.
+    uint32_t first_scored;
     uint32_t prompt;    // where the reply begins
     uint32_t taken;     // how far the connection's thread has read
     uint32_t count;     // how far the engine has written
@@ -25,8 +26,7 @@ struct job {
     uint32_t reused;    // tokens of the prompt that were found in the cache
     nib_outcome ending; // WAITING until it has ended
     nib_error failure;
-    int signal[2];   // a pipe, so that the connection's thread can wait for a token and for its socket at once
-    bool is_awaited; // that thread waits
+    job_signal *signal;
     bool was_preempted;
 };
 
@@ -46,8 +46,8 @@ struct worker {
 };
 
 static void wake_reader(job *j) {
-    if (j->is_awaited && write(j->signal[1], "", 1) == 1)
-        j->is_awaited = false;
+    if (j->signal->is_awaited && write(j->signal->ends[1], "", 1) == 1)
+        j->signal->is_awaited = false;
 }
 
 static void remove_job(worker *w, job *j) {
@@ -79,6 +79,7 @@ static void destroy_orphans(worker *w) {
 static nib_status generate(job *j, nib_error *err) {
     j->params.resumed = j->count - j->prompt;
     j->params.max_tokens = j->most - j->count;
+    j->params.prompt_logprobs &= j->count == j->prompt;
     return nib_sequence_generate(j->sequence, &j->params, err);
 }
 
@@ -131,15 +132,21 @@ static bool make_room(worker *w, job *j) {
     return youngest != j;
 }
 
+static nib_logprob *logprobs_of(const job *j, size_t position) {
+    return j->logprobs + (position - j->first_scored) * j->logprob_count;
+}
+
 static void add_token(worker *w, job *j, nib_token token) {
     if (j->count == j->prompt) {
         count_reused(j);
         w->state.prompt_tokens += j->prompt;
         w->state.reused_tokens += j->reused;
     }
-    const nib_logprob *logprobs = nib_sequence_logprobs(j->sequence, &j->logprob_count);
-    if (logprobs)
-        memcpy(j->logprobs + (j->count - j->prompt) * j->logprob_count, logprobs, j->logprob_count * sizeof *logprobs);
+    for (size_t at = j->count == j->prompt ? j->first_scored : j->count; j->params.logprobs && at <= j->count; at++) {
+        size_t count;
+        const nib_logprob *logprobs = nib_sequence_logprobs_at(j->sequence, at, &count);
+        memcpy(logprobs_of(j, at), logprobs, count * sizeof *logprobs);
+    }
     j->tokens[j->count++] = token;
     w->state.generated_tokens++;
     wake_reader(j);
@@ -155,8 +162,8 @@ static void collect(worker *w, job *j) {
             return;
         if (outcome == NIB_OUTCOME_TOKEN || outcome == NIB_OUTCOME_STOP)
             add_token(w, j, token);
-        if (outcome == NIB_OUTCOME_STOP || j->count == j->most) {
-            end_job(w, j, outcome == NIB_OUTCOME_STOP ? outcome : NIB_OUTCOME_LIMIT);
+        if (outcome == NIB_OUTCOME_STOP || outcome == NIB_OUTCOME_COMPLETE || outcome == NIB_OUTCOME_LIMIT) {
+            end_job(w, j, outcome);
             return;
         }
         if (outcome != NIB_OUTCOME_FULL)
@@ -253,12 +260,12 @@ worker_state worker_look(worker *w) {
     return state;
 }
 
-static nib_status enqueue(worker *w, job *j, nib_error *err) {
+static nib_status enqueue(worker *w, job *j, bool has_place, nib_error *err) {
     if (w->state.failure.status) {
         *err = w->state.failure;
         return err->status;
     }
-    if (w->state.running + w->state.waiting >= (uint64_t)w->limits.parallel + w->limits.queue)
+    if (!has_place && w->state.running + w->state.waiting >= (uint64_t)w->limits.parallel + w->limits.queue)
         return cli_fail(err, NIB_CONTEXT_FULL, "the queue is full: %u requests are running and %u waiting",
                         w->state.running, w->state.waiting);
     job **link = &w->jobs;
@@ -272,29 +279,48 @@ static nib_status enqueue(worker *w, job *j, nib_error *err) {
     return NIB_OK;
 }
 
-nib_status job_submit(worker *w, const nib_token *prompt, size_t count, const nib_generate_params *params, job **added,
-                      nib_error *err) {
-    uint32_t length = (uint32_t)count, room = w->limits.context - length;
-    uint32_t most = params->max_tokens < room ? params->max_tokens : room;
+nib_status job_signal_open(job_signal *signal, nib_error *err) {
+    signal->is_open = pipe(signal->ends) == 0;
+    if (!signal->is_open || fcntl(signal->ends[0], F_SETFL, O_NONBLOCK) != 0)
+        return cli_fail(err, NIB_NO_MEMORY, "could not take the request: %s", strerror(errno));
+    return NIB_OK;
+}
+
+void job_signal_clear(const job_signal *signal) {
+    for (char byte; read(signal->ends[0], &byte, 1) == 1;) // it does not block
+        continue;
+}
+
+void job_signal_close(job_signal *signal) {
+    for (size_t i = 0; signal->is_open && i < COUNT(signal->ends); i++)
+        close(signal->ends[i]);
+    signal->is_open = false;
+}
+
+nib_status job_submit(worker *w, const job_order *order, job **added, nib_error *err) {
+    const nib_generate_params *params = &order->params;
+    uint32_t length = (uint32_t)order->count, room = w->limits.context - length;
     job *j = malloc(sizeof *j);
     if (!j)
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     *j = (job){.owner = w,
                .params = *params,
+               .logprob_count = params->logprobs ? 1 + params->alternatives : 0,
+               .first_scored = params->prompt_logprobs ? 1 : length,
                .prompt = length,
                .count = length,
                .taken = length,
-               .most = length + most,
-               .signal = {-1, -1}};
+               .most = length + (params->max_tokens < room ? params->max_tokens : room),
+               .signal = order->signal};
     j->tokens = calloc(j->most, sizeof *j->tokens);
-    j->logprobs = calloc(params->logprobs ? most : 1, (1 + params->alternatives) * sizeof *j->logprobs);
+    j->logprobs = calloc(params->logprobs ? j->most - j->first_scored : 1, (1 + params->alternatives) * sizeof *j->logprobs);
     nib_status status;
-    if (!j->tokens || !j->logprobs || pipe(j->signal) != 0 || fcntl(j->signal[0], F_SETFL, O_NONBLOCK) != 0) {
-        status = cli_fail(err, NIB_NO_MEMORY, "could not take the request: %s", strerror(errno));
+    if (!j->tokens || !j->logprobs) {
+        status = cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     } else {
-        memcpy(j->tokens, prompt, count * sizeof *prompt);
+        memcpy(j->tokens, order->prompt, length * sizeof *j->tokens);
         pthread_mutex_lock(&w->lock);
-        status = enqueue(w, j, err);
+        status = enqueue(w, j, order->has_place, err);
         pthread_mutex_unlock(&w->lock);
     }
     if (status)
@@ -311,8 +337,6 @@ void job_close(job *j) {
     if (j->ending == NIB_OUTCOME_WAITING)
         remove_job(j->owner, j);
     pthread_mutex_unlock(&j->owner->lock);
-    for (size_t i = 0; i < 2 && j->signal[i] >= 0; i++)
-        close(j->signal[i]);
     free(j->tokens);
     free(j->logprobs);
     free(j);
@@ -320,27 +344,23 @@ void job_close(job *j) {
 
 nib_status job_take(job *j, job_event *event, nib_error *err) {
     nib_status status = NIB_OK;
-    char byte;
-    while (read(j->signal[0], &byte, 1) == 1) // it does not block
-        continue;
     pthread_mutex_lock(&j->owner->lock);
     *event = (job_event){.outcome = j->ending, .reused = j->reused};
     if (j->taken < j->count) {
         event->logprob_count = j->logprob_count;
-        memcpy(event->logprobs, j->logprobs + (j->taken - j->prompt) * j->logprob_count,
-               j->logprob_count * sizeof *j->logprobs);
+        memcpy(event->logprobs, logprobs_of(j, j->taken),               j->logprob_count * sizeof *j->logprobs);
         event->token = j->tokens[j->taken++];
         event->outcome = j->taken == j->count && j->ending == NIB_OUTCOME_STOP ? j->ending : NIB_OUTCOME_TOKEN;
     } else if (j->failure.status) {
         *err = j->failure;
         status = err->status;
     } else if (j->ending == NIB_OUTCOME_WAITING) {
-        j->is_awaited = true;
+        j->signal->is_awaited = true;
     }
     pthread_mutex_unlock(&j->owner->lock);
     return status;
 }
 
-int job_signal(const job *j) {
-    return j->signal[0];
+const nib_logprob *job_prompt_logprobs(const job *j, size_t position) {
+    return logprobs_of(j, position);
 }

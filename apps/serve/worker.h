@@ -27,24 +27,43 @@ typedef struct worker_state {
 
 worker_state worker_look(worker *w);
 
-// The prompt is shorter than the context, and params->max_tokens is not 0. Its stop tokens have to outlast the job.
-// NIB_CONTEXT_FULL if the queue is.
-nib_status job_submit(worker *w, const nib_token *prompt, size_t count, const nib_generate_params *params, job **added,
-                      nib_error *err);
+// A pipe that one request's jobs share, so that its thread can wait for a token and for its socket at once.
+typedef struct job_signal {
+    int ends[2];
+    bool is_open, is_awaited;
+} job_signal;
+
+// Starts from zeros. After a job has given WAITING, ends[0] becomes readable when any has more; then clear it.
+nib_status job_signal_open(job_signal *signal, nib_error *err);
+void job_signal_clear(const job_signal *signal);
+void job_signal_close(job_signal *signal);
+
+// The prompt is shorter than the context, and params->max_tokens is not 0. What `params` points to has to outlast the
+// job. NIB_CONTEXT_FULL if the queue is, unless the job takes the place of one that has ended.
+typedef struct job_order {
+    const nib_token *prompt;
+    size_t count;
+    nib_generate_params params;
+    job_signal *signal;
+    bool has_place;
+} job_order;
+
+nib_status job_submit(worker *w, const job_order *order, job **added, nib_error *err);
 
 // Frees its place at once. Accepts NULL.
 void job_close(job *j);
 
 typedef struct job_event {
-    nib_outcome outcome; // TOKEN or STOP, with a token; LIMIT; WAITING
+    nib_outcome outcome; // TOKEN or STOP, with a token; LIMIT, COMPLETE or WAITING
     nib_token token;
     uint32_t reused;
     size_t logprob_count;
     nib_logprob logprobs[1 + NIB_MAX_ALTERNATIVES];
 } job_event;
 
-// After WAITING, job_signal becomes readable when there is more.
 nib_status job_take(job *j, job_event *event, nib_error *err);
-int job_signal(const job *j);
+
+// With prompt_logprobs, once it has given a token: the entries of the prompt's token at a position from 1.
+const nib_logprob *job_prompt_logprobs(const job *j, size_t position);
 
 #endif

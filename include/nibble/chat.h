@@ -31,11 +31,13 @@ typedef struct nib_chat_options {
     nib_constraint_kind constraint; // on the reply's text, after any reasoning
     uint32_t stop_count;
     const char *const *stops; // as in nib_decoder_add_stop. They end the reply's text, and not its reasoning or calls
+    const size_t *stop_lengths; // for stops that may hold NUL
     size_t most_tokens;       // in the prompt, as in nib_encode_at_most
     bool one_call;            // in a reply, at the most
     bool continues;           // the reply goes on from the last message, which is the assistant's
     bool no_reply;            // leave out the opening of the assistant's next turn
     bool inline_reasoning;    // it stays in the text, between <think> and </think>
+    bool only_encodes;        // for counting tokens: no constraint is made, so none can be refused
 } nib_chat_options;
 
 // `options` may be NULL. Nothing in a message, a tool or a variable becomes a control token. The tokenizer must outlive
@@ -56,8 +58,8 @@ NIB_API void nib_reply_destroy(nib_reply *reply);
 NIB_API nib_status nib_reply_push(nib_reply *reply, nib_token token, nib_error *err);
 NIB_API nib_status nib_reply_finish(nib_reply *reply, nib_error *err);
 
-// The stop string that has ended it, or NULL.
-NIB_API const char *nib_reply_stop(const nib_reply *reply);
+// Whether a stop string has ended it. *which, which may be NULL, then gets its index.
+NIB_API bool nib_reply_stopped(const nib_reply *reply, size_t *which);
 
 // Later releases may add kinds, and members at the end.
 typedef enum nib_piece_kind { NIB_PIECE_TEXT = 0, NIB_PIECE_REASONING = 1, NIB_PIECE_CALL = 2 } nib_piece_kind;

@@ -199,6 +199,10 @@ NIB_API size_t nib_sequence_reused(const nib_sequence *sequence);
 NIB_API nib_status nib_sequence_append(nib_sequence *sequence, const nib_token *tokens, size_t count, nib_error *err);
 NIB_API void nib_sequence_truncate(nib_sequence *sequence, size_t length);
 
+// Truncates it to what it shares with `tokens`, and appends the rest. *kept, which may be NULL, gets the shared length.
+NIB_API nib_status nib_sequence_assign(nib_sequence *sequence, const nib_token *tokens, size_t count, size_t *kept,
+                                       nib_error *err);
+
 enum { NIB_MAX_ALTERNATIVES = 20, NIB_MAX_BIASES = 1024 };
 
 typedef struct nib_logit_bias {

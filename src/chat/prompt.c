@@ -26,17 +26,18 @@ static nib_status read_options(nib_prompt *prompt, const nib_chat_options *their
         NIB_TRY(NIB_READ_STRUCT(nib_chat_options, o, theirs, err));
     if ((unsigned)o->tool_choice > NIB_TOOLS_REQUIRED || (unsigned)o->thinking > NIB_THINKING_OFF)
         return nib_fail(err, NIB_UNSUPPORTED, "nibble %s does not know that tool_choice or thinking", nib_version());
-    const char **stops = (const char **)nib_arena_alloc(&prompt->arena, (uint64_t)o->stop_count * sizeof *stops, UINT64_MAX);
-    for (uint32_t i = 0; stops && i < o->stop_count; i++) {
-        nib_chars stop = nib_chars_of(o->stops && o->stops[i] ? o->stops[i] : "");
+    prompt->stops = nib_arena_alloc(&prompt->arena, (uint64_t)o->stop_count * sizeof *prompt->stops, UINT64_MAX);
+    for (uint32_t i = 0; prompt->stops && i < o->stop_count; i++) {
+        nib_chars stop = nib_chars_of("");
+        if (o->stops && o->stops[i])
+            stop = o->stop_lengths ? (nib_chars){o->stops[i], o->stop_lengths[i]} : nib_chars_of(o->stops[i]);
         NIB_TRY(nib_stop_check(stop, i, err));
-        char *copy = nib_arena_alloc(&prompt->arena, stop.length + 1, UINT64_MAX);
+        char *copy = nib_arena_alloc(&prompt->arena, stop.length, UINT64_MAX);
         if (!copy)
             return nib_out_of_memory(err);
-        stops[i] = memcpy(copy, stop.bytes, stop.length);
+        prompt->stops[i] = (nib_chars){memcpy(copy, stop.bytes, stop.length), stop.length};
     }
-    o->stops = stops;
-    return stops ? NIB_OK : nib_out_of_memory(err);
+    return prompt->stops ? NIB_OK : nib_out_of_memory(err);
 }
 
 // Arguments that are no JSON object go to the template as the text that they are.
@@ -146,7 +147,7 @@ static nib_status make(nib_prompt *prompt, const nib_message *messages, size_t c
     NIB_TRY(nib_encoder_run(&prompt->tokenizer->encoder, (nib_marked_text){nib_contents(&m->text), m->marks.bytes},
                             NIB_TOKEN_CONTROL | NIB_TOKEN_MARKER, &prompt->tokens, err));
     NIB_TRY(ensure_beginning(prompt->tokenizer, &prompt->tokens, err));
-    return nib_constrain_reply(prompt, err);
+    return prompt->options.only_encodes ? NIB_OK : nib_constrain_reply(prompt, err);
 }
 
 static void free_making(making *m) {

@@ -26,7 +26,8 @@ typedef enum nib_reasoning_start { NIB_MAY_REASON, NIB_IS_REASONING, NIB_HAS_REA
 struct nib_prompt {
     const nib_tokenizer *tokenizer;
     nib_arena arena;
-    nib_chat_options options; // of its texts only the stops last, as copies
+    nib_chat_options options; // what it points to is the caller's, and does not last
+    nib_chars *stops;
     nib_token_list tokens;
     nib_constraint *constraint;
 

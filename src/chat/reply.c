@@ -23,7 +23,6 @@ struct nib_reply {
     const nib_prompt *prompt;
     nib_text_stream stream;
     nib_stops *stops;
-    const char *stop; // that has come
     nib_char_buffer transcript;
     size_t parsed, held; // of the transcript: where it goes on, and how much was left then
     stage stage;
@@ -44,12 +43,6 @@ static void add(nib_reply *reply, channel *to, nib_chars text) {
     reply->lacks_memory |= !is_added;
 }
 
-static void add_released(nib_reply *reply, nib_chars text) {
-    add(reply, &reply->text, text);
-    if (nib_stops_found(reply->stops))
-        reply->stop = reply->prompt->options.stops[nib_stops_which(reply->stops)];
-}
-
 // A part of the transcript.
 static void give(nib_reply *reply, nib_chars part, bool is_reasoning) {
     is_reasoning &= !reply->prompt->options.inline_reasoning;
@@ -61,7 +54,7 @@ static void give(nib_reply *reply, nib_chars part, bool is_reasoning) {
         if (is_reasoning || !reply->stops)
             add(reply, is_reasoning ? &reply->reasoning : &reply->text, text);
         else
-            add_released(reply, nib_stops_add_text(reply->stops, text, nib_spelling_of(reply->stream.vocabulary, control)));
+            add(reply, &reply->text, nib_stops_add_text(reply->stops, text, nib_spelling_of(reply->stream.vocabulary, control)));
     }
 }
 
@@ -97,7 +90,7 @@ static void add_call(nib_reply *reply) {
                           .name = keep_text(reply, reply->call.tool->name),
                           .arguments = keep_text(reply, nib_contents(&reply->call.arguments.text))};
     if (reply->stops)
-        add_released(reply, nib_stops_release(reply->stops));
+        add(reply, &reply->text, nib_stops_release(reply->stops));
     if (reply->call.arguments.lacks_memory || !NIB_RESERVE(reply->calls, reply->call_capacity, reply->call_count + 1))
         reply->lacks_memory = true;
     else
@@ -202,7 +195,7 @@ static nib_status parse(nib_reply *reply, nib_error *err) {
     size_t waiting = reply->transcript.length - reply->parsed;
     if (reply->is_finished || waiting < ALWAYS_READ || waiting > reply->held + reply->held / GROWTH_SHARE) {
         nib_transcript_reader r = {reply->stream.vocabulary, nib_contents(&reply->transcript), reply->parsed};
-        for (; r.at < r.text.length && !reply->stop && readers[reply->stage](reply, &r); r.has_hit_end = false)
+        for (; r.at < r.text.length && !nib_stops_found(reply->stops) && readers[reply->stage](reply, &r); r.has_hit_end = false)
             reply->parsed = r.at;
         reply->held = r.text.length - reply->parsed;
     }
@@ -227,7 +220,7 @@ nib_status nib_reply_create(const nib_prompt *prompt, nib_reply **reply, nib_err
     made->trims = made->stage == IN_REASONING && !prompt->options.inline_reasoning && !prompt->options.continues;
     nib_status status = NIB_OK;
     for (uint32_t i = 0; i < prompt->options.stop_count && !status; i++)
-        status = nib_stops_add(&made->stops, nib_chars_of(prompt->options.stops[i]), err);
+        status = nib_stops_add(&made->stops, prompt->stops[i], err);
     if (status == NIB_OK)
         *reply = made;
     else
@@ -249,7 +242,7 @@ void nib_reply_destroy(nib_reply *reply) {
 }
 
 nib_status nib_reply_push(nib_reply *reply, nib_token token, nib_error *err) {
-    if (reply->is_finished || reply->stop)
+    if (reply->is_finished || nib_stops_found(reply->stops))
         return NIB_OK;
     char room[NIB_CONTROL_BYTES];
     bool is_control = nib_flags_of(reply->stream.vocabulary, token) & NIB_TOKEN_CONTROL;
@@ -263,12 +256,14 @@ nib_status nib_reply_finish(nib_reply *reply, nib_error *err) {
     reply->lacks_memory |= !nib_append(&reply->transcript, nib_text_stream_flush(&reply->stream));
     NIB_TRY(parse(reply, err));
     if (reply->stops)
-        add_released(reply, nib_stops_release(reply->stops));
+        add(reply, &reply->text, nib_stops_release(reply->stops));
     return reply->lacks_memory ? nib_out_of_memory(err) : NIB_OK;
 }
 
-const char *nib_reply_stop(const nib_reply *reply) {
-    return reply->stop;
+bool nib_reply_stopped(const nib_reply *reply, size_t *which) {
+    if (which && nib_stops_found(reply->stops))
+        *which = nib_stops_which(reply->stops);
+    return nib_stops_found(reply->stops);
 }
 
 const nib_piece *nib_reply_take(nib_reply *reply) {

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/arith.h"
 #include "chat/messages.h"
 #include "engine/context.h"
 #include "text/template.h"
@@ -103,17 +102,14 @@ const nib_turn *nib_conversation_turn(const nib_conversation *c) {
 // Templates may rewrite earlier turns, and a reply's text may encode to other tokens than were drawn. So the whole
 // conversation is encoded anew, and the sequence is kept as far as it agrees.
 static nib_status update_sequence(nib_conversation *c, nib_error *err) {
-    size_t count, kept = 0;
+    size_t count;
     const nib_token *tokens = nib_prompt_tokens(c->prompt, &count);
     nib_sequence *s = c->sequence;
     if (count >= s->context->options.sequence_tokens)
         return nib_fail(err, NIB_CONTEXT_FULL, "the conversation's %zu tokens leave no room for a reply in a context of %u",
                         count, s->context->options.sequence_tokens);
-    while (kept < NIB_MIN(count, s->length) && s->tokens[kept] == tokens[kept])
-        kept++;
-    c->turn = (nib_turn){.prompt_tokens = count, .kept_tokens = kept};
-    nib_sequence_truncate(s, kept);
-    return nib_sequence_append(s, tokens + kept, count - kept, err);
+    c->turn = (nib_turn){.prompt_tokens = count};
+    return nib_sequence_assign(s, tokens, count, &c->turn.kept_tokens, err);
 }
 
 static nib_status generate(nib_conversation *c, const nib_generate_params *theirs, nib_error *err) {
@@ -180,11 +176,11 @@ static nib_status feed(nib_conversation *c, nib_outcome *outcome, nib_error *err
     c->turn.reply_tokens += *outcome == NIB_OUTCOME_TOKEN || *outcome == NIB_OUTCOME_STOP;
     if (*outcome == NIB_OUTCOME_TOKEN)
         NIB_TRY(nib_reply_push(c->reply, token, err));
-    if (*outcome == NIB_OUTCOME_WAITING || (*outcome == NIB_OUTCOME_TOKEN && !nib_reply_stop(c->reply)))
+    if (*outcome == NIB_OUTCOME_WAITING || (*outcome == NIB_OUTCOME_TOKEN && !nib_reply_stopped(c->reply, NULL)))
         return NIB_OK;
     nib_conversation_stop(c);
     NIB_TRY(nib_reply_finish(c->reply, err));
-    c->ending = *outcome == NIB_OUTCOME_COMPLETE || nib_reply_stop(c->reply) ? NIB_OUTCOME_STOP : *outcome;
+    c->ending = *outcome == NIB_OUTCOME_COMPLETE || nib_reply_stopped(c->reply, NULL) ? NIB_OUTCOME_STOP : *outcome;
     return NIB_OK;
 }
 

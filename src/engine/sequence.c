@@ -175,6 +175,16 @@ nib_status nib_sequence_append(nib_sequence *s, const nib_token *tokens, size_t 
     return NIB_OK;
 }
 
+nib_status nib_sequence_assign(nib_sequence *s, const nib_token *tokens, size_t count, size_t *kept, nib_error *err) {
+    size_t shared = 0;
+    while (shared < NIB_MIN(count, s->length) && s->tokens[shared] == tokens[shared])
+        shared++;
+    if (kept)
+        *kept = shared;
+    nib_sequence_truncate(s, shared);
+    return nib_sequence_append(s, shared ? tokens + shared : tokens, count - shared, err);
+}
+
 static nib_status read_params(const nib_generate_params *theirs, nib_generate_params *p, nib_error *err) {
     static const float MOST_FACTOR = 1e6F, MOST_PENALTY = 100;
     NIB_TRY(NIB_READ_STRUCT(nib_generate_params, p, theirs, err));

@@ -124,10 +124,10 @@ void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step
         nib_op_logits(step, head.matrix, x.format ? x : nib_op_pick_outputs(step, head), model->logit_divisor,
                       model->logit_cap);
     }
-    if (shape->sampling) {
+    if (shape->sampling || shape->has_logprobs)
         begin_block(step, "sampling");
+    if (shape->sampling)
         nib_op_sample(step, model->info.vocabulary);
-    }
     if (shape->has_logprobs)
         nib_op_logprobs(step, model->info.vocabulary);
 }

@@ -1,6 +1,6 @@
 import pytest
-from chat_driver import ChatDriver
-from json_tokenizer import json_tokenizer
+from chat.chat_driver import ChatDriver
+from chat.json_tokenizer import json_tokenizer
 from text.text_samples import write_folder
 
 

@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from chat_driver import CHOICES, GBNF, REGEX
+from chat.chat_driver import CHOICES, GBNF, REGEX
 from text.text_driver import Refused
 from text.text_samples import train, write_folder
 

@@ -16,11 +16,11 @@ from typing import Annotated, Literal
 
 import pydantic
 import pytest
-from chat_driver import ANY_JSON, SCHEMA
+from chat.chat_driver import ANY_JSON, SCHEMA
 from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from pydantic import BaseModel, Field
-from schema_generator import random_schema, random_value
+from chat.schema_generator import random_schema, random_value
 from text.text_driver import BAD_ARGUMENT, UNSUPPORTED, Refused
 
 FORMATS = Draft202012Validator.FORMAT_CHECKER

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from json_tokenizer import json_tokenizer
+from chat.json_tokenizer import json_tokenizer
 from text.text_samples import write_folder
 
 

@@ -1,5 +1,6 @@
 // sample_driver VOCABULARY DRAWS DISABLED_FEATURES TEMPERATURE TOP_K TOP_P MIN_P PENALTY RECENT_TOKENS...
-// Draws from the f32 logits on stdin, with seeds 0, 1, ..., and writes the tokens to stdout as u32.
+// Draws from the f32 logits on stdin, with seeds 0, 1, ..., and writes the tokens to stdout as u32. A mask and biases
+// may follow the logits, as in a row of restrictions.
 #include <stdio.h>
 
 #include "base/arith.h"
@@ -26,6 +27,18 @@ static nib_step_memory upload(harness *h, size_t count, char **recent, uint32_t 
     };
     free(logits);
     return memory;
+}
+
+static void upload_restrictions(harness *h, uint32_t vocabulary, nib_step_memory *memory, nib_step_output *settings) {
+    size_t row_bytes = (size_t)nib_restriction_bytes(vocabulary);
+    char *rows = must_alloc(2, row_bytes); // the second is used
+    size_t given = fread(rows + row_bytes, 1, row_bytes, stdin);
+    if (given) {
+        memory->restrictions = harness_upload(h, rows, 2 * row_bytes);
+        settings->restriction = 2;
+        settings->biases = (uint32_t)((given - nib_mask_words(vocabulary) * sizeof(uint32_t)) / sizeof(nib_logit_bias));
+    }
+    free(rows);
 }
 
 // Plans it once for the sizes of its scratch, which then gets guard words like the rest.
@@ -60,6 +73,8 @@ int main(int argc, char **argv) {
     harness_open(&h, (nib_gpu_options){.disabled_features = (uint32_t)numbers[3]});
     nib_step_memory memory = upload(&h, vocabulary, argv + FIRST_RECENT, recent_count);
     nib_step step = {.plan = &h.cmd->plan, .memory = &memory, .shape = {.rows = BATCH, .outputs = BATCH}};
+    upload_restrictions(&h, vocabulary, &memory, &settings);
+    step.shape.has_restrictions = settings.restriction;
     step.shape.sampling = settings.temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY;
     record_sampler(&h, &step, vocabulary);
 

@@ -14,7 +14,9 @@ typedef struct client {
     nib_sequence *sequence; // NULL while it is preempted
     nib_token tokens[MAX_TOKENS];
     uint32_t length;
-    bool is_generating, wants_logprobs;
+    bool is_generating, wants_logprobs, scores_prompt, is_constrained;
+    uint32_t start; // of its reply
+    nib_logit_bias ban;
     nib_token stop;
     uint32_t limit; // the length at which max_tokens is reached
 } client;
@@ -81,12 +83,19 @@ static void copy_text(run *r, client *c) {
 static void generate(run *r, client *c) {
     if (c->length == 0)
         return;
-    c->stop = below(r, 3 * TOY_TOKENS);
+    c->is_constrained = below(r, 3) == 0;
+    c->stop = c->is_constrained ? TOY_TOKENS : below(r, 3 * TOY_TOKENS);
     c->wants_logprobs = below(r, 4) == 0;
+    c->scores_prompt = c->wants_logprobs && below(r, 4) == 0;
+    c->ban = (nib_logit_bias){below(r, 4 * TOY_TOKENS), -INFINITY};
+    c->start = c->length;
     nib_generate_params params = {.struct_size = sizeof params,
                                   .stop_tokens = &c->stop,
                                   .stop_count = 1,
                                   .logprobs = c->wants_logprobs,
+                                  .prompt_logprobs = c->scores_prompt,
+ .constraint = c->is_constrained ? toy_constraint() : NULL,
+ .biases = &c->ban, .bias_count = c->ban.token < TOY_TOKENS,
                                   .temperature = (float)below(r, 2)};
     params.max_tokens = below(r, 4) ? some_count(r) : 0;
     ASSERT_OK(nib_sequence_generate(c->sequence, &params, &err));
@@ -121,11 +130,24 @@ static void ask_logits(run *r, client *c) {
     c->is_generating = false;
 }
 
+static void check_scores(run *r, const client *c) {
+    for (uint32_t i = 0, position = c->start - 1; i < 5 && position; i++, position = below(r, c->start)) {
+        size_t count;
+        const nib_logprob *own = nib_sequence_logprobs_at(c->sequence, position, &count);
+        assert_int_equal(count, c->scores_prompt);
+        assert_true(!own || (own->token == c->tokens[position] && own->value == toy_logit(c->tokens, position)));
+    }
+}
+
 static void check_token(run *r, client *c, nib_token token, nib_outcome outcome) {
     size_t count;
     const nib_logprob *logprobs = nib_sequence_logprobs(c->sequence, &count);
     assert_true(c->is_generating && c->length < c->limit);
-    assert_int_equal(token, toy_next(c->tokens, c->length));
+    uint32_t mask = c->is_constrained ? toy_mask(c->length - c->start) : UINT32_MAX;
+    mask &= c->ban.token < TOY_TOKENS ? ~(1U << c->ban.token) : UINT32_MAX;
+    assert_int_equal(token, toy_next_among(c->tokens, c->length, mask));
+    if (c->length == c->start)
+        check_scores(r, c);
     assert_int_equal(outcome == NIB_OUTCOME_STOP, token == c->stop);
     assert_int_equal(count, c->wants_logprobs);
     if (count)
@@ -144,6 +166,8 @@ static bool take(run *r, client *c) {
         check_token(r, c, token, outcome);
     if (outcome == NIB_OUTCOME_LIMIT)
         assert_int_equal(c->length, c->limit);
+    if (outcome != NIB_OUTCOME_TOKEN && outcome != NIB_OUTCOME_IDLE)
+        assert_int_equal(outcome == NIB_OUTCOME_COMPLETE, c->is_constrained && c->length == c->start + TOY_CONSTRAINED_TOKENS);
     c->is_generating = outcome == NIB_OUTCOME_TOKEN || outcome == NIB_OUTCOME_WAITING;
     return outcome == NIB_OUTCOME_TOKEN;
 }

@@ -21,9 +21,9 @@ def reference(logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.
 
 @pytest.fixture
 def draw(program):
-    def run(logits, draws, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.0, recent=(0,), off=0, env=None):
+    def run(logits, draws, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.0, recent=(0,), off=0, env=None, after=b""):
         args = len(logits), draws, off, temperature, top_k, top_p, min_p, penalty, *recent
-        done = program("tests/sample_driver", *args, stdin=np.float32(logits).tobytes(), env=env)
+        done = program("tests/sample_driver", *args, stdin=np.float32(logits).tobytes() + after, env=env)
         return np.frombuffer(done.stdout, np.uint32)
 
     return run
@@ -111,3 +111,17 @@ def test_broken_logits_give_no_token(draw, bad, temperature):
     logits = normal(3000, 1)
     logits[2000] = bad
     assert set(draw(logits, 8, temperature=temperature, top_p=0.9)) == {BROKEN}
+
+
+@pytest.mark.parametrize("settings", [{}, {"top_k": 20, "top_p": 0.8, "temperature": 0.7}], ids=str)
+@pytest.mark.webgpu
+def test_draws_are_exact_over_the_allowed_tokens_with_their_biases(draw, settings):
+    logits, is_allowed = normal(2500, 2), np.random.default_rng(0).random(2528) < 0.1
+    allowed = np.flatnonzero(is_allowed[:2500])
+    biases = np.array([(allowed[0], 7), (allowed[-1], 6.5), (allowed[logits[allowed].argmax()], -100)], "u4,f4")
+    logits[~is_allowed[:2500]] += 1000  # so that the allowed ones are out of the best one's reach
+    row = np.packbits(is_allowed, bitorder="little").tobytes() + biases.tobytes()
+    expected = np.where(is_allowed[:2500], logits, -np.inf)
+    expected[biases["f0"]] += biases["f1"]
+    assert_drawn_from(draw(logits, 2000, after=row, **settings), reference(expected, **settings))
+    assert set(draw(logits, 8, temperature=0, after=row)) == {expected.argmax()}

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "gpu/null/null.h"
 #include "kernels/plans.h"
+#include "ops/sample/sample.h"
 #include "ops/shaders.h"
 
 static uint64_t add_token(uint64_t hash, nib_token token) {
@@ -21,8 +22,19 @@ static float logit_of(uint64_t hash) {
     return (float)(hash >> 40);
 }
 
+static nib_token first_allowed(uint64_t hash, uint32_t mask) {
+    nib_token token = hash % TOY_TOKENS;
+    for (size_t tried = 0; tried < TOY_TOKENS && !(mask >> token & 1); tried++)
+        token = (token + 1) % TOY_TOKENS;
+    return token;
+}
+
 nib_token toy_next(const nib_token *tokens, size_t count) {
-    return hash_of(tokens, count) % TOY_TOKENS;
+    return toy_next_among(tokens, count, UINT32_MAX);
+}
+
+nib_token toy_next_among(const nib_token *tokens, size_t count, uint32_t mask) {
+    return first_allowed(hash_of(tokens, count), mask);
 }
 
 float toy_logit(const nib_token *tokens, size_t count) {
@@ -142,23 +154,40 @@ static void write_logits(const toy *t) {
         logits[i * t->model->info.vocabulary] = logit_of(t->residual[outputs[i].row]);
 }
 
+// As on a GPU, only the sampler's first pass reads them.
+static void read_masks(const toy *t, nib_span restrictions, uint32_t count) {
+    const nib_step_output *outputs = nib_null_bytes(t->context->memory.outputs);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = (outputs[i].restriction - 1ULL) * nib_restriction_bytes(t->model->info.vocabulary);
+        t->masks[i] = outputs[i].restriction ? (uint32_t)*item_of(restrictions, start / sizeof(uint64_t)) : UINT32_MAX;
+    }
+}
+
 static void sample(const toy *t, uint32_t count) {
     const nib_step_memory *memory = &t->context->memory;
     const nib_step_output *outputs = nib_null_bytes(memory->outputs);
     nib_token *results = nib_null_bytes(memory->results);
-    nib_logprob *logprobs = nib_null_bytes(memory->logprobs);
     for (size_t i = 0; i < count; i++) {
         assert_true(outputs[i].position + 1 < memory->history_stride);
-        results[i] = t->residual[outputs[i].row] % TOY_TOKENS;
+        results[i] = first_allowed(t->residual[outputs[i].row], t->masks[i]);
         history_of(t, outputs[i].sequence)[outputs[i].position + 1] = results[i];
-        logprobs[i * NIB_LOGPROB_ENTRIES].token = results[i];
     }
 }
 
-static bool is_last_sampling_pass(const nib_dispatch *d) {
+static void write_logprobs(const toy *t, uint32_t count) {
+    const nib_step_memory *memory = &t->context->memory;
+    const nib_step_output *outputs = nib_null_bytes(memory->outputs);
+    const nib_token *results = nib_null_bytes(memory->results);
+    nib_logprob *logprobs = nib_null_bytes(memory->logprobs);
+    for (size_t i = 0; i < count; i++)
+        logprobs[i * NIB_LOGPROB_ENTRIES] =
+            (nib_logprob){outputs[i].given ? outputs[i].given - 1 : results[i], logit_of(t->residual[outputs[i].row])};
+}
+
+static bool is_sampling_pass(const nib_dispatch *d, nib_sample_pass pass) {
     nib_sample_args args;
     memcpy(&args.constants, d->pipeline->key.own, sizeof args.constants);
-    return d->pipeline->key.shader == &nib_shader_sample && args.constants.pass == NIB_PASS_PICK;
+    return d->pipeline->key.shader == &nib_shader_sample && args.constants.pass == pass;
 }
 
 static void run_dispatch(void *user, const nib_dispatch *dispatch) {
@@ -175,7 +204,11 @@ static void run_dispatch(void *user, const nib_dispatch *dispatch) {
         run_layers(t);
     } else if (strcmp(d.stage, "logits") == 0) {
         write_logits(t);
-    } else if (is_last_sampling_pass(&d)) {
+    } else if (d.pipeline->key.shader == &nib_shader_logprobs) {
+        write_logprobs(t, nib_dispatch_groups(&d));
+    } else if (is_sampling_pass(&d, NIB_PASS_SCORE)) {
+        read_masks(t, *nib_sampler_restrictions(&d), nib_dispatch_groups(&d));
+    } else if (is_sampling_pass(&d, NIB_PASS_PICK)) {
         sample(t, nib_dispatch_groups(&d));
     }
 }
@@ -199,7 +232,31 @@ toy *toy_open(const char *path, toy_layers layers, nib_context_options options, 
     options.struct_size = sizeof options;
     ASSERT_OK(nib_context_create(t->model, &options, &t->context, &err));
     t->residual = must_alloc(t->context->options.batch, sizeof *t->residual);
+    t->masks = must_alloc(t->context->options.batch, sizeof *t->masks);
     return t;
+}
+
+static nib_place alternate(nib_compiler *c, void *user) {
+    (void)user;
+    nib_language *texts = nib_language_end(c);
+    for (size_t i = 0; i < TOY_CONSTRAINED_TOKENS; i++)
+        texts = nib_language_range(c, i % 2 ? 'a' : 'i', i % 2 ? 'h' : 'p', texts);
+    return nib_then_language(c, texts, NIB_LAST_CHARACTER, NIB_RETURN);
+}
+
+const nib_constraint *toy_constraint(void) {
+    static nib_vocabulary letters;
+    static nib_token_index *index;
+    static nib_constraint constraint = {.holders = 1};
+    if (index)
+        return &constraint;
+    ASSERT_OK(nib_vocabulary_create(&letters, TOY_TOKENS, &err));
+    for (nib_token token = 0; token < TOY_TOKENS; token++)
+        ASSERT_OK(nib_vocabulary_define(&letters, token, (nib_chars){&(char){(char)('a' + token)}, 1}, NIB_TOKEN_PIECE, &err));
+    ASSERT_OK(nib_token_index_create(&letters, (nib_decoding){0}, &index, &err));
+    ASSERT_OK(nib_grammar_compile(&constraint.grammar, &letters, "it", alternate, NULL, &err));
+    constraint.index = index;
+    return &constraint;
 }
 
 static void check_counters(const nib_sequence *s) {
@@ -267,5 +324,6 @@ void toy_close(toy *t) {
     assert_int_equal(t->gpu->allocated, 0);
     nib_gpu_close(t->gpu);
     free(t->residual);
+    free(t->masks);
     free(t);
 }

@@ -23,6 +23,7 @@ typedef struct toy {
     uint64_t rows_run, steps_run; // by the layers, so far
     uint32_t entered_rows;        // of the step that is running, until its layers have run
     uint64_t *residual;           // a hash for each row
+    uint32_t *masks; // for each output
 } toy;
 
 // `path` is any model of three layers, whose plans it uses.
@@ -33,7 +34,16 @@ void toy_close(toy *t);
 
 // The token that it generates after these, and the first of their logits.
 nib_token toy_next(const nib_token *tokens, size_t count);
+nib_token toy_next_among(const nib_token *tokens, size_t count, uint32_t mask);
 float toy_logit(const nib_token *tokens, size_t count);
+
+// It allows so many tokens, from the lower half and from the upper in turn. So a mask that is a token late is wrong.
+enum { TOY_CONSTRAINED_TOKENS = 40 };
+const nib_constraint *toy_constraint(void);
+
+static inline uint32_t toy_mask(size_t generated) {
+    return generated % 2 ? 0xFF00 : 0x00FF;
+}
 
 // Checks each sequence's counters, and recounts who holds each page and state.
 void toy_check(const toy *t);

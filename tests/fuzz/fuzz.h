@@ -2,7 +2,7 @@
 #ifndef NIB_TESTS_FUZZ_H
 #define NIB_TESTS_FUZZ_H
 
-#include "nibble/base.h"
+#include "nibble/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -18,6 +18,9 @@ bool fuzz_succeeded(nib_status status, const nib_error *err);
 // gets the header's length, which mutations would seldom keep right.
 #define FUZZ_FOLDER "fuzz-input"
 void fuzz_write_files(const uint8_t *data, size_t size, const char *const *names, size_t count);
+
+// Opens a tokenizer in which each byte is the token of that number, and the markers are control tokens from 256 on.
+nib_tokenizer *fuzz_open_letters(const char *template, const char *const *markers, size_t marker_count);
 
 // Opens a checkpoint, and reads the last rows of each tensor in each way that loading does.
 void fuzz_read_model(const char *path);

@@ -11,6 +11,8 @@ from dataclasses import replace
 import gguf
 import numpy as np
 import safetensors.numpy
+from chat.test_grammars import SUMS
+from chat.test_schemas import CONDITION, DRAFT_4, EITHER, ZOD, Formats, Record, Tree
 from formats.tiny_models import BLOCK_TYPES, LINEAR_ROPE, LLAMA3_ROPE, Tiny, hf_name, write_folder, write_gguf
 from text import text_samples
 from text.template_samples import EXPRESSIONS, STATEMENTS, TEMPLATES
@@ -189,10 +191,35 @@ def template_seeds(folder):
         yield template.encode()
 
 
+def constraint_seeds(folder):
+    """The first byte is the kind."""
+    schemas = [ZOD, DRAFT_4, EITHER, CONDITION, *(model.model_json_schema() for model in (Tree, Record, Formats))]
+    yield from (b"\1" + json.dumps(schema).encode() for schema in schemas)
+    yield b"\3" + r"(?<a>[^\da-f]|\u{1F600}é{2,3})+?(?!x)\p{Lu}\.$".encode()
+    yield b'\4["a", "ab"]'
+    yield b"\5" + SUMS.encode() + rb'x ::= <s> "\x41\u00e9"{2,} . [^\]]?'
+
+
+def reply_seeds(folder):
+    """The first byte is the format."""
+    replies = [
+        '<think>a</think> b <tool_call>\n{"name": "f", "arguments": {"k": "\\u00e9\\n", "n": [-1.5e3, null]}}\n</tool_call>',
+        "<tool_call>\n<function=f>\n<parameter=k>\n1\n</parameter>\n<parameter=n>\n{}\n</parameter>\n</function>\n</tool_call>",
+        '<|channel>thought\na<channel|><|tool_call>call:f{k:<|"|>v<|"|>,n:{a:None}}<tool_call|>',
+        '<|channel|>analysis<|message|>a<|end|><|start|>assistant to=functions.f<|message|>{"k": "v"}',
+        "<|tool_call_start|>[f(k='it's', n=True), f()]<|tool_call_end|>",
+        "[THINK]a[/THINK][TOOL_CALLS]f[CALL_ID]abcdefghi[ARGS]{}",
+        '{"name": "f", "parameters": {}} stop',
+    ]
+    yield from (bytes([i]) + reply.encode() for i, reply in enumerate(replies))
+
+
 SEEDS = {
     "gguf": gguf_seeds,
     "safetensors": safetensors_seeds,
     "npy": npy_seeds,
     "tokenizer": tokenizer_seeds,
     "template": template_seeds,
+    "constraint": constraint_seeds,
+    "reply": reply_seeds,
 }

@@ -21,6 +21,8 @@ TARGETS = {
     "npy": (5000, ["apps/common/npy.c"]),
     "tokenizer": (2000, ["src/tokenizer/*.c", "src/text/regex_pcre2.c"]),
     "template": (5000, ["src/text/jinja/*.c"]),
+    "constraint": (1500, ["src/text/schema/*.c", "src/text/grammar/pattern.c"]),
+    "reply": (3000, ["src/chat/*.c"]),
 }
 
 

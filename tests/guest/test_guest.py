@@ -1,6 +1,7 @@
 """nibble inside another program, and on drivers that lie, fail or are old."""
 
 import json
+import re
 import os
 import re
 from pathlib import Path
@@ -47,6 +48,12 @@ def test_the_frame_loop_equals_the_plain_example(program, model):
     assert (
         program("examples/frame_loop", model, "Hi").stdout == program("examples/generate", model, "Hi").stdout != b"\n"
     )
+
+
+def test_each_character_of_the_example_answers_with_an_action(program, model):
+    answers = program("examples/characters", model, "A dragon!").stdout.decode()
+    actions = [json.loads(answer) for answer in re.split(r"You are .*\n", answers)[1:]]
+    assert len(actions) == 3 and all(a["action"] in ("attack", "flee", "hide", "wait") and len(a["say"]) <= 40 for a in actions)
 
 
 @pytest.mark.long

@@ -61,6 +61,12 @@ class Endpoint:
             base_url=f"http://127.0.0.1:{self.port}/v1", api_key=key, max_retries=0, http_client=direct
         )
 
+    def anthropic(self, key="none"):
+        import anthropic
+
+        direct = anthropic.DefaultHttpxClient(trust_env=False)
+        return anthropic.Anthropic(base_url=f"http://127.0.0.1:{self.port}", api_key=key, max_retries=0, http_client=direct)
+
 
 class Server(Endpoint):
     def __init__(self, command, log, env):

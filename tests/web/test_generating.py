@@ -1,6 +1,7 @@
 """How a reply ends, and how soon its tokens arrive."""
 
 import pytest
+from chat.tool_caller import ARGUMENTS, REASONING, TEXT, WEATHER, expected_ids
 
 pytestmark = [pytest.mark.long, pytest.mark.runs_programs]
 
@@ -79,3 +80,32 @@ def test_tokens_do_not_wait_for_the_timer_of_firefox(page, load, in_workers, rec
     assert counts["byTimer"] == 0 and counts["bySubmission"] >= 5
     # A model that is idle submits nothing.
     assert worker.evaluate("new Promise((resolve) => setTimeout(() => resolve(counts), 100))") == counts
+
+
+def test_constraints_and_biases(page, load, reciter):
+    def reply(prompt="a", **options):
+        return page.evaluate(REPLY, [prompt, options])
+
+    load(reciter, baseline=True)
+    assert reply(regex="b[^c]é?") == ["ba", "stop"]
+    assert reply([{"role": "user", "content": "a"}], choices=["bcd", "ab"]) == ["bcd", "stop"]
+    assert reply(grammar='root ::= "d" "é"') == ["dé", "stop"]
+    assert reply(logitBias={4: 100}, maxTokens=2) == ["dd", "limit"]
+    for options, words in [({"schema": {"contains": {}}}, "contains"), ({"regex": "a", "json": True}, "only one")]:
+        assert words in reply(**options)[1]
+    assert "no option tools" in reply(tools=[])[1]
+
+
+def test_a_call_and_its_result(page, load, tool_caller):
+    load(tool_caller, baseline=True)
+    script = """async (tools) => {
+        const messages = [{role: "user", content: "Warm?"}];
+        const pieces = await Array.fromAsync(model.generate(messages, {tools, temperature: 0}));
+        const [content, reasoning] = ["text", "reasoning"].map((key) => pieces.map((piece) => piece[key]).join(""));
+        const calls = pieces.flatMap((piece) => piece.calls ?? []);
+        messages.push({role: "assistant", content, reasoning, calls}, {role: "tool", content: "21", callId: calls[0].id});
+        return [content, reasoning, calls, Array.from(await model.tokenize(messages, {tools}))];
+    }"""
+    text, reasoning, [call], ids = page.evaluate(script, [WEATHER["function"]])
+    assert (text, reasoning, call["name"], call["arguments"]) == (TEXT, REASONING, "weather", ARGUMENTS)
+    assert ids == expected_ids(tool_caller, call["id"])

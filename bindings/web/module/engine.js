@@ -5,11 +5,13 @@ import { fileImports } from "./host_files.js";
 import { GpuHost } from "./host_gpu.js";
 import { jsonImports } from "./host_json.js";
 import { textImports } from "./host_text.js";
+import { ChatReply, TextReply } from "./replies.js";
 import { unsignedValue, Wasm, WORD_BYTES } from "./wasm.js";
 
 const USUAL_CONTEXT = 4096;
 // A browser's watchdog, and its drawing, want short submissions.
 const USUAL_BATCH = 128;
+const USUAL_SAMPLING = { temperature: 0.7, topK: 40, topP: 0.95, minP: 0, repeatPenalty: 1 };
 const ALL_FEATURES = 0xffffffff;
 const FEATURES = ["subgroups", "shader-f16"];
 const LIMITS = [
@@ -37,7 +39,7 @@ export class Engine {
   #wasm = new Wasm();
   #host;
   #device;
-  #c = { gpu: 0, model: 0, tokenizer: 0, decoder: 0, context: 0, sequence: 0 };
+  #c = { gpu: 0, model: 0, tokenizer: 0, context: 0, sequence: 0 };
 
   /** @param {GPUDevice} device */
   constructor(device) {
@@ -112,57 +114,47 @@ export class Engine {
   }
 
   /** @param {string | import("./nibble.js").Message[]} prompt */
-  encode(prompt) {
-    const [wasm, c] = [this.#wasm, this.#c];
-    return wasm.scoped(() => {
-      const [array, count] = [wasm.temp(WORD_BYTES), wasm.temp(WORD_BYTES)];
-      if (typeof prompt === "string") {
-        const { at, length } = wasm.tempText(prompt);
-        wasm.call("nib_encode", c.tokenizer, at, length, abi.nib_encode_flags.add_special, array, count);
-      } else {
-        const messages = wasm.temp(prompt.length * abi.nib_message.size);
-        for (const [i, { role, content }] of prompt.entries()) {
-          const { at, length } = wasm.tempText(content);
-          const message = { role: wasm.tempText(role).at, content: at, contentLength: length };
-          wasm.write(abi.nib_message, messages + i * abi.nib_message.size, message);
-        }
-        wasm.call("nib_encode_chat", c.tokenizer, messages, prompt.length, 0, array, count);
-      }
-      const tokens = new Uint32Array(wasm.memory.buffer, wasm.u32(array), wasm.u32(count)).slice();
-      wasm.c.nib_free(wasm.u32(array));
-      return tokens;
-    });
+  #replyTo(prompt) {
+    return new (typeof prompt === "string" ? TextReply : ChatReply)(this.#wasm);
   }
 
-  /** Keeps what the sequence already has of the tokens. @param {Uint32Array} tokens */
-  #setPrompt(tokens) {
-    const [wasm, { sequence }] = [this.#wasm, this.#c];
-    const [count, rest] = [wasm.temp(WORD_BYTES), wasm.temp(tokens.byteLength)];
-    const held = new Uint32Array(wasm.memory.buffer, wasm.c.nib_sequence_tokens(sequence, count), wasm.u32(count));
-    let kept = 0;
-    while (kept < held.length && held[kept] === tokens[kept]) kept++;
-    new Uint32Array(wasm.memory.buffer, rest, tokens.length).set(tokens);
-    wasm.c.nib_sequence_truncate(sequence, kept);
-    wasm.call("nib_sequence_append", sequence, rest + kept * WORD_BYTES, tokens.length - kept);
+  /** @param {string | import("./nibble.js").Message[]} prompt @param {import("./nibble.js").GenerateOptions} options */
+  encode(prompt, options) {
+    const reply = this.#replyTo(prompt);
+    try {
+      return this.#wasm.scoped(() => reply.open(this.#c.tokenizer, prompt, options, true));
+    } finally {
+      reply.close();
+    }
   }
 
-  /** @param {import("./nibble.js").GenerateOptions} options */
-  #startGenerating(options) {
+  /** @param {import("./nibble.js").GenerateOptions} options @param {number} constraint */
+  #startGenerating(options, constraint) {
     const [wasm, c] = [this.#wasm, this.#c];
-    const { temperature = 0.7, topK = 40, topP = 0.95, seed = Math.floor(Math.random() * 2 ** 53) } = options;
+    const recommended = wasm.read(abi.nib_recommendation, wasm.c.nib_tokenizer_recommendation(c.tokenizer));
+    /** @param {keyof typeof USUAL_SAMPLING} name */
+    const setting = (name) => options[name] ?? (recommended[name] < 0 ? USUAL_SAMPLING[name] : recommended[name]);
+    const suppressed = wasm.readWords(recommended.suppressed, recommended.suppressedCount);
+    const biases = [
+      ...Array.from(suppressed, (token) => ({ token, value: -Infinity })),
+      ...Object.entries(options.logitBias ?? {}).map(([token, value]) => ({ token: Number(token), value })),
+    ];
     const count = wasm.temp(WORD_BYTES);
     const stopTokens = wasm.c.nib_tokenizer_end_tokens(c.tokenizer, count);
     const params = wasm.struct(abi.nib_generate_params, {
-      repeatPenalty: options.repeatPenalty,
+      repeatPenalty: setting("repeatPenalty"),
       // To C a topP of 0 is the default, which keeps all tokens. Here it keeps the best one.
-      temperature: topP === 0 ? 0 : temperature,
-      topK,
-      topP,
-      minP: options.minP,
-      seed,
+      temperature: setting("topP") === 0 ? 0 : setting("temperature"),
+      topK: setting("topK"),
+      topP: setting("topP"),
+      minP: setting("minP"),
+      seed: options.seed ?? Math.floor(Math.random() * 2 ** 53),
       stopTokens,
       stopCount: wasm.u32(count),
       maxTokens: options.maxTokens,
+      constraint,
+      biases: wasm.structs(abi.nib_logit_bias, biases),
+      biasCount: biases.length,
     });
     wasm.call("nib_sequence_generate", c.sequence, params);
   }
@@ -176,49 +168,32 @@ export class Engine {
     });
   }
 
-  /** A decoder keeps its stop strings, so each text gets a new one. @param {Iterable<number>} before @param {string[]} stops */
-  #startDecoding(before, stops) {
-    const [wasm, c] = [this.#wasm, this.#c];
-    const decoder = wasm.create("nib_decoder_create", c.tokenizer);
-    wasm.c.nib_decoder_destroy(c.decoder);
-    c.decoder = decoder;
-    for (const token of before) wasm.c.nib_decoder_push(decoder, token, 0);
-    for (const stop of stops) {
-      const { at, length } = wasm.tempText(stop);
-      wasm.call("nib_decoder_add_stop", decoder, at, length);
-    }
-  }
-
-  /** @param {string} name @param {...number} args */
-  #decode(name, ...args) {
-    const wasm = this.#wasm;
-    return wasm.scoped(() => {
-      const length = wasm.temp(WORD_BYTES);
-      return wasm.text(wasm.c[name](this.#c.decoder, ...args, length), wasm.u32(length));
-    });
-  }
-
   /**
    * @param {string | import("./nibble.js").Message[]} prompt @param {import("./nibble.js").GenerateOptions} options
    * @param {AbortSignal} signal @param {(piece: import("./nibble.js").Piece) => void} onPiece
    */
   async generate(prompt, options, signal, onPiece) {
     const [wasm, c] = [this.#wasm, this.#c];
-    const tokens = this.encode(prompt);
-    wasm.scoped(() => {
-      this.#startDecoding(typeof prompt === "string" ? tokens : [], [options.stop ?? []].flat());
-      this.#setPrompt(tokens);
-      this.#startGenerating(options);
-    });
+    const reply = this.#replyTo(prompt);
     /** @param {import("./nibble.js").Piece["ending"]} ending */
-    const end = (ending) => onPiece({ text: this.#decode("nib_decoder_flush"), ending });
-    while (!signal.aborted) {
-      if (wasm.c.nib_decoder_stopped(c.decoder)) return end("stop");
-      wasm.call("nib_context_poll", c.context, 0);
-      const { outcome, token } = this.#take();
-      if (outcome === abi.nib_outcome.waiting) await this.#host.nextFinish();
-      else if (outcome === abi.nib_outcome.token) onPiece({ text: this.#decode("nib_decoder_push", token), token });
-      else return end(outcome === abi.nib_outcome.stop ? "stop" : outcome === abi.nib_outcome.limit ? "limit" : "full");
+    const end = (ending) => onPiece({ ...reply.take(), ending });
+    try {
+      wasm.scoped(() => {
+        const tokens = reply.open(c.tokenizer, prompt, options, false);
+        wasm.call("nib_sequence_assign", c.sequence, wasm.words(tokens), tokens.length, 0);
+        this.#startGenerating(options, reply.constraint);
+      });
+      while (!signal.aborted) {
+        if (reply.hasStopped) return end("stop");
+        wasm.call("nib_context_poll", c.context, 0);
+        const { outcome, token } = this.#take();
+        if (outcome === abi.nib_outcome.waiting) await this.#host.nextFinish();
+        else if (outcome === abi.nib_outcome.token) onPiece({ ...reply.take(token), token });
+        else if (outcome === abi.nib_outcome.stop || outcome === abi.nib_outcome.complete) return end("stop");
+        else return end(outcome === abi.nib_outcome.limit ? "limit" : "full");
+      }
+    } finally {
+      reply.close();
     }
   }
 }

@@ -32,31 +32,58 @@ export { NibbleError };
  * @property {number} contextTokens
  */
 
-/** @typedef {{role: "system" | "user" | "assistant", content: string}} Message */
+/** @typedef {{id?: string, name: string, arguments: any}} Call Its arguments are an object. */
+/** @typedef {{name: string, description?: string, parameters?: object, strict?: boolean}} Tool */
+
+/**
+ * @typedef {object} Message
+ * @property {"system" | "user" | "assistant" | "tool"} role The last is for a call's result.
+ * @property {string} content
+ * @property {string} [reasoning] The assistant's, as are the calls.
+ * @property {Call[]} [calls]
+ * @property {string} [callId] Of the call whose result it is.
+ * @property {string} [name] Of that call's tool.
+ */
 
 /**
  * @typedef {object} GenerateOptions
  * @property {AbortSignal} [signal] Stops it, and the iterator throws the signal's reason. Leaving the loop stops it too.
  * @property {number} [maxTokens] 0, the default, means until the context is full.
- * @property {number} [temperature] 0.7; 0 takes the best token.
+ * @property {number} [temperature] 0 takes the best token. This and the next four are as the model recommends, or 0.7.
  * @property {number} [topK] 40; 0 keeps all.
  * @property {number} [topP] 0.95.
  * @property {number} [minP]
  * @property {number} [repeatPenalty]
  * @property {number} [seed] Random.
  * @property {string | string[]} [stop] The text ends before the first of these, which may name control tokens.
+ * @property {Record<number, number>} [logitBias] For each token, from -100 to 100.
+ * @property {object | string} [schema] The text keeps to this JSON Schema, or to one of the next four.
+ * @property {boolean} [json] Any JSON.
+ * @property {string} [regex]
+ * @property {string[]} [choices]
+ * @property {string} [grammar] In GBNF.
+ * @property {(Tool | {type: "function", function: Tool})[]} [tools] This and the rest are for a conversation.
+ * @property {"auto" | "none" | "required" | {name: string}} [toolChoice]
+ * @property {boolean} [oneCall] In a reply, at the most.
+ * @property {boolean} [think] Whether it reasons first. With this, tools or a constraint, reasoning is apart from text.
+ * @property {object} [variables] For the chat template.
+ * @property {boolean} [continues] Go on from the last message, which is the assistant's.
  */
 
 /**
  * @typedef {object} Piece
  * @property {string} text Whole characters; it may be empty. It is the model's: never use it as markup.
+ * @property {string} [reasoning]
+ * @property {Call[]} [calls] Each is whole.
  * @property {number} [token] In all but the last piece.
  * @property {"stop" | "limit" | "full"} [ending] In the last: the model or a stop string ended it, or maxTokens did, or
  *   the context.
  */
 
 const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline"];
-const GENERATE_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "stop"];
+const SAMPLING_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "logitBias"];
+const TEXT_OPTIONS = [...SAMPLING_OPTIONS, "stop", "schema", "json", "regex", "choices", "grammar"];
+const CHAT_OPTIONS = [...TEXT_OPTIONS, "tools", "toolChoice", "oneCall", "think", "variables", "continues"];
 
 /** @param {object} options @param {string[]} known */
 function checkOptions(options, known) {
@@ -64,23 +91,38 @@ function checkOptions(options, known) {
   if (unknown) throw new NibbleError("bad-argument", `There is no option ${unknown}.`);
 }
 
+/** @template T @param {T} value @returns {T} */
+const copyJson = (value) => (value && typeof value === "object" ? JSON.parse(JSON.stringify(value)) : value);
+
 /** Plain data, as it is now: the caller may change theirs, and a proxy cannot be posted. @param {string | Message[]} prompt */
 function copyPrompt(prompt) {
   if (typeof prompt === "string") return prompt;
   if (!Array.isArray(prompt)) throw new NibbleError("bad-argument", "A prompt is a string or an array of messages.");
   return Array.from(prompt, (message, i) => {
-    const { role, content } = message ?? {};
+    const { role, content, reasoning, calls, callId, name } = message ?? {};
     if (typeof role !== "string" || typeof content !== "string" || role.includes("\0"))
       throw new NibbleError("bad-argument", `Message ${i} needs a role and content as text, and no NUL in its role.`);
-    return { role, content };
+    const textOrNone = (/** @type {unknown} */ value) => (typeof value === "string" ? value : undefined);
+    if (calls && !(Array.isArray(calls) && calls.every((call) => typeof call?.name === "string")))
+      throw new NibbleError("bad-argument", `The calls of message ${i} need to be an array, each with a name.`);
+    const copies = calls?.map((call) => ({ ...copyJson(call), id: textOrNone(call.id) }));
+    return { role, content, reasoning: textOrNone(reasoning), calls: copies, callId: textOrNone(callId), name: textOrNone(name) };
   });
 }
 
-/** Plain data too. @param {GenerateOptions["stop"]} stop */
-function copyStops(stop) {
-  const stops = [stop ?? []].flat();
-  if (stops.every((text) => typeof text === "string")) return stops;
-  throw new NibbleError("bad-argument", "stop needs to be a string or an array of strings.");
+/** Plain data too. @param {string | Message[]} prompt @param {GenerateOptions} options */
+function copyOptions(prompt, options) {
+  checkOptions(options, typeof prompt === "string" ? TEXT_OPTIONS : CHAT_OPTIONS);
+  const stop = [options.stop ?? []].flat();
+  if (!stop.every((text) => typeof text === "string"))
+    throw new NibbleError("bad-argument", "stop needs to be a string or an array of strings.");
+  if (options.tools && !(Array.isArray(options.tools) && options.tools.every((tool) => tool instanceof Object)))
+    throw new NibbleError("bad-argument", "tools needs to be an array of objects.");
+  if (![options.regex, options.grammar].every((source) => typeof (source ?? "") === "string"))
+    throw new NibbleError("bad-argument", "regex and grammar need to be strings.");
+  const given = Object.entries(options).filter(([, value]) => value !== null);
+  const copies = Object.fromEntries(given.map(([name, value]) => [name, copyJson(value)]));
+  return { ...copies, stop, logitBias: { ...options.logitBias } };
 }
 
 /** Requests to a worker, and their answers. */
@@ -200,16 +242,15 @@ export class Model {
    * @param {string | Message[]} prompt @param {GenerateOptions} [options] @returns {AsyncGenerator<Piece, void>}
    */
   generate(prompt, { signal, ...options } = {}) {
-    checkOptions(options, GENERATE_OPTIONS);
-    return this.#channel.request("generate", copyPrompt(prompt), { ...options, stop: copyStops(options.stop) }, signal);
+    return this.#channel.request("generate", copyPrompt(prompt), copyOptions(prompt, options), signal);
   }
 
   /**
    * The tokens that `generate` would start from.
-   * @param {string | Message[]} prompt @returns {Promise<Uint32Array>}
+   * @param {string | Message[]} prompt @param {GenerateOptions} [options] @returns {Promise<Uint32Array>}
    */
-  async tokenize(prompt) {
-    return (await this.#channel.request("tokenize", copyPrompt(prompt), {}).next()).value;
+  async tokenize(prompt, options = {}) {
+    return (await this.#channel.request("tokenize", copyPrompt(prompt), copyOptions(prompt, options)).next()).value;
   }
 
   /** Frees its memory, and ends any call that is under way. */

@@ -172,7 +172,7 @@ export class Wasm {
   }
 
   /**
-   * Reads a struct whose members are unsigned integers or pointers.
+   * Reads a struct whose members are numbers or pointers.
    * @template {Struct} S @param {S} struct @param {number} at @returns {Record<keyof S["members"], number>}
    */
   read(struct, at) {
@@ -181,7 +181,8 @@ export class Wasm {
     const values = {};
     for (const name in struct.members) {
       const { offset, type } = struct.members[name];
-      values[name] = type === "u64" ? Number(view.getBigUint64(at + offset, true)) : view.getUint32(at + offset, true);
+      if (type === "f32") values[name] = view.getFloat32(at + offset, true);
+      else values[name] = type === "u64" ? Number(view.getBigUint64(at + offset, true)) : view.getUint32(at + offset, true);
     }
     return values;
   }
@@ -228,6 +229,28 @@ export class Wasm {
     const at = this.temp(struct.size);
     this.write(struct, at, values);
     return at;
+  }
+
+  /**
+   * A temporary array of them.
+   * @template {Struct} S @param {S} struct @param {{[name in keyof S["members"]]?: unknown}[]} items
+   */
+  structs(struct, items) {
+    const at = this.temp(items.length * struct.size);
+    for (const [i, values] of items.entries()) this.write(struct, at + i * struct.size, values);
+    return at;
+  }
+
+  /** A temporary array of tokens, sizes or pointers. @param {ArrayLike<number>} values */
+  words(values) {
+    const at = this.temp(values.length * WORD_BYTES);
+    new Uint32Array(this.memory.buffer, at, values.length).set(values);
+    return at;
+  }
+
+  /** A copy of such an array. @param {number} at @param {number} count */
+  readWords(at, count) {
+    return new Uint32Array(this.memory.buffer, at, count).slice();
   }
 
   /** Calls a function whose last parameter is a nib_error. @param {string} name @param {...(number | bigint)} args */

@@ -147,7 +147,7 @@ async function answer({ id, verb, subject, options }, signal) {
       verb === "load"
         ? await load(subject, options, emit)
         : verb === "tokenize"
-          ? engine.encode(subject)
+          ? engine.encode(subject, options)
           : await generate(subject, options, signal, emit);
     postMessage({ id, result });
   } catch (error) {
