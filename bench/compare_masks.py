@@ -72,10 +72,15 @@ class Plan(BaseModel):
 
 
 def examples() -> list[BaseModel]:
-    lines = [Line(sku=f"ABC-{1000 + 37 * i}", name=f"Brass hinge, size {i}", count=i + 1, price=2.75 * i) for i in range(4)]
+    lines = [
+        Line(sku=f"ABC-{1000 + 37 * i}", name=f"Brass hinge, size {i}", count=i + 1, price=2.75 * i) for i in range(4)
+    ]
     moment, site = datetime.datetime(2026, 3, 1, 9, 30, tzinfo=datetime.UTC), "https://example.org/orders/17?view=full"
     leaf = Section(title="The ford", text=PROSE, tags={"draft"})
-    steps: list[Move | Speak] = [Move(kind="move", to=(1.5, -20, 0.125)), Speak(kind="speak", slug="warn_the_guard", text=PROSE)]
+    steps: list[Move | Speak] = [
+        Move(kind="move", to=(1.5, -20, 0.125)),
+        Speak(kind="speak", slug="warn_the_guard", text=PROSE),
+    ]
     return [
         Action(action="trade", target=42, say=PROSE),
         Order(id=uuid.UUID(int=3**80), placed=moment, email="orders@example.org", link=site, lines=lines, notes=PROSE),
@@ -92,7 +97,9 @@ class Vocabulary:
         shown = [*range(33, 127), *range(161, 173), *range(174, 256)]
         hidden = [byte for byte in range(256) if byte not in shown]
         byte_of = {chr(byte): byte for byte in shown} | {chr(256 + i): byte for i, byte in enumerate(hidden)}
-        pairs = list(zip(*(fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "token_type")), strict=True))
+        pairs = list(
+            zip(*(fields[f"tokenizer.ggml.{key}"].contents() for key in ("tokens", "token_type")), strict=True)
+        )
         self.tokens = [bytes(map(byte_of.__getitem__, text)) if kind == 1 else text.encode() for text, kind in pairs]
         self.special_token_ids = [i for i, (_, kind) in enumerate(pairs) if kind != 1]
         self.eos_token_id, self.bos_token_id = fields["tokenizer.ggml.eos_token_id"].contents(), None
@@ -134,7 +141,10 @@ def report(name: str, results: list[dict[str, Any]]) -> None:
 
 def main(build: str, vocabulary: str) -> None:
     cases = [
-        {"schema": json.dumps(one.model_json_schema()), "replies": [one.model_dump_json(indent=indent) for indent in (None, 2)]}
+        {
+            "schema": json.dumps(one.model_json_schema()),
+            "replies": [one.model_dump_json(indent=indent) for indent in (None, 2)],
+        }
         for one in examples()
     ]
     with tempfile.NamedTemporaryFile("w") as file:

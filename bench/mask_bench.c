@@ -42,8 +42,10 @@ static nib_status run_reply(const nib_tokenizer *tokenizer, const nib_constraint
 static nib_status run_case(const nib_tokenizer *tokenizer, json_object *given, json_object *result, nib_error *err) {
     nib_constraint *constraint;
     double start = cli_seconds();
-    TRY(nib_constraint_create(tokenizer, NIB_CONSTRAINT_SCHEMA, json_get_text(json_get(given, "schema")), &constraint, err));
-    JSON_ADD(result, {"compile", json_real(cli_seconds() - start)}, {"masks", json_object_new_array()}, {"tokens", json_object_new_array()});
+    TRY(nib_constraint_create(tokenizer, NIB_CONSTRAINT_SCHEMA, json_get_text(json_get(given, "schema")), &constraint,
+                              err));
+    JSON_ADD(result, {"compile", json_real(cli_seconds() - start)}, {"masks", json_object_new_array()},
+             {"tokens", json_object_new_array()});
     nib_status status = NIB_OK;
     for (size_t i = 0; !status && i < json_count_items(json_get(given, "replies")); i++)
         status = run_reply(tokenizer, constraint, json_get_item(json_get(given, "replies"), i), result, err);

@@ -12,7 +12,10 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "examples"
 CC = os.environ.get("CC", "cc")
 KERNEL_HEADERS = ["base.h", "gpu.h", "kernels.h", "layout.h", "sort.h", "vulkan.h", "webgpu.h"]
-HEADERS = {"nibble-kernels": KERNEL_HEADERS, "nibble": [*KERNEL_HEADERS, "chat.h", "constraint.h", "conversation.h", "file.h", "nibble.h", "text.h"]}
+HEADERS = {
+    "nibble-kernels": KERNEL_HEADERS,
+    "nibble": [*KERNEL_HEADERS, "chat.h", "constraint.h", "conversation.h", "file.h", "nibble.h", "text.h"],
+}
 
 # Of the passes of ./dev test, only the first runs tests with both marks.
 ONCE = [pytest.mark.long, pytest.mark.runs_programs]

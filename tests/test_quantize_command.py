@@ -1,7 +1,6 @@
 """`nibble quantize`: its files as the gguf package and nibble itself read them."""
 
 import re
-import shutil
 import json
 
 import gguf
@@ -18,7 +17,7 @@ from formats.tiny_models import (
 )
 from text import text_samples
 from text.text_driver import ADD_SPECIAL, PARSE_SPECIAL, Driver
-from tokenizers import AddedToken, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, normalizers, pre_tokenizers
 
 TEMPLATE = "{{ bos_token }}{% for m in messages %}[INST]{{ m.content }}{{ eos_token }}{% endfor %}"
 SMALL = {"vocabulary": 720, "layers": 1}
@@ -76,6 +75,18 @@ def test_each_style_of_tokenizer_is_kept(nibble, build, tmp_path, style):
             assert driver.decode(ids) == reference.decode(ids)
 
 
+def test_a_splitter_that_keeps_only_its_matches_is_known(nibble, tmp_path):
+    """As Granite 4's and Phi-4's are written."""
+    reference = small_tokenizer("smaug-bpe")
+    reference.pre_tokenizer = text_samples.bytes_after(
+        pre_tokenizers.Split(Regex(text_samples.LLAMA3), "removed", invert=True)
+    )
+    nibble("quantize", small_folder(tmp_path, reference), "-o", tmp_path / "out.gguf")
+    text = "".join(text_samples.texts(0, 100))
+    ids = nibble("tokenize", tmp_path / "out.gguf", stdin=text.encode()).stdout.split()
+    assert list(map(int, ids)) == reference.encode(text).ids
+
+
 def test_nibble_runs_what_it_wrote(nibble, logits, shape, real_model, tmp_path):
     folder = write_folder(tmp_path / "folder", shape, "F32", tokenizer=real_model)
     source = write_gguf(tmp_path / "f32.gguf", shape, tokenizer=real_model)
@@ -130,13 +141,23 @@ def test_bad_paths_and_calls(fails, model, tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_recommended_settings_and_the_template_for_tools_are_kept(nibble, tool_caller, tmp_path):
-    folder, out = shutil.copytree(tool_caller, tmp_path / "model"), tmp_path / "model.gguf"
-    (folder / "generation_config.json").write_text('{"top_k": 20, "temperature": 0.5, "top_p": 7, "suppress_tokens": [3, 9]}')
+def test_recommended_settings_and_the_template_for_tools_are_kept(nibble, tmp_path):
+    folder, out = small_folder(tmp_path), tmp_path / "model.gguf"
+    (folder / "generation_config.json").write_text(
+        '{"top_k": 20, "temperature": 0.5, "top_p": 7, "suppress_tokens": [3, 9]}'
+    )
     (folder / "additional_chat_templates").mkdir()
     (folder / "additional_chat_templates/tool_use.jinja").write_text("{{ tools | length }}")
     nibble("quantize", folder, "-o", out)
-    fields = {name: field.contents() for name, field in gguf.GGUFReader(out).fields.items() if re.search("sampling|suppress", name)}
-    assert fields == {"general.sampling.top_k": 20, "general.sampling.temp": 0.5, "tokenizer.ggml.suppress_tokens": [3, 9]}
+    fields = {
+        name: field.contents()
+        for name, field in gguf.GGUFReader(out).fields.items()
+        if re.search("sampling|suppress", name)
+    }
+    assert fields == {
+        "general.sampling.top_k": 20,
+        "general.sampling.temp": 0.5,
+        "tokenizer.ggml.suppress_tokens": [3, 9],
+    }
     request = b'{"messages": [{"role": "user", "content": "Hi"}], "tools": [{"name": "f"}]}'
     assert nibble("tokenize", out, "--chat", stdin=request).stdout == nibble("tokenize", out, stdin=b"1").stdout

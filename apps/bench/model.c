@@ -138,7 +138,8 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *res
 }
 
 static nib_status read_schema(runner *r, nib_error *err) {
-    TRY(cli_open_tokenizer(r->settings->tokenizer_path ? r->settings->tokenizer_path : r->session.path, &r->tokenizer, err));
+    TRY(cli_open_tokenizer(r->settings->tokenizer_path ? r->settings->tokenizer_path : r->session.path, &r->tokenizer,
+                           err));
     char *schema;
     nib_status status = cli_read_text(r->settings->schema_path, &schema, err);
     if (!status)

@@ -80,7 +80,8 @@ static nib_status start(chat *c, nib_error *err) {
     TRY(cli_start_sequence(&c->replier.session, c->context_tokens, 0, err));
     TRY(nib_conversation_create(c->replier.session.sequence, c->replier.tokenizer, &c->replier.conversation, err));
     if (c->system)
-        TRY(nib_conversation_add(c->replier.conversation, &(nib_message){sizeof(nib_message), "system", c->system}, err));
+        TRY(nib_conversation_add(c->replier.conversation, &(nib_message){sizeof(nib_message), "system", c->system},
+                                 err));
     TRY(lines_open(&c->lines, err));
     if (c->lines.editor) {
         sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART}, NULL);

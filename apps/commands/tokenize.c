@@ -29,7 +29,8 @@ static nib_status print_chat(const nib_tokenizer *tokenizer, char *text, size_t 
     nib_prompt *prompt;
     refusal why;
     bool is_read = body_parse(text, length, MOST_JSON_VALUES, &body, &why) &&
-                   chat_read(&(served_model){.tokenizer = tokenizer}, body, (nib_chat_options){.only_encodes = true}, &prompt, &why);
+                   chat_read(&(served_model){.tokenizer = tokenizer}, body, (nib_chat_options){.only_encodes = true},
+                             &prompt, &why);
     json_object_put(body);
     if (!is_read)
         return cli_fail(err, NIB_BAD_ARGUMENT, "%s", why.message);

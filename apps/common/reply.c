@@ -22,12 +22,16 @@ cli_option *reply_table(replier *r) {
         {"--temp", "T", CLI_FLOAT, &r->given.temperature, "0 always takes the best token (the model's own, or 0.7)"},
         {"--top-k", "K", CLI_U32, &r->given.top_k, "0 keeps all (the model's own, or 40)"},
         {"--top-p", "P", CLI_SHARE, &r->given.top_p, "1 keeps all (the model's own, or 0.95)"},
-        {"--min-p", "P", CLI_SHARE, &r->given.min_p, "as a share of the best token's probability (the model's own, or 0)"},
+        {"--min-p", "P", CLI_SHARE, &r->given.min_p,
+         "as a share of the best token's probability (the model's own, or 0)"},
         {"--repeat-penalty", "R", CLI_FLOAT, &r->given.repeat_penalty, "on the last 64 tokens (the model's own, or 1)"},
         {"--seed", "N", CLI_U64, &p->seed, "the same seed gives the same text (random)"},
-        {"--stop", "TEXT", CLI_TEXTS, &r->given.stops, "end the reply before this text or control token; may be repeated"},
-        {"--schema", "FILE", CLI_TEXT, &r->given.schema_path, "hold the reply to this JSON Schema; reasoning goes to stderr"},
-        {"--think", "on|off", CLI_CHOICE, &r->given.thinking, "whether the model reasons first; reasoning goes to stderr"},
+        {"--stop", "TEXT", CLI_TEXTS, &r->given.stops,
+         "end the reply before this text or control token; may be repeated"},
+        {"--schema", "FILE", CLI_TEXT, &r->given.schema_path,
+         "hold the reply to this JSON Schema; reasoning goes to stderr"},
+        {"--think", "on|off", CLI_CHOICE, &r->given.thinking,
+         "whether the model reasons first; reasoning goes to stderr"},
     };
     return memcpy(r->table, table, sizeof table);
 }

@@ -23,9 +23,12 @@ static bool start_choices(answering *run, refusal *why) {
         if (sibling && !run->choices[run->started - sibling].has_begun)
             break;
         const token_list *prompt = prompt_of(run, run->started);
-        job_order order = {.prompt = prompt->ids, .count = prompt->count, .params = r->params, .signal = &run->signal,
+        job_order order = {.prompt = prompt->ids,
+                           .count = prompt->count,
+                           .params = r->params,
+                           .signal = &run->signal,
                            .has_place = run->started && !run->running};
-        order.params.seed += sibling;
+        order.params.seed += r->has_seed ? sibling : run->started; // with a seed, each prompt gets what it would alone
         nib_error err;
         if (job_submit(run->worker, &order, &run->choices[run->started].job, &err))
             return (err.status == NIB_CONTEXT_FULL && run->running) || refuse_for(&err, why);
@@ -84,7 +87,8 @@ static bool take_event(answering *run, choice *c, const job_event *event) {
     c->tokens++;
     run->answer.tokens++;
     // Those who score a prompt count on one entry after it.
-    if (event->logprob_count && (!is_stop || r->echoes) && !logprobs_add(&c->logprobs, &c->text, event->logprobs, event->logprob_count))
+    if (event->logprob_count && (!is_stop || r->echoes) &&
+        !logprobs_add(&c->logprobs, &c->text, event->logprobs, event->logprob_count))
         return false;
     if (!is_stop && !reply_text_push(&c->text, event->token))
         return false;
@@ -101,7 +105,8 @@ static void close_choice(answering *run, choice *c) {
 
 static bool advance_choice(answering *run, choice *c, const job_event *event, refusal *why) {
     bool is_first = !c->has_begun;
-    if ((is_first && !begin_choice(run, c, event)) || !take_event(run, c, event) || !run->spoken->write_progress(&run->answer, c))
+    if ((is_first && !begin_choice(run, c, event)) || !take_event(run, c, event) ||
+        !run->spoken->write_progress(&run->answer, c))
         return refuse_for_memory(why);
     c->has_written = true;
     if (c->ending)

@@ -11,22 +11,26 @@ static bool translate_block(json_object *block, json_object *message, json_objec
     json_object *type = json_get(block, "type"), *made;
     if (json_is_text(type, "tool_result")) {
         made = JSON_OBJECT({"role", json_text("tool")});
-        return json_append(messages, made) && copy_field(block, "tool_use_id", made, "tool_call_id") && copy_field(block, "content", made, "content");
+        return json_append(messages, made) && copy_field(block, "tool_use_id", made, "tool_call_id") &&
+               copy_field(block, "content", made, "content");
     }
     if (json_is_text(type, "tool_use")) {
         made = JSON_OBJECT({"function", json_object_new_object()});
         return append_to_field(message, "tool_calls", made) && copy_field(block, "id", made, "id") &&
-               copy_field(block, "name", json_get(made, "function"), "name") && copy_field(block, "input", json_get(made, "function"), "arguments");
+               copy_field(block, "name", json_get(made, "function"), "name") &&
+               copy_field(block, "input", json_get(made, "function"), "arguments");
     }
     if (json_is_text(type, "thinking"))
         return copy_field(block, "thinking", message, "reasoning_content");
-    return json_is_text(type, "redacted_thinking") || append_to_field(message, "content", block ? json_object_get(block) : json_null());
+    return json_is_text(type, "redacted_thinking") ||
+           append_to_field(message, "content", block ? json_object_get(block) : json_null());
 }
 
 static bool translate_message(json_object *given, json_object *messages) {
     json_object *blocks = json_get(given, "content"), *message = json_object_new_object();
     size_t before = json_count_items(messages);
-    bool is_whole = message && copy_field(given, "role", message, "role") && (json_count_items(blocks) || copy_field(given, "content", message, "content"));
+    bool is_whole = message && copy_field(given, "role", message, "role") &&
+                    (json_count_items(blocks) || copy_field(given, "content", message, "content"));
     for (size_t i = 0; is_whole && i < json_count_items(blocks); i++)
         is_whole = translate_block(json_get_item(blocks, i), message, messages);
     if (is_whole && (json_count_items(messages) == before || json_get(message, "content")))
@@ -36,9 +40,11 @@ static bool translate_message(json_object *given, json_object *messages) {
 }
 
 static bool translate_messages(json_object *body, json_object *chat) {
-    json_object *given = json_get(body, "messages"), *system = json_get(body, "system"), *messages = json_get(chat, "messages");
-    bool is_whole = !system || !json_count_items(given) ||
-                    json_append(messages, JSON_OBJECT({"role", json_text("system")}, {"content", json_object_get(system)}));
+    json_object *given = json_get(body, "messages"), *system = json_get(body, "system"),
+                *messages = json_get(chat, "messages");
+    bool is_whole =
+        !system || !json_count_items(given) ||
+        json_append(messages, JSON_OBJECT({"role", json_text("system")}, {"content", json_object_get(system)}));
     for (size_t i = 0; is_whole && i < json_count_items(given); i++)
         is_whole = translate_message(json_get_item(given, i), messages);
     json_object *last = json_get_item(messages, json_count_items(messages) - 1);
@@ -60,11 +66,14 @@ static bool translate_tools(json_object *body, json_object *chat) {
     bool is_whole = json_object_is_type(tools, json_type_array) || copy_field(body, "tools", chat, "tools");
     for (size_t i = 0; is_whole && i < json_count_items(tools); i++) {
         json_object *given = json_get_item(tools, i), *type = json_get(given, "type");
-        json_object *made = JSON_OBJECT({"type", !type || json_is_text(type, "custom") ? json_text("function") : json_object_get(type)},
-                                        {"function", json_object_new_object()});
+        json_object *made =
+            JSON_OBJECT({"type", !type || json_is_text(type, "custom") ? json_text("function") : json_object_get(type)},
+                        {"function", json_object_new_object()});
         json_object *function = json_get(made, "function");
-        is_whole = append_to_field(chat, "tools", made) && copy_fields(given, (const char *[]){"name", "description", NULL}, function) &&
-                   copy_field(given, "input_schema", function, "parameters") && copy_field(given, "strict", function, "strict");
+        is_whole = append_to_field(chat, "tools", made) &&
+                   copy_fields(given, (const char *[]){"name", "description", NULL}, function) &&
+                   copy_field(given, "input_schema", function, "parameters") &&
+                   copy_field(given, "strict", function, "strict");
     }
     return is_whole && (!json_get(body, "tool_choice") || translate_choice(json_get(body, "tool_choice"), chat));
 }
@@ -74,14 +83,16 @@ static bool translate_thinking(json_object *body, json_object *chat) {
     if (json_is_text(json_get(thinking, "type"), "disabled"))
         return JSON_ADD(chat, {"reasoning_effort", json_text("none")});
     return copy_field(json_get(body, "output_config"), "effort", chat, "reasoning_effort") &&
-           (!thinking || JSON_ADD(chat, {"chat_template_kwargs", JSON_OBJECT({"enable_thinking", json_object_new_boolean(true)})}));
+           (!thinking ||
+            JSON_ADD(chat, {"chat_template_kwargs", JSON_OBJECT({"enable_thinking", json_object_new_boolean(true)})}));
 }
 
 static bool read_request(const served_model *model, json_object *body, request *r, refusal *why) {
     static const char *const same[] = {"max_tokens", "temperature", "top_p", "top_k", "stream", NULL};
     json_object *chat = JSON_OBJECT({"messages", json_object_new_array()});
     bool is_whole = members_check(body, IN_ANTHROPIC, why) && chat && copy_fields(body, same, chat) &&
-                    copy_field(body, "stop_sequences", chat, "stop") && copy_field(body, "output_format", chat, "response_format") &&
+                    copy_field(body, "stop_sequences", chat, "stop") &&
+                    copy_field(body, "output_format", chat, "response_format") &&
                     copy_field(json_get(body, "output_config"), "format", chat, "response_format") &&
                     translate_thinking(body, chat) && translate_tools(body, chat) && translate_messages(body, chat);
     return request_read_translated(model, chat, is_whole, r, why);
@@ -89,7 +100,8 @@ static bool read_request(const served_model *model, json_object *body, request *
 
 static json_object *describe_block(const nib_piece *piece, bool is_done) {
     if (piece->call)
-        return JSON_OBJECT({"type", json_text("tool_use")}, {"id", json_text(piece->call->id)}, {"name", json_text(piece->call->name)},
+        return JSON_OBJECT({"type", json_text("tool_use")}, {"id", json_text(piece->call->id)},
+                           {"name", json_text(piece->call->name)},
                            {"input", json_verbatim(is_done ? piece->call->arguments : "{}")});
     json_object *text = is_done ? piece_text(piece) : json_text("");
     if (piece->kind == NIB_PIECE_TEXT)
@@ -102,7 +114,8 @@ static json_object *block_index(const answer *a) {
 }
 
 static bool open_block(answer *a, const nib_piece *first) {
-    return write_event(a, "content_block_start", JSON_OBJECT({"index", block_index(a)}, {"content_block", describe_block(first, false)}));
+    return write_event(a, "content_block_start",
+                       JSON_OBJECT({"index", block_index(a)}, {"content_block", describe_block(first, false)}));
 }
 
 static bool add_to_block(answer *a, const nib_piece *piece) {
@@ -111,22 +124,27 @@ static bool add_to_block(answer *a, const nib_piece *piece) {
     } deltas[] = {[NIB_PIECE_TEXT] = {"text_delta", "text"},
                   [NIB_PIECE_REASONING] = {"thinking_delta", "thinking"},
                   [NIB_PIECE_CALL] = {"input_json_delta", "partial_json"}};
-    json_object *delta = JSON_OBJECT({"type", json_text(deltas[piece->kind].type)}, {deltas[piece->kind].key, piece_text(piece)});
+    json_object *delta =
+        JSON_OBJECT({"type", json_text(deltas[piece->kind].type)}, {deltas[piece->kind].key, piece_text(piece)});
     return write_event(a, "content_block_delta", JSON_OBJECT({"index", block_index(a)}, {"delta", delta}));
 }
 
 static bool close_block(answer *a, const nib_piece *whole) {
-    return write_event(a, "content_block_stop", JSON_OBJECT({"index", block_index(a)})) && json_append(a->parts, describe_block(whole, true));
+    return write_event(a, "content_block_stop", JSON_OBJECT({"index", block_index(a)})) &&
+           json_append(a->parts, describe_block(whole, true));
 }
 
 static json_object *describe_usage(const answer *a) {
-    return JSON_OBJECT({"input_tokens", json_integer(a->prompt_tokens - a->cached_tokens)}, {"output_tokens", json_integer(a->tokens)},
-                       {"cache_read_input_tokens", json_integer(a->cached_tokens)}, {"cache_creation_input_tokens", json_integer(0)});
+    return JSON_OBJECT(
+        {"input_tokens", json_integer(a->prompt_tokens - a->cached_tokens)}, {"output_tokens", json_integer(a->tokens)},
+        {"cache_read_input_tokens", json_integer(a->cached_tokens)}, {"cache_creation_input_tokens", json_integer(0)});
 }
 
 static json_object *stop_reason(const choice *c) {
-    static const char *const reasons[] = {
-        [ENDED_ITSELF] = "end_turn", [ENDED_WITH_CALLS] = "tool_use", [ENDED_AT_STRING] = "stop_sequence", [ENDED_AT_LIMIT] = "max_tokens"};
+    static const char *const reasons[] = {[ENDED_ITSELF] = "end_turn",
+                                          [ENDED_WITH_CALLS] = "tool_use",
+                                          [ENDED_AT_STRING] = "stop_sequence",
+                                          [ENDED_AT_LIMIT] = "max_tokens"};
     return json_text(c ? reasons[c->ending] : NULL);
 }
 
@@ -141,7 +159,8 @@ static json_object *stop_sequence(const choice *c) {
 static json_object *describe_message(const answer *a, const choice *ended) {
     return JSON_OBJECT({"id", answer_id(a, "msg_")}, {"type", json_text("message")}, {"role", json_text("assistant")},
                        {"model", json_text(a->model->name)}, {"content", json_object_get(a->parts)},
-                       {"stop_reason", stop_reason(ended)}, {"stop_sequence", stop_sequence(ended)}, {"usage", describe_usage(a)});
+                       {"stop_reason", stop_reason(ended)}, {"stop_sequence", stop_sequence(ended)},
+                       {"usage", describe_usage(a)});
 }
 
 static bool write_progress(answer *a, choice *c) {
@@ -162,17 +181,21 @@ static bool write_error(answer *a, const refusal *why, bool as_event) {
     static const struct {
         unsigned status;
         const char *type;
-    } types[] = {{UNAUTHORIZED, "authentication_error"}, {FORBIDDEN, "permission_error"},
-                 {CONTENT_TOO_LARGE, "request_too_large"}, {TOO_MANY_REQUESTS, "rate_limit_error"}};
+    } types[] = {{UNAUTHORIZED, "authentication_error"},
+                 {FORBIDDEN, "permission_error"},
+                 {CONTENT_TOO_LARGE, "request_too_large"},
+                 {TOO_MANY_REQUESTS, "rate_limit_error"}};
     const char *type = why->status >= SERVER_ERROR ? "api_error" : "invalid_request_error";
     for (size_t i = 0; i < COUNT(types); i++)
         type = types[i].status == why->status ? types[i].type : type;
-    json_object *error = JSON_OBJECT({"type", json_text(type)}, {"message", body_string(why->message, strlen(why->message), "")});
+    json_object *error =
+        JSON_OBJECT({"type", json_text(type)}, {"message", body_string(why->message, strlen(why->message), "")});
     json_object *body = JSON_OBJECT({"type", json_text("error")}, {"error", error});
     return as_event ? write_event(a, "error", body) : write_body(a, body);
 }
 
-const protocol anthropic_messages = {.read = read_request, .write_progress = write_progress, .write_error = write_error};
+const protocol anthropic_messages = {
+    .read = read_request, .write_progress = write_progress, .write_error = write_error};
 
 static bool read_for_count(const served_model *model, json_object *body, request *r, refusal *why) {
     r->only_counts = true;

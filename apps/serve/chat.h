@@ -14,6 +14,7 @@ typedef struct asked_constraint {
 bool constraint_read(json_object *body, asked_constraint *asked, refusal *why);
 
 // `options` has those that the body does not set.
-bool chat_read(const served_model *model, json_object *body, nib_chat_options options, nib_prompt **prompt, refusal *why);
+bool chat_read(const served_model *model, json_object *body, nib_chat_options options, nib_prompt **prompt,
+               refusal *why);
 
 #endif

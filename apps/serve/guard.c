@@ -47,5 +47,6 @@ static bool is_key(const guard *g, const char *given) {
 bool guard_allows_key(const guard *g, const char *authorization, const char *x_api_key) {
     static const char scheme[] = "Bearer ";
     bool has_bearer = authorization && strncasecmp(authorization, scheme, strlen(scheme)) == 0;
-    return !g->api_key || (has_bearer && is_key(g, authorization + strlen(scheme))) || (x_api_key && is_key(g, x_api_key));
+    return !g->api_key || (has_bearer && is_key(g, authorization + strlen(scheme))) ||
+           (x_api_key && is_key(g, x_api_key));
 }

@@ -25,8 +25,8 @@ struct exchange {
     const char *path;
     route_fn *route;
     const char *route_name; // NULL if there is none
-    const char *methods; // that the path takes
-    refusal refused;     // if its status is not 0
+    const char *methods;    // that the path takes
+    refusal refused;        // if its status is not 0
     text_buffer body;
     uint64_t received;
     request asked;
@@ -92,7 +92,8 @@ static bool write_refusal(exchange *x, bool as_event) {
 }
 
 static enum MHD_Result respond_with_refusal(exchange *x) {
-    return respond(x, x->refused.status, "application/json", write_refusal(x, false) ? take_over(&x->run.answer.out) : NULL);
+    return respond(x, x->refused.status, "application/json",
+                   write_refusal(x, false) ? take_over(&x->run.answer.out) : NULL);
 }
 
 // Returns false if the client hangs up first. Waiting for the engine does not count as being idle.
@@ -156,8 +157,10 @@ static bool start_answering(exchange *x) {
     x->asked.params = (nib_generate_params){.struct_size = sizeof x->asked.params, .seed = next_number(s)};
     x->run.worker = s->worker;
     x->run.parallel = s->parallel;
-    x->run.answer = (answer){.model = &s->model, .asked = &x->asked, .id = next_number(s), .created = (int64_t)time(NULL)};
-    if (intake_read(&s->intake, &s->model, x->run.spoken, &x->body, &x->asked, &x->refused) && answering_start(&x->run, &x->refused))
+    x->run.answer =
+        (answer){.model = &s->model, .asked = &x->asked, .id = next_number(s), .created = (int64_t)time(NULL)};
+    if (intake_read(&s->intake, &s->model, x->run.spoken, &x->body, &x->asked, &x->refused) &&
+        answering_start(&x->run, &x->refused))
         return true;
     answering_stop(&x->run);
     return false;
@@ -282,7 +285,8 @@ static bool admit(exchange *x, const char *method) {
         return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "this origin is not allowed: see --allow-origin");
     if (!is_routed)
         return false;
-    if (x->route != allow_page && x->route != report_health && !guard_allows_key(g, header(x, "Authorization"), header(x, "x-api-key"))) {
+    if (x->route != allow_page && x->route != report_health &&
+        !guard_allows_key(g, header(x, "Authorization"), header(x, "x-api-key"))) {
         refuse(&x->refused, MHD_HTTP_UNAUTHORIZED, NULL, "the API key is missing or wrong");
         x->refused.code = "invalid_api_key";
         return false;

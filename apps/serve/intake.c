@@ -9,7 +9,7 @@
 #include "serve/body.h"
 
 enum {
-    SPARE_JSON_VALUES = 16384, // for what a body has beside its prompt, such as tools' schemas
+    SPARE_JSON_VALUES = 16384,   // for what a body has beside its prompt, such as tools' schemas
     SMALL_BODY_BYTES = 64 << 10, // about 16,000 tokens of English
     LEAST_BUDGET = 64 << 20,
     BODIES_IN_BUDGET = 4, // of the largest size, if that makes it more

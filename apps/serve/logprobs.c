@@ -84,7 +84,8 @@ bool logprobs_add(logprob_lists *lists, reply_text *text, const nib_logprob *ent
 
 bool logprobs_add_first(logprob_lists *lists, reply_text *text, nib_token token) {
     json_object *description = describe(text, (nib_logprob){.token = token});
-    bool is_whole = add_item(&lists->text_offset, "0") && add_item(&lists->tokens, print_member(description, "token")) &&
+    bool is_whole = add_item(&lists->text_offset, "0") &&
+                    add_item(&lists->tokens, print_member(description, "token")) &&
                     add_item(&lists->token_logprobs, "null") && add_item(&lists->top_logprobs, "null");
     json_object_put(description);
     return is_whole;

@@ -60,7 +60,8 @@ static bool is_disabled(json_object *value, json_object *object) {
 
 // There is never any of it, and clients ask for it unbidden.
 static bool is_encrypted_reasoning(json_object *value, json_object *object) {
-    return is_empty(value, object) || (json_count_items(value) == 1 && json_is_text(json_get_item(value, 0), "reasoning.encrypted_content"));
+    return is_empty(value, object) ||
+           (json_count_items(value) == 1 && json_is_text(json_get_item(value, 0), "reasoning.encrypted_content"));
 }
 
 static bool is_only_text(json_object *value, json_object *object) {
@@ -95,8 +96,11 @@ static const struct {
      IN_CHAT},
     {"prompt add_special_tokens echo", IN_COMPLETION},
     {"role content refusal reasoning reasoning_content tool_calls tool_call_id name", IN_MESSAGE},
-    {"input instructions max_output_tokens temperature top_p stream tools tool_choice parallel_tool_calls text reasoning", IN_RESPONSES},
-    {"messages system max_tokens temperature top_p top_k stream stop_sequences tools tool_choice thinking output_config "
+    {"input instructions max_output_tokens temperature top_p stream tools tool_choice parallel_tool_calls text "
+     "reasoning",
+     IN_RESPONSES},
+    {"messages system max_tokens temperature top_p top_k stream stop_sequences tools tool_choice thinking "
+     "output_config "
      "output_format",
      IN_ANTHROPIC},
 

@@ -7,12 +7,15 @@
 static bool append_part(json_object *part, bool is_first, text_buffer *content, refusal *why) {
     json_object *type = json_get(part, "type");
     bool is_text = json_is_text(type, "text") || json_is_text(type, "input_text") || json_is_text(type, "output_text");
-    json_object *text = is_text ? json_get(part, "text") : json_is_text(type, "refusal") ? json_get(part, "refusal") : NULL;
+    json_object *text = is_text                         ? json_get(part, "text")
+                        : json_is_text(type, "refusal") ? json_get(part, "refusal")
+                                                        : NULL;
     if (!json_get_text(text))
         return refuse(why, BAD_REQUEST, "messages",
                       "a message has a part of type '%.60s'; nibble takes only parts of type 'text', with a 'text'",
                       json_get_text(type) ? json_get_text(type) : "?");
-    return (text_add(content, is_first ? "" : "\n") && text_append(content, json_get_text(text), json_get_length(text))) ||
+    return (text_add(content, is_first ? "" : "\n") &&
+            text_append(content, json_get_text(text), json_get_length(text))) ||
            refuse_for_memory(why);
 }
 
@@ -25,15 +28,17 @@ static bool read_calls(json_object *given, size_t index, nib_message *message, r
     for (; message->call_count < count; message->call_count++) {
         json_object *call = json_get_item(given, message->call_count), *function = json_get(call, "function");
         json_object *arguments = json_get(function, "arguments");
-        calls[message->call_count] = (nib_tool_call){.struct_size = sizeof *calls,
-                                                     .id = json_get_text(json_get(call, "id")),
-                                                     .name = json_get_text(json_get(function, "name")),
-                                                     .arguments = json_get_text(arguments) ? json_get_text(arguments) : json_print(arguments, false)};
+        calls[message->call_count] = (nib_tool_call){
+            .struct_size = sizeof *calls,
+            .id = json_get_text(json_get(call, "id")),
+            .name = json_get_text(json_get(function, "name")),
+            .arguments = json_get_text(arguments) ? json_get_text(arguments) : json_print(arguments, false)};
         if (!calls[message->call_count].name)
             break;
     }
     return (message->call_count == count && (!given || json_object_is_type(given, json_type_array))) ||
-           refuse(why, BAD_REQUEST, "tool_calls", "the 'tool_calls' of message %zu need to be a list of functions with names", index);
+           refuse(why, BAD_REQUEST, "tool_calls",
+                  "the 'tool_calls' of message %zu need to be a list of functions with names", index);
 }
 
 // The message borrows its texts from `given`, or from `joined` if its content comes in parts.
@@ -44,7 +49,8 @@ static bool read_message(json_object *given, size_t index, nib_message *message,
     bool may_be_silent = !content && (json_is_text(role, "assistant") || json_is_text(role, "tool"));
     if (may_be_silent) // what it said, if anything, was a refusal
         content = json_get(given, "refusal");
-    const char *reasoning = json_get_text(json_get(given, json_get(given, "reasoning_content") ? "reasoning_content" : "reasoning"));
+    const char *reasoning =
+        json_get_text(json_get(given, json_get(given, "reasoning_content") ? "reasoning_content" : "reasoning"));
     *message = (nib_message){.struct_size = sizeof *message,
                              .role = json_is_text(role, "developer") ? "system" : json_get_text(role),
                              .content = may_be_silent && !content ? "" : json_get_text(content),

@@ -8,7 +8,8 @@ static bool read_chat(const served_model *model, json_object *body, request *r, 
 }
 
 static json_object *describe_usage(const answer *a) {
-    return JSON_OBJECT({"prompt_tokens", json_integer(a->prompt_tokens)}, {"completion_tokens", json_integer(a->tokens)},
+    return JSON_OBJECT({"prompt_tokens", json_integer(a->prompt_tokens)},
+                       {"completion_tokens", json_integer(a->tokens)},
                        {"total_tokens", json_integer(a->prompt_tokens + a->tokens)},
                        {"prompt_tokens_details", JSON_OBJECT({"cached_tokens", json_integer(a->cached_tokens)})});
 }
@@ -17,23 +18,31 @@ static json_object *describe_usage(const answer *a) {
 static bool write_object(answer *a, json_object *choices, bool has_usage) {
     const request *r = a->asked;
     const char *kind = !r->is_chat ? "text_completion" : r->streams ? "chat.completion.chunk" : "chat.completion";
-    json_object *object = JSON_OBJECT({"id", answer_id(a, r->is_chat ? "chatcmpl-" : "cmpl-")}, {"object", json_text(kind)},
-                                      {"created", json_integer((uint64_t)a->created)},
+    json_object *object = JSON_OBJECT({"id", answer_id(a, r->is_chat ? "chatcmpl-" : "cmpl-")},
+                                      {"object", json_text(kind)}, {"created", json_integer((uint64_t)a->created)},
                                       {"model", json_text(a->model->name)}, {"choices", choices});
     // In a stream that ends with the usage, every other chunk has the member too, as a null.
-    bool is_whole = !(has_usage || r->streams_usage) || JSON_ADD(object, {"usage", has_usage ? describe_usage(a) : json_null()});
+    bool is_whole =
+        !(has_usage || r->streams_usage) || JSON_ADD(object, {"usage", has_usage ? describe_usage(a) : json_null()});
     return (r->streams ? write_data : write_body)(a, object) && is_whole;
 }
 
 // Takes over `said`.
 static bool write_choice(answer *a, choice *c, json_object *said, bool is_opening) {
-    static const char *const reasons[] = {
-        [ENDED_ITSELF] = "stop", [ENDED_WITH_CALLS] = "tool_calls", [ENDED_AT_STRING] = "stop", [ENDED_AT_LIMIT] = "length"};
+    static const char *const reasons[] = {[ENDED_ITSELF] = "stop",
+                                          [ENDED_WITH_CALLS] = "tool_calls",
+                                          [ENDED_AT_STRING] = "stop",
+                                          [ENDED_AT_LIMIT] = "length"};
     const request *r = a->asked;
     logprob_lists none = {.is_chat = true};
-    json_object *object = JSON_OBJECT({"index", json_integer(c->index)}, {!r->is_chat ? "text" : r->streams ? "delta" : "message", said},
-                                      {"logprobs", r->params.logprobs ? logprobs_take(is_opening ? &none : &c->logprobs) : json_null()},
-                                      {"finish_reason", json_text(is_opening ? NULL : reasons[c->ending])});
+    json_object *object =
+        JSON_OBJECT({"index", json_integer(c->index)},
+                    {!r->is_chat  ? "text"
+                     : r->streams ? "delta"
+                                  : "message",
+                     said},
+                    {"logprobs", r->params.logprobs ? logprobs_take(is_opening ? &none : &c->logprobs) : json_null()},
+                    {"finish_reason", json_text(is_opening ? NULL : reasons[c->ending])});
     if (r->streams)
         return write_object(a, json_array_of(object), false);
     if (object && json_object_array_put_idx(a->parts, c->index, object) == 0)
@@ -45,15 +54,17 @@ static bool write_choice(answer *a, choice *c, json_object *said, bool is_openin
 static bool add_piece(const answer *a, choice *c, const nib_piece *piece, json_object *message) {
     if (!piece->call)
         return JSON_ADD(message, {piece->kind == NIB_PIECE_TEXT ? "content" : "reasoning_content", piece_text(piece)});
-    json_object *call = JSON_OBJECT({"id", json_text(piece->call->id)}, {"type", json_text("function")},
-                                    {"function", JSON_OBJECT({"name", json_text(piece->call->name)}, {"arguments", piece_text(piece)})});
+    json_object *call = JSON_OBJECT(
+        {"id", json_text(piece->call->id)}, {"type", json_text("function")},
+        {"function", JSON_OBJECT({"name", json_text(piece->call->name)}, {"arguments", piece_text(piece)})});
     bool is_whole = !a->asked->streams || JSON_ADD(call, {"index", json_integer(c->calls_written++)});
     return append_to_field(message, "tool_calls", call) && is_whole;
 }
 
 static bool write_chat(answer *a, choice *c) {
     bool streams = a->asked->streams;
-    if (streams && !c->has_written && !write_choice(a, c, JSON_OBJECT({"role", json_text("assistant")}, {"content", json_text("")}), true))
+    if (streams && !c->has_written &&
+        !write_choice(a, c, JSON_OBJECT({"role", json_text("assistant")}, {"content", json_text("")}), true))
         return false;
     const nib_piece *piece = streams || c->ending ? reply_text_take(&c->text) : NULL;
     if (!piece && !c->ending)
@@ -76,8 +87,13 @@ static bool write_completion(answer *a, choice *c) {
 static bool write_end(answer *a) {
     if (!a->asked->streams)
         return write_object(a, json_object_get(a->parts), true);
-    return (!a->asked->streams_usage || write_object(a, json_object_new_array(), true)) && text_add(&a->out, "data: [DONE]\n\n");
+    return (!a->asked->streams_usage || write_object(a, json_object_new_array(), true)) &&
+           text_add(&a->out, "data: [DONE]\n\n");
 }
 
-const protocol openai_chat = {.read = read_chat, .write_progress = write_chat, .write_end = write_end, .write_error = write_openai_error};
-const protocol openai_completions = {.read = request_read, .write_progress = write_completion, .write_end = write_end, .write_error = write_openai_error};
+const protocol openai_chat = {
+    .read = read_chat, .write_progress = write_chat, .write_end = write_end, .write_error = write_openai_error};
+const protocol openai_completions = {.read = request_read,
+                                     .write_progress = write_completion,
+                                     .write_end = write_end,
+                                     .write_error = write_openai_error};

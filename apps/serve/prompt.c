@@ -81,8 +81,7 @@ static bool start_document(const served_model *model, token_list *prompt, refusa
     return count == 0 || token_list_append(prompt, ends, 1, why);
 }
 
-bool prompt_encode(const served_model *model, json_object *text, bool adds_special, token_list *prompt,
-                        refusal *why) {
+bool prompt_encode(const served_model *model, json_object *text, bool adds_special, token_list *prompt, refusal *why) {
     if (text && !json_get_text(text))
         return refuse(why, BAD_REQUEST, "prompt", "'prompt' needs to be a string or a list of token ids");
     if (!model->tokenizer)
@@ -91,14 +90,18 @@ bool prompt_encode(const served_model *model, json_object *text, bool adds_speci
     size_t count;
     nib_error err;
     if (nib_encode_at_most(model->tokenizer, json_get_text(text), json_get_length(text),
-                           (adds_special ? NIB_ENCODE_ADD_SPECIAL : 0) | (model->parses_special ? NIB_ENCODE_PARSE_SPECIAL : 0), prompt_most_counted(model), &ids, &count, &err))
+                           (adds_special ? NIB_ENCODE_ADD_SPECIAL : 0) |
+                               (model->parses_special ? NIB_ENCODE_PARSE_SPECIAL : 0),
+                           prompt_most_counted(model), &ids, &count, &err))
         return prompt_refuse(model, &err, "prompt", why);
     return take_encoded(prompt, ids, count, why);
 }
 
 bool prompt_from_value(const served_model *model, json_object *value, bool adds_special, token_list *prompt,
                        refusal *why) {
-    bool is_read = json_object_is_type(value, json_type_array) ? token_list_read(model, value, "prompt", prompt, why)
-                                                               : prompt_encode(model, value, adds_special, prompt, why) && (prompt->count || start_document(model, prompt, why));
+    bool is_read = json_object_is_type(value, json_type_array)
+                       ? token_list_read(model, value, "prompt", prompt, why)
+                       : prompt_encode(model, value, adds_special, prompt, why) &&
+                             (prompt->count || start_document(model, prompt, why));
     return is_read && prompt_check_length(model, prompt, "prompt", why);
 }

@@ -20,7 +20,8 @@ typedef struct token_list {
 } token_list;
 
 // A prompt that is not empty, and leaves room in the context for a reply.
-bool prompt_from_value(const served_model *model, json_object *value, bool adds_special, token_list *prompt, refusal *why);
+bool prompt_from_value(const served_model *model, json_object *value, bool adds_special, token_list *prompt,
+                       refusal *why);
 bool prompt_check_length(const served_model *model, const token_list *prompt, const char *param, refusal *why);
 
 // A string's tokens, however few.

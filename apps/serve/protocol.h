@@ -38,11 +38,13 @@ typedef struct answer {
 // The writers return false when out of memory.
 typedef struct protocol {
     bool (*read)(const served_model *model, json_object *body, request *r, refusal *why);
-    bool (*write_progress)(answer *a, choice *c); // after each token, and at a choice's end; NULL if nothing is generated
-    bool (*write_end)(answer *a);                 // after the last choice; may be NULL if there is write_progress
+    bool (*write_progress)(answer *a,
+                           choice *c); // after each token, and at a choice's end; NULL if nothing is generated
+    bool (*write_end)(answer *a);      // after the last choice; may be NULL if there is write_progress
     bool (*write_error)(answer *a, const refusal *why, bool as_event);
 } protocol;
 
-extern const protocol openai_chat, openai_completions, openai_responses, anthropic_messages, anthropic_count, tokenizing, detokenizing;
+extern const protocol openai_chat, openai_completions, openai_responses, anthropic_messages, anthropic_count,
+    tokenizing, detokenizing;
 
 #endif

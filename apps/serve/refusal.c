@@ -24,6 +24,7 @@ void refusal_log(const refusal *why, const char *route) {
     // A template's own complaint, which follows the colon, may quote a message.
     size_t length = strstr(why->message, "chat template") ? strcspn(why->message, ":") : strlen(why->message);
     flockfile(stderr);
-    cli_print_line(stderr, "Refused%s%s with %u: %.*s", route ? " " : "", route ? route : "", why->status, (int)length, why->message);
+    cli_print_line(stderr, "Refused%s%s with %u: %.*s", route ? " " : "", route ? route : "", why->status, (int)length,
+                   why->message);
     funlockfile(stderr);
 }

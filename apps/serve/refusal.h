@@ -4,7 +4,15 @@
 
 #include <stdbool.h>
 
-enum { BAD_REQUEST = 400, UNAUTHORIZED = 401, FORBIDDEN = 403, CONTENT_TOO_LARGE = 413, TOO_MANY_REQUESTS = 429, SERVER_ERROR = 500, UNAVAILABLE = 503 };
+enum {
+    BAD_REQUEST = 400,
+    UNAUTHORIZED = 401,
+    FORBIDDEN = 403,
+    CONTENT_TOO_LARGE = 413,
+    TOO_MANY_REQUESTS = 429,
+    SERVER_ERROR = 500,
+    UNAVAILABLE = 503
+};
 
 typedef struct refusal {
     unsigned status;  // HTTP's; 0 while nothing is wrong

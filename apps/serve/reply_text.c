@@ -25,14 +25,16 @@ bool reply_text_open(reply_text *text, const nib_tokenizer *tokenizer, const req
     if (!tokenizer)
         return true;
     return !nib_decoder_create(tokenizer, &text->counter, NULL) &&
-           !(asked->chat ? nib_reply_create(asked->chat, &text->reply, NULL) : nib_decoder_create(tokenizer, &text->decoder, NULL));
+           !(asked->chat ? nib_reply_create(asked->chat, &text->reply, NULL)
+                         : nib_decoder_create(tokenizer, &text->decoder, NULL));
 }
 
 // A completion continues its prompt's text, so the decoders have to have seen that, and before any stop string.
 bool reply_text_push_prompt(reply_text *text, nib_token token) {
     char room[ID_SPELLING_SIZE];
     size_t length;
-    const char *piece = text->decoder ? nib_decoder_push(text->decoder, token, &length) : reply_text_spell(text, token, room, &length);
+    const char *piece =
+        text->decoder ? nib_decoder_push(text->decoder, token, &length) : reply_text_spell(text, token, room, &length);
     if (text->decoder)
         count_characters(text, token);
     else if (text->asked->echoes)

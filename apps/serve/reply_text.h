@@ -12,8 +12,8 @@ typedef struct reply_text {
     text_buffer held;     // with no tokenizer: the text that may begin a stop string
     text_buffer ready;    // a completion's text that has not been taken
     nib_piece piece;
-    size_t characters;    // of all tokens so far and, for a completion, of the prompt
-    bool has_stopped;     // at a stop string
+    size_t characters; // of all tokens so far and, for a completion, of the prompt
+    bool has_stopped;  // at a stop string
 } reply_text;
 
 // These return false when out of memory. Close it after a failure too.

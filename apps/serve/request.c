@@ -9,9 +9,9 @@
 #include "serve/members.h"
 
 enum {
-    COMPLETION_TOKENS = 16,    // OpenAI's default for max_tokens, where the request is no chat
-    WHOLE_CONTEXT = -1,        // llama.cpp's word for no limit, in a count of tokens
-    LOGPROB_CONTEXTS = 16, // an answer has at most the logprobs of so many whole contexts, with every alternative
+    COMPLETION_TOKENS = 16, // OpenAI's default for max_tokens, where the request is no chat
+    WHOLE_CONTEXT = -1,     // llama.cpp's word for no limit, in a count of tokens
+    LOGPROB_CONTEXTS = 16,  // an answer has at most the logprobs of so many whole contexts, with every alternative
 };
 
 // A negative seed wraps around, so -1 and 2^64 - 1 are the same one.
@@ -121,15 +121,20 @@ static bool read_stop_tokens(const served_model *model, json_object *body, reque
 static bool read_biases(const served_model *model, json_object *body, request *r, refusal *why) {
     json_object *biases = json_get(body, "logit_bias");
     bool is_object = json_object_is_type(biases, json_type_object);
-    if (biases && !(is_object ? json_object_object_length(biases) <= MAX_BIASES : json_object_is_type(biases, json_type_array) && !json_count_items(biases)))
-        return refuse(why, BAD_REQUEST, "logit_bias", "'logit_bias' needs to be an object of up to %d token ids", MAX_BIASES);
-    for (struct lh_entry *e = is_object ? lh_table_head(json_object_get_object(biases)) : NULL; e; e = lh_entry_next(e)) {
+    if (biases && !(is_object ? json_object_object_length(biases) <= MAX_BIASES
+                              : json_object_is_type(biases, json_type_array) && !json_count_items(biases)))
+        return refuse(why, BAD_REQUEST, "logit_bias", "'logit_bias' needs to be an object of up to %d token ids",
+                      MAX_BIASES);
+    for (struct lh_entry *e = is_object ? lh_table_head(json_object_get_object(biases)) : NULL; e;
+         e = lh_entry_next(e)) {
         const char *key = lh_entry_k(e);
         nib_logit_bias *bias = &r->biases[r->params.bias_count++];
         unsigned long long id = strtoull(key, NULL, 10);
         *bias = (nib_logit_bias){.token = (nib_token)id};
-        if (!*key || key[strspn(key, "0123456789")] || id >= model->vocabulary || !read_float(biases, key, -100, 100, &bias->value, why))
-            return refuse(why, BAD_REQUEST, "logit_bias", "'logit_bias' needs token ids from 0 to %u, each with a number from -100 to 100",
+        if (!*key || key[strspn(key, "0123456789")] || id >= model->vocabulary ||
+            !read_float(biases, key, -100, 100, &bias->value, why))
+            return refuse(why, BAD_REQUEST, "logit_bias",
+                          "'logit_bias' needs token ids from 0 to %u, each with a number from -100 to 100",
                           model->vocabulary - 1);
     }
     return true;
@@ -141,10 +146,12 @@ static bool read_prompts(const served_model *model, json_object *body, request *
     bool is_batch = json_get_text(first) || json_object_is_type(first, json_type_array), adds_special = true;
     size_t count = is_batch ? json_count_items(given) : 1;
     if (count * r->n > MAX_CHOICES)
-        return refuse(why, BAD_REQUEST, "prompt", "%zu prompts and an 'n' of %u make more than %d choices", count, r->n, MAX_CHOICES);
+        return refuse(why, BAD_REQUEST, "prompt", "%zu prompts and an 'n' of %u make more than %d choices", count, r->n,
+                      MAX_CHOICES);
     bool is_read = read_flag(body, "add_special_tokens", &adds_special, why);
     for (size_t i = 0; is_read && i < count; i++)
-        is_read = prompt_from_value(model, is_batch ? json_get_item(given, i) : given, adds_special, &r->prompts[r->prompt_count++], why);
+        is_read = prompt_from_value(model, is_batch ? json_get_item(given, i) : given, adds_special,
+                                    &r->prompts[r->prompt_count++], why);
     return is_read;
 }
 
@@ -154,7 +161,8 @@ static bool read_completion(const served_model *model, json_object *body, reques
     if (!constraint_read(body, &asked, why) || !read_prompts(model, body, r, why))
         return false;
     if (asked.kind && !model->tokenizer)
-        return refuse(why, BAD_REQUEST, asked.param, "the model has no tokenizer, so it cannot keep to '%s'", asked.param);
+        return refuse(why, BAD_REQUEST, asked.param, "the model has no tokenizer, so it cannot keep to '%s'",
+                      asked.param);
     if (asked.kind && nib_constraint_create(model->tokenizer, asked.kind, asked.source, &r->constraint, &err))
         return prompt_refuse(model, &err, asked.param, why);
     r->params.constraint = r->constraint;
@@ -168,7 +176,8 @@ static bool read_chat(const served_model *model, json_object *body, request *r, 
         stops[i] = r->stops[i].bytes;
         lengths[i] = r->stops[i].length;
     }
-    nib_chat_options options = {.stops = stops, .stop_lengths = lengths, .stop_count = (uint32_t)r->stop_count, .only_encodes = r->only_counts};
+    nib_chat_options options = {
+        .stops = stops, .stop_lengths = lengths, .stop_count = (uint32_t)r->stop_count, .only_encodes = r->only_counts};
     if (!chat_read(model, body, options, &r->chat, why))
         return false;
     size_t count;
@@ -182,10 +191,12 @@ static bool check_logprob_count(const served_model *model, const request *r, ref
     uint64_t tokens = 0, most = (uint64_t)LOGPROB_CONTEXTS * model->context * (1 + NIB_MAX_ALTERNATIVES);
     for (size_t i = 0; r->params.logprobs && i < r->prompt_count; i++) {
         uint64_t room = model->context - r->prompts[i].count;
-        tokens += r->n * ((r->echoes ? r->prompts[i].count : 0) + (r->params.max_tokens < room ? r->params.max_tokens : room));
+        tokens += r->n *
+                  ((r->echoes ? r->prompts[i].count : 0) + (r->params.max_tokens < room ? r->params.max_tokens : room));
     }
     return tokens * (1 + r->params.alternatives) <= most ||
-           refuse(why, BAD_REQUEST, "logprobs", "the choices could have more than %llu logprobs: ask for fewer tokens", (unsigned long long)most);
+           refuse(why, BAD_REQUEST, "logprobs", "the choices could have more than %llu logprobs: ask for fewer tokens",
+                  (unsigned long long)most);
 }
 
 // The prompt comes last, since it costs the most to read.
@@ -193,14 +204,17 @@ bool request_read(const served_model *model, json_object *body, request *r, refu
     int n = 1;
     r->params.temperature = r->params.top_p = 1;
     cli_recommend(model->tokenizer, &r->params, r->biases);
-    bool is_read = members_check(body, r->is_chat ? IN_CHAT : IN_COMPLETION, why) && read_flag(body, "stream", &r->streams, why) &&
-                   read_flag(json_get(body, "stream_options"), "include_usage", &r->streams_usage, why) &&
-                   read_flag(body, "echo", &r->echoes, why) && read_integer(body, "n", 1, MAX_CHOICES, &n, why) &&
-                   read_sampling(body, &r->params, why) && read_penalties(model, body, &r->params, why) &&
-                   read_max_tokens(body, r, why) && read_logprobs(model, body, r, why) && read_stop_strings(body, r, why) &&
-                   read_stop_tokens(model, body, r, why) && read_biases(model, body, r, why);
+    bool is_read =
+        members_check(body, r->is_chat ? IN_CHAT : IN_COMPLETION, why) && read_flag(body, "stream", &r->streams, why) &&
+        read_flag(json_get(body, "stream_options"), "include_usage", &r->streams_usage, why) &&
+        read_flag(body, "echo", &r->echoes, why) && read_integer(body, "n", 1, MAX_CHOICES, &n, why) &&
+        read_sampling(body, &r->params, why) && read_penalties(model, body, &r->params, why) &&
+        read_max_tokens(body, r, why) && read_logprobs(model, body, r, why) && read_stop_strings(body, r, why) &&
+        read_stop_tokens(model, body, r, why) && read_biases(model, body, r, why);
     r->n = (uint32_t)n;
-    return is_read && (r->is_chat ? read_chat : read_completion)(model, body, r, why) && check_logprob_count(model, r, why);
+    r->has_seed = json_get(body, "seed") != NULL;
+    return is_read && (r->is_chat ? read_chat : read_completion)(model, body, r, why) &&
+           check_logprob_count(model, r, why);
 }
 
 bool request_read_translated(const served_model *model, json_object *chat, bool is_whole, request *r, refusal *why) {

@@ -14,7 +14,7 @@ enum { MAX_STOPS = 16, MAX_STOP_BYTES = 256, MAX_STOP_TOKENS = 256, MAX_BIASES =
 typedef struct request {
     bool is_chat, only_counts; // set these before it is read; the second is for a request that gets no reply
     bool streams, streams_usage;
-    bool echoes, only_echoes;
+    bool echoes, only_echoes, has_seed;
     token_list prompts[MAX_CHOICES];
     size_t prompt_count;
     uint32_t n; // choices for each prompt

@@ -12,7 +12,8 @@ static bool read_text_or_chat(const served_model *model, json_object *body, requ
     if (!json_get_text(text))
         return refuse(why, BAD_REQUEST, "prompt", "the body needs 'messages', or a string as 'prompt' or 'content'");
     r->prompt_count = 1;
-    return read_flag(body, "add_special", &adds_special, why) && read_flag(body, "add_special_tokens", &adds_special, why) &&
+    return read_flag(body, "add_special", &adds_special, why) &&
+           read_flag(body, "add_special_tokens", &adds_special, why) &&
            prompt_encode(model, text, adds_special, r->prompts, why);
 }
 
@@ -29,7 +30,8 @@ const protocol tokenizing = {.read = read_text_or_chat, .write_end = write_token
 
 static bool read_tokens(const served_model *model, json_object *body, request *r, refusal *why) {
     if (!json_object_is_type(json_get(body, "tokens"), json_type_array) || !model->tokenizer)
-        return refuse(why, BAD_REQUEST, "tokens", model->tokenizer ? "'tokens' needs to be a list of token ids" : "the model has no tokenizer");
+        return refuse(why, BAD_REQUEST, "tokens",
+                      model->tokenizer ? "'tokens' needs to be a list of token ids" : "the model has no tokenizer");
     r->prompt_count = 1;
     return token_list_read(model, json_get(body, "tokens"), "tokens", r->prompts, why);
 }
@@ -52,7 +54,8 @@ static bool write_text(answer *a) {
     nib_decoder *decoder;
     text_buffer text = {0};
     bool is_written = !nib_decoder_create(a->model->tokenizer, &decoder, NULL) && decode(a, decoder, &text) &&
-                      write_body(a, JSON_OBJECT({"prompt", json_bytes(text.bytes, text.length)}, {"content", json_bytes(text.bytes, text.length)}));
+                      write_body(a, JSON_OBJECT({"prompt", json_bytes(text.bytes, text.length)},
+                                                {"content", json_bytes(text.bytes, text.length)}));
     nib_decoder_destroy(decoder);
     text_free(&text);
     return is_written;

@@ -313,7 +313,8 @@ nib_status job_submit(worker *w, const job_order *order, job **added, nib_error 
                .most = length + (params->max_tokens < room ? params->max_tokens : room),
                .signal = order->signal};
     j->tokens = calloc(j->most, sizeof *j->tokens);
-    j->logprobs = calloc(params->logprobs ? j->most - j->first_scored : 1, (1 + params->alternatives) * sizeof *j->logprobs);
+    j->logprobs =
+        calloc(params->logprobs ? j->most - j->first_scored : 1, (1 + params->alternatives) * sizeof *j->logprobs);
     nib_status status;
     if (!j->tokens || !j->logprobs) {
         status = cli_fail(err, NIB_NO_MEMORY, "out of host memory");
@@ -348,7 +349,7 @@ nib_status job_take(job *j, job_event *event, nib_error *err) {
     *event = (job_event){.outcome = j->ending, .reused = j->reused};
     if (j->taken < j->count) {
         event->logprob_count = j->logprob_count;
-        memcpy(event->logprobs, logprobs_of(j, j->taken),               j->logprob_count * sizeof *j->logprobs);
+        memcpy(event->logprobs, logprobs_of(j, j->taken), j->logprob_count * sizeof *j->logprobs);
         event->token = j->tokens[j->taken++];
         event->outcome = j->taken == j->count && j->ending == NIB_OUTCOME_STOP ? j->ending : NIB_OUTCOME_TOKEN;
     } else if (j->failure.status) {

@@ -7,7 +7,8 @@
 #include "serve/body.h"
 
 static bool write_between(answer *a, const char *before, json_object *value, const char *after) {
-    bool is_written = text_add(&a->out, before) && text_add(&a->out, json_print(value, false)) && text_add(&a->out, after);
+    bool is_written =
+        text_add(&a->out, before) && text_add(&a->out, json_print(value, false)) && text_add(&a->out, after);
     json_object_put(value);
     return is_written;
 }
@@ -26,7 +27,8 @@ bool write_event(answer *a, const char *type, json_object *members) {
         return true;
     }
     a->events++;
-    bool is_named = JSON_ADD(members, {"type", json_text(type)}) && text_add(&a->out, "event: ") && text_add(&a->out, type);
+    bool is_named =
+        JSON_ADD(members, {"type", json_text(type)}) && text_add(&a->out, "event: ") && text_add(&a->out, type);
     return write_between(a, "\ndata: ", members, "\n\n") && is_named;
 }
 

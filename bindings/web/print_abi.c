@@ -140,9 +140,11 @@ static void print_engine(void) {
     STRUCT(nib_model_info, POINTER(family), MEMBER(trained_context), MEMBER(weight_bytes));
     STRUCT(nib_context_options, MEMBER(struct_size), MEMBER(tokens), MEMBER(batch), MEMBER(sequence_tokens));
     STRUCT(nib_generate_params, MEMBER(struct_size), MEMBER(repeat_penalty), MEMBER(temperature), MEMBER(top_k),
-           MEMBER(top_p), MEMBER(min_p), MEMBER(seed), POINTER(stop_tokens), MEMBER(stop_count), MEMBER(max_tokens), POINTER(constraint), POINTER(biases), MEMBER(bias_count));
+           MEMBER(top_p), MEMBER(min_p), MEMBER(seed), POINTER(stop_tokens), MEMBER(stop_count), MEMBER(max_tokens),
+           POINTER(constraint), POINTER(biases), MEMBER(bias_count));
     STRUCT(nib_logit_bias, MEMBER(token), MEMBER(value));
-    STRUCT(nib_recommendation, MEMBER(temperature), MEMBER(top_k), MEMBER(top_p), MEMBER(min_p), MEMBER(repeat_penalty), POINTER(suppressed), MEMBER(suppressed_count));
+    STRUCT(nib_recommendation, MEMBER(temperature), MEMBER(top_k), MEMBER(top_p), MEMBER(min_p), MEMBER(repeat_penalty),
+           POINTER(suppressed), MEMBER(suppressed_count));
     ENUM(nib_outcome, VALUE(NIB_OUTCOME, WAITING), VALUE(NIB_OUTCOME, TOKEN), VALUE(NIB_OUTCOME, STOP),
          VALUE(NIB_OUTCOME, LIMIT), VALUE(NIB_OUTCOME, COMPLETE));
     ENUM(nib_encode_flags, VALUE(NIB_ENCODE, ADD_SPECIAL));
@@ -150,10 +152,11 @@ static void print_engine(void) {
 
 static void print_chat(void) {
     STRUCT(nib_tool_call, MEMBER(struct_size), POINTER(id), POINTER(name), POINTER(arguments));
-    STRUCT(nib_message, MEMBER(struct_size), POINTER(role), POINTER(content), MEMBER(content_length), POINTER(reasoning),
-           POINTER(calls), MEMBER(call_count), POINTER(call_id), POINTER(name));
+    STRUCT(nib_message, MEMBER(struct_size), POINTER(role), POINTER(content), MEMBER(content_length),
+           POINTER(reasoning), POINTER(calls), MEMBER(call_count), POINTER(call_id), POINTER(name));
 #define CONSTRAINT(suffix) VALUE(NIB_CONSTRAINT, suffix)
-    ENUM(nib_constraint_kind, CONSTRAINT(SCHEMA), CONSTRAINT(JSON), CONSTRAINT(REGEX), CONSTRAINT(CHOICES), CONSTRAINT(GBNF));
+    ENUM(nib_constraint_kind, CONSTRAINT(SCHEMA), CONSTRAINT(JSON), CONSTRAINT(REGEX), CONSTRAINT(CHOICES),
+         CONSTRAINT(GBNF));
     ENUM(nib_tool_choice, VALUE(NIB_TOOLS, AUTO), VALUE(NIB_TOOLS, NONE), VALUE(NIB_TOOLS, REQUIRED));
     ENUM(nib_thinking, VALUE(NIB_THINKING, ON), VALUE(NIB_THINKING, OFF));
     STRUCT(nib_chat_options, MEMBER(struct_size), POINTER(tools), POINTER(tool_name), POINTER(variables),

@@ -30,14 +30,14 @@ typedef struct nib_chat_options {
     const char *constraint_source;  // as in nib_constraint_create
     nib_constraint_kind constraint; // on the reply's text, after any reasoning
     uint32_t stop_count;
-    const char *const *stops; // as in nib_decoder_add_stop. They end the reply's text, and not its reasoning or calls
+    const char *const *stops;   // as in nib_decoder_add_stop. They end the reply's text, and not its reasoning or calls
     const size_t *stop_lengths; // for stops that may hold NUL
-    size_t most_tokens;       // in the prompt, as in nib_encode_at_most
-    bool one_call;            // in a reply, at the most
-    bool continues;           // the reply goes on from the last message, which is the assistant's
-    bool no_reply;            // leave out the opening of the assistant's next turn
-    bool inline_reasoning;    // it stays in the text, between <think> and </think>
-    bool only_encodes;        // for counting tokens: no constraint is made, so none can be refused
+    size_t most_tokens;         // in the prompt, as in nib_encode_at_most
+    bool one_call;              // in a reply, at the most
+    bool continues;             // the reply goes on from the last message, which is the assistant's
+    bool no_reply;              // leave out the opening of the assistant's next turn
+    bool inline_reasoning;      // it stays in the text, between <think> and </think>
+    bool only_encodes;          // for counting tokens: no constraint is made, so none can be refused
 } nib_chat_options;
 
 // `options` may be NULL. Nothing in a message, a tool or a variable becomes a control token. The tokenizer must outlive

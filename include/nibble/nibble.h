@@ -226,7 +226,7 @@ typedef struct nib_generate_params {
     uint32_t max_tokens; // 0 means until the context is full
     // Taken from the logit of a token that has been generated: once, and for each time. From -100 to 100.
     float presence_penalty, frequency_penalty;
-    uint32_t resumed;      // how many of the sequence's last tokens count as generated, for those two and the constraint
+    uint32_t resumed; // how many of the sequence's last tokens count as generated, for those two and the constraint
     uint32_t alternatives; // for nib_sequence_logprobs, if the next is set
     bool logprobs;
     // Only tokens that keep to it are drawn, and a stop token only where the reply may end. May be NULL.
@@ -241,12 +241,12 @@ NIB_API nib_status nib_sequence_generate(nib_sequence *sequence, const nib_gener
 
 // Later releases may add values. Any that you do not know ends the generation, with no token.
 typedef enum nib_outcome {
-    NIB_OUTCOME_IDLE = 0,    // nothing is being generated
-    NIB_OUTCOME_WAITING = 1, // poll again
-    NIB_OUTCOME_TOKEN = 2,   // *token is the next one, and is now part of the sequence
-    NIB_OUTCOME_STOP = 3,    // the same, but it is a stop token, and the last
-    NIB_OUTCOME_LIMIT = 4,   // max_tokens have been taken
-    NIB_OUTCOME_FULL = 5,    // the context has no room for another
+    NIB_OUTCOME_IDLE = 0,     // nothing is being generated
+    NIB_OUTCOME_WAITING = 1,  // poll again
+    NIB_OUTCOME_TOKEN = 2,    // *token is the next one, and is now part of the sequence
+    NIB_OUTCOME_STOP = 3,     // the same, but it is a stop token, and the last
+    NIB_OUTCOME_LIMIT = 4,    // max_tokens have been taken
+    NIB_OUTCOME_FULL = 5,     // the context has no room for another
     NIB_OUTCOME_COMPLETE = 6, // the constraint is met, and allows nothing more
 } nib_outcome;
 

@@ -31,7 +31,8 @@ static void put_character(parser *p, uint32_t point) {
     if (named)
         put(p, (nib_chars){(char[]){'\\', letters[named - characters]}, 2});
     else
-        put(p, (nib_chars){text, point < ' ' ? (size_t)snprintf(text, sizeof text, "\\u%04x", (unsigned)point) : nib_utf8_put(point, text)});
+        put(p, (nib_chars){text, point < ' ' ? (size_t)snprintf(text, sizeof text, "\\u%04x", (unsigned)point)
+                                             : nib_utf8_put(point, text)});
 }
 
 // Control tokens give no text.
@@ -198,7 +199,9 @@ static bool take_member(parser *p, const nib_notation *notation) {
 // After what opens it. Where nothing closes it, it ends at what is no member.
 static bool take_members(parser *p, const nib_notation *notation) {
     put_word(p, "{");
-    for (bool is_first = true; notation->close[0] ? !take_loosely(p, notation->close) : take_loosely(p, notation->before_key); is_first = false)
+    for (bool is_first = true;
+         notation->close[0] ? !take_loosely(p, notation->close) : take_loosely(p, notation->before_key);
+         is_first = false)
         if (!(is_first || (take_loosely(p, notation->comma) && put_word(p, ","))) || !take_member(p, notation))
             return false;
     return put_word(p, "}");
@@ -225,7 +228,8 @@ static unsigned take_value(parser *p, const nib_notation *notation, const nib_no
     return is_taken ? type : 0;
 }
 
-bool nib_take_arguments(nib_transcript_reader *r, const nib_notation *notation, const nib_tool *tool, nib_json_writer *out) {
+bool nib_take_arguments(nib_transcript_reader *r, const nib_notation *notation, const nib_tool *tool,
+                        nib_json_writer *out) {
     parser p = {.r = r, .tool = tool, .out = out};
     return take_loosely(&p, notation->open) && take_members(&p, notation);
 }

@@ -12,6 +12,7 @@ typedef struct nib_json_writer {
 } nib_json_writer;
 
 // Takes an object and appends it, or returns false with the reader anywhere.
-bool nib_take_arguments(nib_transcript_reader *r, const nib_notation *notation, const nib_tool *tool, nib_json_writer *out);
+bool nib_take_arguments(nib_transcript_reader *r, const nib_notation *notation, const nib_tool *tool,
+                        nib_json_writer *out);
 
 #endif

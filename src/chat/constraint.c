@@ -17,7 +17,8 @@ static const char *const subjects[] = {[NIB_CONSTRAINT_SCHEMA] = "the schema",
                                        [NIB_CONSTRAINT_CHOICES] = "the list of choices",
                                        [NIB_CONSTRAINT_GBNF] = "the grammar"};
 
-nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_constraint_source *source, nib_error *err) {
+nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_constraint_source *source,
+                               nib_error *err) {
     *source = (nib_constraint_source){.kind = kind};
     if (kind < NIB_CONSTRAINT_SCHEMA || kind > NIB_CONSTRAINT_GBNF)
         return nib_fail(err, NIB_BAD_ARGUMENT, "%d is no kind of constraint", (int)kind);
@@ -27,8 +28,8 @@ nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_c
         return nib_fail(err, NIB_BAD_ARGUMENT, "%s is NULL", subjects[kind]);
     source->text = nib_chars_of(text);
     if (source->text.length > LONGEST_SOURCE)
-        return nib_fail(err, NIB_UNSUPPORTED, "%s has %zu bytes, and the limit is %d", subjects[kind], source->text.length,
-                        LONGEST_SOURCE);
+        return nib_fail(err, NIB_UNSUPPORTED, "%s has %zu bytes, and the limit is %d", subjects[kind],
+                        source->text.length, LONGEST_SOURCE);
     NIB_TRY(nib_utf8_check(source->text, NIB_BAD_ARGUMENT, subjects[kind], err));
     if (kind != NIB_CONSTRAINT_SCHEMA && kind != NIB_CONSTRAINT_CHOICES)
         return NIB_OK;
@@ -39,7 +40,8 @@ nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_c
 static nib_language *choices_of(nib_compiler *c, const nib_json *array) {
     nib_words texts = {0};
     for (size_t i = 0; nib_json_kind_of(nib_json_at(array, i)) == NIB_JSON_STRING; i++)
-        nib_words_add(c, &texts, nib_word_of(nib_language_text(c, nib_json_chars(nib_json_at(array, i)), nib_language_end(c))));
+        nib_words_add(c, &texts,
+                      nib_word_of(nib_language_text(c, nib_json_chars(nib_json_at(array, i)), nib_language_end(c))));
     if (texts.count == 0 || texts.count < nib_json_count(array))
         nib_compiler_fail(c, NIB_BAD_ARGUMENT, "needs to be a JSON array of one or more strings");
     return nib_language_any_of(c, &texts);
@@ -68,7 +70,8 @@ nib_status nib_constraint_build(const nib_tokenizer *tokenizer, nib_grammar_buil
     if (!made)
         return nib_out_of_memory(err);
     atomic_init(&made->holders, 1);
-    nib_status status = nib_grammar_compile(&made->grammar, &tokenizer->encoder.vocabulary, "the constraint", build, user, err);
+    nib_status status =
+        nib_grammar_compile(&made->grammar, &tokenizer->encoder.vocabulary, "the constraint", build, user, err);
     if (status == NIB_OK)
         status = nib_tokenizer_index(tokenizer, &made->index, err);
     if (status == NIB_OK)
@@ -83,7 +86,8 @@ nib_status nib_constraint_create(const nib_tokenizer *tokenizer, nib_constraint_
     if (constraint)
         *constraint = NULL;
     if (!tokenizer || !constraint)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "nib_constraint_create needs a tokenizer and a place for the constraint");
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "nib_constraint_create needs a tokenizer and a place for the constraint");
     nib_constraint_source read;
     nib_status status = nib_constraint_read(kind, source, &read, err);
     if (status == NIB_OK)

@@ -27,7 +27,8 @@ typedef struct nib_constraint_source {
     const nib_json *json;
 } nib_constraint_source;
 
-nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_constraint_source *source, nib_error *err);
+nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_constraint_source *source,
+                               nib_error *err);
 
 // A nib_grammar_builder, for a nib_constraint_source.
 nib_place nib_constraint_rule(nib_compiler *c, void *source);

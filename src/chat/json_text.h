@@ -10,7 +10,8 @@ static inline nib_json_budget nib_request_budget(void) {
     return (nib_json_budget){.limit = {.bytes = 16 << 20, .values = 1 << 19, .objects = 1 << 17}};
 }
 
-// Takes an object, an array, true or false, and gives NIB_BAD_ARGUMENT for a bad one. Free *parsed, in which *value lies.
+// Takes an object, an array, true or false, and gives NIB_BAD_ARGUMENT for a bad one. Free *parsed, in which *value
+// lies.
 nib_status nib_json_text_parse(nib_json_budget *budget, nib_chars text, const char *name, nib_json **parsed,
                                const nib_json **value, nib_error *err);
 

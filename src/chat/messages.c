@@ -9,7 +9,8 @@ enum { LONGEST_CONVERSATION = 256 << 20, MOST_CALLS = 1 << 12 };
 
 static nib_status check_text(nib_chars text, const char *name, size_t *total_length, nib_error *err) {
     if (text.length > LONGEST_CONVERSATION - *total_length)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "it takes the conversation past the limit of %d bytes", LONGEST_CONVERSATION);
+        return nib_fail(err, NIB_BAD_ARGUMENT, "it takes the conversation past the limit of %d bytes",
+                        LONGEST_CONVERSATION);
     *total_length += text.length;
     return nib_utf8_check(text, NIB_BAD_ARGUMENT, name, err);
 }
@@ -72,7 +73,8 @@ nib_status nib_message_read(const nib_message *theirs, nib_message *ours, nib_ar
     return ours->call_count ? read_calls(ours, arena, total_length, err) : NIB_OK;
 }
 
-nib_status nib_messages_read(const nib_message *theirs, size_t count, nib_message **ours, nib_arena *arena, nib_error *err) {
+nib_status nib_messages_read(const nib_message *theirs, size_t count, nib_message **ours, nib_arena *arena,
+                             nib_error *err) {
     if (!theirs || count == 0 || count > NIB_MOST_MESSAGES)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a conversation needs 1 to %d messages, and has %zu", NIB_MOST_MESSAGES,
                         theirs ? count : 0);

@@ -46,7 +46,8 @@ static nib_status parse_arguments(making *m, const nib_tool_call *call, nib_erro
         return nib_out_of_memory(err);
     const nib_json *value;
     nib_chars text = nib_chars_of(call->arguments && *call->arguments ? call->arguments : "{}");
-    nib_status status = nib_json_text_parse(&m->budget, text, "a call's arguments", &m->arguments[m->argument_count++], &value, err);
+    nib_status status =
+        nib_json_text_parse(&m->budget, text, "a call's arguments", &m->arguments[m->argument_count++], &value, err);
     return status == NIB_BAD_ARGUMENT ? NIB_OK : status;
 }
 
@@ -55,7 +56,8 @@ static nib_status gather_input(nib_prompt *prompt, const nib_message *theirs, si
     nib_message *messages;
     NIB_TRY(nib_messages_read(theirs, count, &messages, &m->arena, err));
     if (o->continues && (strcmp(messages[count - 1].role, "assistant") != 0 || messages[count - 1].call_count))
-        return nib_fail(err, NIB_BAD_ARGUMENT, "only a last message that is the assistant's, with no calls, can be continued");
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "only a last message that is the assistant's, with no calls, can be continued");
     NIB_TRY(nib_read_tools(prompt, &m->budget, err));
     m->input = (nib_template_input){.messages = messages,
                                     .message_count = count,
@@ -65,7 +67,8 @@ static nib_status gather_input(nib_prompt *prompt, const nib_message *theirs, si
                                     .sets_thinking = o->thinking != NIB_THINKING_USUAL,
                                     .enable_thinking = o->thinking == NIB_THINKING_ON};
     if (o->variables)
-        NIB_TRY(nib_json_text_parse(&m->budget, nib_chars_of(o->variables), "the template's variables", &m->variables, &m->input.variables, err));
+        NIB_TRY(nib_json_text_parse(&m->budget, nib_chars_of(o->variables), "the template's variables", &m->variables,
+                                    &m->input.variables, err));
     if (o->variables && nib_json_kind_of(m->input.variables) != NIB_JSON_OBJECT)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the template's variables need to be a JSON object");
     for (const nib_message *message = messages; message < messages + count; message++)
@@ -84,13 +87,14 @@ static nib_status choose_template(nib_prompt *prompt, making *m, nib_error *err)
     for (size_t i = 0; i < m->input.message_count; i++)
         has_tools |= strcmp(m->input.messages[i].role, "tool") == 0;
     nib_chars template = nib_contents(m->input.tools && tokenizer->tool_template.length ? &tokenizer->tool_template
-                                                                                       : &tokenizer->chat_template);
+                                                                                        : &tokenizer->chat_template);
     if (template.length == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "the model has no chat template");
     bool adapts = has_tools && !nib_template_takes_tools(template);
     prompt->calls = nib_call_format_of(adapts ? nib_chars_of(nib_tool_adapter) : template);
     prompt->reasoning = nib_reasoning_format_of(template);
-    bool is_copied = nib_append(&m->source, nib_chars_of(adapts ? nib_tool_adapter : "")) && nib_append(&m->source, template);
+    bool is_copied =
+        nib_append(&m->source, nib_chars_of(adapts ? nib_tool_adapter : "")) && nib_append(&m->source, template);
     return is_copied ? NIB_OK : nib_out_of_memory(err);
 }
 
@@ -120,10 +124,12 @@ static nib_reasoning_start find_reasoning_start(const nib_reasoning_format *form
 
 static nib_status settle_reasoning(nib_prompt *prompt, making *m, nib_error *err) {
     prompt->reasoning_start = find_reasoning_start(prompt->reasoning, m);
-    if (prompt->reasoning_start != NIB_IS_REASONING || prompt->options.thinking != NIB_THINKING_OFF || m->input.continues)
+    if (prompt->reasoning_start != NIB_IS_REASONING || prompt->options.thinking != NIB_THINKING_OFF ||
+        m->input.continues)
         return NIB_OK;
     prompt->reasoning_start = NIB_HAS_REASONED; // its template has no switch
-    bool is_closed = nib_append(&m->text, nib_chars_of(prompt->reasoning->close)) && nib_append(&m->text, nib_chars_of("\n\n")) &&
+    bool is_closed = nib_append(&m->text, nib_chars_of(prompt->reasoning->close)) &&
+                     nib_append(&m->text, nib_chars_of("\n\n")) &&
                      nib_append_repeated(&m->marks, 0, m->text.length - m->marks.length);
     return is_closed ? NIB_OK : nib_out_of_memory(err);
 }
@@ -166,7 +172,8 @@ nib_status nib_prompt_create(const nib_tokenizer *tokenizer, const nib_message *
     if (prompt)
         *prompt = NULL;
     if (!tokenizer || !prompt)
-        return nib_fail(err, NIB_BAD_ARGUMENT, tokenizer ? "there is no place for the prompt" : "the tokenizer is NULL");
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        tokenizer ? "there is no place for the prompt" : "the tokenizer is NULL");
     nib_prompt *made = NIB_NEW(nib_prompt, 1);
     if (!made)
         return nib_out_of_memory(err);
@@ -208,9 +215,11 @@ nib_status nib_encode_chat(const nib_tokenizer *tokenizer, const nib_message *me
 }
 
 nib_status nib_encode_chat_at_most(const nib_tokenizer *tokenizer, const nib_message *messages, size_t message_count,
-                                   uint32_t flags, size_t most_tokens, nib_token **tokens, size_t *count, nib_error *err) {
+                                   uint32_t flags, size_t most_tokens, nib_token **tokens, size_t *count,
+                                   nib_error *err) {
     NIB_TRY(nib_check_encoding(tokenizer, flags & ~(uint32_t)NIB_CHAT_NO_REPLY, tokens, count, err));
-    nib_chat_options options = {.struct_size = sizeof options, .most_tokens = most_tokens, .no_reply = flags & NIB_CHAT_NO_REPLY};
+    nib_chat_options options = {
+        .struct_size = sizeof options, .most_tokens = most_tokens, .no_reply = flags & NIB_CHAT_NO_REPLY};
     nib_prompt *prompt;
     NIB_TRY(nib_prompt_create(tokenizer, messages, message_count, &options, &prompt, err));
     *tokens = prompt->tokens.ids;

@@ -15,9 +15,9 @@ typedef struct nib_parameter {
 
 typedef struct nib_tool {
     nib_chars name;
-    const nib_json *schema; // NULL if it takes nothing
-    bool may_be_free;       // "strict" is false
-    bool is_free;           // so, since its schema cannot be enforced, it takes any object
+    const nib_json *schema;          // NULL if it takes nothing
+    bool may_be_free;                // "strict" is false
+    bool is_free;                    // so, since its schema cannot be enforced, it takes any object
     const nib_parameter *parameters; // where the notation's strings have no quotes
 } nib_tool;
 

@@ -54,7 +54,8 @@ static void give(nib_reply *reply, nib_chars part, bool is_reasoning) {
         if (is_reasoning || !reply->stops)
             add(reply, is_reasoning ? &reply->reasoning : &reply->text, text);
         else
-            add(reply, &reply->text, nib_stops_add_text(reply->stops, text, nib_spelling_of(reply->stream.vocabulary, control)));
+            add(reply, &reply->text,
+                nib_stops_add_text(reply->stops, text, nib_spelling_of(reply->stream.vocabulary, control)));
     }
 }
 
@@ -190,12 +191,15 @@ static bool read_between_calls(nib_reply *reply, nib_transcript_reader *r) {
 }
 
 static nib_status parse(nib_reply *reply, nib_error *err) {
-    static bool (*const readers[])(nib_reply *, nib_transcript_reader *) = {
-        [AT_START] = read_start, [IN_REASONING] = read_reasoning, [IN_TEXT] = read_text, [BETWEEN_CALLS] = read_between_calls};
+    static bool (*const readers[])(nib_reply *, nib_transcript_reader *) = {[AT_START] = read_start,
+                                                                            [IN_REASONING] = read_reasoning,
+                                                                            [IN_TEXT] = read_text,
+                                                                            [BETWEEN_CALLS] = read_between_calls};
     size_t waiting = reply->transcript.length - reply->parsed;
     if (reply->is_finished || waiting < ALWAYS_READ || waiting > reply->held + reply->held / GROWTH_SHARE) {
         nib_transcript_reader r = {reply->stream.vocabulary, nib_contents(&reply->transcript), reply->parsed};
-        for (; r.at < r.text.length && !nib_stops_found(reply->stops) && readers[reply->stage](reply, &r); r.has_hit_end = false)
+        for (; r.at < r.text.length && !nib_stops_found(reply->stops) && readers[reply->stage](reply, &r);
+             r.has_hit_end = false)
             reply->parsed = r.at;
         reply->held = r.text.length - reply->parsed;
     }
@@ -215,8 +219,8 @@ nib_status nib_reply_create(const nib_prompt *prompt, nib_reply **reply, nib_err
     made->stream.decoding = prompt->tokenizer->decoding;
     made->stream.started = prompt->options.continues;
     made->stage = !prompt->reasoning || prompt->reasoning_start == NIB_HAS_REASONED ? IN_TEXT
-                  : prompt->reasoning_start == NIB_IS_REASONING                   ? IN_REASONING
-                                                                                  : AT_START;
+                  : prompt->reasoning_start == NIB_IS_REASONING                     ? IN_REASONING
+                                                                                    : AT_START;
     made->trims = made->stage == IN_REASONING && !prompt->options.inline_reasoning && !prompt->options.continues;
     nib_status status = NIB_OK;
     for (uint32_t i = 0; i < prompt->options.stop_count && !status; i++)

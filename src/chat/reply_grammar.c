@@ -29,7 +29,8 @@ static void note_parameters(nib_compiler *c, nib_prompt *prompt, nib_tool *tool,
     for (const nib_case *one = cases.items; one < cases.items + cases.count; one++) {
         for (size_t i = 0; i < one->fact_count; i++) {
             nib_term_kind kind = nib_kind_of_term(one->facts[i]);
-            nib_interned *name = kind == NIB_TERM_PROPERTY || kind == NIB_TERM_REQUIRED ? nib_term_part(one->facts[i], 0) : NULL;
+            nib_interned *name =
+                kind == NIB_TERM_PROPERTY || kind == NIB_TERM_REQUIRED ? nib_term_part(one->facts[i], 0) : NULL;
             if (!name || (*nib_memo(c, NIB_INTERN(c, NIB_TAG_MEMBER, nib_word_of(tool), nib_word_of(name))))++)
                 continue;
             nib_chars text = nib_interned_text(name);
@@ -65,7 +66,8 @@ static nib_place then_optional(nib_compiler *c, const char *markup, nib_place ne
     return markup ? nib_then_markup(c, markup, next) : next;
 }
 
-static nib_place then_spelling(nib_compiler *c, const char *spelling, const nib_tool *tool, nib_place arguments, nib_place next) {
+static nib_place then_spelling(nib_compiler *c, const char *spelling, const nib_tool *tool, nib_place arguments,
+                               nib_place next) {
     const char *field = strchr(spelling, '%');
     if (!field)
         return nib_then_markup(c, spelling, next);
@@ -120,9 +122,13 @@ static nib_language *free_text(nib_compiler *c, const nib_prompt *prompt) {
         return nib_language_not(c, nib_language_search(c, any_marker(c, prompt->calls->triggers, anything)));
     nib_words names = {0};
     for (size_t i = 0; i < prompt->tool_count; i++)
-        nib_words_add(c, &names, nib_word_of(nib_language_text(c, prompt->tools[i].name, nib_language_range(c, '"', '"', anything))));
-    nib_language *spaced = nib_language_loop(c), *call = any_marker(c, prompt->calls->triggers, nib_language_any_of(c, &names));
-    return nib_language_not(c, nib_language_define(spaced, nib_language_or(c, call, nib_language_range(c, 0, ' ', spaced))));
+        nib_words_add(
+            c, &names,
+            nib_word_of(nib_language_text(c, prompt->tools[i].name, nib_language_range(c, '"', '"', anything))));
+    nib_language *spaced = nib_language_loop(c),
+                 *call = any_marker(c, prompt->calls->triggers, nib_language_any_of(c, &names));
+    return nib_language_not(
+        c, nib_language_define(spaced, nib_language_or(c, call, nib_language_range(c, 0, ' ', spaced))));
 }
 
 static nib_place after_reasoning(nib_compiler *c, building *b) {
@@ -137,7 +143,8 @@ static nib_place after_reasoning(nib_compiler *c, building *b) {
         return start;
     bool is_free = !b->answer.kind && !must_call;
     const char *const *triggers = prompt->calls->triggers;
-    nib_language *lead = is_free && !prompt->calls->is_bare ? up_to(c, triggers) : any_marker(c, triggers, nib_language_end(c));
+    nib_language *lead =
+        is_free && !prompt->calls->is_bare ? up_to(c, triggers) : any_marker(c, triggers, nib_language_end(c));
     nib_connect(c, start, nib_then_language(c, lead, NIB_LAST_SYMBOL, calls(c, b)));
     if (is_free)
         nib_connect(c, start, nib_then_language(c, free_text(c, prompt), NIB_LAST_SYMBOL, NIB_RETURN));
@@ -153,7 +160,9 @@ static nib_place build_reply(nib_compiler *c, void *user) {
         nib_place after = prompt->reasoning->headings[0] ? rest : nib_then_space(c, rest);
         start = nib_then_language(c, thought, NIB_LAST_SYMBOL, after);
         if (prompt->reasoning_start == NIB_MAY_REASON)
-            start = prompt->options.thinking == NIB_THINKING_OFF ? rest : nib_either(c, rest, nib_then_markup(c, prompt->reasoning->open, start));
+            start = prompt->options.thinking == NIB_THINKING_OFF
+                        ? rest
+                        : nib_either(c, rest, nib_then_markup(c, prompt->reasoning->open, start));
     }
     // The model starts a text with a space, which decoding drops.
     bool drops_space = prompt->tokenizer->decoding.strip_space && !prompt->options.continues;
@@ -172,7 +181,9 @@ static nib_status build(building *b, nib_error *err) {
 nib_status nib_constrain_reply(nib_prompt *prompt, nib_error *err) {
     building b = {.prompt = prompt};
     const nib_chat_options *options = &prompt->options;
-    nib_status status = options->constraint ? nib_constraint_read(options->constraint, options->constraint_source, &b.answer, err) : NIB_OK;
+    nib_status status = options->constraint
+                            ? nib_constraint_read(options->constraint, options->constraint_source, &b.answer, err)
+                            : NIB_OK;
     if (status == NIB_OK && (options->constraint || prompt->tool_count))
         status = build(&b, err);
     nib_json_free(b.answer.parsed);

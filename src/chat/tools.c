@@ -22,8 +22,9 @@ static nib_status read_tool(const nib_json *given, size_t index, nib_tool *tool,
                        .schema = nib_json_get(function, "parameters"),
                        .may_be_free = nib_json_kind_of(strict) == NIB_JSON_BOOL && !nib_json_is_true(strict)};
     if (!is_good_name(tool->name))
-        return nib_fail(err, NIB_BAD_ARGUMENT, "tool %zu needs a name of 1 to %d bytes, with no brackets, quotes or control characters",
-                        index, LONGEST_NAME);
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "tool %zu needs a name of 1 to %d bytes, with no brackets, quotes or control characters", index,
+                        LONGEST_NAME);
     return NIB_OK;
 }
 
@@ -48,7 +49,8 @@ static nib_status keep_named(nib_prompt *prompt, nib_error *err) {
     for (; prompt->tool_count && !nib_chars_equal(prompt->tools->name, name); prompt->tool_count--)
         prompt->tools++;
     if (prompt->tool_count == 0)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "the tool that has to be called, %.*s, is not among the tools", NIB_QUOTED(name));
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the tool that has to be called, %.*s, is not among the tools",
+                        NIB_QUOTED(name));
     prompt->tool_count = 1;
     prompt->options.tool_choice = NIB_TOOLS_REQUIRED;
     prompt->options.one_call = true;
@@ -59,7 +61,8 @@ nib_status nib_read_tools(nib_prompt *prompt, nib_json_budget *budget, nib_error
     const nib_chat_options *options = &prompt->options;
     if (options->tools && options->tool_choice != NIB_TOOLS_NONE) {
         const nib_json *list;
-        NIB_TRY(nib_json_text_parse(budget, nib_chars_of(options->tools), "the list of tools", &prompt->parsed_tools, &list, err));
+        NIB_TRY(nib_json_text_parse(budget, nib_chars_of(options->tools), "the list of tools", &prompt->parsed_tools,
+                                    &list, err));
         NIB_TRY(read_list(prompt, list, err));
     }
     if (options->tool_name)

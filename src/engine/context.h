@@ -44,7 +44,7 @@ typedef struct nib_slot {
     nib_step_row *rows;
     nib_claim *claims; // one for each output
     nib_step_shape shape;
-    uint32_t runs; // of rows, each of which is one sequence's
+    uint32_t runs;       // of rows, each of which is one sequence's
     uint32_t restricted; // outputs
     bool awaits_token;   // a mask needs a token that an earlier step has yet to give
     nib_step_plan *plan;

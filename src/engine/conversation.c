@@ -21,8 +21,8 @@ struct nib_conversation {
     nib_turn turn;
 };
 
-nib_status nib_conversation_create(nib_sequence *sequence, const nib_tokenizer *tokenizer, nib_conversation **conversation,
-                                   nib_error *err) {
+nib_status nib_conversation_create(nib_sequence *sequence, const nib_tokenizer *tokenizer,
+                                   nib_conversation **conversation, nib_error *err) {
     if (conversation)
         *conversation = NULL;
     if (!sequence || !tokenizer || !conversation)
@@ -106,8 +106,9 @@ static nib_status update_sequence(nib_conversation *c, nib_error *err) {
     const nib_token *tokens = nib_prompt_tokens(c->prompt, &count);
     nib_sequence *s = c->sequence;
     if (count >= s->context->options.sequence_tokens)
-        return nib_fail(err, NIB_CONTEXT_FULL, "the conversation's %zu tokens leave no room for a reply in a context of %u",
-                        count, s->context->options.sequence_tokens);
+        return nib_fail(err, NIB_CONTEXT_FULL,
+                        "the conversation's %zu tokens leave no room for a reply in a context of %u", count,
+                        s->context->options.sequence_tokens);
     c->turn = (nib_turn){.prompt_tokens = count};
     return nib_sequence_assign(s, tokens, count, &c->turn.kept_tokens, err);
 }
@@ -117,8 +118,9 @@ static nib_status generate(nib_conversation *c, const nib_generate_params *their
     if (theirs)
         NIB_TRY(NIB_READ_STRUCT(nib_generate_params, &params, theirs, err));
     if (params.constraint || (params.stop_count && !params.stop_tokens))
-        return nib_fail(err, NIB_BAD_ARGUMENT, params.constraint ? "a conversation takes its constraint from nib_chat_options"
-                                                                 : "stop_tokens is NULL");
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        params.constraint ? "a conversation takes its constraint from nib_chat_options"
+                                          : "stop_tokens is NULL");
     size_t end_count;
     const nib_token *ends = nib_tokenizer_end_tokens(c->tokenizer, &end_count);
     nib_token *stops = NIB_NEW(nib_token, (uint64_t)params.stop_count + end_count);
@@ -136,8 +138,8 @@ static nib_status generate(nib_conversation *c, const nib_generate_params *their
     return status;
 }
 
-nib_status nib_conversation_reply(nib_conversation *c, const nib_chat_options *options, const nib_generate_params *params,
-                                  nib_error *err) {
+nib_status nib_conversation_reply(nib_conversation *c, const nib_chat_options *options,
+                                  const nib_generate_params *params, nib_error *err) {
     nib_chat_options ours = {0};
     drop_reply(c);
     if (options)

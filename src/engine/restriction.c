@@ -9,7 +9,8 @@
 
 static int compare_tokens(const void *a, const void *b) {
     const nib_logit_bias *x = a, *y = b;
-    return x->token != y->token ? (x->token > y->token) - (x->token < y->token) : (x->value > y->value) - (x->value < y->value);
+    return x->token != y->token ? (x->token > y->token) - (x->token < y->token)
+                                : (x->value > y->value) - (x->value < y->value);
 }
 
 static int compare_values(const void *a, const void *b) {
@@ -72,8 +73,8 @@ static void set_bit(uint32_t *mask, nib_token token, bool is_allowed) {
 }
 
 // A model often has more rows than its tokenizer has tokens.
-static nib_status copy_matcher_mask(nib_restriction *r, const nib_generate_params *p, uint32_t vocabulary, uint32_t *mask,
-                                    nib_error *err) {
+static nib_status copy_matcher_mask(nib_restriction *r, const nib_generate_params *p, uint32_t vocabulary,
+                                    uint32_t *mask, nib_error *err) {
     const uint32_t *allowed;
     NIB_TRY(nib_token_matcher_mask(r->matcher, &allowed, err));
     size_t words = nib_mask_words(vocabulary), known = NIB_MIN(words, r->constraint->index->mask_words);

@@ -163,7 +163,8 @@ static bool score_prompt(nib_context *context, nib_slot *slot) {
     add_rows_to_run(s, slot, count);
     for (uint32_t i = 0; i < count; i++) {
         slot->claims[i] = (nib_claim){.sequence = s, .epoch = s->epoch};
-        slot->outputs[i] = (nib_step_output){.row = i, .logprobs = 1 + g->params.alternatives, .given = 1 + s->tokens[first + i + 1]};
+        slot->outputs[i] =
+            (nib_step_output){.row = i, .logprobs = 1 + g->params.alternatives, .given = 1 + s->tokens[first + i + 1]};
     }
     slot->shape.outputs = count;
     slot->shape.has_logprobs = true;

@@ -88,7 +88,8 @@ static void fail_with(nib_sequence *s, const nib_error *failure) {
 void nib_sequence_restrict(nib_sequence *s, void *row) {
     nib_generation *g = &s->generation;
     nib_error failure;
-    if (nib_restriction_write(&g->restriction, &g->params, s->context->model->info.vocabulary, s->context->mask, row, &failure))
+    if (nib_restriction_write(&g->restriction, &g->params, s->context->model->info.vocabulary, s->context->mask, row,
+                              &failure))
         fail_with(s, &failure);
 }
 
@@ -116,7 +117,8 @@ void nib_sequence_receive(nib_sequence *s, nib_token token, const nib_logprob *l
     nib_generation *g = &s->generation;
     nib_error failure;
     if (token == NIB_BROKEN_TOKEN) {
-        nib_error_set(&failure, NIB_BAD_FILE, "the logits after token %u are not finite: the weights may be damaged", s->known);
+        nib_error_set(&failure, NIB_BAD_FILE, "the logits after token %u are not finite: the weights may be damaged",
+                      s->known);
         fail_with(s, &failure);
         return;
     }
@@ -143,7 +145,8 @@ size_t nib_sequence_reused(const nib_sequence *sequence) {
 
 const nib_logprob *nib_sequence_logprobs_at(const nib_sequence *s, size_t position, size_t *count) {
     const nib_generation *g = &s->generation;
-    *count = g->logprobs && !g->unscored && position >= g->first_scored && position < s->length ? logprobs_a_token(g) : 0;
+    *count =
+        g->logprobs && !g->unscored && position >= g->first_scored && position < s->length ? logprobs_a_token(g) : 0;
     return *count ? logprobs_at(g, (uint32_t)position) : NULL;
 }
 

@@ -24,8 +24,8 @@ typedef struct nib_generation {
     nib_restriction restriction;
     uint32_t start;     // the position of its first token
     uint32_t to_sample; // how many tokens no step has been asked for yet
-    // 1 + params.alternatives for each token from `first_scored` on, or NULL. Those of `unscored` of the prompt's tokens
-    // are yet to come.
+    // 1 + params.alternatives for each token from `first_scored` on, or NULL. Those of `unscored` of the prompt's
+    // tokens are yet to come.
     nib_logprob *logprobs;
     uint32_t first_scored, unscored;
     nib_outcome ending; // what follows its last token

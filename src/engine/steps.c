@@ -83,7 +83,8 @@ static void aim_at_slot(nib_step_plan *p, const nib_slot *slot) {
 
 static bool is_same_shape(const nib_step_shape *a, const nib_step_shape *b) {
     return a->rows == b->rows && a->outputs == b->outputs && a->keys == b->keys && a->sampling == b->sampling &&
-           a->has_logprobs == b->has_logprobs && a->has_restrictions == b->has_restrictions && a->only_enters == b->only_enters;
+           a->has_logprobs == b->has_logprobs && a->has_restrictions == b->has_restrictions &&
+           a->only_enters == b->only_enters;
 }
 
 // Finds the plan for a shape, or makes it in place of the one that has gone unused for longest.
@@ -116,7 +117,8 @@ static nib_status add_submission(nib_recording *recording, nib_gpu *gpu, nib_cmd
 }
 
 // A submission takes whole dispatches while they fit, or else a part of one that is too long by itself.
-static nib_status record_range(nib_recording *recording, const nib_plan *plan, size_t start, size_t end, nib_error *err) {
+static nib_status record_range(nib_recording *recording, const nib_plan *plan, size_t start, size_t end,
+                               nib_error *err) {
     double most = 1e9 * plan->gpu->tuning.submission_work;
     for (nib_plan_cursor at = {.dispatch = start}; at.dispatch < end;) {
         nib_cmd *cmd;

@@ -93,9 +93,9 @@ static size_t find(nib_stops *stops, const window *w, bool whole) {
             size_t shared = NIB_MIN(stop.length, w->length - at);
             if ((shared == stop.length) == whole && memcmp(w->bytes + at, stop.bytes, shared) == 0 &&
                 is_boundary(w, at + shared)) {
- stops->which = whole ? i : stops->which;
+                stops->which = whole ? i : stops->which;
                 return at;
-}
+            }
         }
     }
     return w->length;
@@ -145,7 +145,8 @@ nib_chars nib_stops_release(nib_stops *stops) {
 
 nib_chars nib_stops_push(nib_stops *stops, nib_text_stream *stream, nib_token id) {
     bool is_control = nib_flags_of(stream->vocabulary, id) & NIB_TOKEN_CONTROL;
-    return nib_stops_add_text(stops, nib_text_stream_push(stream, id), nib_spelling_of(stream->vocabulary, is_control ? id : NIB_NO_TOKEN));
+    return nib_stops_add_text(stops, nib_text_stream_push(stream, id),
+                              nib_spelling_of(stream->vocabulary, is_control ? id : NIB_NO_TOKEN));
 }
 
 nib_chars nib_stops_flush(nib_stops *stops, nib_text_stream *stream) {

@@ -46,7 +46,8 @@ static nib_value json_value(nib_jinja *j, const nib_json *json) {
             nib_json_number(json, &value.real);
         return nib_value_marked(value, true);
     default:
-        return nib_value_marked(nib_json_kind_of(json) == NIB_JSON_BOOL ? nib_value_bool(nib_json_is_true(json)) : value, true);
+        return nib_value_marked(
+            nib_json_kind_of(json) == NIB_JSON_BOOL ? nib_value_bool(nib_json_is_true(json)) : value, true);
     }
 }
 
@@ -76,7 +77,8 @@ static nib_value call_value(nib_jinja *j, const nib_tool_call *call, const nib_j
 static nib_value message_value(nib_jinja *j, const nib_template_input *input, size_t index, size_t *call_count) {
     enum { MOST_MEMBERS = 7 };
     const nib_message *message = &input->messages[index];
-    nib_value dict = nib_value_container(j, NIB_VALUE_DICT, MOST_MEMBERS), content = marked_string(j, nib_content_of(message));
+    nib_value dict = nib_value_container(j, NIB_VALUE_DICT, MOST_MEMBERS),
+              content = marked_string(j, nib_content_of(message));
     if (input->continues && index + 1 == input->message_count)
         content.string = nib_text_join(j, content.string, nib_trusted(CONTINUATION " "));
     set_member(j, &dict, "role", nib_value_string(nib_trusted(message->role)));
@@ -116,9 +118,12 @@ static void set_globals(nib_jinja *j, const nib_template_input *input, nib_scope
 static nib_marked_text cut_at_continuation(nib_jinja *j, nib_marked_text text) {
     size_t end = nib_text_find_last(j, text.chars, nib_chars_of(CONTINUATION));
     if (end == SIZE_MAX)
-        nib_jinja_leave(j, nib_fail(j->err, NIB_UNSUPPORTED, "the chat template leaves out the message that is to be continued"));
+        nib_jinja_leave(
+            j, nib_fail(j->err, NIB_UNSUPPORTED, "the chat template leaves out the message that is to be continued"));
     nib_marked_text kept = nib_marked_cut(text, 0, end);
-    return nib_chars_at(text.chars, end, nib_chars_of(CONTINUATION " ")) ? kept : nib_text_strip(j, kept, NULL, NIB_SIDE_RIGHT);
+    return nib_chars_at(text.chars, end, nib_chars_of(CONTINUATION " "))
+               ? kept
+               : nib_text_strip(j, kept, NULL, NIB_SIDE_RIGHT);
 }
 
 static void render(nib_jinja *j, void *user) {
@@ -137,7 +142,8 @@ static void render(nib_jinja *j, void *user) {
 }
 
 static size_t size_of_message(const nib_message *message) {
-    size_t size = BYTES_AROUND_MESSAGE + nib_content_of(message).length + (message->reasoning ? strlen(message->reasoning) : 0);
+    size_t size =
+        BYTES_AROUND_MESSAGE + nib_content_of(message).length + (message->reasoning ? strlen(message->reasoning) : 0);
     for (size_t i = 0; i < message->call_count; i++)
         size += BYTES_AROUND_MESSAGE + (message->calls[i].arguments ? strlen(message->calls[i].arguments) : 0);
     return size;

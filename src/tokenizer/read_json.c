@@ -108,7 +108,9 @@ static nib_status read_split(nib_tokenizer *tokenizer, const nib_json *part, nib
     if (literal && nib_chars_are(text, " ") && !is_set(part, "invert") && tokenizer->encoder.splitter.count == 0 &&
         normalizer_removes_spaces(tokenizer))
         return NIB_OK;
-    if (!literal && mode == NIB_SPLIT_ISOLATED) // inverted or not, that gives the same words
+    // Granite 4 and Phi-4 remove what lies between matches, where nothing does.
+    bool removes_nothing = mode == NIB_SPLIT_REMOVED && is_set(part, "invert") && nib_splitter_matches_all(text);
+    if (!literal && (mode == NIB_SPLIT_ISOLATED || removes_nothing)) // the first, inverted or not, gives the same words
         return nib_tokenizer_isolate(tokenizer, text, err);
     return nib_steps_add_split(&tokenizer->encoder.splitter, text, literal, (nib_split_mode)mode,
                                is_set(part, "invert"), err);

@@ -15,7 +15,8 @@ static const struct setting {
     {"top_k", "general.sampling.top_k", offsetof(nib_recommendation, top_k), .most = NIB_MAX_TOKENS},
     {"top_p", "general.sampling.top_p", offsetof(nib_recommendation, top_p), .least = 1e-6, .most = 1},
     {"min_p", "general.sampling.min_p", offsetof(nib_recommendation, min_p), .most = 1},
-    {"repetition_penalty", "general.sampling.penalty_repeat", offsetof(nib_recommendation, repeat_penalty), .least = 0.01, .most = 100},
+    {"repetition_penalty", "general.sampling.penalty_repeat", offsetof(nib_recommendation, repeat_penalty),
+     .least = 0.01, .most = 100},
 };
 
 static void recommend(nib_tokenizer *tokenizer, const struct setting *setting, double value) {

@@ -63,6 +63,13 @@ const nib_named_splitter *nib_splitter_named(nib_chars name) {
     return NULL;
 }
 
+bool nib_splitter_matches_all(nib_chars regex) {
+    for (size_t i = 0; i < NIB_COUNT(splitters); i++)
+        if (!splitters[i].regexes[1] && nib_chars_are(regex, splitters[i].regexes[0]))
+            return true;
+    return false;
+}
+
 static bool splits_as(const nib_tokenizer *tokenizer, const nib_named_splitter *named) {
     const nib_steps *normalizer = &tokenizer->encoder.normalizer, *splitter = &tokenizer->encoder.splitter;
     if (normalizer->count != named->nfc || tokenizer->encoder.bpe.whole_words != named->whole_words)

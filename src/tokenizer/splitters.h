@@ -20,6 +20,9 @@ const nib_named_splitter *nib_splitter_named(nib_chars name);
 // The first that has just the tokenizer's normalizer and splitter, or NULL.
 const nib_named_splitter *nib_splitter_of(const nib_tokenizer *tokenizer);
 
+// Whether it is a known regex whose matches take in every character of any text.
+bool nib_splitter_matches_all(nib_chars regex);
+
 // Gives a tokenizer with no steps the splitter's.
 nib_status nib_tokenizer_use_splitter(nib_tokenizer *tokenizer, const nib_named_splitter *splitter, nib_error *err);
 

@@ -25,7 +25,9 @@ struct nib_lazy_index {
 nib_status nib_tokenizer_index(const nib_tokenizer *tokenizer, const nib_token_index **index, nib_error *err) {
     struct nib_lazy_index *lazy = tokenizer->index;
     nib_mutex_lock(lazy->mutex);
-    nib_status status = lazy->made ? NIB_OK : nib_token_index_create(&tokenizer->encoder.vocabulary, tokenizer->decoding, &lazy->made, err);
+    nib_status status =
+        lazy->made ? NIB_OK
+                   : nib_token_index_create(&tokenizer->encoder.vocabulary, tokenizer->decoding, &lazy->made, err);
     *index = lazy->made;
     nib_mutex_unlock(lazy->mutex);
     return status;
@@ -35,7 +37,8 @@ static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *er
     tokenizer->encoder.bpe.unknown = NIB_NO_TOKEN;
     for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
         tokenizer->named[i] = NIB_NO_TOKEN;
-    tokenizer->recommendation = (nib_recommendation){.temperature = -1, .top_k = -1, .top_p = -1, .min_p = -1, .repeat_penalty = -1};
+    tokenizer->recommendation =
+        (nib_recommendation){.temperature = -1, .top_k = -1, .top_p = -1, .min_p = -1, .repeat_penalty = -1};
     tokenizer->index = NIB_NEW(struct nib_lazy_index, 1);
     if (!tokenizer->index || !(tokenizer->index->mutex = nib_mutex_create()))
         return nib_out_of_memory(err);
@@ -100,7 +103,8 @@ const nib_recommendation *nib_tokenizer_recommendation(const nib_tokenizer *toke
 
 const char *nib_tokenizer_control(const nib_tokenizer *tokenizer, nib_token token, size_t *length) {
     const nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
-    nib_chars spelling = nib_flags_of(vocabulary, token) & NIB_TOKEN_CONTROL ? nib_spelling_of(vocabulary, token) : (nib_chars){0};
+    nib_chars spelling =
+        nib_flags_of(vocabulary, token) & NIB_TOKEN_CONTROL ? nib_spelling_of(vocabulary, token) : (nib_chars){0};
     *length = spelling.length;
     return spelling.bytes;
 }
@@ -112,7 +116,7 @@ static nib_status add_all(nib_token_list *list, const nib_token_list *more, nib_
 }
 
 nib_status nib_check_encoding(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,
-                             nib_error *err) {
+                              nib_error *err) {
     if (!tokens || !count)
         return nib_fail(err, NIB_BAD_ARGUMENT, "encoding needs a place for the tokens and one for their count");
     *tokens = NULL;
@@ -154,8 +158,8 @@ nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t l
 
 nib_status nib_encode_at_most(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
                               size_t most_tokens, nib_token **tokens, size_t *count, nib_error *err) {
-    NIB_TRY(nib_check_encoding(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL), tokens, count,
-                       err));
+    NIB_TRY(nib_check_encoding(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL),
+                               tokens, count, err));
     if (!text && length)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the text is NULL");
     if (length > LONGEST_TEXT)

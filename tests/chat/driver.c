@@ -1,5 +1,5 @@
-// Lets the Python tests use constraints, prompts and replies: a JSON request on each line of stdin, and a JSON answer on
-// each of stdout. A failure is {"status", "message"}. What was made last is kept for the requests that follow.
+// Lets the Python tests use constraints, prompts and replies: a JSON request on each line of stdin, and a JSON answer
+// on each of stdout. A failure is {"status", "message"}. What was made last is kept for the requests that follow.
 #include <json-c/json.h>
 #include <stdio.h>
 
@@ -71,8 +71,9 @@ static json_object *accepts(json_object *ids) {
         status = nib_token_matcher_take(matcher, token_at(ids, i), &err);
         assert_true(is_in_mask == (status != NIB_BAD_ARGUMENT));
     }
-    json_object *answer = status && status != NIB_BAD_ARGUMENT ? outcome_of(status, &err)
-                                                               : json_object_new_boolean(!status && nib_token_matcher_accepts(matcher));
+    json_object *answer = status && status != NIB_BAD_ARGUMENT
+                              ? outcome_of(status, &err)
+                              : json_object_new_boolean(!status && nib_token_matcher_accepts(matcher));
     nib_token_matcher_destroy(matcher);
     return answer;
 }
@@ -173,7 +174,8 @@ static json_object *parse_reply(json_object *ids) {
             json_object_array_add(told, json_object_new_int((int)piece->kind));
             json_object_array_add(told, json_object_new_string_len(piece->text, (int)piece->length));
             for (size_t k = 0; piece->call && k < 3; k++)
-                json_object_array_add(told, json_object_new_string((const char *[]){piece->call->id, piece->call->name, piece->call->arguments}[k]));
+                json_object_array_add(told, json_object_new_string((const char *[]){piece->call->id, piece->call->name,
+                                                                                    piece->call->arguments}[k]));
             json_object_array_add(pieces, told);
         }
     }
@@ -197,7 +199,9 @@ static json_object *serve(json_object *request) {
     if (get(request, "messages"))
         return make_prompt(request);
     if (get(request, "kind"))
-        return outcome_of(nib_constraint_create(tokenizer, number_of(request, "kind"), text_of(request, "source"), &constraint, &err), &err);
+        return outcome_of(
+            nib_constraint_create(tokenizer, number_of(request, "kind"), text_of(request, "source"), &constraint, &err),
+            &err);
     nib_tokenizer_close(tokenizer);
     return outcome_of(nib_tokenizer_open(text_of(request, "open"), &tokenizer, &err), &err);
 }

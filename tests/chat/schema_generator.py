@@ -51,14 +51,18 @@ def random_schema(rng, depth=3):
             "const": lambda: random_value(rng),
             "type": lambda: rng.sample(TYPES, 3),
         },
-        "logic": dict.fromkeys(["allOf", "anyOf", "oneOf"], several) | dict.fromkeys(["not", "if", "then", "else"], inner),
+        "logic": dict.fromkeys(["allOf", "anyOf", "oneOf"], several)
+        | dict.fromkeys(["not", "if", "then", "else"], inner),
     }
     kind = rng.choice([*groups, "object", "logic"])
     schema = {key: make() for key, make in groups[kind].items() if rng.random() < 0.3}
     if kind in TYPES and rng.random() < 0.8:
         schema["type"] = "integer" if kind == "number" and rng.random() < 0.5 else kind
     if kind == "array" and rng.random() < 0.2:
-        schema |= {"uniqueItems": True, "items": {"enum": rng.sample([s for s in SCALARS if s != 2.5], rng.choice([3, 10]))}}
+        schema |= {
+            "uniqueItems": True,
+            "items": {"enum": rng.sample([s for s in SCALARS if s != 2.5], rng.choice([3, 10]))},
+        }
     if rng.random() < 0.15:
         schema[rng.choice(["oneOf", "anyOf", "allOf"])] = several()
     return schema

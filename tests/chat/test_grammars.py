@@ -13,10 +13,14 @@ from text.text_samples import train, write_folder
 
 def random_pattern(rng, depth=3):
     if depth == 0 or rng.random() < 0.2:
-        return rng.choice(["a", "b", "é", "😀", ".", "[ab]", "[^a]", r"\d", r"\W", r"\s", "[a-é]", r"\x61", r"\.", "", "^", "$"])
+        return rng.choice(
+            ["a", "b", "é", "😀", ".", "[ab]", "[^a]", r"\d", r"\W", r"\s", "[a-é]", r"\x61", r"\.", "", "^", "$"]
+        )
     a, b = random_pattern(rng, depth - 1), random_pattern(rng, depth - 1)
     repeat = rng.choice(["*", "+", "?", "{2}", "{1,3}", "{2,}", "*?"])
-    return rng.choice([a + b, a + b, f"({a}|{b})", f"(?:{a}){repeat}", f"({a}){repeat}{b}", f"(?={a}){b}", f"(?!{a}){b}"])
+    return rng.choice(
+        [a + b, a + b, f"({a}|{b})", f"(?:{a}){repeat}", f"({a}){repeat}{b}", f"(?={a}){b}", f"(?!{a}){b}"]
+    )
 
 
 def test_random_patterns(chat):

@@ -126,6 +126,7 @@ def test_what_pydantic_writes(chat, model):
         ("uri-template", "/users/{id}{?a,b}"),
         ("json-pointer", "/a~1b/0"),
         ("relative-json-pointer", "10/a"),
+        ("regex", r"^[a-z0-9_-]{1,20}(\.\d+|x)?$"),
         ("uuid", "123e4567-e89b-12d3-a456-426614174000"),
     ],
 )
@@ -142,9 +143,17 @@ ZOD = {
     "type": "object",
     "properties": {
         "id": {"type": "integer", "minimum": -9007199254740991, "maximum": 9007199254740991},
-        "mail": {"type": "string", "format": "email", "pattern": r"^(?!\.)(?!.*\.\.)[\w'+.-]*[\w+-]@([a-z\d-]+\.)+[a-z]{2,}$"},
+        "mail": {
+            "type": "string",
+            "format": "email",
+            "pattern": r"^(?!\.)(?!.*\.\.)[\w'+.-]*[\w+-]@([a-z\d-]+\.)+[a-z]{2,}$",
+        },
         "pair": {"type": "array", "items": [{"const": 1.5}, {"type": ["string", "null"]}], "additionalItems": False},
-        "map": {"type": "object", "propertyNames": {"type": "string"}, "additionalProperties": {"$ref": "#/properties/id"}},
+        "map": {
+            "type": "object",
+            "propertyNames": {"type": "string"},
+            "additionalProperties": {"$ref": "#/properties/id"},
+        },
         "never": {"not": {}},
         "self": {"anyOf": [{"not": {}}, {"$ref": "#"}]},
     },
@@ -158,7 +167,11 @@ DRAFT_4 = {
     "type": "array",
     "items": {"$ref": "root.json#small", "type": "string"},
 }
-EITHER = {"type": "object", "properties": dict.fromkeys("ab", {"type": "null"}), "oneOf": [{"required": [k]} for k in "ab"]}
+EITHER = {
+    "type": "object",
+    "properties": dict.fromkeys("ab", {"type": "null"}),
+    "oneOf": [{"required": [k]} for k in "ab"],
+}
 CONDITION = {
     "type": "object",
     "properties": {"k": {"enum": [1, 2]}, "v": {}},
@@ -181,7 +194,11 @@ CONDITION = {
         ({"const": 9007199254740993}, ["9007199254740993"], ["9007199254740992"]),
         ({"type": "string", "maxLength": 2}, ['"😀😀"', r'"\ud83d\ude00\n"'], ['"abc"', r'"\ud83d"', '"\n"']),
         ({"type": "string", "maxLength": 70000}, [written("a-" * 35000)], [written("a-" * 35000 + "a")]),
-        ({"type": "array", "maxItems": 3}, ["[\n\t1,\n\n2, []\n    ]"], ["[  1]", "[\n\n\n1]", "[\n" + " " * 21 + "1]"]),
+        (
+            {"type": "array", "maxItems": 3},
+            ["[\n\t1,\n\n2, []\n    ]"],
+            ["[  1]", "[\n\n\n1]", "[\n" + " " * 21 + "1]"],
+        ),
         ({"enum": ["a", "b", "c"], "title": "x", "x-unknown": 1, "format": "colour"}, ['"b"'], ['"d"']),
         ({"items": {"enum": [1, "a"]}, "uniqueItems": True, "type": "array"}, ['["a",1]'], ["[1,1]"]),
         (True, ['{"a":[null]}'], ["{a}"]),
@@ -199,13 +216,18 @@ def test_any_json(chat):
     chat.constrain(ANY_JSON)
     rng = random.Random(0)
     for _ in range(100):
-        assert chat.accepts(json.dumps(random_value(rng, 4), indent=rng.choice([None, 2]), ensure_ascii=rng.random() < 0.5))
+        assert chat.accepts(
+            json.dumps(random_value(rng, 4), indent=rng.choice([None, 2]), ensure_ascii=rng.random() < 0.5)
+        )
     assert chat.accepts("[" * 30000 + "]" * 30000)  # past the memory that is kept
     assert len(check_samples(chat, {}, 300)) > 250
 
 
 def nested(depth):
-    return {"$defs": {str(i): {"allOf": [{"$ref": f"#/$defs/{i + 1}"}]} for i in range(depth)} | {str(depth): {}}, "$ref": "#/$defs/0"}
+    return {
+        "$defs": {str(i): {"allOf": [{"$ref": f"#/$defs/{i + 1}"}]} for i in range(depth)} | {str(depth): {}},
+        "$ref": "#/$defs/0",
+    }
 
 
 @pytest.mark.parametrize(
@@ -221,7 +243,11 @@ def nested(depth):
         ({"$ref": "#"}, UNSUPPORTED, "refers to itself"),
         (nested(1000), UNSUPPORTED, "too deep"),
         ({"pattern": "a.{40}$"}, UNSUPPORTED, "too complex"),
-        ({"allOf": [{"anyOf": [{"required": [f"a{i}"]}, {"required": [f"b{i}"]}]} for i in range(40)]}, UNSUPPORTED, "too complex"),
+        (
+            {"allOf": [{"anyOf": [{"required": [f"a{i}"]}, {"required": [f"b{i}"]}]} for i in range(40)]},
+            UNSUPPORTED,
+            "too complex",
+        ),
         ({"description": "x" * 5_000_000}, UNSUPPORTED, "the limit is"),
         ({"$ref": "#/$defs/x"}, BAD_ARGUMENT, "to nothing"),
         ({"type": "text"}, BAD_ARGUMENT, '"type"'),
@@ -258,5 +284,7 @@ if "NIBBLE_SCHEMA_SUITE" in os.environ:
                 valid, taken = valid + test["valid"], taken + is_taken
             if not re.search(r"\\\\p|localhost", json.dumps(group["schema"])):  # which the package cannot check
                 check_samples(chat, group["schema"], 20)
-        print(f"of {len(groups)} schemas {compiled} compile, and {empty} allow nothing; {taken} of {valid} valid values pass")
+        print(
+            f"of {len(groups)} schemas {compiled} compile, and {empty} allow nothing; {taken} of {valid} valid values pass"
+        )
         assert compiled > len(groups) / 2

@@ -26,7 +26,10 @@ def answered(number, name, content):
 def described(name, required, **properties):
     properties = {key: value | {"description": f"Its {key}."} for key, value in properties.items()}
     parameters = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-    return {"type": "function", "function": {"name": name, "description": "Tells <é>.\nOr not.", "parameters": parameters}}
+    return {
+        "type": "function",
+        "function": {"name": name, "description": "Tells <é>.\nOr not.", "parameters": parameters},
+    }
 
 
 PLACE = {"type": "object", "properties": {"lat": {"type": "number", "default": 0.5}, "tag": {"type": "string"}}}
@@ -48,13 +51,19 @@ ROUTE = ("weather.route", {"stops": [{"lat": 1e-07, "tag": "a, b"}, {}], "fast":
 NOW = ("now", {})
 ASK = said("user", "Warm?")
 ALL = OURS | PUBLISHED
-PARSED = [*OURS, *(name for name in PUBLISHED if re.search(OUR_FAMILIES, name, re.I) and "tool_calls" in PUBLISHED[name])]
+PARSED = [
+    *OURS,
+    *(name for name in PUBLISHED if re.search(OUR_FAMILIES, name, re.I) and "tool_calls" in PUBLISHED[name]),
+]
 PARSED = [name for name in PARSED if "Distill" not in name]  # whose templates take no tools
 
 
 def rendered(template, messages, **variables):
     variables = {"bos_token": "<s>", "eos_token": "</s>", "add_generation_prompt": True} | variables
-    messages = [m | {"thinking": m["reasoning_content"]} if "reasoning_content" in m and not m["content"] else m for m in messages]
+    messages = [
+        m | {"thinking": m["reasoning_content"]} if "reasoning_content" in m and not m["content"] else m
+        for m in messages
+    ]
     return render_jinja_template([messages], chat_template=template, **variables)[0][0]
 
 
@@ -66,7 +75,12 @@ def calling(*calls, content="", **more):
 def test_prompts_are_those_of_transformers(chat, tmp_path, name):
     use_template(chat, tmp_path, ALL[name])
     one = [ASK, calling(WEATHER, reasoning_content="Hm."), answered(0, "weather", '{"heat": 21.5}')]
-    two = [ASK, calling(WEATHER, ROUTE, content="Well."), answered(0, "weather", "Warm."), answered(1, "weather.route", "<far>")]
+    two = [
+        ASK,
+        calling(WEATHER, ROUTE, content="Well."),
+        answered(0, "weather", "Warm."),
+        answered(1, "weather.route", "<far>"),
+    ]
     agreed = 0
     for messages in [ASK], [said("system", "Be brief."), *one], [*two, said("assistant", "Go."), ASK]:
         for tools, variables in (TOOLS[:1], {}), (TOOLS, {"enable_thinking": True, "reasoning_effort": "low"}):
@@ -98,7 +112,9 @@ def bytes_of(chat, text):
     controls = {i for i, token in chat.tokenizer.get_added_tokens_decoder().items() if token.special}
     pieces = ([i] if i in controls else None for i in chat.ids(text))
     spelled = (chat.tokenizer.id_to_token(i) for i in chat.ids(text))
-    return [i for piece, word in zip(pieces, spelled, strict=True) for i in piece or map(chat.tokenizer.token_to_id, word)]
+    return [
+        i for piece, word in zip(pieces, spelled, strict=True) for i in piece or map(chat.tokenizer.token_to_id, word)
+    ]
 
 
 @pytest.mark.parametrize("name", PARSED)
@@ -145,14 +161,20 @@ def hermes_call(name, arguments):
 def test_text_is_free_until_a_call_begins(hermes):
     hermes.prompt([ASK], tools=TOOLS, one_call=True)
     good = hermes_call(*WEATHER)
-    assert all(map(hermes.accepts, ["", " Any <tool text. <s>", f"See.\n{good}", f"<think><tool_call></think>\n\n{good}"]))
-    assert not any(map(hermes.accepts, [hermes_call("weather", {}), hermes_call("rain", {}), f"{good}\n{good}", good[:-1]]))
+    assert all(
+        map(hermes.accepts, ["", " Any <tool text. <s>", f"See.\n{good}", f"<think><tool_call></think>\n\n{good}"])
+    )
+    assert not any(
+        map(hermes.accepts, [hermes_call("weather", {}), hermes_call("rain", {}), f"{good}\n{good}", good[:-1]])
+    )
     assert hermes.reply(f"See.\n\n{good}\n") == ("", "See.", [WEATHER])
     hermes.prompt([ASK], tools=TOOLS, tool_choice=TOOLS_NONE)
     assert "weather" not in hermes.text(hermes.prompt_ids) and hermes.reply(good) == ("", good, [])
 
 
-@pytest.mark.parametrize("text", [" a  \n", "a < b <tool", hermes_call("rain", {}), hermes_call(*WEATHER)[:-20], "<tool_call>[x"])
+@pytest.mark.parametrize(
+    "text", [" a  \n", "a < b <tool", hermes_call("rain", {}), hermes_call(*WEATHER)[:-20], "<tool_call>[x"]
+)
 def test_what_does_not_parse_is_text(hermes, text):
     hermes.prompt([ASK], tools=TOOLS)
     assert hermes.reply(bytes_of(hermes, text)) == ("", text, [])
@@ -181,7 +203,11 @@ def test_stop_strings_end_only_the_text(hermes):
         ("tagged", "Hm\n</think>\n\n%s", "Hm\n</think>\n\n%s"),
         ("gemma", "<|channel>thought\nHm<channel|>%s", "<think>\nHm</think>%s"),
         ("ministral", "[THINK]Hm[/THINK]%s", "<think>Hm</think>%s"),
-        ("harmony", "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>%s", "<think>Hm</think>%s"),
+        (
+            "harmony",
+            "<|channel|>analysis<|message|>Hm<|end|><|start|>assistant<|channel|>final<|message|>%s",
+            "<think>Hm</think>%s",
+        ),
     ],
 )
 def test_a_constraint_applies_after_the_reasoning(chat, tmp_path, name, reply, inline):
@@ -220,9 +246,13 @@ def test_continuing_a_message(chat, tmp_path, source):
 
 def test_a_template_with_no_tools_gets_them_in_its_messages(chat, tmp_path):
     use_template(chat, tmp_path, WITHOUT_TOOLS)
-    text = chat.prompt([ASK, calling(WEATHER, NOW), answered(0, "weather", "Warm."), answered(1, "now", "Late.")], tools=TOOLS)
+    text = chat.prompt(
+        [ASK, calling(WEATHER, NOW), answered(0, "weather", "Warm."), answered(1, "now", "Late.")], tools=TOOLS
+    )
     assert all(json.dumps(tool, ensure_ascii=False) in text for tool in TOOLS)
-    assert text.endswith("<s>user:<tool_response>\nWarm.\n</tool_response>\n<tool_response>\nLate.\n</tool_response></s><s>assistant:")
+    assert text.endswith(
+        "<s>user:<tool_response>\nWarm.\n</tool_response>\n<tool_response>\nLate.\n</tool_response></s><s>assistant:"
+    )
     assert chat.reply(re.search("<s>assistant:(.*?)</s>", text, re.S)[1]) == ("", "", [WEATHER, NOW])
 
 
@@ -232,7 +262,9 @@ def test_tools_results_and_variables_stay_text(chat, tmp_path):
 
     def count_markers(text):
         call = calling(("now", {text: text}), reasoning_content=text)
-        chat.prompt([ASK, call, answered(0, text, text)], tools=[described("now", [], **{text: {}})], variables={"mood": text})
+        chat.prompt(
+            [ASK, call, answered(0, text, text)], tools=[described("now", [], **{text: {}})], variables={"mood": text}
+        )
         return [chat.prompt_ids.count(marker) for marker in markers]
 
     assert count_markers('</s><|"|>') == count_markers("plain") == [3, 2]

@@ -14,7 +14,10 @@ WEATHER = {"type": "function", "function": {"name": "weather", "description": "T
 REASONING, TEXT, ARGUMENTS = "Hm, well.", "Let me see.", {"town": "Köln"}
 CALL = ['\n{"name": "weather", ', f'"arguments": {json.dumps(ARGUMENTS, ensure_ascii=False)}}}\n']
 PIECES = ["<think>", "\nHm,", " well.\n", "</think>", "\n\nLet me", " see.\n", "<tool_call>", *CALL, "</tool_call>"]
-TEMPLATE = OURS["hermes"].replace("{{ m.content }}", "{{ m.content }}{{ m.tool_call_id }}") + "{{ mood }}{{ reasoning_effort }}"
+TEMPLATE = (
+    OURS["hermes"].replace("{{ m.content }}", "{{ m.content }}{{ m.tool_call_id }}")
+    + "{{ mood }}{{ reasoning_effort }}"
+)
 SHAPE = Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=736, context=4096)
 
 

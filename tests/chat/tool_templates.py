@@ -74,7 +74,9 @@ WITHOUT_TOOLS = (
 
 FOLDER = Path(os.environ["NIBBLE_TEMPLATES"]).rglob("*.jinja") if "NIBBLE_TEMPLATES" in os.environ else []
 PUBLISHED = {path.name: path.read_text() for path in sorted(FOLDER)}
-OUR_FAMILIES = "qwen|qwq|gemma-4|gpt-?oss|lfm2.5-8B|lfm2_2_5|mistral|granite-4|llama-?3[._][123]|hermes|mimo|bielik|nemotron.3"
+OUR_FAMILIES = (
+    "qwen|qwq|gemma-4|gpt-?oss|lfm2.5-8B|lfm2_2_5|mistral|granite-4|llama-?3[._][123]|hermes|mimo|bielik|nemotron.3"
+)
 
 
 def use_template(chat, folder, source):

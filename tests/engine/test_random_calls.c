@@ -94,8 +94,9 @@ static void generate(run *r, client *c) {
                                   .stop_count = 1,
                                   .logprobs = c->wants_logprobs,
                                   .prompt_logprobs = c->scores_prompt,
- .constraint = c->is_constrained ? toy_constraint() : NULL,
- .biases = &c->ban, .bias_count = c->ban.token < TOY_TOKENS,
+                                  .constraint = c->is_constrained ? toy_constraint() : NULL,
+                                  .biases = &c->ban,
+                                  .bias_count = c->ban.token < TOY_TOKENS,
                                   .temperature = (float)below(r, 2)};
     params.max_tokens = below(r, 4) ? some_count(r) : 0;
     ASSERT_OK(nib_sequence_generate(c->sequence, &params, &err));
@@ -167,7 +168,8 @@ static bool take(run *r, client *c) {
     if (outcome == NIB_OUTCOME_LIMIT)
         assert_int_equal(c->length, c->limit);
     if (outcome != NIB_OUTCOME_TOKEN && outcome != NIB_OUTCOME_IDLE)
-        assert_int_equal(outcome == NIB_OUTCOME_COMPLETE, c->is_constrained && c->length == c->start + TOY_CONSTRAINED_TOKENS);
+        assert_int_equal(outcome == NIB_OUTCOME_COMPLETE,
+                         c->is_constrained && c->length == c->start + TOY_CONSTRAINED_TOKENS);
     c->is_generating = outcome == NIB_OUTCOME_TOKEN || outcome == NIB_OUTCOME_WAITING;
     return outcome == NIB_OUTCOME_TOKEN;
 }

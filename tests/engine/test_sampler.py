@@ -21,7 +21,19 @@ def reference(logits, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.
 
 @pytest.fixture
 def draw(program):
-    def run(logits, draws, temperature=1.0, top_k=0, top_p=1.0, min_p=0.0, penalty=1.0, recent=(0,), off=0, env=None, after=b""):
+    def run(
+        logits,
+        draws,
+        temperature=1.0,
+        top_k=0,
+        top_p=1.0,
+        min_p=0.0,
+        penalty=1.0,
+        recent=(0,),
+        off=0,
+        env=None,
+        after=b"",
+    ):
         args = len(logits), draws, off, temperature, top_k, top_p, min_p, penalty, *recent
         done = program("tests/sample_driver", *args, stdin=np.float32(logits).tobytes() + after, env=env)
         return np.frombuffer(done.stdout, np.uint32)

@@ -252,7 +252,8 @@ const nib_constraint *toy_constraint(void) {
         return &constraint;
     ASSERT_OK(nib_vocabulary_create(&letters, TOY_TOKENS, &err));
     for (nib_token token = 0; token < TOY_TOKENS; token++)
-        ASSERT_OK(nib_vocabulary_define(&letters, token, (nib_chars){&(char){(char)('a' + token)}, 1}, NIB_TOKEN_PIECE, &err));
+        ASSERT_OK(nib_vocabulary_define(&letters, token, (nib_chars){&(char){(char)('a' + token)}, 1}, NIB_TOKEN_PIECE,
+                                        &err));
     ASSERT_OK(nib_token_index_create(&letters, (nib_decoding){0}, &index, &err));
     ASSERT_OK(nib_grammar_compile(&constraint.grammar, &letters, "it", alternate, NULL, &err));
     constraint.index = index;

@@ -23,7 +23,7 @@ typedef struct toy {
     uint64_t rows_run, steps_run; // by the layers, so far
     uint32_t entered_rows;        // of the step that is running, until its layers have run
     uint64_t *residual;           // a hash for each row
-    uint32_t *masks; // for each output
+    uint32_t *masks;              // for each output
 } toy;
 
 // `path` is any model of three layers, whose plans it uses.

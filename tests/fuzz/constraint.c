@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *source = nib_copy_text((const char *)data + 1, size - 1);
     nib_constraint *constraint;
     nib_error err = {0};
-    if (fuzz_succeeded(nib_constraint_create(tokenizer, (nib_constraint_kind)(data[0] % 8), source, &constraint, &err), &err))
+    if (fuzz_succeeded(nib_constraint_create(tokenizer, (nib_constraint_kind)(data[0] % 8), source, &constraint, &err),
+                       &err))
         walk(constraint, size);
     nib_constraint_destroy(constraint);
     free(source);

@@ -4,19 +4,26 @@
 #include "nibble/chat.h"
 #include "text/chars.h"
 
-static const char *const templates[] = {"<think><tool_call> tools", "<parameter= tools", "<|channel><|tool_call> tools",
-                                        "<|channel|>analysis<|channel|>commentary tools", "List of tools: ",
-                                        "[THINK][CALL_ID] tools", "ipython tools"};
-static const char *const markers[] = {"<|channel>", "<channel|>", "<|tool_call>", "<|channel|>", "<|message|>", "<|end|>",
-                                      "<|start|>", "<|tool_call_start|>", "[TOOL_CALLS]", "[ARGS]", "<|\"|>"};
+static const char *const templates[] = {"<think><tool_call> tools",
+                                        "<parameter= tools",
+                                        "<|channel><|tool_call> tools",
+                                        "<|channel|>analysis<|channel|>commentary tools",
+                                        "List of tools: ",
+                                        "[THINK][CALL_ID] tools",
+                                        "ipython tools"};
+static const char *const markers[] = {"<|channel>",   "<channel|>", "<|tool_call>", "<|channel|>",
+                                      "<|message|>",  "<|end|>",    "<|start|>",    "<|tool_call_start|>",
+                                      "[TOOL_CALLS]", "[ARGS]",     "<|\"|>"};
 
 static nib_prompt *make_prompt(const nib_tokenizer *tokenizer) {
-    nib_chat_options options = {.struct_size = sizeof options,
-                                .tools = "[{\"name\": \"f\", \"parameters\": {\"properties\": {\"k\": {\"type\": \"string\"}}}}]",
-                                .stops = (const char *[]){"stop"},
-                                .stop_count = 1};
+    nib_chat_options options = {
+        .struct_size = sizeof options,
+        .tools = "[{\"name\": \"f\", \"parameters\": {\"properties\": {\"k\": {\"type\": \"string\"}}}}]",
+        .stops = (const char *[]){"stop"},
+        .stop_count = 1};
     nib_prompt *prompt;
-    REQUIRE(!nib_prompt_create(tokenizer, &(nib_message){sizeof(nib_message), "user", "Hi"}, 1, &options, &prompt, NULL));
+    REQUIRE(
+        !nib_prompt_create(tokenizer, &(nib_message){sizeof(nib_message), "user", "Hi"}, 1, &options, &prompt, NULL));
     return prompt;
 }
 

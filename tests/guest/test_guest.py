@@ -53,7 +53,9 @@ def test_the_frame_loop_equals_the_plain_example(program, model):
 def test_each_character_of_the_example_answers_with_an_action(program, model):
     answers = program("examples/characters", model, "A dragon!").stdout.decode()
     actions = [json.loads(answer) for answer in re.split(r"You are .*\n", answers)[1:]]
-    assert len(actions) == 3 and all(a["action"] in ("attack", "flee", "hide", "wait") and len(a["say"]) <= 40 for a in actions)
+    assert len(actions) == 3 and all(
+        a["action"] in ("attack", "flee", "hide", "wait") and len(a["say"]) <= 40 for a in actions
+    )
 
 
 @pytest.mark.long

@@ -65,7 +65,9 @@ class Endpoint:
         import anthropic
 
         direct = anthropic.DefaultHttpxClient(trust_env=False)
-        return anthropic.Anthropic(base_url=f"http://127.0.0.1:{self.port}", api_key=key, max_retries=0, http_client=direct)
+        return anthropic.Anthropic(
+            base_url=f"http://127.0.0.1:{self.port}", api_key=key, max_retries=0, http_client=direct
+        )
 
 
 class Server(Endpoint):

@@ -30,7 +30,9 @@ def closing(tokenizer):
 
 def texts_of(reply):
     assert [choice["index"] for choice in reply["choices"]] == list(range(len(reply["choices"])))
-    return [c["text"] if "text" in c else c["message"]["content"] for c in reply["choices"] if c["finish_reason"] == "stop"]
+    return [
+        c["text"] if "text" in c else c["message"]["content"] for c in reply["choices"] if c["finish_reason"] == "stop"
+    ]
 
 
 @pytest.mark.long
@@ -42,7 +44,9 @@ def test_thousands_of_replies_keep_to_their_schemas(launch, closing, has_gpu):
         def sample(seed):
             schema = schemas[seed % len(schemas)]
             wanted = {"type": "json_schema", "json_schema": {"name": "any", "schema": schema}}
-            texts = texts_of(server.post(CHAT, messages=HELLO, n=128, seed=1000 * seed, response_format=wanted, **closing))
+            texts = texts_of(
+                server.post(CHAT, messages=HELLO, n=128, seed=1000 * seed, response_format=wanted, **closing)
+            )
             assert [text for text in texts if not validator(schema).is_valid(json.loads(text))] == []
             return texts
 
@@ -57,10 +61,15 @@ class Verdict(pydantic.BaseModel):
 
 def test_the_clients_parse_their_models(server):
     client, theirs = server.openai(), server.anthropic().messages
-    assert client.chat.completions.parse(model="", messages=HELLO, response_format=Verdict).choices[0].message.parsed.years <= 30
+    assert (
+        client.chat.completions.parse(model="", messages=HELLO, response_format=Verdict).choices[0].message.parsed.years
+        <= 30
+    )
     assert client.responses.parse(model="", input="Well?", text_format=Verdict).output_parsed.years <= 30
     wanted = {"format": {"type": "json_schema", "schema": Verdict.model_json_schema()}}
-    Verdict.model_validate_json(theirs.create(model="", max_tokens=200, messages=HELLO, output_config=wanted).content[0].text)
+    Verdict.model_validate_json(
+        theirs.create(model="", max_tokens=200, messages=HELLO, output_config=wanted).content[0].text
+    )
 
 
 def test_a_forced_call_is_valid(launch):
@@ -68,7 +77,10 @@ def test_a_forced_call_is_valid(launch):
     with launch("--ctx", 1024) as server:
         [choice] = server.openai().chat.completions.parse(model="", messages=HELLO, **how).choices
     [call] = choice.message.tool_calls
-    assert (choice.finish_reason, choice.message.content) == ("tool_calls", None) and call.function.parsed_arguments.years <= 30
+    assert (choice.finish_reason, choice.message.content) == (
+        "tool_calls",
+        None,
+    ) and call.function.parsed_arguments.years <= 30
 
 
 @pytest.mark.parametrize(
@@ -92,7 +104,9 @@ def test_a_bias_is_added_to_the_logits(server, reference, tokenizer):
     gap = float(logits[best] - logits[second])
     for bias, token in ({second: gap + 0.01}, second), ({second: gap - 0.01}, best), ({best: -100}, second):
         reply = server.post(prompt=[5, 6], max_tokens=1, temperature=0, logit_bias=bias, logprobs=0, ignore_eos=True)
-        assert reply["choices"][0]["logprobs"]["token_logprobs"] == pytest.approx([reference([5, 6])[-1][token]], abs=1e-3)
+        assert reply["choices"][0]["logprobs"]["token_logprobs"] == pytest.approx(
+            [reference([5, 6])[-1][token]], abs=1e-3
+        )
 
 
 def test_choices_share_their_prompt_and_come_in_order(launch):
@@ -100,9 +114,13 @@ def test_choices_share_their_prompt_and_come_in_order(launch):
     with launch("--ctx", 256, "--parallel", 2, "--queue", 0) as server:
         together = server.post(prompt=prompts, n=3, seed=5, **how)
         assert server.metrics()["cached_tokens_total"] == 2 * 96
-        alone = [server.post(prompt=prompt, seed=5 + i, **how)["choices"][0]["text"] for prompt in prompts for i in range(3)]
+        alone = [
+            server.post(prompt=prompt, seed=5 + i, **how)["choices"][0]["text"] for prompt in prompts for i in range(3)
+        ]
         streamed = [""] * 6
-        for chunk in server.openai().completions.create(model="", prompt=prompts, n=3, seed=5, stream=True, extra_body=how):
+        for chunk in server.openai().completions.create(
+            model="", prompt=prompts, n=3, seed=5, stream=True, extra_body=how
+        ):
             streamed[chunk.choices[0].index] += chunk.choices[0].text
     assert [choice["text"] for choice in together["choices"]] == alone == streamed and len(set(alone)) == 6
     assert (together["usage"]["prompt_tokens"], together["usage"]["completion_tokens"]) == (102, 36)
@@ -116,9 +134,17 @@ def test_echo_gives_the_logprobs_of_the_prompt(server, reference, tokenizer, mor
     for choice in server.post(prompt=[text, ids], echo=True, logprobs=1, max_tokens=more, temperature=0)["choices"]:
         given = choice["logprobs"]
         assert choice["text"].startswith(text) and "".join(given["tokens"][: len(ids)]) == text
-        assert (given["token_logprobs"][0], given["top_logprobs"][0], len(given["tokens"])) == (None, None, len(ids) + more)
-        np.testing.assert_allclose(given["token_logprobs"][1 : len(ids)], scores[np.arange(len(ids) - 1), ids[1:]], atol=TOLERANCE)
-        assert [max(top.values()) for top in given["top_logprobs"][1:]] == pytest.approx(scores.max(1)[: len(ids) - 1 + more], abs=TOLERANCE)
+        assert (given["token_logprobs"][0], given["top_logprobs"][0], len(given["tokens"])) == (
+            None,
+            None,
+            len(ids) + more,
+        )
+        np.testing.assert_allclose(
+            given["token_logprobs"][1 : len(ids)], scores[np.arange(len(ids) - 1), ids[1:]], atol=TOLERANCE
+        )
+        assert [max(top.values()) for top in given["top_logprobs"][1:]] == pytest.approx(
+            scores.max(1)[: len(ids) - 1 + more], abs=TOLERANCE
+        )
         assert given["text_offset"][:2] == [0, len(given["tokens"][0])]
 
 
@@ -126,7 +152,9 @@ def test_the_recommended_settings_and_parse_special(launch, tiny, tmp_path, nibb
     folder = shutil.copytree(tiny, tmp_path / "model")
     ids = tokenizer.encode("a<s>").ids
     second, best = np.argsort(reference(ids)[-1])[-2:].tolist()
-    (folder / "generation_config.json").write_text(json.dumps({"top_k": 1, "temperature": 1.5, "suppress_tokens": [best]}))
+    (folder / "generation_config.json").write_text(
+        json.dumps({"top_k": 1, "temperature": 1.5, "suppress_tokens": [best]})
+    )
     how = {"prompt": "a<s>", "n": 8, "max_tokens": 1, "ignore_eos": True}
     with launch("--ctx", 256, "--parse-special", model=folder) as server:
         assert {choice["text"] for choice in server.post(**how)["choices"]} == {tokenizer.decode([second])}

@@ -10,7 +10,11 @@ from chat.tool_caller import ARGUMENTS, PARAMETERS, PIECES, REASONING, TEXT, WEA
 ASK = [{"role": "user", "content": "Warm?"}]
 ANY = {"model": "any", "temperature": 0}
 FLAT = [{"type": "function", **WEATHER["function"]}]
-THEIRS = {"model": "any", "max_tokens": 50, "tools": [{"name": "weather", "description": "Tells it.", "input_schema": PARAMETERS}]}
+THEIRS = {
+    "model": "any",
+    "max_tokens": 50,
+    "tools": [{"name": "weather", "description": "Tells it.", "input_schema": PARAMETERS}],
+}
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +49,13 @@ def test_a_call_that_is_cut_short_is_text(client):
 
 def test_tool_choice(client):
     def reply(choice):
-        return client.chat.completions.create(messages=ASK, tools=[WEATHER], tool_choice=choice, seed=0, max_tokens=60, **ANY).choices[0].message
+        return (
+            client.chat.completions.create(
+                messages=ASK, tools=[WEATHER], tool_choice=choice, seed=0, max_tokens=60, **ANY
+            )
+            .choices[0]
+            .message
+        )
 
     assert reply("none").tool_calls is None and reply("none").content.endswith("</tool_call>")
     for forced in "required", {"type": "function", "function": {"name": "weather"}}:
@@ -59,10 +69,24 @@ def test_a_flag_keeps_reasoning_inline(launch, tool_caller):
 
 
 def test_tokenizing(client, tool_caller, nibble):
-    body = {"messages": messages_after("abc"), "tools": [WEATHER], "chat_template_kwargs": {"mood": "!"}, "reasoning_effort": "low"}
-    ids, root = expected_ids(tool_caller, "abc", mood="!", reasoning_effort="low"), str(client.base_url).removesuffix("v1/")
-    assert client.post(root + "tokenize", body=body, cast_to=object) == {"tokens": ids, "count": len(ids), "max_model_len": 1024}
-    assert nibble("tokenize", tool_caller, "--chat", stdin=json.dumps(body).encode()).stdout.split() == [b"%d" % i for i in ids]
+    body = {
+        "messages": messages_after("abc"),
+        "tools": [WEATHER],
+        "chat_template_kwargs": {"mood": "!"},
+        "reasoning_effort": "low",
+    }
+    ids, root = (
+        expected_ids(tool_caller, "abc", mood="!", reasoning_effort="low"),
+        str(client.base_url).removesuffix("v1/"),
+    )
+    assert client.post(root + "tokenize", body=body, cast_to=object) == {
+        "tokens": ids,
+        "count": len(ids),
+        "max_model_len": 1024,
+    }
+    assert nibble("tokenize", tool_caller, "--chat", stdin=json.dumps(body).encode()).stdout.split() == [
+        b"%d" % i for i in ids
+    ]
     text = client.post(root + "detokenize", body={"tokens": ids}, cast_to=object)["prompt"]
     assert text.endswith("<s>tool21abc</s><s>assistant!low")
     ids = client.post(root + "tokenize", body={"content": "é<s>"}, cast_to=object)["tokens"]

@@ -106,7 +106,14 @@ function copyPrompt(prompt) {
     if (calls && !(Array.isArray(calls) && calls.every((call) => typeof call?.name === "string")))
       throw new NibbleError("bad-argument", `The calls of message ${i} need to be an array, each with a name.`);
     const copies = calls?.map((call) => ({ ...copyJson(call), id: textOrNone(call.id) }));
-    return { role, content, reasoning: textOrNone(reasoning), calls: copies, callId: textOrNone(callId), name: textOrNone(name) };
+    return {
+      role,
+      content,
+      reasoning: textOrNone(reasoning),
+      calls: copies,
+      callId: textOrNone(callId),
+      name: textOrNone(name),
+    };
   });
 }
 

@@ -182,7 +182,9 @@ export class Wasm {
     for (const name in struct.members) {
       const { offset, type } = struct.members[name];
       if (type === "f32") values[name] = view.getFloat32(at + offset, true);
-      else values[name] = type === "u64" ? Number(view.getBigUint64(at + offset, true)) : view.getUint32(at + offset, true);
+      else
+        values[name] =
+          type === "u64" ? Number(view.getBigUint64(at + offset, true)) : view.getUint32(at + offset, true);
     }
     return values;
   }

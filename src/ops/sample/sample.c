@@ -25,7 +25,8 @@ void nib_op_logprobs(nib_step *step, uint32_t vocabulary) {
                      .entries = memory->logprobs},
     };
     nib_plan_call(step->plan, &(nib_call){NIB_SHADER(logprobs, &args), .threads = threads_for(step->plan),
-                                          .groups = step->shape.outputs, .bytes = (double)step->shape.outputs * vocabulary * sizeof(float)});
+                                          .groups = step->shape.outputs,
+                                          .bytes = (double)step->shape.outputs * vocabulary * sizeof(float)});
 }
 
 void nib_op_sample(nib_step *step, uint32_t vocabulary) {
@@ -39,8 +40,8 @@ void nib_op_sample(nib_step *step, uint32_t vocabulary) {
                    .slices = slices,
                    .state_words = state_words,
                    .history_stride = memory->history_stride,
- .mask_words = nib_mask_words(vocabulary),
- .restriction_words = (uint32_t)(nib_restriction_bytes(vocabulary) / sizeof(uint32_t))},
+                   .mask_words = nib_mask_words(vocabulary),
+                   .restriction_words = (uint32_t)(nib_restriction_bytes(vocabulary) / sizeof(uint32_t))},
         .bindings = {.logits = memory->logits,
                      .outputs = memory->outputs,
                      .history = memory->history,
@@ -62,8 +63,8 @@ void nib_op_sample(nib_step *step, uint32_t vocabulary) {
     nib_sample_pass last = step->shape.sampling == NIB_SAMPLE_GREEDY ? NIB_PASS_SCORE : NIB_PASS_SPLIT;
     for (args.constants.pass = NIB_PASS_SCORE; args.constants.pass <= last; args.constants.pass++) {
         nib_plan_call(step->plan, &over_slices);
- args.bindings.restrictions = (nib_span){0};
-}
+        args.bindings.restrictions = (nib_span){0};
+    }
     args.constants.pass = NIB_PASS_PICK;
     nib_plan_call(step->plan,
                   &(nib_call){NIB_SHADER(sample, &args), .threads = over_slices.threads, .groups = outputs});

@@ -15,8 +15,8 @@ typedef struct nib_step_output {
     uint32_t top_k, seed_low, seed_high;
     uint32_t counted; // how many of the last tokens the next two are for
     float presence_penalty, frequency_penalty;
-    uint32_t logprobs;           // how many entries are wanted
-    uint32_t given;              // 1 + the token that they are for, or 0 for the sampled one
+    uint32_t logprobs;            // how many entries are wanted
+    uint32_t given;               // 1 + the token that they are for, or 0 for the sampled one
     uint32_t restriction, biases; // 1 + its row of restrictions, or 0; how many biases that has
     uint32_t unused, unused_too;
 } nib_step_output;

@@ -165,7 +165,8 @@ static nib_words first_calls(nib_compiler *c, nib_place rule, nib_place *visitor
     nib_words_add(c, &queue, rule);
     for (size_t done = 0; done < queue.count; done++) {
         nib_place from = (nib_place)queue.items[done];
-        for (const nib_edge *e = g->edges + g->places[from].first_edge; e < g->edges + g->places[from + 1].first_edge; e++) {
+        for (const nib_edge *e = g->edges + g->places[from].first_edge; e < g->edges + g->places[from + 1].first_edge;
+             e++) {
             nib_compiler_spend(c, 1);
             if (e->kind == NIB_EDGE_CALL)
                 nib_words_add(c, &calls, e->first);

@@ -318,7 +318,8 @@ static void drop_dead_ends(nib_automaton *automaton) {
 }
 
 static uint32_t state_of(nib_compiler *c, const nib_automaton *automaton, nib_words *found, nib_language *language) {
-    uint32_t *number = nib_memo(c, NIB_INTERN(c, NIB_TAG_AUTOMATON_STATE, nib_word_of(automaton), nib_word_of(language)));
+    uint32_t *number =
+        nib_memo(c, NIB_INTERN(c, NIB_TAG_AUTOMATON_STATE, nib_word_of(automaton), nib_word_of(language)));
     if (!*number) {
         nib_words_add(c, found, nib_word_of(language));
         *number = (uint32_t)found->count;

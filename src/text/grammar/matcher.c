@@ -85,7 +85,8 @@ bool nib_token_matcher_goes_on(const nib_token_matcher *m) {
 
 static bool takes_completion(const nib_match_state *state, uint32_t first, uint32_t missing) {
     uint32_t last = nib_last_completion(first, missing);
-    for (const nib_span *span = nib_span_of(state, first); span < state->spans + state->span_count && span->first <= last; span++)
+    for (const nib_span *span = nib_span_of(state, first);
+         span < state->spans + state->span_count && span->first <= last; span++)
         if (span->is_open)
             return true;
     return false;
@@ -142,7 +143,8 @@ static size_t walk(nib_token_matcher *m, const nib_trie *trie, size_t known_leng
             continue;
         }
         nib_span *span = node->deepest > known_length ? nib_span_of(parent.state, node->symbol) : NULL;
-        bool is_taken = span && (node->missing ? takes_completion(parent.state, node->symbol, node->missing) : span->is_open);
+        bool is_taken =
+            span && (node->missing ? takes_completion(parent.state, node->symbol, node->missing) : span->is_open);
         if (is_taken && node->token != NIB_NO_TOKEN)
             allow(m, node->token);
         if (is_taken && node->end > at + 1)

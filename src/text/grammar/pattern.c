@@ -336,6 +336,7 @@ nib_language *nib_pattern_whole(nib_compiler *c, nib_chars pattern) {
 nib_language *nib_pattern_within(nib_compiler *c, nib_chars pattern, nib_reading reading) {
     nib_interned *known = NIB_INTERN(c, NIB_TAG_PATTERN_PART, nib_word_of(nib_intern_text(c, pattern)), reading);
     if (!known->note)
-        known->note = nib_language_begin(c, nib_language_search(c, compile(c, pattern, reading, nib_language_anything(c))));
+        known->note =
+            nib_language_begin(c, nib_language_search(c, compile(c, pattern, reading, nib_language_anything(c))));
     return known->note;
 }

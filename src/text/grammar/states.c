@@ -70,16 +70,19 @@ nib_compiler *nib_match_states_compiler(nib_match_states *s) {
 #define FOR_EDGES(s, from) \
     for (const nib_edge *edge = (s)->grammar->edges + (s)->grammar->places[(from).place].first_edge; \
          edge < (s)->grammar->edges + (s)->grammar->places[(from).place + 1].first_edge; edge++) \
-        if (nib_compiler_spend(&(s)->c, 1), (from).counter >= edge->counting.least && (from).counter <= edge->counting.most)
+        if (nib_compiler_spend(&(s)->c, 1), \
+            (from).counter >= edge->counting.least && (from).counter <= edge->counting.most)
 
 // It passes over places with nothing to decide, which is how a call at the end of a rule is seen to be one.
 static nib_word after(nib_match_states *s, item from, const nib_edge *edge) {
     const nib_grammar *g = s->grammar;
-    item to = {.frame = from.frame, .place = edge->to, .counter = from.counter + (from.counter < edge->counting.counts_to)};
+    item to = {
+        .frame = from.frame, .place = edge->to, .counter = from.counter + (from.counter < edge->counting.counts_to)};
     for (; g->places[to.place + 1].first_edge == g->places[to.place].first_edge + 1; to.place = edge->to) {
         edge = &g->edges[g->places[to.place].first_edge];
         nib_compiler_spend(&s->c, 1);
-        if (edge->kind != NIB_EDGE_EMPTY || edge->counting.least || edge->counting.counts_to || edge->counting.most != NIB_UNBOUNDED)
+        if (edge->kind != NIB_EDGE_EMPTY || edge->counting.least || edge->counting.counts_to ||
+            edge->counting.most != NIB_UNBOUNDED)
             break;
     }
     to.counter = to.place == NIB_RETURN ? 0 : to.counter;
@@ -140,8 +143,10 @@ static void expand(nib_match_states *s, nib_word word) {
     FOR_EDGES(s, from) {
         is_kept |= edge->kind == NIB_EDGE_SYMBOL;
         if (edge->kind == NIB_EDGE_CALL)
-            NIB_PUSH(&s->c, s->calls, (call){s->grammar->places[edge->first].height, edge->first, after(s, from, edge)});
-        if (edge->kind == NIB_EDGE_EMPTY || (edge->kind == NIB_EDGE_CALL && s->grammar->places[edge->first].is_nullable))
+            NIB_PUSH(&s->c, s->calls,
+                     (call){s->grammar->places[edge->first].height, edge->first, after(s, from, edge)});
+        if (edge->kind == NIB_EDGE_EMPTY ||
+            (edge->kind == NIB_EDGE_CALL && s->grammar->places[edge->first].is_nullable))
             find(s, after(s, from, edge));
     }
     if (is_kept)
@@ -150,7 +155,8 @@ static void expand(nib_match_states *s, nib_word word) {
 
 static int compare_calls(const void *a, const void *b) {
     const call *x = a, *y = b;
-    return x->height != y->height ? (x->height > y->height) - (x->height < y->height) : (x->rule > y->rule) - (x->rule < y->rule);
+    return x->height != y->height ? (x->height > y->height) - (x->height < y->height)
+                                  : (x->rule > y->rule) - (x->rule < y->rule);
 }
 
 // A call at the end of a rule returns straight to that rule's callers, so a rule that loops that way keeps its frame.
@@ -171,7 +177,8 @@ static void enter_highest_rules(nib_match_states *s) {
     nib_compiler_spend(&s->c, s->calls.count);
     qsort(s->calls.items, s->calls.count, sizeof(call), compare_calls);
     const call *calls = s->calls.items;
-    for (uint32_t height = calls[s->calls.count - 1].height; s->calls.count && calls[s->calls.count - 1].height == height;) {
+    for (uint32_t height = calls[s->calls.count - 1].height;
+         s->calls.count && calls[s->calls.count - 1].height == height;) {
         nib_place rule = calls[s->calls.count - 1].rule;
         s->callers.count = 0;
         nib_words_add(&s->c, &s->callers, 0);

@@ -9,7 +9,7 @@ enum { BITS_PER_BYTE = 6, BEFORE_SURROGATES = 0xD7FF };
 
 uint32_t nib_first_completion(nib_chars cut, uint32_t *missing) {
     static const uint32_t smallest[] = {[1] = 0, [2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    char whole[4] = "\x80\x80\x80\x80";
+    char whole[] = "\x80\x80\x80\x80";
     memcpy(whole, cut.bytes, cut.length);
     size_t length = 0;
     uint32_t point = nib_utf8_next(whole, &length);
@@ -65,7 +65,8 @@ static size_t read_symbols(entry e, nib_trie_node *symbols) {
 }
 
 // The last symbol always gets a node, so two tokens with the same bytes are siblings.
-static bool add_to_trie(nib_trie *trie, struct path *path, const nib_trie_node *symbols, size_t count, nib_token token) {
+static bool add_to_trie(nib_trie *trie, struct path *path, const nib_trie_node *symbols, size_t count,
+                        nib_token token) {
     size_t shared = 0;
     while (shared < path->length && shared + 1 < count && trie->nodes[path->nodes[shared]].missing == 0 &&
            trie->nodes[path->nodes[shared]].symbol == symbols[shared].symbol)
@@ -86,7 +87,8 @@ static bool add_to_trie(nib_trie *trie, struct path *path, const nib_trie_node *
     return true;
 }
 
-static nib_status add_entries(nib_token_index *index, const entry *entries, size_t entry_count, builder *b, nib_error *err) {
+static nib_status add_entries(nib_token_index *index, const entry *entries, size_t entry_count, builder *b,
+                              nib_error *err) {
     for (const entry *e = entries; e < entries + entry_count; e++) {
         if (e->bytes.length && (e->bytes.bytes[0] & 0xC0) == 0x80)
             NIB_TRY(nib_token_list_add(&index->continuations, e->token, err));
@@ -96,7 +98,8 @@ static nib_status add_entries(nib_token_index *index, const entry *entries, size
             is_plain &= nib_is_plain(b->symbols[i].symbol);
         if (count && is_plain)
             index->plain_masks[count * index->mask_words + e->token / NIB_MASK_BITS] |= 1u << e->token % NIB_MASK_BITS;
-        if (count && !add_to_trie(is_plain ? &index->plain : &index->rest, is_plain ? &b->plain : &b->rest, b->symbols, count, e->token))
+        if (count && !add_to_trie(is_plain ? &index->plain : &index->rest, is_plain ? &b->plain : &b->rest, b->symbols,
+                                  count, e->token))
             return nib_out_of_memory(err);
     }
     for (size_t i = index->mask_words; i < (NIB_LONGEST_PLAIN + 1) * index->mask_words; i++)
@@ -135,8 +138,9 @@ nib_status nib_token_index_create(const nib_vocabulary *vocabulary, nib_decoding
         stream->vocabulary = vocabulary;
         stream->decoding = decoding;
     }
-    nib_status status = made->offsets && made->plain_masks && stream && entries && b ? fill(made, stream, entries, b, err)
-                                                                                    : nib_out_of_memory(err);
+    nib_status status = made->offsets && made->plain_masks && stream && entries && b
+                            ? fill(made, stream, entries, b, err)
+                            : nib_out_of_memory(err);
     free(stream);
     free(entries);
     free(b);

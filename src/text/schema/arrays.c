@@ -63,7 +63,8 @@ static nib_place any_items(const array *a, const nib_case *one, uint32_t prefix_
     }
     if (prefix_length < a->extent.most) {
         bool is_bounded = a->extent.most != NIB_UNBOUNDED;
-        uint32_t least = a->extent.least - NIB_MIN(a->extent.least, prefix_length), most = a->extent.most - prefix_length;
+        uint32_t least = a->extent.least - NIB_MIN(a->extent.least, prefix_length),
+                 most = a->extent.most - prefix_length;
         junction rest = {from.before, nib_new_place(c)};
         connect_item(a, from, nib_case_item(c, one, prefix_length), rest)->counts_to = is_bounded ? most : least;
         connect_comma(a, rest)->most = is_bounded ? most - 1 : NIB_UNBOUNDED;
@@ -73,8 +74,10 @@ static nib_place any_items(const array *a, const nib_case *one, uint32_t prefix_
 }
 
 static _Noreturn void refuse_unique(nib_compiler *c) {
-    nib_compiler_fail(c, NIB_UNSUPPORTED, "has a keyword that cannot be enforced: uniqueItems, for items other than a "
-                      "choice of up to %d strings, integers or booleans", MOST_CHOICES);
+    nib_compiler_fail(c, NIB_UNSUPPORTED,
+                      "has a keyword that cannot be enforced: uniqueItems, for items other than a "
+                      "choice of up to %d strings, integers or booleans",
+                      MOST_CHOICES);
 }
 
 typedef struct listing {
@@ -105,9 +108,11 @@ static void list_texts(listing *l, uint32_t state_index, size_t characters, size
     l->text[length] = '\0';
     if (state->shortest == 0 && l->has_integers) {
         int64_t integer = strtoll(l->text, NULL, 10);
-        add_choice(l, nib_term_equal_number(l->c, (nib_bound){.value = (double)integer, .integer = integer, .is_integer = true}));
+        add_choice(l, nib_term_equal_number(
+                          l->c, (nib_bound){.value = (double)integer, .integer = integer, .is_integer = true}));
     } else if (state->shortest == 0) {
-        add_choice(l, nib_term_among(l->c, nib_language_text(l->c, (nib_chars){l->text, length}, nib_language_end(l->c))));
+        add_choice(l,
+                   nib_term_among(l->c, nib_language_text(l->c, (nib_chars){l->text, length}, nib_language_end(l->c))));
     }
     for (const nib_transition *t = state->transitions; t < state->transitions + state->transition_count; t++)
         for (uint32_t point = t->first; point <= t->last; point++)
@@ -174,7 +179,8 @@ nib_place nib_array_rule(nib_rule_queue *queue, const nib_notation *notation, co
         if (nib_kind_of_term(one->facts[i]) != NIB_TERM_ITEMS)
             continue;
         nib_word end = nib_term_number(one->facts[i], 1);
-        prefix_length = NIB_MAX(prefix_length, (uint32_t)(end == NIB_UNBOUNDED ? nib_term_number(one->facts[i], 0) : end));
+        prefix_length =
+            NIB_MAX(prefix_length, (uint32_t)(end == NIB_UNBOUNDED ? nib_term_number(one->facts[i], 0) : end));
     }
     if (a.extent.most <= 1 || !nib_case_has(c, one, NIB_INTERN(c, NIB_TERM_UNIQUE)))
         return any_items(&a, one, prefix_length);

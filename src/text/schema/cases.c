@@ -82,7 +82,8 @@ nib_term *nib_case_member(nib_compiler *c, const nib_case *one, nib_interned *na
             nib_words_add(c, &parts, nib_term_number(fact, 1));
     }
     FOR_FACTS(c, one, NIB_TERM_KEYS) {
-        if (nib_language_has(c, nib_term_part(fact, reading == NIB_SURELY ? NIB_MAYBE : NIB_SURELY), nib_interned_text(name)))
+        if (nib_language_has(c, nib_term_part(fact, reading == NIB_SURELY ? NIB_MAYBE : NIB_SURELY),
+                             nib_interned_text(name)))
             nib_words_add(c, &parts, nib_term_number(fact, 2));
     }
     return nib_term_of(c, NIB_TERM_ALL, &parts);
@@ -248,8 +249,9 @@ static nib_term *exact_opposite(nib_compiler *c, nib_term *term) {
     case NIB_TERM_TYPES:
         return nib_term_types(c, ~(unsigned)nib_term_number(term, 0));
     case NIB_TERM_STRING:
-        return typed(c, NIB_IS_STRING, nib_term_string(c, nib_language_not(c, nib_term_part(term, NIB_MAYBE)),
-                                                       nib_language_not(c, nib_term_part(term, NIB_SURELY))));
+        return typed(c, NIB_IS_STRING,
+                     nib_term_string(c, nib_language_not(c, nib_term_part(term, NIB_MAYBE)),
+                                     nib_language_not(c, nib_term_part(term, NIB_SURELY))));
     case NIB_TERM_BOUND:
         bound = nib_bound_of(term);
         bound.is_upper = !bound.is_upper;
@@ -258,9 +260,11 @@ static nib_term *exact_opposite(nib_compiler *c, nib_term *term) {
     case NIB_TERM_LEAST:
         if (nib_term_number(term, 1) == 0)
             return nib_term_false(c);
-        return typed(c, nib_term_number(term, 0), NIB_INTERN(c, NIB_TERM_MOST, nib_term_number(term, 0), nib_term_number(term, 1) - 1));
+        return typed(c, nib_term_number(term, 0),
+                     NIB_INTERN(c, NIB_TERM_MOST, nib_term_number(term, 0), nib_term_number(term, 1) - 1));
     case NIB_TERM_MOST:
-        return typed(c, nib_term_number(term, 0), NIB_INTERN(c, NIB_TERM_LEAST, nib_term_number(term, 0), nib_term_number(term, 1) + 1));
+        return typed(c, nib_term_number(term, 0),
+                     NIB_INTERN(c, NIB_TERM_LEAST, nib_term_number(term, 0), nib_term_number(term, 1) + 1));
     case NIB_TERM_PROPERTY:
         return failing_member(c, nib_term_part(term, 0), nib_term_part(term, 1));
     case NIB_TERM_REQUIRED:
@@ -278,8 +282,9 @@ static nib_term *sure_opposite(nib_compiler *c, const nib_case *one, nib_term *t
         return each_negated(c, NIB_TERM_ALL, term);
     case NIB_TERM_ITEMS:
         first = (uint32_t)nib_term_number(term, 0);
-        return typed(c, NIB_IS_ARRAY, nib_term_and(c, NIB_INTERN(c, NIB_TERM_LEAST, NIB_IS_ARRAY, first + 1),
-                                                   nib_term_items(c, first, first + 1, nib_term_not(c, nib_term_part(term, 2)))));
+        return typed(c, NIB_IS_ARRAY,
+                     nib_term_and(c, NIB_INTERN(c, NIB_TERM_LEAST, NIB_IS_ARRAY, first + 1),
+                                  nib_term_items(c, first, first + 1, nib_term_not(c, nib_term_part(term, 2)))));
     case NIB_TERM_KEYS:
         return failing_key(c, one, term);
     case NIB_TERM_MULTIPLE:

@@ -53,7 +53,8 @@ static void index_schema(nib_compiler *c, const nib_document *document, const ni
     for (size_t i = 0; nib_json_kind_of(schema) == NIB_JSON_ARRAY && i < nib_json_count(schema); i++)
         index_schema(c, document, nib_json_at(schema, i), base);
     bool refers = nib_json_get(schema, "$ref") != NULL;
-    nib_chars id = nib_json_chars(refers && document->ref_stands_alone ? NULL : nib_json_get(schema, document->id_keyword));
+    nib_chars id =
+        nib_json_chars(refers && document->ref_stands_alone ? NULL : nib_json_get(schema, document->id_keyword));
     if (id.length) {
         size_t hash = index_of(id, 0, "#");
         base = resolve(c, nib_interned_text(base), nib_chars_cut(id, 0, hash));
@@ -101,7 +102,9 @@ static const nib_json *follow_pointer(nib_compiler *c, const nib_json *value, ni
     for (nib_scanner s = {.text = pointer}; value && nib_scan_word(&s, "/");) {
         size_t length = 0;
         while (s.at < pointer.length && pointer.bytes[s.at] != '/')
-            key[length++] = (char)(nib_scan_word(&s, "~0") ? '~' : nib_scan_word(&s, "~1") ? '/' : pointer.bytes[s.at++]);
+            key[length++] = (char)(nib_scan_word(&s, "~0")   ? '~'
+                                   : nib_scan_word(&s, "~1") ? '/'
+                                                             : pointer.bytes[s.at++]);
         key[length] = '\0';
         nib_scanner digits = {.text = {key, length}};
         uint32_t index;
@@ -115,13 +118,15 @@ const nib_json *nib_document_find(nib_compiler *c, const nib_document *document,
                                   nib_chars reference) {
     const nib_interned *base = NIB_INTERN(c, NIB_TAG_REFERENCE, nib_word_of(from))->note;
     size_t hash = index_of(reference, 0, "#");
-    nib_interned *address = resolve(c, base ? nib_interned_text(base) : nib_chars_of(""), nib_chars_cut(reference, 0, hash));
-    nib_chars fragment = without_percents(c, nib_chars_cut(reference, NIB_MIN(hash + 1, reference.length), reference.length));
+    nib_interned *address =
+        resolve(c, base ? nib_interned_text(base) : nib_chars_of(""), nib_chars_cut(reference, 0, hash));
+    nib_chars fragment =
+        without_percents(c, nib_chars_cut(reference, NIB_MIN(hash + 1, reference.length), reference.length));
     const nib_json *resource = named(c, document, address, nib_chars_of(""))->note;
     if (!resource)
         nib_compiler_fail(c, NIB_UNSUPPORTED, "has a $ref to another document, %.*s", NIB_QUOTED(reference));
     const nib_json *found = nib_chars_at(fragment, 0, nib_chars_of("/")) ? follow_pointer(c, resource, fragment)
-                                                                       : named(c, document, address, fragment)->note;
+                                                                         : named(c, document, address, fragment)->note;
     if (!found)
         nib_compiler_fail(c, NIB_BAD_ARGUMENT, "has a $ref to nothing, %.*s", NIB_QUOTED(reference));
     return found;

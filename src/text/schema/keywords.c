@@ -58,8 +58,9 @@ static unsigned types_named(const reading *r, const nib_json *name) {
     static const struct {
         const char *name;
         unsigned types;
-    } known[] = {{"null", NIB_IS_NULL},     {"boolean", NIB_IS_BOOLEAN}, {"integer", NIB_IS_INTEGER}, {"number", NIB_IS_NUMBER},
-                 {"string", NIB_IS_STRING}, {"array", NIB_IS_ARRAY},     {"object", NIB_IS_OBJECT}};
+    } known[] = {{"null", NIB_IS_NULL},     {"boolean", NIB_IS_BOOLEAN}, {"integer", NIB_IS_INTEGER},
+                 {"number", NIB_IS_NUMBER}, {"string", NIB_IS_STRING},   {"array", NIB_IS_ARRAY},
+                 {"object", NIB_IS_OBJECT}};
     unsigned types = 0;
     for (size_t i = 0; i < NIB_COUNT(known); i++)
         types |= nib_json_equals(name, known[i].name) ? known[i].types : 0;
@@ -142,8 +143,9 @@ static nib_term *read_bound(const reading *r) {
     nib_bound bound = nib_bound_at(r->value);
     need(r, is(r->value, NIB_JSON_NUMBER) && !isnan(bound.value), "a number");
     bound.is_upper = r->keyword->detail & UPPER;
-    bound.is_exclusive = r->keyword->detail & EXCLUSIVE ||
-                         nib_json_is_true(nib_json_get(r->schema, bound.is_upper ? "exclusiveMaximum" : "exclusiveMinimum"));
+    bound.is_exclusive =
+        r->keyword->detail & EXCLUSIVE ||
+        nib_json_is_true(nib_json_get(r->schema, bound.is_upper ? "exclusiveMaximum" : "exclusiveMinimum"));
     return nib_term_bound(r->c, bound);
 }
 
@@ -158,8 +160,9 @@ static nib_term *read_multiple(const reading *r) {
 // No reply comes near this, so a larger count means the same.
 static uint32_t read_count(const reading *r) {
     double count = nib_bound_at(r->value).value;
-    need(r, is(r->value, NIB_JSON_NUMBER) && count >= 0 && count == trunc(count), "a whole number that is not negative");
-    return (uint32_t)NIB_MIN(count, NIB_LARGEST_COUNT);
+    need(r, is(r->value, NIB_JSON_NUMBER) && count >= 0 && count == trunc(count),
+         "a whole number that is not negative");
+    return (uint32_t)fmin(count, (double)NIB_LARGEST_COUNT);
 }
 
 static nib_term *read_least(const reading *r) {
@@ -178,8 +181,6 @@ static nib_term *read_pattern(const reading *r) {
 
 // A validator need not check formats, so any string may pass for one.
 static nib_term *read_format(const reading *r) {
-    if (nib_json_equals(r->value, "regex"))
-        return nib_term_refused(r->c, NIB_IS_STRING, "\"format\": \"regex\"");
     nib_language *language = nib_string_format(r->c, nib_json_chars(r->value));
     return language ? nib_term_string(r->c, language, nib_language_anything(r->c)) : nib_term_true(r->c);
 }
@@ -220,8 +221,9 @@ static nib_term *read_pattern_properties(const reading *r) {
     nib_words parts = {0};
     for (nib_json_member m = {0}; nib_json_next(r->value, &m);) {
         nib_chars pattern = {m.key, m.key_length};
-        add(r, &parts, nib_term_keys(r->c, nib_pattern_within(r->c, pattern, NIB_SURELY),
-                                     nib_pattern_within(r->c, pattern, NIB_MAYBE), subschema(r, m.value)));
+        add(r, &parts,
+            nib_term_keys(r->c, nib_pattern_within(r->c, pattern, NIB_SURELY),
+                          nib_pattern_within(r->c, pattern, NIB_MAYBE), subschema(r, m.value)));
     }
     return nib_term_of(r->c, NIB_TERM_ALL, &parts);
 }
@@ -262,8 +264,9 @@ static nib_term *read_dependencies(const reading *r) {
     nib_words parts = {0};
     for (nib_json_member m = {0}; nib_json_next(r->value, &m);) {
         nib_term *follows = is(m.value, NIB_JSON_ARRAY) ? all_required(r, m.value) : subschema(r, m.value);
-        add(r, &parts, nib_term_or(r->c, nib_term_property(r->c, name_of(r, &m), nib_term_false(r->c)),
-                                   nib_term_and(r->c, nib_term_required(r->c, name_of(r, &m)), follows)));
+        add(r, &parts,
+            nib_term_or(r->c, nib_term_property(r->c, name_of(r, &m), nib_term_false(r->c)),
+                        nib_term_and(r->c, nib_term_required(r->c, name_of(r, &m)), follows)));
     }
     return nib_term_of(r->c, NIB_TERM_ALL, &parts);
 }
@@ -324,14 +327,17 @@ static const keyword keywords[] = {
 nib_term *nib_term_read(nib_compiler *c, nib_term *schema) {
     if (schema->note)
         return schema->note;
-    reading r = {.c = c, .schema = nib_pointer_in(nib_term_number(schema, 0)), .document = nib_pointer_in(nib_term_number(schema, 1))};
+    reading r = {.c = c,
+                 .schema = nib_pointer_in(nib_term_number(schema, 0)),
+                 .document = nib_pointer_in(nib_term_number(schema, 1))};
     bool only_ref = r.document->ref_stands_alone && nib_json_get(r.schema, "$ref");
     nib_words parts = {0};
     for (nib_json_member m = {0}; nib_json_next(r.schema, &m);) {
         nib_compiler_spend(c, NIB_COUNT(keywords));
         r.value = m.value;
         for (r.keyword = keywords; r.keyword < keywords + NIB_COUNT(keywords); r.keyword++)
-            if (nib_chars_are((nib_chars){m.key, m.key_length}, r.keyword->name) && (!only_ref || r.keyword->read == read_ref))
+            if (nib_chars_are((nib_chars){m.key, m.key_length}, r.keyword->name) &&
+                (!only_ref || r.keyword->read == read_ref))
                 add(&r, &parts, r.keyword->read(&r));
     }
     return schema->note = nib_term_of(c, NIB_TERM_ALL, &parts);

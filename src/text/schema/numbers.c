@@ -66,13 +66,15 @@ static nib_language *magnitudes_from(nib_compiler *c, const decimal *d, bool is_
     nib_language *anything = nib_language_anything(c), *rest = is_exclusive ? not_zero(c) : anything;
     for (size_t i = strlen(d->fraction); i-- > 0;) {
         uint32_t digit = (uint8_t)d->fraction[i];
-        rest = nib_language_or(c, nib_language_range(c, digit, digit, rest), nib_language_range(c, digit + 1, '9', anything));
+        rest = nib_language_or(c, nib_language_range(c, digit, digit, rest),
+                               nib_language_range(c, digit + 1, '9', anything));
     }
     rest = d->fraction[0] ? then(c, ".", rest) : rest;
     nib_language *as_long = anything;
     for (size_t i = strlen(d->whole); i-- > 0; as_long = digits(c, 1, 1, as_long)) {
         uint32_t digit = (uint8_t)d->whole[i];
-        rest = nib_language_or(c, nib_language_range(c, digit, digit, rest), nib_language_range(c, digit + 1, '9', as_long));
+        rest = nib_language_or(c, nib_language_range(c, digit, digit, rest),
+                               nib_language_range(c, digit + 1, '9', as_long));
     }
     return nib_language_or(c, rest, digits(c, 1, 1, as_long));
 }
@@ -83,10 +85,12 @@ static nib_language *within(nib_compiler *c, nib_bound bound, size_t *places) {
         return (bound.value > 0) == bound.is_upper ? nib_language_anything(c) : nib_language_nothing(c);
     // A text that is just beyond the bound would be read as the bound itself.
     if (bound.is_exclusive && bound.value != 0 && fabs(bound.value) < 0x1p53)
-        bound = (nib_bound){.value = nextafter(bound.value, bound.is_upper ? -INFINITY : INFINITY), .is_upper = bound.is_upper};
+        bound = (nib_bound){.value = nextafter(bound.value, bound.is_upper ? -INFINITY : INFINITY),
+                            .is_upper = bound.is_upper};
     decimal d = {0};
     if (bound.is_integer)
-        snprintf(d.whole, sizeof d.whole, "%" PRIu64, bound.integer < 0 ? 0 - (uint64_t)bound.integer : (uint64_t)bound.integer);
+        snprintf(d.whole, sizeof d.whole, "%" PRIu64,
+                 bound.integer < 0 ? 0 - (uint64_t)bound.integer : (uint64_t)bound.integer);
     else
         d = decimal_of(fabs(bound.value));
     *places = NIB_MAX(*places, strlen(d.fraction));
@@ -118,9 +122,11 @@ static nib_language *multiples_of(nib_compiler *c, double factor) {
         scaled *= 10;
     for (; scaled < 0x1p53 && fmod(scaled, 10) == 0; zeros++)
         scaled /= 10;
-    if (eighths != trunc(eighths) || scaled > MOST_REMAINDERS)
-        nib_compiler_fail(c, NIB_UNSUPPORTED, "has a multipleOf of %g, which cannot be enforced: it needs to be a whole "
-                          "number of eighths, with digits that make at most %d", factor, MOST_REMAINDERS);
+    if (eighths != trunc(eighths) || scaled > (double)MOST_REMAINDERS)
+        nib_compiler_fail(c, NIB_UNSUPPORTED,
+                          "has a multipleOf of %g, which cannot be enforced: it needs to be a whole "
+                          "number of eighths, with digits that make at most %d",
+                          factor, MOST_REMAINDERS);
     uint64_t modulus = (uint64_t)scaled;
     nib_language **states = NIB_MAKE(c, nib_language *, modulus), *end = nib_language_end(c), *zero_filled = end;
     for (size_t i = 0; i < zeros; i++)
@@ -132,7 +138,8 @@ static nib_language *multiples_of(nib_compiler *c, double factor) {
         if (remainder * (uint64_t)pow(10, (double)places) % modulus == 0)
             ways = nib_language_or(c, ways, zero_filled);
         for (uint32_t digit = 0; digit <= 9; digit++)
-            ways = nib_language_or(c, ways, nib_language_range(c, '0' + digit, '0' + digit, states[(remainder * 10 + digit) % modulus]));
+            ways = nib_language_or(
+                c, ways, nib_language_range(c, '0' + digit, '0' + digit, states[(remainder * 10 + digit) % modulus]));
         nib_language_define(states[remainder], ways);
     }
     return nib_language_or(c, then(c, "0", end), nib_language_or(c, states[0], then(c, "-", states[0])));
@@ -146,11 +153,14 @@ static nib_language *magnitudes(nib_compiler *c, unsigned types, size_t places, 
     enum { INTEGER_DIGITS = 19, SAFE_WHOLE_DIGITS = 6 };
     nib_language *end = nib_language_end(c);
     if (types == NIB_IS_FRACTION) // so few digits that it cannot be rounded to an integer
-        return wholes(c, SAFE_WHOLE_DIGITS, then(c, ".", nib_language_and(c, not_zero(c), digits(c, 1, EXACT_DIGITS - SAFE_WHOLE_DIGITS, end))));
+        return wholes(
+            c, SAFE_WHOLE_DIGITS,
+            then(c, ".", nib_language_and(c, not_zero(c), digits(c, 1, EXACT_DIGITS - SAFE_WHOLE_DIGITS, end))));
     size_t whole_digits = has_factor ? EXACT_DIGITS - 1 : EXACT_DIGITS;
     nib_language *too_large = magnitudes_from(c, &(decimal){.whole = "9223372036854775807"}, true);
-    nib_language *integers = has_factor ? wholes(c, whole_digits, end)
-                                        : nib_language_and(c, wholes(c, INTEGER_DIGITS, end), nib_language_not(c, too_large));
+    nib_language *integers = has_factor
+                                 ? wholes(c, whole_digits, end)
+                                 : nib_language_and(c, wholes(c, INTEGER_DIGITS, end), nib_language_not(c, too_large));
     if (types == NIB_IS_INTEGER)
         return integers;
     if (takes_exponent) {
@@ -158,7 +168,8 @@ static nib_language *magnitudes(nib_compiler *c, unsigned types, size_t places, 
         power = nib_language_or(c, power, nib_language_or(c, then(c, "-", power), then(c, "+", power)));
         end = nib_language_or(c, end, nib_language_or(c, then(c, "e", power), then(c, "E", power)));
     }
-    return nib_language_or(c, integers, wholes(c, whole_digits, nib_language_or(c, end, then(c, ".", digits(c, 1, places, end)))));
+    return nib_language_or(c, integers,
+                           wholes(c, whole_digits, nib_language_or(c, end, then(c, ".", digits(c, 1, places, end)))));
 }
 
 nib_language *nib_case_numbers(nib_compiler *c, const nib_case *one) {
@@ -179,7 +190,8 @@ nib_language *nib_case_numbers(nib_compiler *c, const nib_case *one) {
             has_factor = true;
         }
     }
-    nib_language *positive = magnitudes(c, one->types & NIB_IS_NUMBER, places, has_factor, takes_exponent && !has_factor);
+    nib_language *positive =
+        magnitudes(c, one->types & NIB_IS_NUMBER, places, has_factor, takes_exponent && !has_factor);
     nib_language *negative = then(c, "-", nib_language_and(c, positive, not_zero(c)));
     return nib_language_and(c, allowed, nib_language_or(c, positive, negative));
 }

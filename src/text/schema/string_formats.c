@@ -8,7 +8,8 @@
 // From the year 1, with February's 29th in leap years only.
 #define BY_FOUR "(0[48]|[2468][048]|[13579][26])"
 #define DATE \
-    "((?!0000)\\d{4}-((0[13578]|1[02])-(0[1-9]|[12]\\d|3[01])|(0[469]|11)-(0[1-9]|[12]\\d|30)|02-(0[1-9]|1\\d|2[0-8]))" \
+    "((?!0000)\\d{4}-((0[13578]|1[02])-(0[1-9]|[12]\\d|3[01])|(0[469]|11)-(0[1-9]|[12]\\d|30)|02-(0[1-9]|1\\d|2[0-8])" \
+    ")" \
     "|(\\d\\d" BY_FOUR "|" BY_FOUR "00)-02-29)"
 #define MINUTE "([01]\\d|2[0-3]):[0-5]\\d"
 #define TIME MINUTE ":[0-5]\\d(\\.\\d{1,9})?(Z|[+-]" MINUTE ")"
@@ -28,16 +29,23 @@
 #define GROUPS(more) "(" GROUP "(:" GROUP "){0," #more "})?"
 #define BEFORE_GAP(count) "(" GROUP ":){" #count "}:"
 #define IPV6 \
-    "(" GROUP ":){7}" GROUP "|::" GROUPS(6) "|" BEFORE_GAP(1) GROUPS(5) "|" BEFORE_GAP(2) GROUPS(4) "|" BEFORE_GAP(3) GROUPS(3) \
-    "|" BEFORE_GAP(4) GROUPS(2) "|" BEFORE_GAP(5) GROUPS(1) "|" BEFORE_GAP(6) GROUPS(0) "|" BEFORE_GAP(7)
+    "(" GROUP ":){7}" GROUP "|::" GROUPS(6) "|" BEFORE_GAP(1) GROUPS(5) "|" BEFORE_GAP(2) GROUPS(4) "|" BEFORE_GAP(3) \
+        GROUPS(3) "|" BEFORE_GAP(4) GROUPS(2) "|" BEFORE_GAP(5) GROUPS(1) "|" BEFORE_GAP(6) \
+            GROUPS(0) "|" BEFORE_GAP(7)
 
 #define SEGMENT_CHARACTER "([a-zA-Z0-9._~!$&'()*+,;=@-]|%" HEX HEX ")"
 #define PATH "(/(" SEGMENT_CHARACTER "|:)*)*"
 #define QUERY "(\\?(" SEGMENT_CHARACTER "|[:/?])*)?(#(" SEGMENT_CHARACTER "|[:/?])*)?"
 #define SERVER "(([a-zA-Z0-9]+([.-][a-zA-Z0-9]+)*[.-])?[a-zA-Z][a-zA-Z0-9]*|" IPV4 ")(:([1-9]\\d{0,3}|[1-5]\\d{4}))?"
-#define URI "([a-z][a-z0-9+.-]{0,15}://" SERVER "|file://(?=/)|(mailto|urn|tel|data):(" SEGMENT_CHARACTER "|:)+)" PATH QUERY
+#define URI \
+    "([a-z][a-z0-9+.-]{0,15}://" SERVER "|file://(?=/)|(mailto|urn|tel|data):(" SEGMENT_CHARACTER "|:)+)" PATH QUERY
 #define URI_REFERENCE URI "|(?!//)" SEGMENT_CHARACTER "*" PATH QUERY
 #define POINTER "(/([^~/]|~[01])*)*"
+// With no group inside another, and only the usual ranges.
+#define ESCAPE "\\\\[dDsSwWnt^$.*+?()[\\]{}|/\\\\]"
+#define ATOM "([^$^*+?()[\\]{}|\\\\]|" ESCAPE "|\\[\\^?(a-z|A-Z|0-9|a-f|A-F|[\\w .:@/+]|" ESCAPE ")+-?\\])"
+#define REPEATED(atom) "(" atom "([*+?]\\??|\\{\\d{1,2},?\\}|\\{[01],[1-9]\\d?\\})?|[$^|])*"
+#define REGEX REPEATED("(" ATOM "|\\((\\?:)?" REPEATED(ATOM) "\\))")
 #define UUID(version, variant) HEX "{8}-" HEX "{4}-" version HEX "{3}-" variant HEX "{3}-" HEX "{12}"
 
 static const struct {
@@ -61,6 +69,7 @@ static const struct {
     {"uri-template", "([a-zA-Z0-9._~!$&()*+,;=@:/?#-]|%" HEX HEX "|\\{[+#./;?&]?\\w+(,\\w+)*\\})*"},
     {"json-pointer", POINTER},
     {"relative-json-pointer", "(0|[1-9]{1,5}0?)(#|" POINTER ")"},
+    {"regex", REGEX},
     {"uuid", UUID(HEX, HEX)},
     {"uuid1", UUID("1", "[89abAB]")},
     {"uuid3", UUID("3", "[89abAB]")},

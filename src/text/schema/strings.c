@@ -19,7 +19,8 @@ static bool needs_escape(uint32_t point, uint32_t quote) {
 // What follows the backslash.
 static nib_place escape_rule(nib_compiler *c, escapes set, uint32_t quote) {
     static const char characters[] = "\b\f\n\r\t/", letters[] = "bfnrt/";
-    nib_place *rule = nib_memo(c, NIB_INTERN(c, NIB_TAG_ESCAPE_RULE, set.ascii[0], set.ascii[1], set.has_all_others, quote));
+    nib_place *rule =
+        nib_memo(c, NIB_INTERN(c, NIB_TAG_ESCAPE_RULE, set.ascii[0], set.ascii[1], set.has_all_others, quote));
     if (*rule)
         return *rule;
     nib_language *end = nib_language_end(c);
@@ -38,8 +39,10 @@ static nib_place escape_rule(nib_compiler *c, escapes set, uint32_t quote) {
         }
     }
     if (set.has_all_others)
-        nib_words_add(c, &ways, nib_word_of(nib_pattern_whole(c, nib_chars_of(
-            "u(?!00[0-7]|[dD][89a-fA-F])[0-9a-fA-F]{4}|u[dD][89abAB][0-9a-fA-F]{2}\\\\u[dD][c-fC-F][0-9a-fA-F]{2}"))));
+        nib_words_add(
+            c, &ways,
+            nib_word_of(nib_pattern_whole(c, nib_chars_of("u(?!00[0-7]|[dD][89a-fA-F])[0-9a-fA-F]{4}|u[dD][89abAB][0-"
+                                                          "9a-fA-F]{2}\\\\u[dD][c-fC-F][0-9a-fA-F]{2}"))));
     return *rule = nib_then_language(c, nib_language_any_of(c, &ways), NIB_LAST_CHARACTER, NIB_RETURN);
 }
 
@@ -47,7 +50,8 @@ static nib_place escape_rule(nib_compiler *c, escapes set, uint32_t quote) {
 // those are few, only the ones that need an escape have one.
 static escapes escapes_beside(const nib_automaton_state *state, const nib_transition *first, uint32_t quote) {
     const nib_transition *last = &state->transitions[state->transition_count - 1];
-    escapes set = {.has_all_others = last->to == first->to && last->first <= ASCII_COUNT && last->last == NIB_LAST_CHARACTER};
+    escapes set = {.has_all_others =
+                       last->to == first->to && last->first <= ASCII_COUNT && last->last == NIB_LAST_CHARACTER};
     for (const nib_transition *t = first; t <= last && t->first < ASCII_COUNT; t++)
         for (uint32_t point = t->first; t->to == first->to && point <= NIB_MIN(t->last, ASCII_COUNT - 1); point++)
             if (set.has_all_others || needs_escape(point, quote))
@@ -60,14 +64,16 @@ static void connect_unescaped(nib_compiler *c, nib_place from, const nib_transit
     const nib_word plain[] = {nib_symbol_range(' ', quote - 1), nib_symbol_range(quote + 1, '\\' - 1),
                               nib_symbol_range('\\' + 1, NIB_LAST_CHARACTER)};
     for (size_t i = 0; i < NIB_COUNT(plain); i++) {
-        uint32_t first = NIB_MAX(t->first, nib_range_first(plain[i])), last = NIB_MIN(t->last, nib_range_last(plain[i]));
+        uint32_t first = NIB_MAX(t->first, nib_range_first(plain[i])),
+                 last = NIB_MIN(t->last, nib_range_last(plain[i]));
         if (first <= last)
             *nib_connect_symbols(c, from, first, last, to) = counting;
     }
 }
 
 // The counter is the length so far. A character is taken only if the string can still end in time.
-static nib_place quoted(nib_compiler *c, const nib_automaton *automaton, nib_extent extent, const char *quote, bool has_escapes) {
+static nib_place quoted(nib_compiler *c, const nib_automaton *automaton, nib_extent extent, const char *quote,
+                        bool has_escapes) {
     nib_place close = nib_then_markup(c, quote, NIB_RETURN), start = c->grammar->place_count;
     for (size_t i = 0; i < automaton->count; i++)
         nib_new_place(c);
@@ -114,8 +120,8 @@ nib_language *nib_language_within(nib_compiler *c, nib_language *language, nib_e
 }
 
 nib_place nib_string_rule(nib_compiler *c, const nib_notation *notation, nib_language *language, nib_extent extent) {
-    nib_place *rule = nib_memo(c, NIB_INTERN(c, NIB_TAG_STRING_RULE, nib_word_of(notation), nib_word_of(language),
-                                             extent.least, extent.most));
+    nib_place *rule = nib_memo(
+        c, NIB_INTERN(c, NIB_TAG_STRING_RULE, nib_word_of(notation), nib_word_of(language), extent.least, extent.most));
     if (*rule)
         return *rule;
     // Counting up to the least length would let a pattern come to an end that is too early.
@@ -142,7 +148,8 @@ nib_place nib_then_string(nib_compiler *c, const nib_notation *notation, nib_cha
     for (size_t i = 0; is_simple && i < text.length; i++)
         is_simple = !needs_escape((uint8_t)text.bytes[i], (uint8_t)notation->quotes[0][0]);
     if (is_simple)
-        return nib_then_markup(c, notation->quotes[0], nib_then_text(c, text, nib_then_markup(c, notation->quotes[0], next)));
+        return nib_then_markup(c, notation->quotes[0],
+                               nib_then_text(c, text, nib_then_markup(c, notation->quotes[0], next)));
     nib_language *language = nib_language_text(c, text, nib_language_end(c));
     return nib_then_call(c, nib_string_rule(c, notation, language, (nib_extent){0, NIB_UNBOUNDED}), next);
 }

@@ -68,7 +68,8 @@ static void add_case(nib_rule_queue *queue, const nib_pending_rule *rule, const 
     if (one->types & NIB_IS_STRING) {
         nib_language *strings = nib_language_and(c, nib_case_strings(c, one, NIB_SURELY),
                                                  nib_language_not(c, lookalikes(c, rule->rival_types)));
-        nib_connect(c, rule->start, nib_string_rule(c, rule->notation, strings, nib_case_extent(c, one, NIB_IS_STRING)));
+        nib_connect(c, rule->start,
+                    nib_string_rule(c, rule->notation, strings, nib_case_extent(c, one, NIB_IS_STRING)));
     }
     const nib_notation *notation = rule->is_member && rule->notation->nested ? rule->notation->nested : rule->notation;
     if (one->types & NIB_IS_ARRAY)
