@@ -1,7 +1,7 @@
 """`nibble quantize`: its files as the gguf package and nibble itself read them."""
 
-import re
 import json
+import re
 
 import gguf
 import numpy as np

@@ -76,7 +76,9 @@ nib_status cli_clean_text(char *text, size_t *length, const char *path, nib_erro
 
 nib_status cli_read_text(const char *path, char **text, nib_error *err) {
     size_t length;
-    TRY(cli_read(path, text, &length, err));
+    nib_status status = cli_read(path, text, &length, err);
+    if (status || !*text)
+        return status;
     TRY(cli_clean_text(*text, &length, path, err));
     (*text)[length] = '\0';
     return NIB_OK;

@@ -31,6 +31,6 @@ nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_c
                                nib_error *err);
 
 // A nib_grammar_builder, for a nib_constraint_source.
-nib_place nib_constraint_rule(nib_compiler *c, void *source);
+nib_place nib_constraint_rule(nib_compiler *c, void *user);
 
 #endif

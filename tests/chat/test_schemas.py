@@ -1,6 +1,6 @@
 """JSON Schemas, against the jsonschema package and pydantic.
 
-NIBBLE_SCHEMA_SUITE may name a folder of the JSON Schema Test Suite, such as tests/draft2020-12, which is then tried too.
+NIBBLE_SCHEMA_SUITE may name a folder of the JSON Schema Test Suite, such as tests/draft2020-12, to try as well.
 """
 
 import datetime
@@ -17,10 +17,10 @@ from typing import Annotated, Literal
 import pydantic
 import pytest
 from chat.chat_driver import ANY_JSON, SCHEMA
+from chat.schema_generator import random_schema, random_value
 from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from pydantic import BaseModel, Field
-from chat.schema_generator import random_schema, random_value
 from text.text_driver import BAD_ARGUMENT, UNSUPPORTED, Refused
 
 FORMATS = Draft202012Validator.FORMAT_CHECKER
@@ -285,6 +285,6 @@ if "NIBBLE_SCHEMA_SUITE" in os.environ:
             if not re.search(r"\\\\p|localhost", json.dumps(group["schema"])):  # which the package cannot check
                 check_samples(chat, group["schema"], 20)
         print(
-            f"of {len(groups)} schemas {compiled} compile, and {empty} allow nothing; {taken} of {valid} valid values pass"
+            f"{compiled} of {len(groups)} compile, {empty} allow nothing; {taken} of {valid} valid values pass"
         )
         assert compiled > len(groups) / 2

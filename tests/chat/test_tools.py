@@ -5,9 +5,9 @@ import re
 
 import pytest
 from chat.chat_driver import CALL, CHOICES, SCHEMA, THINKING_OFF, THINKING_ON, TOOLS_NONE, TOOLS_REQUIRED
+from chat.tool_templates import OUR_FAMILIES, OURS, PUBLISHED, WITHOUT_TOOLS, use_template
 from jsonschema import Draft202012Validator
 from text.text_driver import Refused
-from chat.tool_templates import OUR_FAMILIES, OURS, PUBLISHED, WITHOUT_TOOLS, use_template
 from transformers.utils.chat_template_utils import render_jinja_template
 
 

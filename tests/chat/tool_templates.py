@@ -1,4 +1,4 @@
-"""A short template for each way of writing calls and reasoning, and the published ones if NIBBLE_TEMPLATES names a folder."""
+"""A short template for each way of writing calls and reasoning, and any in the folder NIBBLE_TEMPLATES."""
 
 import os
 import re
@@ -31,9 +31,12 @@ ARGUMENTS = "{{ f.arguments | tojson }}"
 NAMED = '{"name": "{{ f.name }}", "arguments": ' + ARGUMENTS
 THINK = "<think>\n%s\n</think>\n\n"
 PLAIN_VALUE = "{{ v | tojson if v is mapping or (v is sequence and v is not string) else v }}"
-GEMMA_VALUE = """{% macro value(v) %}{% if v is string %}<|"|>{{ v }}<|"|>{% elif v is mapping %}{{ '{' }}\
-{% for k, w in v | dictsort %}{{ '' if loop.first else ',' }}{{ k }}:{{ value(w) }}{% endfor %}}{% elif v is sequence %}[\
-{% for w in v %}{{ '' if loop.first else ',' }}{{ value(w) }}{% endfor %}]{% else %}{{ v | tojson }}{% endif %}{% endmacro %}"""
+GEMMA_VALUE = (
+    """{% macro value(v) %}{% if v is string %}<|"|>{{ v }}<|"|>{% elif v is mapping %}{{ '{' }}"""
+    "{% for k, w in v | dictsort %}{{ '' if loop.first else ',' }}{{ k }}:{{ value(w) }}{% endfor %}}"
+    "{% elif v is sequence %}[{% for w in v %}{{ '' if loop.first else ',' }}{{ value(w) }}{% endfor %}]"
+    "{% else %}{{ v | tojson }}{% endif %}{% endmacro %}"
+)
 
 OURS = {
     "hermes": template("<tool_call>\n" + NAMED + "}\n</tool_call>", "\n", thought=THINK),
@@ -80,7 +83,7 @@ OUR_FAMILIES = (
 
 
 def use_template(chat, folder, source):
-    """With a tokenizer in which its markers are control tokens, but for those that real ones have as plain added tokens."""
+    """Its markers are control tokens, but for those that real tokenizers have as plain added tokens."""
     special = {"<s>", "</s>", *re.findall(r'<\|[\w"]+\|?>|<\w+\|>|\[/?[A-Z_]{4,}\]', source)} - {'<|"|>'}
     tokenizer = json_tokenizer(sorted(special), ["<think>", "</think>", "<tool_call>", "</parameter>", '<|"|>'])
     config = {"chat_template": source, "bos_token": "<s>", "eos_token": "</s>"}

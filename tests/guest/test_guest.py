@@ -1,7 +1,6 @@
 """nibble inside another program, and on drivers that lie, fail or are old."""
 
 import json
-import re
 import os
 import re
 from pathlib import Path

@@ -103,7 +103,8 @@ def test_a_call_and_its_result(page, load, tool_caller):
         const pieces = await Array.fromAsync(model.generate(messages, {tools, temperature: 0}));
         const [content, reasoning] = ["text", "reasoning"].map((key) => pieces.map((piece) => piece[key]).join(""));
         const calls = pieces.flatMap((piece) => piece.calls ?? []);
-        messages.push({role: "assistant", content, reasoning, calls}, {role: "tool", content: "21", callId: calls[0].id});
+        messages.push({role: "assistant", content, reasoning, calls});
+        messages.push({role: "tool", content: "21", callId: calls[0].id});
         return [content, reasoning, calls, Array.from(await model.tokenize(messages, {tools}))];
     }"""
     text, reasoning, [call], ids = page.evaluate(script, [WEATHER["function"]])

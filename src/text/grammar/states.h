@@ -33,7 +33,7 @@ void nib_match_states_destroy(nib_match_states *states);
 nib_compiler *nib_match_states_compiler(nib_match_states *states);
 
 nib_match_state *nib_match_start(nib_match_states *states);
-nib_match_state *nib_match_build_move(nib_match_states *states, const nib_match_state *from, nib_span *span);
+nib_match_state *nib_match_build_move(nib_match_states *states, const nib_match_state *state, nib_span *span);
 
 // Outside nib_compiler_try: forgets every other state, and gives this one anew, or NULL.
 nib_status nib_match_keep_only(nib_match_states *states, nib_match_state **state, nib_error *err);
