@@ -218,11 +218,18 @@ void nib_cache_share(nib_sequence_cache *own, const nib_token *tokens, uint32_t 
     protect_checkpoint(own, own->checkpoints[NIB_AT_PROMPT_END]);
 }
 
-uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count) {
+// How many of the `count` tokens from `position` on come before a checkpoint that needs a state.
+static uint32_t up_to_checkpoint(const nib_sequence_cache *own, uint32_t position, uint32_t count) {
     for (size_t i = 0; own->cache->has_states && i < NIB_CHECKPOINT_REASONS; i++)
-        if (own->checkpoints[i] > own->length)
-            count = NIB_MIN(count, own->checkpoints[i] - own->length);
+        if (own->checkpoints[i] > position)
+            count = NIB_MIN(count, own->checkpoints[i] - position);
     return count;
+}
+
+uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count) {
+    uint32_t first = up_to_checkpoint(own, own->length, count);
+    uint32_t both = first + up_to_checkpoint(own, own->length + first, count - first);
+    return both >= NIB_SHORTEST_LONG_RUN ? both : first;
 }
 
 static void add_page(nib_sequence_cache *own, uint32_t index) {
@@ -244,8 +251,8 @@ static uint32_t add_state(nib_sequence_cache *own) {
     return slot;
 }
 
-void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t count) {
-    uint32_t start = own->length, state_before = state_at(own, start);
+static void extend_to_state(nib_sequence_cache *own, uint32_t state_before, nib_step_row *rows, uint32_t count) {
+    uint32_t start = own->length;
     own->length += count;
     for (uint32_t index = pages_for(start); index < pages_for(own->length); index++)
         add_page(own, index);
@@ -258,6 +265,14 @@ void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t coun
     for (size_t i = 0; i < NIB_CHECKPOINT_REASONS; i++)
         if (own->checkpoints[i] > start)
             protect_checkpoint(own, own->checkpoints[i]);
+}
+
+void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t count) {
+    _Static_assert(NIB_RECENT_STATES >= 3, "the state that the step reads has to stay held beside the two that it writes");
+    uint32_t state_before = state_at(own, own->length), first = up_to_checkpoint(own, own->length, count);
+    extend_to_state(own, state_before, rows, first);
+    if (first < count)
+        extend_to_state(own, state_before, rows + first, count - first);
 }
 
 void nib_cache_locate(const nib_sequence_cache *own, uint32_t position, nib_step_row *rows, uint32_t count) {

@@ -56,8 +56,8 @@ void nib_cache_settle(nib_sequence_cache *own, const nib_token *tokens, uint32_t
 // Grows by as many of the first `count` tokens as other sequences have left in the cache, in whole pages.
 void nib_cache_share(nib_sequence_cache *own, const nib_token *tokens, uint32_t count);
 
-// How many of its next `count` tokens one step should take. A state exists only at a step's end, so a step stops at a
-// checkpoint.
+// How many of its next `count` tokens one step should take. A step keeps a state at its end and, if it is long, at
+// one checkpoint on the way.
 uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count);
 
 // Grows by `count` reserved tokens, at most once in a step, and sets where their rows read and write.

@@ -20,7 +20,7 @@ vec4 convolve_row(uint row, uint quad) {
     uint earlier = 0;
     UNROLLED(back, TAPS - 1)
         earlier += back < row && rows.v[row - min(back + 1, row)].sequence == own.sequence ? 1 : 0;
-    bool is_last = row + 1 == p.row_count || rows.v[min(row + 1, p.row_count - 1)].sequence != own.sequence;
+    bool is_last = row + 1 == p.row_count || rows.v[min(row + 1, p.row_count - 1)].state_after != own.state_after;
     return convolve(row, earlier, quad, uvec2(own.state_before, own.state_after), is_last);
 }
 

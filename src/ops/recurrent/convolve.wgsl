@@ -21,7 +21,7 @@ fn convolve_row(row: u32, quad: u32) -> vec4f {
     #for back TAPS - 1
         earlier += u32(back < row && rows[row - min(back + 1, row)].sequence == own.sequence);
     #end
-    let is_last = row + 1 == p.row_count || rows[min(row + 1, p.row_count - 1)].sequence != own.sequence;
+    let is_last = row + 1 == p.row_count || rows[min(row + 1, p.row_count - 1)].state_after != own.state_after;
     let sum = convolve(row, earlier, quad, vec2u(own.state_before, own.state_after), is_last);
     #if IS_GATED
     return sum * source[row * (SOURCE_STRIDE / 4) + CHANNEL_QUADS + quad];

@@ -9,6 +9,8 @@ enum { THREAD_SHARED_BYTES = 3 * 16, OTHER_SHARED_BYTES = 4096 };
 // delta_chunks.comp takes the longer chunks where it has the shared memory.
 enum { SHORT_CHUNK = 4, LONG_CHUNK = 8, LONG_CHUNK_BYTES = 27 << 10 };
 
+_Static_assert((int)NIB_SHORTEST_LONG_RUN > LONG_CHUNK, "delta_step.comp keeps no checkpoint inside a run");
+
 enum { FINISHING_THREADS = 256 };
 
 static uint32_t most_runs(const nib_step *step) {

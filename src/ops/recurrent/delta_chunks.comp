@@ -105,23 +105,7 @@ vec2 correct() {
     return added;
 }
 
-void main() {
-    if (GROUP >= p.groups)
-        return;
-    uint run = rows.v[GROUP / (VALUES / NIB_DELTA_COLUMNS)].run, first = run % NIB_RUN_COUNT_UNIT, end = first + run / NIB_RUN_COUNT_UNIT;
-    if (first == end)
-        return;
-    uint before = rows.v[first].state_before, after = rows.v[first].state_after;
-    part = THREAD / PAIRS;
-    own_token = part % CHUNK;
-    column = GROUP % (VALUES / NIB_DELTA_COLUMNS) * NIB_DELTA_COLUMNS + THREAD % PAIRS * 2;
-    head = column / VALUE_SIZE;
-    uint own_at = MATRICES_AT + (head * KEY_SIZE + 4 * part * OWN_QUADS) * VALUE_SIZE + column % VALUE_SIZE;
-    UNROLLED(i, 4 * OWN_QUADS) {
-        vec2 pair = before == NIB_NO_STATE ? vec2(0) : states.v[(before * STATE_STRIDE + own_at + i * VALUE_SIZE) / 2];
-        state[i / 4][0][i % 4] = pair.x;
-        state[i / 4][1][i % 4] = pair.y;
-    }
+void run_chunks(uint first, uint end) {
     load_chunk(first, end);
     [[dont_unroll]] for (; first < end; first += CHUNK) {
         vec2 value = coming_value;
@@ -145,6 +129,37 @@ void main() {
             result.v[((first + part) * VALUES + column) / 2] = recalled;
         barrier();
     }
-    UNROLLED(i, 4 * OWN_QUADS)
-        states.v[(after * STATE_STRIDE + own_at + i * VALUE_SIZE) / 2] = vec2(state[i / 4][0][i % 4], state[i / 4][1][i % 4]);
+}
+
+// Where the state is next kept: at a checkpoint, which is mostly near the end, or else at the end.
+uint next_stop(uint first, uint end) {
+    while (rows.v[end - 1].state_after != rows.v[first].state_after)
+        end -= rows.v[end - 1].position % NIB_PAGE_TOKENS + 1;
+    return end;
+}
+
+void main() {
+    if (GROUP >= p.groups)
+        return;
+    uint run = rows.v[GROUP / (VALUES / NIB_DELTA_COLUMNS)].run, first = run % NIB_RUN_COUNT_UNIT, end = first + run / NIB_RUN_COUNT_UNIT;
+    if (first == end)
+        return;
+    uint before = rows.v[first].state_before;
+    part = THREAD / PAIRS;
+    own_token = part % CHUNK;
+    column = GROUP % (VALUES / NIB_DELTA_COLUMNS) * NIB_DELTA_COLUMNS + THREAD % PAIRS * 2;
+    head = column / VALUE_SIZE;
+    uint own_at = MATRICES_AT + (head * KEY_SIZE + 4 * part * OWN_QUADS) * VALUE_SIZE + column % VALUE_SIZE;
+    UNROLLED(i, 4 * OWN_QUADS) {
+        vec2 pair = before == NIB_NO_STATE ? vec2(0) : states.v[(before * STATE_STRIDE + own_at + i * VALUE_SIZE) / 2];
+        state[i / 4][0][i % 4] = pair.x;
+        state[i / 4][1][i % 4] = pair.y;
+    }
+    [[dont_unroll]] while (first < end) {
+        uint stop = next_stop(first, end), after = rows.v[first].state_after;
+        run_chunks(first, stop);
+        UNROLLED(i, 4 * OWN_QUADS)
+            states.v[(after * STATE_STRIDE + own_at + i * VALUE_SIZE) / 2] = vec2(state[i / 4][0][i % 4], state[i / 4][1][i % 4]);
+        first = stop;
+    }
 }

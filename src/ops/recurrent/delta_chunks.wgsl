@@ -127,6 +127,34 @@ fn finish_chunk(values: array<f32, CHUNK>, first: u32, end: u32, part: u32) {
     #end
 }
 
+fn run_chunks(start: u32, end: u32, part: u32) {
+    load_chunk(start, end);
+    for (var first = start; first < end; first += CHUNK) {
+        let values = coming_values;
+        share_chunk();
+        if first + CHUNK < end {
+            load_chunk(first + CHUNK, end);
+        }
+        workgroupBarrier();
+        if thread < 2 * CHUNK * CHUNK {
+            find_dot(thread / CHUNK, thread % CHUNK);
+        }
+        find_sums(part * OWN_QUADS);
+        workgroupBarrier();
+        finish_chunk(values, first, end, part);
+        workgroupBarrier();
+    }
+}
+
+// Where the state is next kept: at a checkpoint, which is mostly near the end, or else at the end.
+fn next_stop(first: u32, end: u32) -> u32 {
+    var stop = end;
+    while rows[stop - 1].state_after != rows[first].state_after {
+        stop -= rows[stop - 1].position % NIB_PAGE_TOKENS + 1;
+    }
+    return stop;
+}
+
 fn run(group: u32) {
     let own_run = rows[group / (VALUES / NIB_DELTA_COLUMNS)].run;
     var first = own_run % NIB_RUN_COUNT_UNIT;
@@ -143,23 +171,13 @@ fn run(group: u32) {
             state[i / 4][i % 4] = states[row.state_before * STATE_STRIDE + own_at + i * VALUE_SIZE];
         #end
     }
-    load_chunk(first, end);
-    for (; first < end; first += CHUNK) {
-        let values = coming_values;
-        share_chunk();
-        if first + CHUNK < end {
-            load_chunk(first + CHUNK, end);
-        }
-        workgroupBarrier();
-        if thread < 2 * CHUNK * CHUNK {
-            find_dot(thread / CHUNK, thread % CHUNK);
-        }
-        find_sums(part * OWN_QUADS);
-        workgroupBarrier();
-        finish_chunk(values, first, end, part);
-        workgroupBarrier();
+    while first < end {
+        let stop = next_stop(first, end);
+        run_chunks(first, stop, part);
+        let after = rows[first].state_after;
+        #for i 4 * OWN_QUADS
+            states[after * STATE_STRIDE + own_at + i * VALUE_SIZE] = state[i / 4][i % 4];
+        #end
+        first = stop;
     }
-    #for i 4 * OWN_QUADS
-        states[row.state_after * STATE_STRIDE + own_at + i * VALUE_SIZE] = state[i / 4][i % 4];
-    #end
 }
