@@ -12,7 +12,7 @@ static const struct {
 } commands[] = {
     {"run", run_command, "stream a model's reply to a prompt"},
     {"chat", chat_command, "hold a conversation in the terminal"},
-    {"serve", serve_command, "answer the OpenAI API over HTTP"},
+    {"serve", serve_command, "answer OpenAI's and Anthropic's APIs over HTTP"},
     {"perplexity", perplexity_command, "score how well a model predicts a text"},
     {"inspect", inspect_command, "describe a model, and say whether it fits a GPU"},
     {"quantize", quantize_command, "write a float model as a Q4_0 or Q8_0 GGUF file"},

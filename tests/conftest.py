@@ -77,15 +77,21 @@ def is_too_slow_here(item):
     return not (backend == "vulkan" or is_marked or "NIBBLE_TEST_THOROUGH" in os.environ or found_a_real_gpu())
 
 
+def needs_release_build(item):
+    """A test of the host's logic runs once, with the sanitizers, unless it also has something to measure without."""
+    is_of_host = item.get_closest_marker("of_host") or item.path.parent.name == "serve"
+    return not is_of_host or item.get_closest_marker("long") or "is_sanitized" in item.fixturenames
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
         if is_too_slow_here(item):
             item.add_marker(pytest.mark.skip(reason="needs a real GPU, where every WebGPU case runs"))
-        if "program" in item.fixturenames:
-            item.add_marker("runs_programs")
         if {"lavapipe", "real_gpu"} & set(item.fixturenames):
             item.add_marker("long")
+        if "program" in item.fixturenames and needs_release_build(item):
+            item.add_marker("runs_programs")
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,8 @@ import pytest
 from formats.tiny_models import write_gguf
 from transformers import PreTrainedTokenizerFast
 
+pytestmark = pytest.mark.of_host
+
 GREEDY = ["--temp", 0, "--system", "Be brief."]
 SPEED = r"(\d+) prompt tokens in .*; (\d+) new tokens.*; (\d+) kept; (\d+) of \d+ used"
 

@@ -2,8 +2,11 @@
 
 import re
 
+import pytest
 from formats import families
 from formats.tiny_models import Tiny, write_folder, write_gguf
+
+pytestmark = pytest.mark.of_host
 
 NO_DRIVER = {"VK_DRIVER_FILES": "/dev/null", "VK_ICD_FILENAMES": "/dev/null", "VK_INSTANCE_LAYERS": ""}
 

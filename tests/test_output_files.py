@@ -12,6 +12,8 @@ import pytest
 from formats.tiny_models import write_folder, write_gguf
 from unprivileged import obey_permissions
 
+pytestmark = pytest.mark.of_host
+
 KEYS = np.array([3, 1, 2], np.uint32)
 MODEL_COMMANDS = {"quantize": [], "logits": ["--ids", "1", "--step"]}
 

@@ -8,6 +8,8 @@ import torch
 from formats.tiny_models import Tiny, reference_model, write_gguf
 from tokenizers import Tokenizer
 
+pytestmark = pytest.mark.of_host
+
 TEXT = (
     "The ferry left at seven, and the café on the quay had not yet opened.\n"
     "We counted 14 gulls on the rail.\n\nNobody spoke until the island came out of the fog.\n"

@@ -10,6 +10,8 @@ from formats.scripted import script
 from formats.tiny_models import Tiny, write_folder
 from tokenizers import Tokenizer
 
+pytestmark = pytest.mark.of_host
+
 NOTICE = "Standard input was not read"
 PIECES = ["Hi", "\x1b", "[", "\r", "\t", " there", "<|im_start|>", "us", "er", "!", "<|im_end|>"]
 SAID = "Hi\x1b[\r\t thereuser!"

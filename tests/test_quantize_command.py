@@ -19,6 +19,8 @@ from text import text_samples
 from text.text_driver import ADD_SPECIAL, PARSE_SPECIAL, Driver
 from tokenizers import AddedToken, Regex, normalizers, pre_tokenizers
 
+pytestmark = pytest.mark.of_host
+
 TEMPLATE = "{{ bos_token }}{% for m in messages %}[INST]{{ m.content }}{{ eos_token }}{% endfor %}"
 SMALL = {"vocabulary": 720, "layers": 1}
 

@@ -5,6 +5,8 @@ import json
 import pytest
 from chat.tool_caller import PIECES, REASONING
 
+pytestmark = pytest.mark.of_host
+
 SCHEMA = {"type": "array", "items": {"enum": ["é", 1]}, "minItems": 2, "maxItems": 2}
 
 

@@ -6,6 +6,8 @@ import unicodedata
 import pytest
 from formats.tiny_models import Tiny, write_gguf
 
+pytestmark = pytest.mark.of_host
+
 CODES, SHOWN = b"\x1b[2J\x9b\xc2\x9b\xff\n", r"\x1B[2J\x9B\xC2\x9B\xFF\x0A"
 
 

@@ -268,7 +268,8 @@ static void extend_to_state(nib_sequence_cache *own, uint32_t state_before, nib_
 }
 
 void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t count) {
-    _Static_assert(NIB_RECENT_STATES >= 3, "the state that the step reads has to stay held beside the two that it writes");
+    _Static_assert(NIB_RECENT_STATES >= 3,
+                   "the state that the step reads has to stay held beside the two that it writes");
     uint32_t state_before = state_at(own, own->length), first = up_to_checkpoint(own, own->length, count);
     extend_to_state(own, state_before, rows, first);
     if (first < count)

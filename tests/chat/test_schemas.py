@@ -284,7 +284,5 @@ if "NIBBLE_SCHEMA_SUITE" in os.environ:
                 valid, taken = valid + test["valid"], taken + is_taken
             if not re.search(r"\\\\p|localhost", json.dumps(group["schema"])):  # which the package cannot check
                 check_samples(chat, group["schema"], 20)
-        print(
-            f"{compiled} of {len(groups)} compile, {empty} allow nothing; {taken} of {valid} valid values pass"
-        )
+        print(f"{compiled} of {len(groups)} compile, {empty} allow nothing; {taken} of {valid} valid values pass")
         assert compiled > len(groups) / 2

@@ -60,7 +60,7 @@ def test_a_layer_that_keeps_only_its_window(run_calls, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("case, option", [("qwen3.5", "floats"), ("lfm2", "floats"), ("gemma4 e", "fetching")])
+@pytest.mark.parametrize("case, option", [("qwen3.5 mixture", "floats"), ("lfm2", "floats"), ("gemma4 e", "fetching")])
 def test_cuts_stops_and_shared_prefixes_leave_no_trace(run_calls, tmp_path, case, option):
     model = layer_kinds.make(case)
     model.save_pretrained(tmp_path / "folder")

@@ -69,6 +69,16 @@ def test_the_baseline_matches(check, save, backend, has_gpu, case):
     check(model, save(model), ["whole", "tokens"], ["--no-subgroups", "--no-integer-dot", "--no-matrix"])
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("case", MAIN_CASES)
+def test_slices_give_the_same_tokens(nibble, save, has_gpu, case):
+    if case != MAIN_CASES[0] and not has_gpu:
+        pytest.skip("needs a real GPU")
+    sizes = ["--slice", 0.3 if has_gpu else 2, "-p", 60, "-n", 4, "--batch", 20, "--quant", "none", "--json"]
+    report = json.loads(nibble("bench", save(make(case)), *sizes).stdout)
+    assert report["same_tokens"] and report["slices"] > 1
+
+
 WIDE = {"hidden_size": 640, "intermediate_size": 256}
 REAL_HEADS = {
     "qwen3.5 mixture": {"head_dim": 256, "linear_key_head_dim": 128, "linear_value_head_dim": 128},

@@ -10,8 +10,8 @@ def three_layers(tmp_path_factory):
     return write_gguf(tmp_path_factory.mktemp("toy") / "model.gguf", Tiny(layers=3, vocabulary=16, context=8192))
 
 
-def test_random_calls(program, three_layers):
-    assert b"OK ]" in program("tests/engine_random_calls", three_layers).stdout
+def test_random_calls(program, three_layers, is_sanitized):
+    assert b"OK ]" in program("tests/engine_random_calls", three_layers, 12 if is_sanitized else 40).stdout
 
 
 def test_scheduling(program, three_layers):

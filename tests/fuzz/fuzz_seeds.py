@@ -203,7 +203,8 @@ def constraint_seeds(folder):
 def reply_seeds(folder):
     """The first byte is the format."""
     replies = [
-        '<think>a</think> b <tool_call>\n{"name": "f", "arguments": {"k": "\\u00e9\\n", "n": [-1.5e3, null]}}\n</tool_call>',
+        '<think>a</think> b <tool_call>\n{"name": "f", "arguments": '
+        '{"k": "\\u00e9\\n", "n": [-1.5e3, null]}}\n</tool_call>',
         "<tool_call>\n<function=f>\n<parameter=k>\n1\n</parameter>\n"
         "<parameter=n>\n{}\n</parameter>\n</function>\n</tool_call>",
         '<|channel>thought\na<channel|><|tool_call>call:f{k:<|"|>v<|"|>,n:{a:None}}<tool_call|>',

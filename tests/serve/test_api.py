@@ -1,10 +1,14 @@
 """The API, through the official client."""
 
 import json
+import shutil
 
 import numpy as np
 import openai
 import pytest
+import torch
+from formats import layer_kinds
+from formats.tiny_models import reference_logits
 from serve.conftest import TEMPLATE
 from transformers import PreTrainedTokenizerFast
 
@@ -206,3 +210,21 @@ def test_settings_that_ask_for_nothing_pass(client):
 def test_bad_bodies(server, body, words):
     response = server.call("/v1/completions", body)
     assert response.status == 400 and words in json.loads(response.text)["error"]["message"]
+
+
+@pytest.mark.long
+def test_a_recurrent_model_does_not_run_a_first_turn_again(launch, tiny, tmp_path):
+    """Its template opens each reply's reasoning and drops the earlier ones', so the first prompt's end changes."""
+    layer_kinds.make("qwen3.5", vocab_size=708).save_pretrained(tmp_path)
+    for path in tiny.glob("tokenizer*.json"):
+        shutil.copy(path, tmp_path)
+    (tmp_path / "chat_template.jinja").write_text(TEMPLATE + "<think>")
+    first, how = [{"role": "user", "content": "the quick " * 25}], {"max_tokens": 4, "temperature": 0, "logprobs": True}
+    second = [*first, {"role": "assistant", "content": "Yes.", "reasoning_content": "Hm."}, *HELLO]
+    with launch("--ctx", 256, model=tmp_path) as server:
+        length = server.post("/v1/chat/completions", messages=first, **how)["usage"]["prompt_tokens"]
+        resumed = server.post("/v1/chat/completions", messages=second, **how)
+        ids = server.post("/tokenize", messages=second)["tokens"]
+    assert resumed["usage"]["prompt_tokens_details"]["cached_tokens"] == (length - 16) // 32 * 32 > 64
+    expected = torch.tensor(reference_logits(layer_kinds.make("qwen3.5", vocab_size=708), ids)[-1]).log_softmax(0)
+    assert resumed["choices"][0]["logprobs"]["content"][0]["logprob"] == pytest.approx(float(expected.max()), abs=0.02)

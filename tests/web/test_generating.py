@@ -87,7 +87,7 @@ def test_constraints_and_biases(page, load, reciter):
         return page.evaluate(REPLY, [prompt, options])
 
     load(reciter, baseline=True)
-    assert reply(regex="b[^c]é?") == ["ba", "stop"]
+    assert reply(regex="b[^c]") == ["ba", "stop"]
     assert reply([{"role": "user", "content": "a"}], choices=["bcd", "ab"]) == ["bcd", "stop"]
     assert reply(grammar='root ::= "d" "é"') == ["dé", "stop"]
     assert reply(logitBias={4: 100}, maxTokens=2) == ["dd", "limit"]

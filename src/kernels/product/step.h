@@ -18,7 +18,8 @@ typedef struct nib_step_row {
     uint32_t position, sequence;
     uint32_t page, window_page; // that hold this position: in layers that keep every token, and in those with a window
     // The slots of its sequence's recurrent state before this step and after it. NIB_NO_STATE stands for no tokens. A
-    // long run may pass one checkpoint, at a page's end: the rows up to there have the checkpoint's slot as their second.
+    // long run may pass one checkpoint, at a page's end: the rows up to there have the checkpoint's slot as their
+    // second.
     uint32_t state_before, state_after;
     // A run is the rows of one sequence, which stand together. Row i describes the step's i-th run, whatever its own:
     // the first row, plus NIB_RUN_COUNT_UNIT for each row. It is 0 if there are fewer runs.
