@@ -2,8 +2,9 @@
 
     python bench/compare_families.py --nibble build/nibble --llama-cpp PREFIX --models FOLDER -o families.json
 
-The models are random, 80 GB in all, and are written to FOLDER if they are not there. With --llama-bench, llama.cpp is
-timed too, on each device that --devices names. GPU memory is read with nvidia-smi.
+The models are random, 80 GB in all, and are written to FOLDER if they are not there. llama.cpp needs both its CUDA and
+Vulkan back ends. With --llama-bench it is timed too, on each device that --devices names.
+GPU memory is read with nvidia-smi.
 """
 
 import argparse
@@ -44,19 +45,27 @@ def our_speed(nibble: Path, model: Path) -> Figures:
 
 def their_speed(llama_bench: Path, model: Path, device: str) -> Figures:
     """The best of its runs, since on Vulkan its prompts take about ten to settle."""
-    results = json.loads(run(llama_bench, "-m", model, "-dev", device, "-fa", "on", "-r", 12, "-o", "json"))
-    return {"prompt" if result["n_prompt"] else "decode": max(result["samples_ts"]) for result in results}
+    flags = ["-dev", device, "-fa", "on", "-p", ",".join(["512"] * 6), "-r", 2, "-o", "json"]
+    *prompts, decode = (max(result["samples_ts"]) for result in json.loads(run(llama_bench, "-m", model, *flags)))
+    return {"prompt": max(prompts), "decode": decode}
 
 
 def logit_errors(nibble: Path, llama_cpp: Path, model: Path) -> Figures:
-    """The worst row's relative error, as a prompt and a token at a time. llama.cpp rounds activations to int8."""
+    """The median and the worst row's distance from llama.cpp's with float activations, on Vulkan.
+
+    Random weights amplify rounding, each shape by its own amount, so its CUDA back end, which rounds activations to
+    int8 as nibble does, is the yardstick.
+    """
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "logits.npy"
-        run(sys.executable, HERE / "llama_logits.py", llama_cpp, model, out, IDS)
-        theirs, errors = np.load(out), {}
-        for test, flags in ("prompt", []), ("decode", ["--step"]):
-            run(nibble, "logits", model, "--ids", IDS, "-o", out, *flags)
-            errors[test] = float(np.max(np.linalg.norm(np.load(out) - theirs, axis=1) / np.linalg.norm(theirs, axis=1)))
+        theirs: list[object] = [sys.executable, HERE / "llama_logits.py", llama_cpp, model, out, IDS]
+        ours: list[object] = [nibble, "logits", model, "--ids", IDS, "-o", out]
+        run(*theirs, env={"CUDA_VISIBLE_DEVICES": "", "GGML_VK_DISABLE_INTEGER_DOT_PRODUCT": "1"})
+        expected, errors = np.load(out), {}
+        for test, command in ("prompt", ours), ("decode", [*ours, "--step"]), ("CUDA0", theirs):
+            run(*command)
+            rows = np.linalg.norm(np.load(out) - expected, axis=1) / np.linalg.norm(expected, axis=1)
+            errors[test] = {"median": float(np.median(rows)), "worst": float(rows.max())}
         return errors
 
 

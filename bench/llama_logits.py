@@ -25,7 +25,9 @@ class Batch(Structure):
 
 
 def main(prefix: str, model_path: str, out: str, ids: str) -> None:
-    library = ctypes.CDLL(str(Path(prefix) / "lib/libllama.so.0"))
+    folder = Path(prefix) / "lib"
+    library = ctypes.CDLL(str(folder / "libllama.so"))
+    library.ggml_backend_load_all_from_path(bytes(folder))
 
     def call(name: str, result: Any, *args: Any) -> Any:
         function = library["llama_" + name]

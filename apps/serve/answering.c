@@ -41,14 +41,16 @@ bool answering_start(answering *run, refusal *why) {
     for (size_t i = 0; i < a->asked->prompt_count; i++)
         a->prompt_tokens += a->asked->prompts[i].count;
     run->has_ended = !run->spoken->write_progress;
-    if (!(a->parts = json_object_new_array()) || (run->has_ended && !run->spoken->write_end(a)))
+    a->parts = json_object_new_array();
+    if (!a->parts || (run->has_ended && !run->spoken->write_end(a)))
         return refuse_for_memory(why);
     if (run->has_ended)
         return true;
     nib_error err;
     if (job_signal_open(&run->signal, &err))
         return refuse_for(&err, why);
-    if (!(run->choices = calloc(a->asked->prompt_count * a->asked->n, sizeof *run->choices)))
+    run->choices = calloc(a->asked->prompt_count * a->asked->n, sizeof *run->choices);
+    if (!run->choices)
         return refuse_for_memory(why);
     for (; run->count < a->asked->prompt_count * a->asked->n; run->count++)
         run->choices[run->count] = (choice){.index = run->count, .logprobs.is_chat = a->asked->is_chat};

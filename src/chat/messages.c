@@ -78,7 +78,8 @@ nib_status nib_messages_read(const nib_message *theirs, size_t count, nib_messag
     if (!theirs || count == 0 || count > NIB_MOST_MESSAGES)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a conversation needs 1 to %d messages, and has %zu", NIB_MOST_MESSAGES,
                         theirs ? count : 0);
-    if (!(*ours = nib_arena_alloc(arena, count * sizeof **ours, UINT64_MAX)))
+    *ours = nib_arena_alloc(arena, count * sizeof **ours, UINT64_MAX);
+    if (!*ours)
         return nib_out_of_memory(err);
     size_t total_length = 0;
     for (size_t i = 0; i < count; i++) {

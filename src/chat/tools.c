@@ -32,7 +32,8 @@ static nib_status read_list(nib_prompt *prompt, const nib_json *list, nib_error 
     size_t count = nib_json_count(list);
     if (nib_json_kind_of(list) != NIB_JSON_ARRAY || count > MOST_TOOLS)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the tools need to be a JSON array of up to %d", MOST_TOOLS);
-    if (!(prompt->tools = nib_arena_alloc(&prompt->arena, count * sizeof(nib_tool), UINT64_MAX)))
+    prompt->tools = nib_arena_alloc(&prompt->arena, count * sizeof(nib_tool), UINT64_MAX);
+    if (!prompt->tools)
         return nib_out_of_memory(err);
     for (nib_tool *tool = prompt->tools; tool < prompt->tools + count; tool++) {
         NIB_TRY(read_tool(nib_json_at(list, prompt->tool_count), prompt->tool_count, tool, err));

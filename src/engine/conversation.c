@@ -27,7 +27,8 @@ nib_status nib_conversation_create(nib_sequence *sequence, const nib_tokenizer *
         *conversation = NULL;
     if (!sequence || !tokenizer || !conversation)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a conversation needs a sequence, a tokenizer and a place for itself");
-    if (!(*conversation = NIB_NEW(nib_conversation, 1)))
+    *conversation = NIB_NEW(nib_conversation, 1);
+    if (!*conversation)
         return nib_out_of_memory(err);
     **conversation = (nib_conversation){.sequence = sequence, .tokenizer = tokenizer};
     return NIB_OK;
@@ -191,7 +192,8 @@ nib_status nib_conversation_take(nib_conversation *c, nib_outcome *outcome, cons
     *piece = NULL;
     nib_status status = NIB_OK;
     while (c->reply && !status && *outcome != NIB_OUTCOME_WAITING) {
-        if ((*piece = nib_reply_take(c->reply))) {
+        *piece = nib_reply_take(c->reply);
+        if (*piece) {
             *outcome = NIB_OUTCOME_TOKEN;
             break;
         }

@@ -31,7 +31,8 @@ static nib_status read_biases(nib_restriction *r, const nib_generate_params *p, 
             return nib_fail(err, NIB_BAD_ARGUMENT, "token %u has a bias of %g, needs to be from -%g to %g", b->token,
                             (double)b->value, (double)MOST_BIAS, (double)MOST_BIAS);
     }
-    if (!(r->biases = NIB_NEW(nib_logit_bias, p->bias_count)))
+    r->biases = NIB_NEW(nib_logit_bias, p->bias_count);
+    if (!r->biases)
         return nib_out_of_memory(err);
     memcpy(r->biases, p->biases, p->bias_count * sizeof *r->biases);
     qsort(r->biases, p->bias_count, sizeof *r->biases, compare_tokens);

@@ -40,7 +40,9 @@ static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *er
     tokenizer->recommendation =
         (nib_recommendation){.temperature = -1, .top_k = -1, .top_p = -1, .min_p = -1, .repeat_penalty = -1};
     tokenizer->index = NIB_NEW(struct nib_lazy_index, 1);
-    if (!tokenizer->index || !(tokenizer->index->mutex = nib_mutex_create()))
+    if (tokenizer->index)
+        tokenizer->index->mutex = nib_mutex_create();
+    if (!tokenizer->index || !tokenizer->index->mutex)
         return nib_out_of_memory(err);
     nib_container container;
     NIB_TRY(nib_container_of(path, &container, err));

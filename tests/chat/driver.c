@@ -65,7 +65,8 @@ static json_object *accepts(json_object *ids) {
     nib_status status = NIB_OK;
     for (size_t i = 0; i < count_of(ids) && !status; i++) {
         const uint32_t *mask;
-        if ((status = nib_token_matcher_mask(matcher, &mask, &err)))
+        status = nib_token_matcher_mask(matcher, &mask, &err);
+        if (status)
             break;
         bool is_in_mask = is_allowed(mask, token_at(ids, i));
         status = nib_token_matcher_take(matcher, token_at(ids, i), &err);

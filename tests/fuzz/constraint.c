@@ -15,7 +15,8 @@ static void walk(const nib_constraint *constraint, uint64_t seed) {
     const uint32_t *mask;
     nib_status status = nib_token_matcher_create(&constraint->grammar, constraint->index, &matcher, NULL);
     for (size_t i = 0; !status && i < LONGEST_WALK && !nib_token_matcher_accepts(matcher); i++) {
-        if ((status = nib_token_matcher_mask(matcher, &mask, NULL)))
+        status = nib_token_matcher_mask(matcher, &mask, NULL);
+        if (status)
             break;
         size_t tried = 0, count = constraint->index->vocabulary->count;
         nib_token token = (nib_token)(nib_scramble(seed + i) % count);

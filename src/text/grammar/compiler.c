@@ -166,7 +166,7 @@ uint32_t nib_markup_next(const nib_vocabulary *vocabulary, nib_chars markup, siz
         *start == '<' || *start == '[' ? memchr(start, *start == '<' ? '>' : ']', markup.length - *at) : NULL;
     nib_token token =
         end ? nib_vocabulary_find(vocabulary, (nib_chars){start, (size_t)(end - start) + 1}) : NIB_NO_TOKEN;
-    if (!(nib_flags_of(vocabulary, token) & NIB_TOKEN_CONTROL))
+    if (!end || !(nib_flags_of(vocabulary, token) & NIB_TOKEN_CONTROL))
         return nib_utf8_next(markup.bytes, at);
     *at += (size_t)(end - start) + 1;
     return NIB_FIRST_CONTROL + token;

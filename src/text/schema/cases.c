@@ -30,11 +30,11 @@ typedef struct splitter {
     nib_cases cases;
 } splitter;
 
-// The facts of one kind, for a loop over `fact`.
+// The facts of one kind, for a loop over `fact` that `break` does not leave.
 #define FOR_FACTS(c, one, kind) \
     nib_compiler_spend(c, 1 + (one)->fact_count / FACTS_PER_STEP); \
-    for (nib_term **at_ = (one)->facts, *fact; at_ < (one)->facts + (one)->fact_count; at_++) \
-        if (nib_kind_of_term(fact = *at_) == (kind))
+    for (nib_term **at_ = (one)->facts; at_ < (one)->facts + (one)->fact_count; at_++) \
+        for (nib_term *fact = *at_; fact && nib_kind_of_term(fact) == (kind); fact = NULL)
 
 void nib_case_check(nib_compiler *c, const nib_case *one) {
     FOR_FACTS(c, one, NIB_TERM_REFUSED) {
