@@ -34,7 +34,7 @@ static bool translate_message(json_object *given, json_object *messages) {
     for (size_t i = 0; is_whole && i < json_count_items(blocks); i++)
         is_whole = translate_block(json_get_item(blocks, i), message, messages);
     if (is_whole && (json_count_items(messages) == before || json_get(message, "content")))
-        return json_append(messages, message);
+        return append_message(messages, message);
     json_object_put(message);
     return is_whole;
 }

@@ -18,4 +18,8 @@ bool copy_fields(json_object *from, const char *const *keys, json_object *to);
 // Takes over `item`, and starts the array if there is none.
 bool append_to_field(json_object *object, const char *key, json_object *item);
 
+// Takes over `message`. Its content joins the last message's if both are the system's or both the user's, since many
+// templates refuse or drop a second one.
+bool append_message(json_object *messages, json_object *message);
+
 #endif

@@ -37,8 +37,9 @@ static bool translate_item(json_object *item, json_object *messages, refusal *wh
                       json_get_text(type) ? json_get_text(type) : "?");
     if (json_is_text(json_get(item, "role"), "assistant"))
         return copy_field(item, "content", assistant_message(messages, "content"), "content");
-    return json_append(messages, made = json_object_new_object()) &&
-           copy_fields(item, (const char *[]){"role", "content", NULL}, made);
+    made = json_object_new_object();
+    bool is_copied = copy_fields(item, (const char *[]){"role", "content", NULL}, made);
+    return append_message(messages, made) && is_copied;
 }
 
 static bool add_text_message(json_object *messages, const char *role, json_object *text) {

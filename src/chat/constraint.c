@@ -47,6 +47,14 @@ static nib_language *choices_of(nib_compiler *c, const nib_json *array) {
     return nib_language_any_of(c, &texts);
 }
 
+static nib_place rule_of(nib_compiler *c, const nib_constraint_source *source, nib_language *texts) {
+    if (source->barred_start) {
+        nib_language *barred = nib_language_markup(c, nib_chars_of(source->barred_start), nib_language_anything(c));
+        texts = nib_language_and(c, texts, nib_language_not(c, barred));
+    }
+    return nib_then_language(c, texts, NIB_LAST_CHARACTER, NIB_RETURN);
+}
+
 nib_place nib_constraint_rule(nib_compiler *c, void *user) {
     const nib_constraint_source *source = user;
     c->subject = subjects[source->kind];
@@ -54,9 +62,9 @@ nib_place nib_constraint_rule(nib_compiler *c, void *user) {
     case NIB_CONSTRAINT_SCHEMA:
         return nib_value_rule(c, &nib_json_notation, nib_term_of_schema(c, source->json));
     case NIB_CONSTRAINT_REGEX:
-        return nib_then_language(c, nib_pattern_whole(c, source->text), NIB_LAST_CHARACTER, NIB_RETURN);
+        return rule_of(c, source, nib_pattern_whole(c, source->text));
     case NIB_CONSTRAINT_CHOICES:
-        return nib_then_language(c, choices_of(c, source->json), NIB_LAST_CHARACTER, NIB_RETURN);
+        return rule_of(c, source, choices_of(c, source->json));
     case NIB_CONSTRAINT_GBNF:
         return nib_gbnf_rule(c, source->text);
     default:

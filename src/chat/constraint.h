@@ -25,6 +25,7 @@ typedef struct nib_constraint_source {
     nib_chars text;
     nib_json *parsed; // to be freed
     const nib_json *json;
+    const char *barred_start; // or NULL: what no match of a pattern and no choice may start with
 } nib_constraint_source;
 
 nib_status nib_constraint_read(nib_constraint_kind kind, const char *text, nib_constraint_source *source,

@@ -88,7 +88,7 @@ static const nib_reasoning_format reasoning_formats[] = {
                   "<|channel|>final <|constrain|>JSON<|message|>", "<|channel|>commentary<|message|>",
                   "<|end|><|start|>assistant"}},
     {"[THINK]", .open = "[THINK]", .close = "[/THINK]"},
-    {"think>", .open = "<think>", .close = "</think>"},
+    {"think>", .open = "<think>", .close = "</think>", .gap = "\n\n"},
 };
 
 static bool shows(nib_chars template, const char *sign) {

@@ -22,6 +22,7 @@ typedef struct nib_call_format {
 typedef struct nib_reasoning_format {
     const char *sign;
     const char *open, *close;
+    const char *gap;                          // between `close` and an exact answer, or NULL
     const char *headings[NIB_MOST_SPELLINGS]; // that are no part of the text. The first comes before an answer
 } nib_reasoning_format;
 

@@ -17,6 +17,7 @@ typedef struct making {
     nib_json *variables, **arguments;
     size_t argument_count, argument_capacity;
     nib_template_input input;
+    bool has_tools; // or calls, or results
     nib_char_buffer source, text, marks;
 } making;
 
@@ -83,14 +84,14 @@ static nib_status gather_input(nib_prompt *prompt, const nib_message *theirs, si
 
 static nib_status choose_template(nib_prompt *prompt, making *m, nib_error *err) {
     const nib_tokenizer *tokenizer = prompt->tokenizer;
-    bool has_tools = m->input.tools || m->argument_count;
+    m->has_tools = m->input.tools || m->argument_count;
     for (size_t i = 0; i < m->input.message_count; i++)
-        has_tools |= strcmp(m->input.messages[i].role, "tool") == 0;
+        m->has_tools |= strcmp(m->input.messages[i].role, "tool") == 0;
     nib_chars template = nib_contents(m->input.tools && tokenizer->tool_template.length ? &tokenizer->tool_template
                                                                                         : &tokenizer->chat_template);
     if (template.length == 0)
         return nib_fail(err, NIB_UNSUPPORTED, "the model has no chat template");
-    bool adapts = has_tools && !nib_template_takes_tools(template);
+    bool adapts = m->has_tools && !nib_template_takes_tools(template);
     prompt->calls = nib_call_format_of(adapts ? nib_chars_of(nib_tool_adapter) : template);
     prompt->reasoning = nib_reasoning_format_of(template);
     bool is_copied =
@@ -124,8 +125,10 @@ static nib_reasoning_start find_reasoning_start(const nib_reasoning_format *form
 
 static nib_status settle_reasoning(nib_prompt *prompt, making *m, nib_error *err) {
     prompt->reasoning_start = find_reasoning_start(prompt->reasoning, m);
-    if (prompt->reasoning_start != NIB_IS_REASONING || prompt->options.thinking != NIB_THINKING_OFF ||
-        m->input.continues)
+    bool is_off = prompt->options.thinking == NIB_THINKING_OFF;
+    if (prompt->reasoning_start == NIB_MAY_REASON && is_off && prompt->options.constraint)
+        prompt->reasoning_start = NIB_HAS_REASONED; // whatever comes is the answer
+    if (prompt->reasoning_start != NIB_IS_REASONING || !is_off || m->input.continues)
         return NIB_OK;
     prompt->reasoning_start = NIB_HAS_REASONED; // its template has no switch
     bool is_closed = nib_append(&m->text, nib_chars_of(prompt->reasoning->close)) &&
@@ -143,15 +146,26 @@ static nib_status ensure_beginning(const nib_tokenizer *tokenizer, nib_token_lis
     return NIB_OK;
 }
 
+// Clients may leave out a tool's description and parameters. Some templates fail then, and the others show what is
+// there.
+static nib_status render(making *m, nib_error *err) {
+    nib_status status = nib_template_render(nib_contents(&m->source), &m->input, &m->text, &m->marks, err);
+    if (status == NIB_OK || status == NIB_NO_MEMORY || !m->input.tools)
+        return status;
+    m->input.completes_tools = true;
+    return nib_template_render(nib_contents(&m->source), &m->input, &m->text, &m->marks, err);
+}
+
 static nib_status make(nib_prompt *prompt, const nib_message *messages, size_t count, making *m, nib_error *err) {
     NIB_TRY(gather_input(prompt, messages, count, m, err));
     NIB_TRY(choose_template(prompt, m, err));
-    NIB_TRY(nib_template_render(nib_contents(&m->source), &m->input, &m->text, &m->marks, err));
+    NIB_TRY(render(m, err));
     if (prompt->reasoning)
         NIB_TRY(settle_reasoning(prompt, m, err));
     prompt->tokens.limit = prompt->options.most_tokens;
     NIB_TRY(nib_encoder_run(&prompt->tokenizer->encoder, (nib_marked_text){nib_contents(&m->text), m->marks.bytes},
-                            NIB_TOKEN_CONTROL | NIB_TOKEN_MARKER, &prompt->tokens, err));
+                            NIB_TOKEN_CONTROL | NIB_TOKEN_MARKER | (m->has_tools ? NIB_TOKEN_TOOL_TAG : 0),
+                            &prompt->tokens, err));
     NIB_TRY(ensure_beginning(prompt->tokenizer, &prompt->tokens, err));
     return prompt->options.only_encodes ? NIB_OK : nib_constrain_reply(prompt, err);
 }

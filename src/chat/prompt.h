@@ -39,4 +39,10 @@ struct nib_prompt {
     size_t tool_count;
 };
 
+// Whether white space around the answer is part of it, as it is not around JSON.
+static inline bool nib_answer_is_exact(const nib_prompt *prompt) {
+    nib_constraint_kind kind = prompt->options.constraint;
+    return kind == NIB_CONSTRAINT_REGEX || kind == NIB_CONSTRAINT_CHOICES || kind == NIB_CONSTRAINT_GBNF;
+}
+
 #endif

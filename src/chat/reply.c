@@ -118,7 +118,8 @@ static bool must_wait(const nib_reply *reply, const nib_transcript_reader *r) {
 
 static bool read_start(nib_reply *reply, nib_transcript_reader *r) {
     size_t start = r->at;
-    nib_skip_space(r);
+    if (!nib_answer_is_exact(reply->prompt))
+        nib_skip_space(r);
     size_t end = r->at;
     if (nib_take_markup(r, nib_chars_of(reply->prompt->reasoning->open))) {
         if (reply->prompt->options.inline_reasoning)
@@ -152,7 +153,12 @@ static bool read_reasoning(nib_reply *reply, nib_transcript_reader *r) {
     size_t end = r->at;
     if (!nib_take_markup(r, nib_chars_of(reply->prompt->reasoning->close)))
         return read_plain(reply, r, start, end, true);
+    bool is_exact = nib_answer_is_exact(reply->prompt) && !reply->prompt->options.inline_reasoning;
+    const char *gap = reply->prompt->reasoning->gap;
+    if (is_exact && gap && !nib_take_markup(r, nib_chars_of(gap)) && must_wait(reply, r))
+        return false;
     show_marker(reply, "</think>");
+    reply->trims &= !is_exact;
     reply->stage = IN_TEXT;
     return true;
 }
@@ -225,6 +231,8 @@ nib_status nib_reply_create(const nib_prompt *prompt, nib_reply **reply, nib_err
     nib_status status = NIB_OK;
     for (uint32_t i = 0; i < prompt->options.stop_count && !status; i++)
         status = nib_stops_add(&made->stops, prompt->stops[i], err);
+    if (made->stage == IN_REASONING && prompt->options.inline_reasoning && !prompt->options.continues)
+        add(made, &made->text, nib_chars_of("<think>\n")); // the prompt has it
     if (status == NIB_OK)
         *reply = made;
     else

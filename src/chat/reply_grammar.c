@@ -157,7 +157,9 @@ static nib_place build_reply(nib_compiler *c, void *user) {
     nib_place rest = after_reasoning(c, b), start = rest;
     if (prompt->reasoning && prompt->reasoning_start != NIB_HAS_REASONED) {
         nib_language *thought = up_to(c, (const char *[]){prompt->reasoning->close, NULL});
-        nib_place after = prompt->reasoning->headings[0] ? rest : nib_then_space(c, rest);
+        nib_place after = prompt->reasoning->headings[0] || nib_answer_is_exact(prompt)
+                              ? then_optional(c, prompt->reasoning->gap, rest)
+                              : nib_then_space(c, rest);
         start = nib_then_language(c, thought, NIB_LAST_SYMBOL, after);
         if (prompt->reasoning_start == NIB_MAY_REASON)
             start = prompt->options.thinking == NIB_THINKING_OFF
@@ -184,6 +186,8 @@ nib_status nib_constrain_reply(nib_prompt *prompt, nib_error *err) {
     nib_status status = options->constraint
                             ? nib_constraint_read(options->constraint, options->constraint_source, &b.answer, err)
                             : NIB_OK;
+    if (prompt->reasoning && prompt->reasoning_start == NIB_MAY_REASON)
+        b.answer.barred_start = prompt->reasoning->open;
     if (status == NIB_OK && (options->constraint || prompt->tool_count))
         status = build(&b, err);
     nib_json_free(b.answer.parsed);

@@ -21,6 +21,8 @@ static nib_status read_tool(const nib_json *given, size_t index, nib_tool *tool,
     *tool = (nib_tool){.name = nib_json_chars(nib_json_get(function, "name")),
                        .schema = nib_json_get(function, "parameters"),
                        .may_be_free = nib_json_kind_of(strict) == NIB_JSON_BOOL && !nib_json_is_true(strict)};
+    if (nib_json_kind_of(tool->schema) == NIB_JSON_NULL)
+        tool->schema = NULL;
     if (!is_good_name(tool->name))
         return nib_fail(err, NIB_BAD_ARGUMENT,
                         "tool %zu needs a name of 1 to %d bytes, with no brackets, quotes or control characters", index,

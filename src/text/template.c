@@ -96,6 +96,26 @@ static nib_value message_value(nib_jinja *j, const nib_template_input *input, si
     return dict;
 }
 
+static void set_default(nib_jinja *j, nib_value *dict, const char *key, nib_value value) {
+    const nib_value *given = nib_dict_find(j, *dict, nib_value_string(nib_trusted(key)));
+    if (!given || given->kind == NIB_VALUE_NONE)
+        set_member(j, dict, key, value);
+}
+
+static void complete_tool(nib_jinja *j, nib_value *tool) {
+    nib_value *inner = nib_dict_find(j, *tool, nib_value_string(nib_trusted("function")));
+    nib_value *function = inner ? inner : tool;
+    nib_value whole = nib_value_container(j, NIB_VALUE_DICT, function->count + 2);
+    for (; whole.count < function->count; whole.count++)
+        memcpy(whole.items + 2 * whole.count, function->items + 2 * whole.count, 2 * sizeof *whole.items);
+    nib_value parameters = nib_value_container(j, NIB_VALUE_DICT, 2);
+    set_text(j, &parameters, "type", "object");
+    set_member(j, &parameters, "properties", nib_value_container(j, NIB_VALUE_DICT, 0));
+    set_default(j, &whole, "description", nib_value_string(nib_trusted("")));
+    set_default(j, &whole, "parameters", parameters);
+    *function = whole;
+}
+
 // The caller's variables may replace those that come before them.
 static void set_globals(nib_jinja *j, const nib_template_input *input, nib_scope *globals) {
     nib_scope_set(j, globals, nib_chars_of("documents"), nib_value_none());
@@ -107,7 +127,10 @@ static void set_globals(nib_jinja *j, const nib_template_input *input, nib_scope
         if (input->named_tokens[token].length)
             nib_scope_set(j, globals, nib_chars_of(nib_name_of_token(token)),
                           nib_value_trusted(input->named_tokens[token]));
-    nib_scope_set(j, globals, nib_chars_of("tools"), input->tools ? json_value(j, input->tools) : nib_value_none());
+    nib_value tools = input->tools ? json_value(j, input->tools) : nib_value_none();
+    for (size_t i = 0; input->completes_tools && i < tools.count; i++)
+        complete_tool(j, &tools.items[i]);
+    nib_scope_set(j, globals, nib_chars_of("tools"), tools);
     nib_scope_set(j, globals, nib_chars_of("add_generation_prompt"), nib_value_bool(input->add_generation_prompt));
     nib_value messages = nib_value_container(j, NIB_VALUE_LIST, input->message_count);
     for (size_t call_count = 0; messages.count < input->message_count; messages.count++)

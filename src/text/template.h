@@ -23,6 +23,7 @@ typedef struct nib_template_input {
     nib_chars named_tokens[NIB_NAMED_TOKEN_COUNT]; // an empty one stays undefined
     bool continues;                                // the result ends where the last message's content does
     bool sets_thinking, enable_thinking;
+    bool completes_tools;              // with a description and parameters, where they have none
     const nib_json *tools, *variables; // or NULL
     const nib_json *const *arguments;  // of each call in turn; a call's text stands in for what is no object
     size_t json_bytes;                 // of all those together

@@ -18,6 +18,7 @@ typedef enum nib_token_flags {
     NIB_TOKEN_STRIP_LEFT = 32,  // an added token that swallows the white space before it
     NIB_TOKEN_STRIP_RIGHT = 64, // or after it
     NIB_TOKEN_BYTE = 128,       // <0xHH>, which only the byte fallback gives
+    NIB_TOKEN_TOOL_TAG = 256,   // encloses a call or a result: a marker in a conversation with tools
 } nib_token_flags;
 
 typedef struct nib_token_entry {

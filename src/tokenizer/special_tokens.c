@@ -118,11 +118,18 @@ static nib_status add_known_ends(nib_tokenizer *tokenizer, nib_error *err) {
 // Some models have the tokens that open and close a turn as added tokens, but do not declare them special.
 static void flag_markers(nib_tokenizer *tokenizer) {
     nib_vocabulary *vocabulary = &tokenizer->encoder.vocabulary;
-    for (nib_token id = 0; id < vocabulary->count; id++)
-        if (nib_flags_of(vocabulary, id) & NIB_TOKEN_ADDED &&
-            (opens_as_marker(nib_spelling_of(vocabulary, id)) || id == tokenizer->named[NIB_BOS] ||
-             is_end(tokenizer, id)))
+    static const char *const tool_tags[] = {"<tool_call>",      "</tool_call>",     "<tool_response>",
+                                            "</tool_response>", "<tools>",          "</tools>",
+                                            "<tool_call|>",     "<tool_response|>", "<tool|>"};
+    for (nib_token id = 0; id < vocabulary->count; id++) {
+        if (!(nib_flags_of(vocabulary, id) & NIB_TOKEN_ADDED))
+            continue;
+        nib_chars spelling = nib_spelling_of(vocabulary, id);
+        if (opens_as_marker(spelling) || id == tokenizer->named[NIB_BOS] || is_end(tokenizer, id))
             vocabulary->entries[id].flags |= NIB_TOKEN_MARKER;
+        if (is_one_of(spelling, tool_tags, NIB_COUNT(tool_tags)))
+            vocabulary->entries[id].flags |= NIB_TOKEN_TOOL_TAG;
+    }
 }
 
 nib_status nib_tokenizer_finish_special_tokens(nib_tokenizer *tokenizer, nib_error *err) {

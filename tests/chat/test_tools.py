@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from chat.chat_driver import CALL, CHOICES, SCHEMA, THINKING_OFF, THINKING_ON, TOOLS_NONE, TOOLS_REQUIRED
+from chat.chat_driver import CALL, CHOICES, REGEX, SCHEMA, THINKING_OFF, THINKING_ON, TOOLS_NONE, TOOLS_REQUIRED
 from chat.tool_templates import OUR_FAMILIES, OURS, PUBLISHED, WITHOUT_TOOLS, use_template
 from jsonschema import Draft202012Validator
 from text.text_driver import Refused
@@ -200,7 +200,7 @@ def test_stop_strings_end_only_the_text(hermes):
     ("name", "reply", "inline"),
     [
         ("hermes", "<think>\nHm\n</think>\n\n%s", "<think>\nHm\n</think>\n\n%s"),
-        ("tagged", "Hm\n</think>\n\n%s", "Hm\n</think>\n\n%s"),
+        ("tagged", "Hm\n</think>\n\n%s", "<think>\nHm\n</think>\n\n%s"),
         ("gemma", "<|channel>thought\nHm<channel|>%s", "<think>\nHm</think>%s"),
         ("ministral", "[THINK]Hm[/THINK]%s", "<think>Hm</think>%s"),
         (
@@ -215,10 +215,28 @@ def test_a_constraint_applies_after_the_reasoning(chat, tmp_path, name, reply, i
     chat.prompt([ASK], kind=CHOICES, source=["yes", "no"])
     assert chat.accepts(reply % "yes") and not chat.accepts(reply % "maybe") and not chat.accepts(reply % "")
     assert chat.reply(bytes_of(chat, reply % "yes")) == ("Hm", "yes", [])
+    chat.prompt([ASK], kind=REGEX, source=r"\s+yes")
+    for answer in " yes", "\n\nyes":
+        assert chat.accepts(reply % answer) and chat.reply(bytes_of(chat, reply % answer)) == ("Hm", answer, [])
     chat.prompt([ASK], inline_reasoning=True)
     assert chat.reply(reply % "yes") == ("", inline % "yes", [])
     chat.prompt([ASK], kind=CHOICES, source=["yes", "no"], thinking=THINKING_OFF)
     assert {chat.reply(ids)[:2] for ids in chat.walk(20)} == {("", "yes"), ("", "no")}
+
+
+def test_an_answer_is_not_taken_for_reasoning(hermes):
+    hermes.prompt([ASK], kind=REGEX, source=".{1,20}")
+    assert not hermes.accepts("<think>a")
+    assert hermes.accepts(" <think>a") and hermes.reply(" <think>a") == ("", " <think>a", [])
+    hermes.prompt([ASK], kind=REGEX, source=".{1,20}", thinking=THINKING_OFF)
+    assert hermes.accepts("<think>a") and hermes.reply("<think>a") == ("", "<think>a", [])
+
+
+@pytest.mark.parametrize("members", [{}, {"description": None, "parameters": None}])
+def test_a_tool_needs_only_a_name(chat, tmp_path, members):
+    use_template(chat, tmp_path, "{% set f = tools[0].function %}{{ f.name + f.description + f.parameters.type }}")
+    assert chat.prompt([ASK], tools=[{"function": {"name": "now"} | members}]) == "nowobject"
+    assert chat.accepts(hermes_call("now", {})) and not chat.accepts(hermes_call("now", {"a": 1}))
 
 
 def test_a_reply_is_an_answer_or_calls(hermes):

@@ -90,7 +90,7 @@ def test_constraints_and_biases(page, load, reciter):
     assert reply(regex="b[^c]") == ["ba", "stop"]
     assert reply([{"role": "user", "content": "a"}], choices=["bcd", "ab"]) == ["bcd", "stop"]
     assert reply(grammar='root ::= "d" "é"') == ["dé", "stop"]
-    assert reply(logitBias={4: 100}, maxTokens=2) == ["dd", "limit"]
+    assert reply(logitBias={"4": 100}, maxTokens=2) == ["dd", "limit"]
     for options, words in [({"schema": {"contains": {}}}, "contains"), ({"regex": "a", "json": True}, "only one")]:
         assert words in reply(**options)[1]
     assert "no option tools" in reply(tools=[])[1]

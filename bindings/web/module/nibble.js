@@ -249,7 +249,8 @@ export class Model {
    * @param {string | Message[]} prompt @param {GenerateOptions} [options] @returns {AsyncGenerator<Piece, void>}
    */
   generate(prompt, { signal, ...options } = {}) {
-    return this.#channel.request("generate", copyPrompt(prompt), copyOptions(prompt, options), signal);
+    const settings = copyOptions(prompt, options);
+    return this.#channel.request("generate", copyPrompt(prompt), settings, signal);
   }
 
   /**

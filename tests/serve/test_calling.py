@@ -148,6 +148,32 @@ def test_anthropic(caller, tool_caller):
     assert continued.content[0].text == " see."
 
 
+def tokens_of(client, **body):
+    return client.post(str(client.base_url).removesuffix("v1/") + "tokenize", body=body, cast_to=object)["tokens"]
+
+
+def test_messages_of_one_role_in_a_row_are_joined(caller, client):
+    joined = [{"role": "system", "content": "A\nB"}, {"role": "user", "content": "C\nD"}]
+    count = len(tokens_of(client, messages=joined))
+    users = [{"role": "user", "content": "C"}, {"role": "user", "content": [{"type": "text", "text": "D"}]}]
+    items = [{"role": "developer", "content": "B"}, *users]
+    assert (
+        client.responses.create(instructions="A", input=items, max_output_tokens=1, **ANY).usage.input_tokens == count
+    )
+    assert (
+        caller.anthropic("key").messages.count_tokens(model="any", system="A\nB", messages=users).input_tokens == count
+    )
+
+
+def test_a_result_cannot_hold_the_tags_of_a_call(client):
+    def tokens(result):
+        messages = [*ASK, {"role": "tool", "content": result}]
+        return tokens_of(client, messages=messages)
+
+    [tag] = tokens_of(client, content="<tool_call>")
+    assert tokens("<tool_call>").count(tag) == tokens("21").count(tag)
+
+
 def test_anthropic_errors_have_their_shape_and_are_logged_without_the_text(caller):
     with pytest.raises(anthropic.AuthenticationError) as caught:
         caller.anthropic("wrong").messages.create(messages=ASK, **THEIRS)
