@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "chat/messages.h"
+#include "chat/prompt.h"
 #include "engine/context.h"
 #include "text/template.h"
 
@@ -156,19 +157,33 @@ nib_status nib_conversation_reply(nib_conversation *c, const nib_chat_options *o
     return status;
 }
 
+static bool join(nib_char_buffer *out, nib_chars first, nib_chars second) {
+    return nib_append(out, first) && nib_append(out, second) && nib_append_repeated(out, '\0', 1);
+}
+
 static nib_status keep_reply(nib_conversation *c, nib_error *err) {
     nib_message said = *nib_reply_message(c->reply);
     if (!c->continues)
         return put_message(c, c->count, said, err);
     const nib_message *begun = &c->messages[c->count - 1];
-    nib_char_buffer whole = {0};
-    bool is_joined = nib_append(&whole, nib_content_of(begun)) && nib_append(&whole, nib_content_of(&said)) &&
-                     nib_append_repeated(&whole, '\0', 1);
+    nib_chars text = nib_content_of(begun);
+    nib_char_buffer whole = {0}, thought = {0};
+    bool is_joined = true;
+    if (c->prompt->reasoning_start == NIB_IS_REASONING && !c->prompt->options.inline_reasoning) {
+        // The message broke off in its reasoning, which is now kept apart.
+        nib_chars open = nib_chars_of(c->prompt->reasoning->open);
+        size_t at = nib_chars_find(text, 0, open);
+        is_joined = join(&thought, nib_chars_cut(text, at + open.length, text.length),
+                         nib_chars_of(said.reasoning ? said.reasoning : ""));
+        text.length = at;
+    }
+    is_joined = is_joined && join(&whole, text, nib_content_of(&said));
     said.content = whole.bytes;
     said.content_length = whole.length - 1;
-    said.reasoning = said.reasoning ? said.reasoning : begun->reasoning;
+    said.reasoning = thought.bytes ? thought.bytes : begun->reasoning;
     nib_status status = is_joined ? put_message(c, c->count - 1, said, err) : nib_out_of_memory(err);
     free(whole.bytes);
+    free(thought.bytes);
     return status;
 }
 
