@@ -8,6 +8,7 @@
 #include "hub/fetch.h"
 
 enum { LARGEST_INDEX = 128 << 20, MOST_SHARDS = 512 }; // as in the library's reader
+enum { MOST_MODULES = 64 };
 
 static const char index_name[] = "model.safetensors.index.json";
 
@@ -174,6 +175,47 @@ static bool obtain_shards(hub_job *j, nib_error *err) {
     return done;
 }
 
+// For a file that few models have. Earlier releases did not ask for it, so a cache that does not know of it still
+// counts as full.
+static bool obtain_rare(hub_job *j, const char *file, bool *found, nib_error *err) {
+    *found = false;
+    return (j->from == FROM_FULL_CACHE && hub_cache_file_state(&j->cache, j->commit, file) == HUB_MISSING) ||
+           obtain(j, file, found, err);
+}
+
+static bool obtain_module(hub_job *j, const char *folder, nib_error *err) {
+    char settings[HUB_PATH_SIZE], weights[HUB_PATH_SIZE];
+    hub_path(settings, "%s/config.json", folder);
+    hub_path(weights, "%s/model.safetensors", folder);
+    if (!hub_is_file_name(weights))
+        return hub_fail(err, NIB_BAD_FILE, "its modules.json lists \"%.100s\", which is not a folder's name", folder);
+    bool found;
+    return obtain(j, settings, &found, err) && (!found || !j->need_weights || obtain(j, weights, &found, err));
+}
+
+// A sentence-transformers model lists its steps, such as pooling, in modules.json, each with a folder of its own.
+static bool obtain_modules(hub_job *j, nib_error *err) {
+    bool found;
+    if (!obtain_rare(j, "modules.json", &found, err))
+        return false;
+    if (!found)
+        return true;
+    if (!obtain(j, "config_sentence_transformers.json", &found, err) ||
+        !obtain(j, "sentence_bert_config.json", &found, err))
+        return false;
+    char path[HUB_PATH_SIZE];
+    hub_path(path, "%s/snapshots/%s/modules.json", j->cache.folder, j->commit);
+    json_object *modules = json_parse_file(path, LARGEST_INDEX);
+    bool done = json_count_items(modules) <= MOST_MODULES ||
+                hub_fail(err, NIB_BAD_FILE, "its modules.json lists more than %d modules", MOST_MODULES);
+    for (size_t i = 0; done && i < json_count_items(modules); i++) {
+        const char *folder = json_get_text(json_get(json_get_item(modules, i), "path"));
+        done = !folder || !*folder || obtain_module(j, folder, err);
+    }
+    json_object_put(modules);
+    return done;
+}
+
 // The settings come before the files that make a folder usable, so that a download that was cut never passes for a
 // model.
 static bool obtain_folder(hub_job *j, bool *found, nib_error *err) {
@@ -187,15 +229,13 @@ static bool obtain_folder(hub_job *j, bool *found, nib_error *err) {
         if (i == 0 && !*found)
             return true;
     }
-    if (!obtain(j, "tokenizer.json", found, err))
+    if (!obtain_rare(j, "additional_chat_templates/tool_use.jinja", found, err) || !obtain_modules(j, err) ||
+        !obtain(j, "tokenizer.json", found, err))
         return false;
     if (!j->need_weights)
         return true;
-    // Only old GPTQ, AWQ and Model Optimizer models have these, so a cache that does not know of them still counts as
-    // full.
-    if (j->from == FROM_HUB &&
-        (!obtain(j, "quantize_config.json", found, err) || !obtain(j, "quant_config.json", found, err) ||
-         !obtain(j, "hf_quant_config.json", found, err)))
+    if (!obtain_rare(j, "quantize_config.json", found, err) || !obtain_rare(j, "quant_config.json", found, err) ||
+        !obtain_rare(j, "hf_quant_config.json", found, err))
         return false;
     if (!obtain(j, "model.safetensors", found, err))
         return false;

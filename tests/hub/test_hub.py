@@ -27,6 +27,21 @@ def test_only_what_is_needed_is_fetched_and_only_once(client, hub):
     assert (client.resolve(), client.log, hub.requests) == (folder, "", [])
 
 
+def test_tool_templates_and_the_modules_of_sentence_transformers(client, hub):
+    modules = json.dumps([{"path": path} for path in ("", "1_Pooling", "2_Dense", "3_Normalize")]).encode()
+    names = "config_sentence_transformers.json sentence_bert_config.json 1_Pooling/config.json 2_Dense/config.json"
+    settings = {name: name.encode() for name in [*names.split(), "additional_chat_templates/tool_use.jinja"]}
+    settings |= SETTINGS | {"modules.json": modules}
+    wanted = settings | MODEL | {"2_Dense/model.safetensors": b"dense"}
+    hub.files = wanted | dict.fromkeys(["onnx/config.json", "openvino/model.bin", "2_Dense/pytorch_model.bin"], b"no")
+    assert contents(client.resolve(REPO, "--no-weights")) == settings
+    assert contents(client.resolve()) == wanted
+    hub.requests.clear()
+    assert contents(client.resolve()) == wanted and hub.requests == []
+    hub.files["modules.json"] = b'[{"path": "../x"}]'
+    client.fail("not a folder's name", env={"HF_HUB_CACHE": "other"})
+
+
 def test_progress_on_a_terminal(client):
     screen, terminal = pty.openpty()
     process = client.start(stderr=terminal)

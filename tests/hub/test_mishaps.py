@@ -86,6 +86,9 @@ def test_a_damaged_cached_file_is_fetched_again(client, hub, no_server, damage, 
 def test_an_older_cache_opens_with_no_request(client, hub):
     folder = client.resolve()
     forget_checks(client)
+    unasked = client.cached / ".no_exist" / hub.commit
+    shutil.rmtree(unasked / "additional_chat_templates")
+    (unasked / "modules.json").unlink()
     hub.requests.clear()
     assert (client.resolve(), client.log, hub.requests) == (folder, "", [])
 
@@ -143,7 +146,12 @@ def test_a_stray_404_is_an_error_and_is_forgotten(client, hub, name, headers):
 def test_the_hubs_word_is_remembered_only_with_its_commit(client, hub):
     hub.faults["HEAD", "generation_config.json"] = [status(404, **{"X-Error-Code": "EntryNotFound"})]
     client.resolve(REPO, "--no-weights")
-    assert marks(client) == {"special_tokens_map.json", "chat_template.jinja"}
+    assert marks(client) == {
+        "special_tokens_map.json",
+        "chat_template.jinja",
+        "additional_chat_templates",
+        "modules.json",
+    }
 
 
 @pytest.mark.parametrize("listed_commit", [None, "b" * 40])
