@@ -7,6 +7,7 @@ import subprocess
 import termios
 
 import pytest
+from chat.tool_caller import REASONING
 from formats.tiny_models import write_gguf
 from transformers import PreTrainedTokenizerFast
 
@@ -39,9 +40,9 @@ class Terminal:
     def press(self, keys):
         os.write(self.fd, keys.encode())
 
-    def type(self, keys):
+    def type(self, keys, prompt="> "):
         """Waits until the editor has the terminal, which it takes just before or after it shows its prompt."""
-        self.until("> ")
+        self.until(prompt)
         while termios.tcgetattr(self.fd)[3] & termios.ICANON:
             assert self.process.poll() is None
         self.press(keys)
@@ -61,7 +62,7 @@ class Terminal:
 def terminal(nibble, model):
     opened = []
 
-    def start(*flags):
+    def start(*flags, model=model):
         opened.append(Terminal(nibble.path, "chat", model, *GREEDY, *flags))
         return opened[-1]
 
@@ -76,9 +77,9 @@ def terminal(nibble, model):
 def prompt_of(real_model):
     tokenizer = PreTrainedTokenizerFast.from_pretrained(real_model)
 
-    def encode(*contents):
+    def encode(*contents, system="Be brief."):
         roles = ["system", "user", "assistant", "user"]
-        messages = [{"role": r, "content": c} for r, c in zip(roles, ["Be brief.", *contents], strict=False)]
+        messages = [{"role": r, "content": c} for r, c in zip(roles, [system, *contents], strict=False)]
         return tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
 
     encode.decode = tokenizer.decode
@@ -132,3 +133,59 @@ def test_ctrl_c_stops_the_reply_and_not_the_program(terminal):
     chat.press("\x03")
     chat.until("The reply was stopped")
     chat.leave("/exit\n")
+
+
+def test_commands_and_quoted_messages_in_a_pipe(nibble, model, prompt_of):
+    script = [
+        *("/help", "/sytem Be long.", " /nö", '/sytem """a', 'b"""'),
+        *('"""', "One", "", "/clear", '"""'),
+        *('/SYSTEM """Be', 'very long."""', "/system", "/usr/bin is what?"),
+        *("/system off", "/clear ", '"""/word"""', "/bye", "Unheard"),
+    ]
+    done = nibble("chat", model, *GREEDY, "-n", 1, stdin="\n".join(script).encode())
+    first, *_ = done.stdout.decode().splitlines()
+    own = "You are a helpful AI assistant named SmolLM, trained by Hugging Face"
+    assert [int(fed) + int(kept) for fed, _, kept, _ in re.findall(SPEED, done.stderr)] == [
+        len(prompt_of("One\n\n/clear")),
+        len(prompt_of("One\n\n/clear", first, "/usr/bin is what?", system="Be\nvery long.")),
+        len(prompt_of("/word", system=own)),
+    ]
+    assert re.findall(r"no command (\S+):", done.stderr) == ["/sytem", "/nö", "/sytem"]
+    assert "  /think [on|off]" in done.stderr and "The system message is: Be" in done.stderr
+
+
+@pytest.mark.parametrize("words, script", [("ends inside", b'"""Hi\n'), ("on or off", b"/think hard\nHi\n")])
+def test_a_script_ends_at_a_mistake(fails, tool_caller, words, script):
+    fails(words, "chat", tool_caller, stdin=script)
+
+
+def test_a_paste_is_one_message(terminal, prompt_of):
+    chat = terminal("-n", 1)
+
+    def prompt_tokens(keys):
+        fed, _, kept, _ = chat.turn(keys)
+        chat.type("/clear\r")
+        return fed + kept
+
+    text = "/* é */\n\tx = 1\n\n/exit"
+    assert "\x1b[?2004h" in chat.until(r"2004h")
+    for end in ("\r", "\n", "\r\n"):
+        marked = "\x1b[200~" + text.replace("\n", end) + "\x1b[201~"
+        assert prompt_tokens(f"{marked} now\r") == len(prompt_of(f"{text} now"))
+    assert prompt_tokens(text.replace("\n", "\r") + "\r") == len(prompt_of(text))
+    chat.type('"""Dropped\r')
+    chat.type("\x03", prompt=r"\. ")
+    chat.type('"""One\r')
+    chat.type('two"""\r', prompt=r"\. ")
+    assert sum(map(int, re.search(SPEED, chat.until(SPEED)).groups()[::2])) == len(prompt_of("One\ntwo"))
+    chat.leave("/quit\r")
+
+
+def test_reasoning_is_shown_apart(nibble, terminal, tool_caller):
+    done = nibble("chat", tool_caller, "--temp", 0, stdin=b"Hi\n/think off\n/think\n")
+    assert done.stdout.startswith(b"Let me see.") and REASONING in done.stderr
+    assert done.stderr.count("Reasoning is off.") == 2
+    chat = terminal(model=tool_caller)
+    chat.type("Hi\r")
+    shown = chat.until("Let me")
+    assert "".join(re.findall(r"\x1b\[2m(.*?)\x1b\[0m", shown)) == REASONING and "<think>" not in shown

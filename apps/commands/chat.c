@@ -1,5 +1,8 @@
-// nibble chat: a conversation, a message to a line.
+// nibble chat: a conversation, and the commands that may be typed between its messages.
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "common/lines.h"
 #include "common/reply.h"
@@ -12,12 +15,21 @@ typedef struct chat {
 
     replier replier;
     line_reader lines;
+    bool is_over;
 } chat;
 
 static volatile sig_atomic_t interrupted;
 
 static void on_interrupt(int number) {
     interrupted = number;
+}
+
+// A person can try something else. A script's later lines would count on this one.
+static nib_status refuse(const chat *c, const nib_error *err) {
+    if (!c->lines.editor)
+        return err->status;
+    cli_report(err);
+    return NIB_OK;
 }
 
 static nib_status start_reply(chat *c, const char *text, nib_error *err) {
@@ -34,14 +46,9 @@ static nib_status take_turn(chat *c, const char *text, nib_error *err) {
     size_t before = nib_conversation_length(conversation);
     reply result = {.interrupted = &interrupted};
     interrupted = 0;
-    nib_status status = start_reply(c, text, err);
-    if (status) {
-        // A person can try another message. A script's later lines would count on this one.
-        if (!c->lines.editor)
-            return status;
-        cli_report(err);
+    if (start_reply(c, text, err)) {
         nib_conversation_truncate(conversation, before);
-        return NIB_OK;
+        return refuse(c, err);
     }
     TRY(reply_stream(&c->replier, &result, err));
     putchar('\n');
@@ -63,18 +70,151 @@ static nib_status take_turn(chat *c, const char *text, nib_error *err) {
 }
 
 // A template that is missing or takes no system message, and a bad schema, show before anything is typed.
-static nib_status try_prompt(const chat *c, nib_error *err) {
-    nib_message messages[] = {{sizeof *messages, "system", c->system}, {sizeof *messages, "user", "Hello"}};
-    size_t skipped = !c->system;
+static nib_status try_prompt(const chat *c, const char *system, nib_error *err) {
+    nib_message messages[] = {{sizeof *messages, "system", system}, {sizeof *messages, "user", "Hello"}};
+    size_t skipped = !system;
     nib_prompt *prompt;
     TRY(nib_prompt_create(c->replier.tokenizer, messages + skipped, 2 - skipped, &c->replier.options, &prompt, err));
     nib_prompt_destroy(prompt);
     return NIB_OK;
 }
 
+// NULL if the conversation has none.
+static const char *system_message(const chat *c) {
+    const nib_message *first = nib_conversation_message(c->replier.conversation, 0);
+    return first && strcmp(first->role, "system") == 0 ? first->content : NULL;
+}
+
+static nib_status copy_with_system(const chat *c, const char *system, nib_conversation *copy, nib_error *err) {
+    if (system)
+        TRY(nib_conversation_add(copy, &(nib_message){sizeof(nib_message), "system", system}, err));
+    for (size_t i = system_message(c) != NULL; i < nib_conversation_length(c->replier.conversation); i++)
+        TRY(nib_conversation_add(copy, nib_conversation_message(c->replier.conversation, i), err));
+    return NIB_OK;
+}
+
+static nib_status set_system(chat *c, const char *text, nib_error *err) {
+    if (!*text) {
+        const char *system = system_message(c);
+        fputs(system ? "The system message is: " : "There is no system message.", stderr);
+        cli_print_escaped(stderr, system, system ? strlen(system) : 0);
+        fputc('\n', stderr);
+        return NIB_OK;
+    }
+    const char *system = strcmp(text, "off") == 0 ? NULL : text;
+    nib_conversation *copy;
+    TRY(try_prompt(c, system, err));
+    TRY(nib_conversation_create(c->replier.session.sequence, c->replier.tokenizer, &copy, err));
+    nib_status status = copy_with_system(c, system, copy, err);
+    nib_conversation_destroy(status ? copy : c->replier.conversation);
+    TRY(status);
+    c->replier.conversation = copy;
+    fputs(system ? "The system message is set.\n" : "There is now no system message.\n", stderr);
+    return NIB_OK;
+}
+
+static nib_status set_thinking(chat *c, const char *choice, nib_error *err) {
+    static const char *const states[] = {
+        [NIB_THINKING_USUAL] = "left to the model", [NIB_THINKING_ON] = "on", [NIB_THINKING_OFF] = "off"};
+    nib_thinking *thinking = &c->replier.options.thinking;
+    if (strcasecmp(choice, "on") == 0)
+        *thinking = NIB_THINKING_ON;
+    else if (strcasecmp(choice, "off") == 0)
+        *thinking = NIB_THINKING_OFF;
+    else if (*choice)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "/think needs on or off, not '%s'", choice);
+    fprintf(stderr, "Reasoning is %s.\n", states[*thinking]);
+    return NIB_OK;
+}
+
+static nib_status clear(chat *c, const char *unused, nib_error *err) {
+    (void)unused, (void)err;
+    nib_conversation_truncate(c->replier.conversation, system_message(c) != NULL);
+    return NIB_OK;
+}
+
+static nib_status leave(chat *c, const char *unused, nib_error *err) {
+    (void)unused, (void)err;
+    c->is_over = true;
+    return NIB_OK;
+}
+
+static nib_status show_help(chat *c, const char *unused, nib_error *err);
+
+static const struct {
+    const char *name, *argument; // the second is NULL if it takes none
+    nib_status (*run)(chat *c, const char *argument, nib_error *err);
+    const char *help; // NULL for another spelling of the one before
+} commands[] = {
+    {"/system", "[TEXT|off]", set_system, "show, set or remove the system message; the conversation is kept"},
+    {"/think", "[on|off]", set_thinking, "show or set whether the model reasons first"},
+    {"/clear", NULL, clear, "start over, with the same system message"},
+    {"/help", NULL, show_help, "show this list"},
+    {"/?", NULL, show_help},
+    {"/exit", NULL, leave, "leave, as Ctrl-D does"},
+    {"/quit", NULL, leave},
+    {"/bye", NULL, leave},
+};
+
+static nib_status show_help(chat *c, const char *unused, nib_error *err) {
+    (void)c, (void)unused, (void)err;
+    enum { HELP_COLUMN = 23 };
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (!commands[i].help)
+            continue;
+        int width = fprintf(stderr, "  %s %s", commands[i].name, commands[i].argument ? commands[i].argument : "");
+        fprintf(stderr, "%*s%s\n", HELP_COLUMN - width, "", commands[i].help);
+    }
+    fputs("Paste a message of several lines, or put \"\"\" before and after it. Ctrl-C stops a reply.\n", stderr);
+    return NIB_OK;
+}
+
+static const char BLANKS[] = " \t\n";
+
+// A path such as /usr/bin, or a comment such as /* or //, is the start of a message.
+static bool is_command(const char *word) {
+    size_t length = strcspn(word, BLANKS);
+    return word[0] == '/' && !memchr(word + 1, '/', length - 1) && (word[1] == '?' || !ispunct((unsigned char)word[1]));
+}
+
+static nib_status obey(chat *c, char *line, nib_error *err) {
+    for (size_t end = strlen(line); strchr(BLANKS, line[end - 1]); end--)
+        line[end - 1] = '\0';
+    size_t length = strcspn(line, BLANKS);
+    const char *argument = line + length + strspn(line + length, BLANKS);
+    line[length] = '\0';
+    size_t i = 0;
+    while (i < COUNT(commands) && strcasecmp(line, commands[i].name) != 0)
+        i++;
+    if (i == COUNT(commands))
+        cli_print_line(stderr, "There is no command %.80s: see /help. To send it to the model, put \"\"\" around it.",
+                       line);
+    // The lines of a block belong to the command, even to one that is mistyped.
+    TRY(lines_read_block(&c->lines, &argument, err));
+    if (i == COUNT(commands) || !argument)
+        return NIB_OK;
+    nib_status status = *argument && !commands[i].argument
+                            ? cli_fail(err, NIB_BAD_ARGUMENT, "%s takes nothing after it", commands[i].name)
+                            : commands[i].run(c, argument, err);
+    return status ? refuse(c, err) : NIB_OK;
+}
+
+static nib_status take_line(chat *c, const char *line, nib_error *err) {
+    const char *word = line + strspn(line, BLANKS);
+    if (is_command(word)) {
+        char *copy = strdup(word);
+        nib_status status = copy ? obey(c, copy, err) : cli_fail(err, NIB_NO_MEMORY, "out of host memory");
+        free(copy);
+        return status;
+    }
+    TRY(lines_read_block(&c->lines, &line, err));
+    return line && line[strspn(line, BLANKS)] ? take_turn(c, line, err) : NIB_OK;
+}
+
 static nib_status start(chat *c, nib_error *err) {
     TRY(reply_open(&c->replier, &c->gpu, c->model_name, c->weights, err));
-    TRY(try_prompt(c, err));
+    c->replier.options.inline_reasoning = false;
+    TRY(try_prompt(c, c->system, err));
     const nib_model_info *info = nib_model_get_info(c->replier.session.model);
     c->context_tokens = cli_context_tokens(info, c->context_tokens, CLI_USUAL_CONTEXT);
     TRY(cli_start_sequence(&c->replier.session, c->context_tokens, 0, err));
@@ -85,22 +225,21 @@ static nib_status start(chat *c, nib_error *err) {
     TRY(lines_open(&c->lines, err));
     if (c->lines.editor) {
         sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART}, NULL);
-        fputs("Ctrl-C stops a reply, /clear starts over, and Ctrl-D or /exit leaves.\n", stderr);
+        fputs("/help lists the commands. Ctrl-C stops a reply, and Ctrl-D or /exit leaves.\n", stderr);
     }
     return NIB_OK;
 }
 
 static nib_status converse(chat *c, nib_error *err) {
     TRY(start(c, err));
-    for (const char *line;;) {
+    while (!c->is_over) {
+        const char *line;
         TRY(lines_read(&c->lines, &line, err));
-        if (!line || strcmp(line, "/exit") == 0)
-            return NIB_OK;
-        if (strcmp(line, "/clear") == 0)
-            nib_conversation_truncate(c->replier.conversation, c->system != NULL);
-        else if (line[strspn(line, " \t")])
-            TRY(take_turn(c, line, err));
+        if (!line)
+            break;
+        TRY(take_line(c, line, err));
     }
+    return NIB_OK;
 }
 
 int chat_command(int count, char **args) {

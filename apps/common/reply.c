@@ -138,6 +138,16 @@ static nib_status take_raw(replier *r, reply *result, nib_error *err) {
     return print_text(stdout, text, length, err);
 }
 
+// Each piece ends its own style, so that Ctrl-C cannot leave the terminal dim.
+static nib_status print_reasoning(const char *text, size_t length, nib_error *err) {
+    const char *no_color = getenv("NO_COLOR");
+    bool dims = isatty(STDERR_FILENO) && !(no_color && *no_color);
+    fputs(dims ? "\033[2m" : "", stderr);
+    nib_status status = print_text(stderr, text, length, err);
+    fputs(dims ? "\033[0m" : "", stderr);
+    return status;
+}
+
 static nib_status take_piece(replier *r, reply *result, bool *is_reasoning, nib_error *err) {
     const nib_piece *piece;
     if (result->interrupted && *result->interrupted)
@@ -150,7 +160,11 @@ static nib_status take_piece(replier *r, reply *result, bool *is_reasoning, nib_
     *is_reasoning = piece && piece->kind == NIB_PIECE_REASONING;
     if (was_reasoning && !*is_reasoning)
         fputs("\n\n", stderr);
-    return piece ? print_text(*is_reasoning ? stderr : stdout, piece->text, piece->length, err) : NIB_OK;
+    if (!*is_reasoning)
+        return piece ? print_text(stdout, piece->text, piece->length, err) : NIB_OK;
+    if (!was_reasoning && isatty(STDERR_FILENO))
+        fputs("Thinking...\n", stderr);
+    return print_reasoning(piece->text, piece->length, err);
 }
 
 // It waits a step at a time, so that Ctrl-C is seen between the steps of a long prompt too.
