@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cli.h"
+#include "common/spelling.h"
 
 static const struct {
     const char *name;
@@ -25,25 +26,60 @@ static const struct {
 };
 
 static void print_usage(FILE *out) {
-    fputs("Usage: nibble COMMAND [ARGUMENTS]\n\n", out);
+    fputs("Usage: nibble COMMAND [ARGUMENTS]\n"
+          "Example: nibble run model.gguf \"Name three rivers.\"\n"
+          "Example: nibble chat owner/name-GGUF:Q4_K_M\n\n",
+          out);
     for (size_t i = 0; i < COUNT(commands); i++)
         fprintf(out, "  %-12s%s\n", commands[i].name, commands[i].summary);
-    fputs("\n'nibble COMMAND --help' lists a command's options.\n", out);
+    fputs("\n'nibble help COMMAND' shows a command's common options, and 'nibble COMMAND --help-all' all of them.\n",
+          out);
+}
+
+// What other programs call some of the commands.
+static const char *own_command_name(const char *name) {
+    static const char *const aliases[][2] = {
+        {"ls", "list"},       {"remove", "rm"},    {"delete", "rm"},
+        {"download", "pull"}, {"show", "inspect"}, {"server", "serve"},
+    };
+    for (size_t i = 0; i < COUNT(aliases); i++)
+        if (strcmp(name, aliases[i][0]) == 0)
+            return aliases[i][1];
+    return name;
+}
+
+static int run_named(int count, char **args) {
+    cli_guess guess = {.typed = args[0]};
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (strcmp(own_command_name(args[0]), commands[i].name) == 0)
+            return commands[i].run(count, args);
+        cli_offer(&guess, commands[i].name);
+    }
+    if (strpbrk(args[0], "/.") || cli_own_option_name(args[0]))
+        return cli_wrong_call(
+            "a command has to come before '%s', as in 'nibble run MODEL PROMPT' or 'nibble chat MODEL'", args[0]);
+    if (guess.best)
+        return cli_wrong_call("no such command as '%s'; did you mean %s?", args[0], guess.best);
+    return cli_wrong_call("no such command as '%s'; see 'nibble --help'", args[0]);
+}
+
+static bool asks_for_help(const char *arg) {
+    return strcmp(arg, "help") == 0 || strcmp(arg, "--help") == 0 || strcmp(arg, "-h") == 0 ||
+           strcmp(arg, "--help-all") == 0;
 }
 
 static int dispatch(int count, char **args) {
-    if (strcmp(args[0], "--help") == 0 || strcmp(args[0], "-h") == 0 || strcmp(args[0], "help") == 0) {
+    if (asks_for_help(args[0]) && count > 1 && !asks_for_help(args[1]))
+        return run_named(2, (char *[]){args[1], strcmp(args[0], "--help-all") == 0 ? args[0] : "--help"});
+    if (asks_for_help(args[0])) {
         print_usage(stdout);
         return 0;
     }
-    if (strcmp(args[0], "--version") == 0) {
+    if (strcmp(args[0], "--version") == 0 || strcmp(args[0], "-v") == 0 || strcmp(args[0], "version") == 0) {
         printf("nibble %s\n", nib_version());
         return 0;
     }
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (strcmp(args[0], commands[i].name) == 0)
-            return commands[i].run(count, args);
-    return cli_wrong_call("no such command as '%s'; see 'nibble --help'", args[0]);
+    return run_named(count, args);
 }
 
 int main(int argc, char **argv) {

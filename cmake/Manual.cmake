@@ -1,6 +1,6 @@
-# Run as a script: writes the manual page OUTPUT from TEMPLATE and from what the command line NIBBLE prints for --help.
+# Run as a script: writes the manual page OUTPUT from TEMPLATE and from what the command line NIBBLE prints for --help-all.
 function(read_help variable)
-    execute_process(COMMAND ${NIBBLE} ${ARGN} --help OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+    execute_process(COMMAND ${NIBBLE} ${ARGN} --help-all OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
     set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
@@ -19,6 +19,8 @@ foreach(name ${names})
     # An option's line is its name, a space, the name of its value if it has one, more spaces, and its help.
     string(REGEX REPLACE "\n  ([^ \n]+)  +" "\n.TP\n\\\\fB\\1\\\\fR\n\\\\&" text "${text}")
     string(REGEX REPLACE "\n  ([^ \n]+) ([^ \n]+) +" "\n.TP\n\\\\fB\\1\\\\fR \\\\fI\\2\\\\fR\n\\\\&" text "${text}")
+    string(REPLACE "\nExample: " "\n.br\nExample: " text "${text}")
+    string(REPLACE "\n\n" "\n" text "${text}")
     string(REGEX MATCH "^Usage: ([^\n]*)\n+(.*)" text "${text}")
     string(APPEND COMMANDS ".SS \"${CMAKE_MATCH_1}\"\n${summary}\n${CMAKE_MATCH_2}")
 endforeach()

@@ -157,7 +157,8 @@ def helps(package):
     """Each command's lines of help for its arguments and options."""
     names = re.findall(r"^  (\w+)", output_of(package / "bin/nibble", "--help"), re.MULTILINE)
     assert "run" in names
-    return {name: re.findall(r"^  (.*)", output_of(package / "bin/nibble", name, "-h"), re.MULTILINE) for name in names}
+    texts = {name: output_of(package / "bin/nibble", name, "--help-all") for name in names}
+    return {name: re.findall(r"^  (.*)", text, re.MULTILINE) for name, text in texts.items()}
 
 
 def test_the_manual_has_every_option(package, helps):
@@ -180,10 +181,10 @@ def test_bash_completes_commands_options_and_choices(package, helps):
         completion = package / "share/bash-completion/completions/nibble"
         return output_of("bash", "-c", script, completion, package / "bin/nibble", *words).split()
 
-    assert complete("") == ["--help", "--version", *helps]
-    assert complete("tok") == ["tokenize"]
+    assert complete("") == ["--help", "--version", "help", *helps]
+    assert complete("tok") == complete("help", "tok") == ["tokenize"]
     for name, lines in helps.items():
-        assert complete(name, "-") == ["--help", *(line.split()[0] for line in lines if line[0] == "-")]
+        assert complete(name, "-") == ["--help", "--help-all", *(line.split()[0] for line in lines if line[0] == "-")]
     assert complete("run", "--quant", "q") == complete("run", "--quant", "=", "q") == ["q4", "q8"]
     assert complete("run", "--backend", "=") == ["vulkan", "webgpu"]
     assert complete("run", "model") == []  # which leaves it to file names

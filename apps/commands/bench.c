@@ -45,6 +45,7 @@ int bench_command(int count, char **args) {
     bench_settings s = {
         .repeats = 5, .warm_up = 1, .sampling = {sizeof s.sampling, .temperature = 0.8F, .top_k = 40, .top_p = 0.95F}};
     const cli_option options[] = {
+        CLI_EXAMPLE("model.gguf -p 512,4k -n 128"),
         {"[MODEL]", NULL, CLI_TEXT, &s.model_name, "without one, each kernel is timed beside the device's bandwidth"},
         {"-p", "N,...", CLI_LIST, &s.prompts, "prompt tokens; 0 for none (512)"},
         {"-n", "N,...", CLI_LIST, &s.decodes, "tokens to generate; 0 for none (128)"},

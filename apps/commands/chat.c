@@ -245,6 +245,7 @@ static nib_status converse(chat *c, nib_error *err) {
 int chat_command(int count, char **args) {
     chat c = {0};
     const cli_option options[] = {
+        CLI_EXAMPLE("owner/name-GGUF:Q4_K_M --system \"Be brief.\""),
         CLI_MODEL_OPTION(&c.model_name),
         {"--system", "TEXT", CLI_TEXT, &c.system, "a system message"},
         {"-n", "N", CLI_U32, &c.replier.params.max_tokens, "the most tokens in a reply"},

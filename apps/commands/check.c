@@ -61,7 +61,8 @@ static void report_warning(void *user, nib_log_level level, const char *message)
 int check_command(int count, char **args) {
     cli_gpu settings = {0};
     int status;
-    if (!cli_parse(count, args, (const cli_option[]){CLI_GPU_OPTIONS(&settings), {0}}, &status))
+    const cli_option table[] = {CLI_EXAMPLE("--device 1"), CLI_GPU_OPTIONS(&settings), {0}};
+    if (!cli_parse(count, args, table, &status))
         return status;
     struct utsname system = {0};
     uname(&system);

@@ -6,7 +6,8 @@
 int devices_command(int count, char **args) {
     cli_gpu settings = {.options.device = UINT32_MAX};
     int status;
-    if (!cli_parse(count, args, (const cli_option[]){CLI_GPU_OPTIONS(&settings), {0}}, &status))
+    const cli_option table[] = {CLI_EXAMPLE(""), CLI_GPU_OPTIONS(&settings), {0}};
+    if (!cli_parse(count, args, table, &status))
         return status;
     nib_gpu_options options = cli_gpu_options(&settings);
     bool all = options.device == UINT32_MAX;

@@ -124,6 +124,7 @@ static nib_status inspect(inspection *job, nib_error *err) {
 int inspect_command(int count, char **args) {
     inspection job = {0};
     const cli_option options[] = {
+        CLI_EXAMPLE("owner/name --ctx 32k"),
         CLI_MODEL_OPTION(&job.model_name),
         {"--ctx", "N", CLI_U32, &job.context_tokens, "the context to count memory for (4096)"},
         CLI_WEIGHT_OPTIONS(&job.weights),

@@ -46,6 +46,7 @@ static nib_status write_logits(logits_job *job, nib_error *err) {
 int logits_command(int count, char **args) {
     logits_job job = {0};
     const cli_option options[] = {
+        CLI_EXAMPLE("model.gguf --ids 1,2,3 -o logits.npy"),
         CLI_MODEL_OPTION(&job.model_name),
         {"--ids", "1,2,3", CLI_LIST, &job.ids, "the tokens"},
         {"-o", "OUT.npy", CLI_TEXT, &job.out_path, "gets f32 [ids, vocabulary]"},

@@ -102,6 +102,7 @@ static nib_status score(scoring *s, nib_error *err) {
 int perplexity_command(int count, char **args) {
     scoring s = {0};
     const cli_option options[] = {
+        CLI_EXAMPLE("model.gguf book.txt"),
         CLI_MODEL_OPTION(&s.model_name),
         {"[FILE]", NULL, CLI_TEXT, &s.text_path, "UTF-8 text, read from standard input if it is - or left out"},
         {"--ctx", "N", CLI_U32, &s.context_tokens, "a longer text is scored in windows of this many tokens (4096)"},

@@ -35,6 +35,7 @@ int quantize_command(int count, char **args) {
     const char *model_name = NULL, *out_path = NULL;
     uint32_t quant = NIB_QUANT_Q4;
     const cli_option options[] = {
+        CLI_EXAMPLE("owner/name -o model.gguf"),
         CLI_MODEL_OPTION(&model_name),
         {"-o", "OUT.gguf", CLI_TEXT, &out_path, "gets the weights, the tokenizer and the chat template"},
         {"--quant", "q4|q8", CLI_CHOICE, &quant, "Q4_0 or Q8_0 (q4)"},

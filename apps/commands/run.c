@@ -131,6 +131,8 @@ static nib_status answer(run *r, nib_error *err) {
 int run_command(int count, char **args) {
     run r = {0};
     const cli_option options[] = {
+        CLI_EXAMPLE("model.gguf \"Name three rivers.\""),
+        CLI_EXAMPLE("owner/name-GGUF:Q4_K_M -f notes.txt \"Sum this up.\" --ctx 8k"),
         CLI_MODEL_OPTION(&r.model_name),
         {"[PROMPT]", NULL, CLI_TEXT, &r.prompt, "read from standard input if both it and -f are left out"},
         {"-f", "FILE", CLI_TEXTS, &r.files, "text to put before the prompt; - is standard input; may be repeated"},

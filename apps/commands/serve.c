@@ -228,6 +228,7 @@ int serve_command(int count, char **args) {
                             .idle_seconds = 60,
                             .request_seconds = SAME_AS_IDLE}};
     const cli_option options[] = {
+        CLI_EXAMPLE("model.gguf --port 8080 --ctx 8k"),
         CLI_MODEL_OPTION(&s.model_name),
         {"--host", "ADDRESS", CLI_TEXT, &s.host, "to listen on (127.0.0.1)"},
         {"--port", "P", CLI_U32, &s.port, "0 takes any that is free (8080)"},
@@ -240,7 +241,7 @@ int serve_command(int count, char **args) {
         {"--cache", "N", CLI_U32, &s.cache_tokens, "tokens that they share (4 times --ctx, or what fits)"},
         {"--batch", "N", CLI_U32, &s.batch, "tokens in a step; fewer make streams smoother beside a long prompt (512)"},
         {"--queue", "N", CLI_U32, &s.limits.queue, "requests that may wait (64)"},
-        {"--max-body", "BYTES", CLI_U32, &s.server.max_body, "of a request (4194304)"},
+        {"--max-body", "BYTES", CLI_U32, &s.server.max_body, "of a request (4M)"},
         {"--idle", "SECONDS", CLI_U32, &s.server.idle_seconds, "before a silent client is dropped; 0 is never (60)"},
         {"--deadline", "SECONDS", CLI_U32, &s.server.request_seconds,
          "for a client to send a body; 0 is no limit (as --idle)"},

@@ -101,6 +101,7 @@ static nib_status sort_file(sort_job *job, nib_error *err) {
 int sort_command(int count, char **args) {
     sort_job job = {.params = {sizeof job.params}};
     const cli_option options[] = {
+        CLI_EXAMPLE("keys.npy -o sorted.npy"),
         {"IN.npy", NULL, CLI_TEXT, &job.in_path, "32- or 64-bit integers or floats; with two axes, each row is sorted"},
         {"-o", "OUT.npy", CLI_TEXT, &job.out_path, "gets the result; equal keys keep their order"},
         {"--descending", NULL, CLI_FLAG, &job.params.descending, "largest first"},

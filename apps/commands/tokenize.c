@@ -45,6 +45,7 @@ int tokenize_command(int count, char **args) {
     const char *model_name = NULL;
     bool is_chat = false;
     const cli_option options[] = {
+        CLI_EXAMPLE("model.gguf < notes.txt"),
         CLI_MODEL_OPTION(&model_name),
         {"--chat", NULL, CLI_FLAG, &is_chat, "the input is a chat request's JSON, as the server takes it"},
         {0},

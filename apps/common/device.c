@@ -10,6 +10,7 @@ cli_option *cli_gpu_table(cli_gpu *s) {
     const cli_option table[COUNT(s->table)] = {
         {"--backend", "vulkan|webgpu", CLI_CHOICE, &s->backend, "the API that reaches the GPU (vulkan)"},
         {"--device", "N", CLI_U32, &o->device, "as 'nibble devices' numbers them (0)"},
+        CLI_RARE,
         {"--no-subgroups", NULL, CLI_FLAG, &s->no_subgroups, "switch off the variants that use subgroups"},
         {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so integer activations"},
         {"--no-matrix", NULL, CLI_FLAG, &s->no_matrix, "... cooperative matrices, and so f16 operands"},

@@ -2,13 +2,13 @@
 function __nibble_candidates
     set -l words (commandline -opc)
     type -q $words[1]; or return
-    if test (count $words) -eq 1
+    if test (count $words) -eq 1; or test "$words[2..]" = help
         $words[1] --help | string replace -rf '^  ([a-z]\S*) +' '$1\t'
     else if string match -q -- '-*' (commandline -ct)
-        $words[1..2] --help 2>/dev/null | string replace -rf '^  (-\S+) \S* +' '$1\t'
+        $words[1..2] --help-all 2>/dev/null | string replace -rf '^  (-\S+) \S* +' '$1\t'
     else
         set -l option (string escape --style=regex -- $words[-1])
-        $words[1..2] --help 2>/dev/null | string replace -rf "^  $option (\S*\|\S*) .*" '$1' | string split '|'
+        $words[1..2] --help-all 2>/dev/null | string replace -rf "^  $option (\S*\|\S*) .*" '$1' | string split '|'
     end
 end
 

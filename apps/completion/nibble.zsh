@@ -3,7 +3,7 @@
 local program=${~words[1]} line action MATCH MBEGIN MEND
 local -a specs match mbegin mend
 
-if ((CURRENT == 2)); then
+if ((CURRENT == 2)) || [[ $CURRENT == 3 && $words[2] == help ]]; then
     for line in ${(f)"$($program --help 2>/dev/null)"}; do
         [[ $line =~ '^  ([a-z][^ ]*) +(.*)' ]] && specs+=("$match[1]:$match[2]")
     done
@@ -11,7 +11,7 @@ if ((CURRENT == 2)); then
     return
 fi
 
-for line in ${(f)"$($program $words[2] --help 2>/dev/null)"}; do
+for line in ${(f)"$($program $words[2] --help-all 2>/dev/null)"}; do
     [[ $line =~ '^  (-[^ ]+) ([^ ]*) +(.*)' ]] || continue
     action=_files
     [[ $match[2] == *'|'* ]] && action="(${match[2]//|/ })"

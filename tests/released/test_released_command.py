@@ -44,13 +44,13 @@ COMMANDS = {
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_takes_its_released_arguments(program, command):
-    """Arguments are read in order, so a --help at the end is reached only if all before it were taken."""
+    """Arguments are read in order, so --help-all at the end is reached only if all before it were taken."""
     positionals, options = map(str.split, COMMANDS[command])
     arguments = list(positionals)
     for name, _, values in (option.partition("=") for option in options):
         for value in values.split("|"):
             arguments += [name, value, f"{name}={value}"] if value else [name]
-    text = program("nibble", command, *arguments, "--help").stdout.decode()
+    text = program("nibble", command, *arguments, "--help-all").stdout.decode()
 
     usage = re.match(rf"Usage: nibble {command}(.*) \[OPTIONS\]", text)[1].split()
     assert [name for name in usage if name[0] != "["] == [name for name in positionals if name[0] != "["]
