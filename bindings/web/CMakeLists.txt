@@ -6,16 +6,15 @@ set(exports malloc free nib_append nib_free
     nib_cmd_matvec nib_sort_scratch_size nib_cmd_sort nib_cmd_histogram nib_top_k_scratch_size nib_cmd_top_k
     nib_loading_start nib_loading_poll nib_loading_destroy nib_model_get_info nib_context_create nib_context_poll
     nib_sequence_create nib_sequence_assign nib_sequence_generate nib_sequence_take
-    nib_tokenizer_open nib_tokenizer_end_tokens nib_tokenizer_recommendation nib_encode nib_decoder_create
-    nib_decoder_destroy nib_decoder_add_stop nib_decoder_stopped nib_decoder_push nib_decoder_flush
+    nib_host_source nib_tokenizer_open_from nib_tokenizer_end_tokens nib_tokenizer_recommendation nib_encode
+    nib_decoder_create nib_decoder_destroy nib_decoder_add_stop nib_decoder_stopped nib_decoder_push nib_decoder_flush
     nib_constraint_create nib_constraint_destroy nib_prompt_create nib_prompt_destroy nib_prompt_tokens
     nib_prompt_constraint nib_reply_create nib_reply_destroy nib_reply_push nib_reply_finish nib_reply_stopped
     nib_reply_take)
 list(TRANSFORM exports PREPEND _)
 list(JOIN exports "," exports)
 
-file(CONFIGURE OUTPUT empty.c CONTENT "typedef int no_main;\n")
-add_executable(nibble-wasm ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+add_executable(nibble-wasm host_source.c)
 target_link_libraries(nibble-wasm PRIVATE nibble)
 target_link_options(nibble-wasm PRIVATE --no-entry -Wno-version-check -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=2MB
                     -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sEXPORTED_FUNCTIONS=${exports})

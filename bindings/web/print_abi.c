@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/file.h"
 #include "base/json.h"
 #include "gpu/webgpu/host.h"
 #include "nibble/chat.h"
@@ -136,7 +135,7 @@ static void print_sorting(void) {
 
 static void print_engine(void) {
     ENUM(nib_quant, VALUE(NIB_QUANT, Q4), VALUE(NIB_QUANT, Q8), VALUE(NIB_QUANT, NONE));
-    STRUCT(nib_model_options, MEMBER(struct_size), CHOICE(quant, nib_quant));
+    STRUCT(nib_model_options, MEMBER(struct_size), CHOICE(quant, nib_quant), POINTER(source));
     STRUCT(nib_model_info, POINTER(family), MEMBER(trained_context), MEMBER(weight_bytes));
     STRUCT(nib_context_options, MEMBER(struct_size), MEMBER(tokens), MEMBER(batch), MEMBER(sequence_tokens));
     STRUCT(nib_generate_params, MEMBER(struct_size), MEMBER(repeat_penalty), MEMBER(temperature), MEMBER(top_k),
@@ -180,7 +179,6 @@ static void print_hosts(void) {
     STRUCT(nib_wg_op, MEMBER(verb), MEMBER(first), MEMBER(second), RENAMED(x, numbers[0]), RENAMED(y, numbers[1]),
            RENAMED(z, numbers[2]));
 
-    ENUM(nib_path_kind, VALUE(NIB_PATH, MISSING), VALUE(NIB_PATH, FILE), VALUE(NIB_PATH, FOLDER));
     ENUM(nib_json_kind, VALUE(NIB_JSON, NULL), VALUE(NIB_JSON, BOOL), VALUE(NIB_JSON, NUMBER), VALUE(NIB_JSON, STRING),
          VALUE(NIB_JSON, ARRAY), VALUE(NIB_JSON, OBJECT));
     STRUCT(nib_json_member, POINTER(key), MEMBER(key_length), POINTER(value), POINTER(cursor));

@@ -37,6 +37,7 @@ typedef struct nib_model_options {
     // Gemma 4 E2B and E4B have a table of gigabytes, of which a token needs one row. This leaves it in the file, which
     // then stays open and must not change. Decoding is slower, since each step waits for the last one's token.
     bool per_layer_in_file;
+    const nib_source *source; // where the path leads; NULL is the disk
 } nib_model_options;
 
 // Later releases may add members at the end.
@@ -98,6 +99,7 @@ typedef struct nib_write_options {
     void *user;
     nib_log_fn *log; // as in nib_model_options, for the tokenizer's files too
     void *log_user;
+    const nib_source *source; // of the model; NULL is the disk. The output is then not checked against its files
 } nib_write_options;
 
 // Writes a float model and its tokenizer as a GGUF file, with the weights that nib_model_open would make of it. Needs

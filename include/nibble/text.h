@@ -5,7 +5,7 @@
 #ifndef NIBBLE_TEXT_H
 #define NIBBLE_TEXT_H
 
-#include "base.h"
+#include "source.h"
 
 typedef struct nib_tokenizer nib_tokenizer;
 typedef struct nib_decoder nib_decoder;
@@ -15,6 +15,10 @@ typedef uint32_t nib_token;
 // `path` is a GGUF file or a Hugging Face folder, in UTF-8.
 NIB_API nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_error *err);
 NIB_API void nib_tokenizer_close(nib_tokenizer *tokenizer);
+
+// The same for a path in `source`, which is NULL for the disk.
+NIB_API nib_status nib_tokenizer_open_from(const nib_source *source, const char *path, nib_tokenizer **tokenizer,
+                                           nib_error *err);
 
 // Calls `log` with a warning for each fault in the tokenizer's files that opening made up for. Most files have none.
 NIB_API void nib_tokenizer_log_warnings(const nib_tokenizer *tokenizer, nib_log_fn *log, void *log_user);

@@ -9,10 +9,13 @@ target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # What only the engine needs: the kernels library links nothing but libc.
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_base_engine arena.c blocks.c codebook_blocks.c codebooks.c warnings.c file.c)
+    nibble_layer(nib_base_engine arena.c blocks.c codebook_blocks.c codebooks.c warnings.c file.c source.c
+                 source_memory.c)
 endif()
-# A browser has its own files and JSON: see bindings/web/module/.
-if(NIBBLE_ENGINE AND NOT EMSCRIPTEN)
+# A browser has no disk, and its own JSON: see bindings/web/module/.
+if(NIBBLE_ENGINE AND EMSCRIPTEN)
+    target_sources(nib_base_engine PRIVATE file_none.c)
+elseif(NIBBLE_ENGINE)
     pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET GLOBAL json-c>=0.16)
     pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
     target_sources(nib_base_engine PRIVATE file_${system}.c json_jsonc.c new_file.c new_file_${system}.c)

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,7 +12,7 @@
 #include "base/error.h"
 #include "base/file_posix.h"
 
-struct nib_file {
+struct nib_disk_file {
     int descriptor;
     uint64_t size;
     char path[];
@@ -52,7 +51,7 @@ nib_status nib_folder_list(const char *path, nib_visit_fn *visit, void *user, ni
     return status;
 }
 
-static nib_status wrap_descriptor(int descriptor, const char *path, nib_file **file, nib_error *err) {
+static nib_status wrap_descriptor(int descriptor, const char *path, nib_disk_file **file, nib_error *err) {
     struct stat info;
     if (fstat(descriptor, &info) != 0)
         return nib_fail_with_errno(err, "read", path);
@@ -68,7 +67,7 @@ static nib_status wrap_descriptor(int descriptor, const char *path, nib_file **f
     return NIB_OK;
 }
 
-nib_status nib_file_open(const char *path, nib_file **file, nib_error *err) {
+nib_status nib_disk_open(const char *path, nib_disk_file **file, nib_error *err) {
     *file = NULL;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
@@ -79,23 +78,17 @@ nib_status nib_file_open(const char *path, nib_file **file, nib_error *err) {
     return status;
 }
 
-void nib_file_close(nib_file *file) {
+void nib_disk_close(nib_disk_file *file) {
     if (file)
         close(file->descriptor);
     free(file);
 }
 
-const char *nib_file_path(const nib_file *file) {
-    return file->path;
-}
-
-uint64_t nib_file_size(const nib_file *file) {
+uint64_t nib_disk_size(const nib_disk_file *file) {
     return file->size;
 }
 
-nib_status nib_file_read(const nib_file *file, uint64_t offset, void *bytes, size_t size, nib_error *err) {
-    if (offset > file->size || size > file->size - offset)
-        return nib_fail(err, NIB_BAD_FILE, "%s is cut short: it ends at byte %" PRIu64, file->path, file->size);
+nib_status nib_disk_read(const nib_disk_file *file, uint64_t offset, void *bytes, size_t size, nib_error *err) {
     for (size_t done = 0; done < size;) {
         ssize_t count = pread(file->descriptor, (char *)bytes + done, size - done, (off_t)(offset + done));
         if (count == 0)

@@ -1,6 +1,5 @@
 #include "base/file.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,7 +8,7 @@
 #include "base/error.h"
 #include "base/file_windows.h"
 
-struct nib_file {
+struct nib_disk_file {
     HANDLE handle;
     uint64_t size;
     char path[];
@@ -121,7 +120,7 @@ nib_status nib_folder_list(const char *path, nib_visit_fn *visit, void *user, ni
     return status;
 }
 
-static nib_status wrap_handle(HANDLE handle, const char *path, nib_file **file, nib_error *err) {
+static nib_status wrap_handle(HANDLE handle, const char *path, nib_disk_file **file, nib_error *err) {
     if (!nib_is_regular(handle))
         return nib_fail(err, NIB_IO_ERROR, "cannot read %s: it is not a regular file", path);
     LARGE_INTEGER size;
@@ -137,7 +136,7 @@ static nib_status wrap_handle(HANDLE handle, const char *path, nib_file **file, 
     return NIB_OK;
 }
 
-nib_status nib_file_open(const char *path, nib_file **file, nib_error *err) {
+nib_status nib_disk_open(const char *path, nib_disk_file **file, nib_error *err) {
     *file = NULL;
     HANDLE handle = nib_open_existing(path, GENERIC_READ);
     if (handle == INVALID_HANDLE_VALUE)
@@ -148,23 +147,17 @@ nib_status nib_file_open(const char *path, nib_file **file, nib_error *err) {
     return status;
 }
 
-void nib_file_close(nib_file *file) {
+void nib_disk_close(nib_disk_file *file) {
     if (file)
         CloseHandle(file->handle);
     free(file);
 }
 
-const char *nib_file_path(const nib_file *file) {
-    return file->path;
-}
-
-uint64_t nib_file_size(const nib_file *file) {
+uint64_t nib_disk_size(const nib_disk_file *file) {
     return file->size;
 }
 
-nib_status nib_file_read(const nib_file *file, uint64_t offset, void *bytes, size_t size, nib_error *err) {
-    if (offset > file->size || size > file->size - offset)
-        return nib_fail(err, NIB_BAD_FILE, "%s is cut short: it ends at byte %" PRIu64, file->path, file->size);
+nib_status nib_disk_read(const nib_disk_file *file, uint64_t offset, void *bytes, size_t size, nib_error *err) {
     for (size_t done = 0; done < size;) {
         OVERLAPPED at = {.Offset = (DWORD)(offset + done), .OffsetHigh = (DWORD)((offset + done) >> 32)};
         DWORD count = 0;

@@ -9,8 +9,9 @@
 #include "formats/reader.h"
 #include "formats/schemes/scheme.h"
 
-static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
-    NIB_TRY(nib_container_of(path, &checkpoint->container, err));
+static nib_status describe(nib_checkpoint *checkpoint, const nib_source *source, const char *path, nib_error *err) {
+    checkpoint->source = source;
+    NIB_TRY(nib_container_of(source, path, &checkpoint->container, err));
     if (checkpoint->container == NIB_CONTAINER_GGUF) {
         NIB_TRY(nib_read_gguf(checkpoint, path, err));
     } else {
@@ -26,9 +27,10 @@ static nib_status describe(nib_checkpoint *checkpoint, const char *path, nib_err
     return nib_bind_roles(checkpoint, path, err);
 }
 
-nib_status nib_checkpoint_open(const char *path, nib_checkpoint **checkpoint, nib_error *err) {
+nib_status nib_checkpoint_open(const nib_source *source, const char *path, nib_checkpoint **checkpoint,
+                               nib_error *err) {
     *checkpoint = NIB_NEW(nib_checkpoint, 1);
-    nib_status status = *checkpoint ? describe(*checkpoint, path, err) : nib_out_of_memory(err);
+    nib_status status = *checkpoint ? describe(*checkpoint, source, path, err) : nib_out_of_memory(err);
     if (status != NIB_OK) {
         nib_checkpoint_close(*checkpoint);
         *checkpoint = NULL;

@@ -9,6 +9,7 @@
 #include "base/layouts.h"
 #include "formats/roles.h"
 #include "formats/settings.h"
+#include "nibble/source.h"
 
 typedef struct nib_checkpoint nib_checkpoint;
 
@@ -52,8 +53,8 @@ typedef struct nib_tensor {
     const nib_delta_settings *tiling;
 } nib_tensor;
 
-// `path` is a GGUF file or a Hugging Face folder.
-nib_status nib_checkpoint_open(const char *path, nib_checkpoint **checkpoint, nib_error *err);
+// `path` is a GGUF file or a Hugging Face folder in `source`, which is NULL for the disk.
+nib_status nib_checkpoint_open(const nib_source *source, const char *path, nib_checkpoint **checkpoint, nib_error *err);
 void nib_checkpoint_close(nib_checkpoint *checkpoint);
 
 // Calls `log`, which may be NULL, for each fault in the files that opening made up for.

@@ -1,11 +1,10 @@
 #include "formats/container.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/arith.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/source.h"
 
 // The start of a file.
 typedef struct head {
@@ -36,9 +35,9 @@ static const struct {
     {"<html", NIB_BAD_FILE, web_page},
 };
 
-static nib_status read_head(const char *path, head *start, nib_error *err) {
+static nib_status read_head(const nib_source *source, const char *path, head *start, nib_error *err) {
     nib_file *file;
-    NIB_TRY(nib_file_open(path, &file, err));
+    NIB_TRY(nib_file_open(source, path, &file, err));
     *start = (head){.size = (size_t)NIB_MIN(nib_file_size(file), sizeof start->bytes)};
     nib_status status = nib_file_read(file, 0, start->bytes, start->size, err);
     nib_file_close(file);
@@ -63,15 +62,15 @@ static nib_status refuse_lookalike(const char *path, const head *start, nib_erro
     return NIB_OK;
 }
 
-nib_status nib_refuse_lookalike(const char *path, nib_error *err) {
+nib_status nib_refuse_lookalike(const nib_source *source, const char *path, nib_error *err) {
     head start;
-    NIB_TRY(read_head(path, &start, err));
+    NIB_TRY(read_head(source, path, &start, err));
     return refuse_lookalike(path, &start, err);
 }
 
-static nib_status check_file(const char *path, nib_error *err) {
+static nib_status check_file(const nib_source *source, const char *path, nib_error *err) {
     head start;
-    NIB_TRY(read_head(path, &start, err));
+    NIB_TRY(read_head(source, path, &start, err));
     if (starts_with(&start, "GGUF"))
         return NIB_OK;
     NIB_TRY(refuse_lookalike(path, &start, err));
@@ -82,27 +81,25 @@ static nib_status check_file(const char *path, nib_error *err) {
     return nib_fail(err, NIB_BAD_FILE, "%s is not a GGUF file or a Hugging Face folder", path);
 }
 
-static nib_status check_folder(const char *path, nib_error *err) {
-    static const char *const signs[] = {"config.json", "tokenizer.json"};
-    for (size_t i = 0; i < NIB_COUNT(signs); i++) {
-        char *sign = nib_path_join(path, signs[i]);
-        if (!sign)
-            return nib_out_of_memory(err);
-        bool found = nib_path_kind_of(sign) != NIB_PATH_MISSING;
-        free(sign);
-        if (found)
-            return NIB_OK;
-    }
+static nib_status check_folder(const nib_source *source, const char *path, nib_error *err) {
+    bool has_config, has_tokenizer;
+    NIB_TRY(nib_source_has(source, path, "config.json", &has_config, err));
+    NIB_TRY(nib_source_has(source, path, "tokenizer.json", &has_tokenizer, err));
+    if (has_config || has_tokenizer)
+        return NIB_OK;
+    if (source && strcmp(path, ".") != 0)
+        return nib_fail(err, NIB_IO_ERROR, "the source has no file %s, and no config.json in a folder of that name",
+                        path);
     return nib_fail(err, NIB_BAD_FILE, "%s has no config.json: give a Hugging Face model's folder or a GGUF file",
                     path);
 }
 
-nib_status nib_container_of(const char *path, nib_container *container, nib_error *err) {
+nib_status nib_container_of(const nib_source *source, const char *path, nib_container *container, nib_error *err) {
     if (!path || !*path)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the model's path is empty");
-    nib_path_kind kind = nib_path_kind_of(path);
-    if (kind == NIB_PATH_MISSING)
+    nib_path_kind kind = nib_source_kind_of(source, path);
+    if (kind == NIB_PATH_MISSING && !source)
         return nib_fail(err, NIB_IO_ERROR, "%s does not exist", path);
-    *container = kind == NIB_PATH_FOLDER ? NIB_CONTAINER_FOLDER : NIB_CONTAINER_GGUF;
-    return kind == NIB_PATH_FOLDER ? check_folder(path, err) : check_file(path, err);
+    *container = kind == NIB_PATH_FILE ? NIB_CONTAINER_GGUF : NIB_CONTAINER_FOLDER;
+    return kind == NIB_PATH_FILE ? check_file(source, path, err) : check_folder(source, path, err);
 }

@@ -2,7 +2,7 @@
 #ifndef NIB_FORMATS_CONTAINER_H
 #define NIB_FORMATS_CONTAINER_H
 
-#include "nibble/base.h"
+#include "nibble/source.h"
 
 typedef enum nib_container {
     NIB_CONTAINER_GGUF,
@@ -10,10 +10,10 @@ typedef enum nib_container {
 } nib_container;
 
 // For anything else, the message says what the path is instead.
-nib_status nib_container_of(const char *path, nib_container *container, nib_error *err);
+nib_status nib_container_of(const nib_source *source, const char *path, nib_container *container, nib_error *err);
 
 // Fails, with a message that says what the file is instead, if it is empty or a well-known kind of file that holds no
 // weights that nibble reads: a Git LFS pointer, a pickle, a web page.
-nib_status nib_refuse_lookalike(const char *path, nib_error *err);
+nib_status nib_refuse_lookalike(const nib_source *source, const char *path, nib_error *err);
 
 #endif

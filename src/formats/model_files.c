@@ -60,6 +60,8 @@ nib_status nib_checkpoint_check_output(const nib_checkpoint *checkpoint, const c
                                        nib_error *err) {
     if (!output)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the output is NULL");
+    if (checkpoint->source) // its paths are not the disk's
+        return NIB_OK;
     for (size_t i = 0; i < checkpoint->part_count; i++)
         NIB_TRY(refuse_if_same(nib_file_path(nib_gguf_file(checkpoint->parts[i])), output, err));
     for (size_t i = 0; i < checkpoint->shard_count; i++)
@@ -72,7 +74,7 @@ nib_status nib_checkpoint_check_output(const nib_checkpoint *checkpoint, const c
 
 nib_status nib_model_check_output(const char *path, const nib_new_file *output, nib_error *err) {
     nib_checkpoint *checkpoint;
-    NIB_TRY(nib_checkpoint_open(path, &checkpoint, err));
+    NIB_TRY(nib_checkpoint_open(NULL, path, &checkpoint, err));
     nib_status status = nib_checkpoint_check_output(checkpoint, path, output, err);
     nib_checkpoint_close(checkpoint);
     return status;

@@ -3,7 +3,7 @@
 #ifndef NIB_FORMATS_READER_H
 #define NIB_FORMATS_READER_H
 
-#include "base/file.h"
+#include "base/source.h"
 #include "base/warnings.h"
 #include "formats/checkpoint.h"
 #include "formats/families/family.h"
@@ -46,6 +46,7 @@ typedef struct nib_layer_tensors {
 } nib_layer_tensors;
 
 struct nib_checkpoint {
+    const nib_source *source; // of all its files; NULL for the disk
     const nib_family *family;
     nib_container container;
     nib_settings settings;

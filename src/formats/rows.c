@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/source.h"
 
 enum { PIECE_BYTES = 256 << 10 };
 

@@ -8,8 +8,8 @@
 #include "base/arith.h"
 #include "base/blocks.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/layouts.h"
+#include "base/source.h"
 #include "formats/checkpoint.h"
 #include "formats/rows.h"
 

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/source.h"
 #include "formats/rows.h"
 
 enum { PACKED_ROWS = 8 }; // some layouts keep so many together

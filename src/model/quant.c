@@ -9,7 +9,7 @@ nib_status nib_open_with_options(const char *path, const nib_model_options *thei
         NIB_TRY(NIB_READ_STRUCT(nib_model_options, ours, theirs, err));
     if ((uint32_t)ours->quant > NIB_QUANT_NONE)
         return nib_fail(err, NIB_BAD_ARGUMENT, "quant is %d, which is no nib_quant", ours->quant);
-    NIB_TRY(nib_checkpoint_open(path, checkpoint, err));
+    NIB_TRY(nib_checkpoint_open(ours->source, path, checkpoint, err));
     nib_checkpoint_log_warnings(*checkpoint, ours->log, ours->log_user);
     if (!ours->quant)
         ours->quant = nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;

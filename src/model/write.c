@@ -88,7 +88,7 @@ static nib_status add_tensor(job *j, nib_role role, uint32_t layer, bool is_bias
 }
 
 static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
-    NIB_TRY(nib_checkpoint_open(j->path, &j->checkpoint, err));
+    NIB_TRY(nib_checkpoint_open(j->options.source, j->path, &j->checkpoint, err));
     NIB_TRY(nib_checkpoint_check_output(j->checkpoint, j->path, output, err));
     nib_checkpoint_log_warnings(j->checkpoint, j->options.log, j->options.log_user);
     const nib_settings *s = nib_checkpoint_settings(j->checkpoint);
@@ -104,7 +104,7 @@ static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
             NIB_TRY(add_tensor(j, role, layer, true, err));
         }
     }
-    NIB_TRY(nib_tokenizer_open(j->path, &j->tokenizer, err));
+    NIB_TRY(nib_tokenizer_open_from(j->options.source, j->path, &j->tokenizer, err));
     nib_tokenizer_log_warnings(j->tokenizer, j->options.log, j->options.log_user);
     nib_status status =
         nib_tokenizer_write_gguf(j->tokenizer, j->family->gguf.architecture, s->vocabulary, &j->writer, err);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/source.h"
 #include "formats/json_limits.h"
 #include "tokenizer/recommendation.h"
 #include "tokenizer/special_tokens.h"
@@ -10,16 +10,21 @@
 // For each file. Gemma 3's tokenizer.json has 33 MB and about 2 million values; an added token is an object.
 enum { LARGEST_FILE = 128 << 20, MOST_VALUES = 8000000, MOST_OBJECTS = 500000 };
 
+typedef struct folder_place {
+    const nib_source *source;
+    const char *path;
+} folder_place;
+
 // *text is NULL if the folder has no such file.
-static nib_status load_text(const char *folder, const char *name, size_t limit, char **text, size_t *length,
+static nib_status load_text(const folder_place *folder, const char *name, size_t limit, char **text, size_t *length,
                             nib_error *err) {
     *text = NULL;
-    char *path = nib_path_join(folder, name);
+    char *path = nib_path_join(folder->path, name);
     if (!path)
         return nib_out_of_memory(err);
     nib_status status = NIB_OK;
-    if (nib_path_kind_of(path) != NIB_PATH_MISSING)
-        status = nib_file_load(path, limit, text, length, err);
+    if (nib_source_kind_of(folder->source, path) != NIB_PATH_MISSING)
+        status = nib_file_load(folder->source, path, limit, text, length, err);
     free(path);
     return status;
 }
@@ -27,7 +32,7 @@ static nib_status load_text(const char *folder, const char *name, size_t limit, 
 typedef nib_status read_fn(nib_tokenizer *tokenizer, const nib_json *root, nib_error *err);
 
 // Does nothing if the folder has no such file.
-static nib_status read_file(nib_tokenizer *tokenizer, const char *folder, const char *name, read_fn *read,
+static nib_status read_file(nib_tokenizer *tokenizer, const folder_place *folder, const char *name, read_fn *read,
                             nib_error *err) {
     char *text;
     size_t length;
@@ -43,7 +48,7 @@ static nib_status read_file(nib_tokenizer *tokenizer, const char *folder, const 
         nib_json_free(root);
     }
     if (status != NIB_OK)
-        nib_error_prefix(err, "%s/%s", folder, name);
+        nib_error_prefix(err, "%s/%s", folder->path, name);
     return status;
 }
 
@@ -77,7 +82,8 @@ static nib_status read_tokenizer_config(nib_tokenizer *tokenizer, const nib_json
     return read_named_tokens(tokenizer, root, err);
 }
 
-static nib_status read_template_file(nib_char_buffer *kept, const char *folder, const char *name, nib_error *err) {
+static nib_status read_template_file(nib_char_buffer *kept, const folder_place *folder, const char *name,
+                                     nib_error *err) {
     char *text;
     size_t length;
     NIB_TRY(load_text(folder, name, NIB_JSON_MAX_TEXT, &text, &length, err));
@@ -104,10 +110,12 @@ static nib_status read_generation_config(nib_tokenizer *tokenizer, const nib_jso
     return read_end_tokens(tokenizer, root, err);
 }
 
-nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folder, nib_error *err) {
+nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const nib_source *source, const char *path,
+                                     nib_error *err) {
+    const folder_place *folder = &(folder_place){.source = source, .path = path};
     NIB_TRY(read_file(tokenizer, folder, "tokenizer.json", nib_tokenizer_read_json, err));
     if (tokenizer->encoder.vocabulary.count == 0)
-        return nib_fail(err, NIB_UNSUPPORTED, "%s has no tokenizer: tokenizer.json is missing", folder);
+        return nib_fail(err, NIB_UNSUPPORTED, "%s has no tokenizer: tokenizer.json is missing", path);
     NIB_TRY(read_file(tokenizer, folder, "special_tokens_map.json", read_named_tokens, err));
     NIB_TRY(read_file(tokenizer, folder, "tokenizer_config.json", read_tokenizer_config, err));
     NIB_TRY(read_file(tokenizer, folder, "generation_config.json", read_generation_config, err));

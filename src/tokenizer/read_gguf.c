@@ -137,9 +137,10 @@ static nib_status read_keys(nib_tokenizer *tokenizer, const nib_gguf *gguf, nib_
     return NIB_OK;
 }
 
-nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const char *path, nib_error *err) {
+nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const nib_source *source, const char *path,
+                                   nib_error *err) {
     nib_gguf *gguf;
-    NIB_TRY(nib_gguf_open(path, &gguf, err));
+    NIB_TRY(nib_gguf_open(source, path, &gguf, err));
     nib_status status = read_keys(tokenizer, gguf, err);
     nib_gguf_close(gguf);
     if (status != NIB_OK)

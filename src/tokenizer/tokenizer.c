@@ -33,7 +33,7 @@ nib_status nib_tokenizer_index(const nib_tokenizer *tokenizer, const nib_token_i
     return status;
 }
 
-static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *err) {
+static nib_status load(nib_tokenizer *tokenizer, const nib_source *source, const char *path, nib_error *err) {
     tokenizer->encoder.bpe.unknown = NIB_NO_TOKEN;
     for (size_t i = 0; i < NIB_NAMED_TOKEN_COUNT; i++)
         tokenizer->named[i] = NIB_NO_TOKEN;
@@ -45,14 +45,19 @@ static nib_status load(nib_tokenizer *tokenizer, const char *path, nib_error *er
     if (!tokenizer->index || !tokenizer->index->mutex)
         return nib_out_of_memory(err);
     nib_container container;
-    NIB_TRY(nib_container_of(path, &container, err));
-    NIB_TRY(container == NIB_CONTAINER_GGUF ? nib_tokenizer_read_gguf(tokenizer, path, err)
-                                            : nib_tokenizer_read_folder(tokenizer, path, err));
+    NIB_TRY(nib_container_of(source, path, &container, err));
+    NIB_TRY(container == NIB_CONTAINER_GGUF ? nib_tokenizer_read_gguf(tokenizer, source, path, err)
+                                            : nib_tokenizer_read_folder(tokenizer, source, path, err));
     NIB_TRY(nib_tokenizer_finish_special_tokens(tokenizer, err));
     return nib_encoder_finish(&tokenizer->encoder, err);
 }
 
 nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_error *err) {
+    return nib_tokenizer_open_from(NULL, path, tokenizer, err);
+}
+
+nib_status nib_tokenizer_open_from(const nib_source *source, const char *path, nib_tokenizer **tokenizer,
+                                   nib_error *err) {
     if (tokenizer)
         *tokenizer = NULL;
     if (!path || !tokenizer)
@@ -60,7 +65,7 @@ nib_status nib_tokenizer_open(const char *path, nib_tokenizer **tokenizer, nib_e
     nib_tokenizer *opened = NIB_NEW(nib_tokenizer, 1);
     if (!opened)
         return nib_out_of_memory(err);
-    nib_status status = load(opened, path, err);
+    nib_status status = load(opened, source, path, err);
     if (status == NIB_OK)
         *tokenizer = opened;
     else

@@ -32,8 +32,10 @@ nib_status nib_tokenizer_index(const nib_tokenizer *tokenizer, const nib_token_i
 nib_status nib_check_encoding(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,
                               nib_error *err);
 
-nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const char *folder, nib_error *err);
-nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const char *path, nib_error *err);
+nib_status nib_tokenizer_read_folder(nib_tokenizer *tokenizer, const nib_source *source, const char *path,
+                                     nib_error *err);
+nib_status nib_tokenizer_read_gguf(nib_tokenizer *tokenizer, const nib_source *source, const char *path,
+                                   nib_error *err);
 
 // What tokenizer.json holds.
 nib_status nib_tokenizer_read_json(nib_tokenizer *tokenizer, const nib_json *root, nib_error *err);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/source.h"
 #include "formats/json_limits.h"
 
 enum { LARGEST_FILE = 128 << 20 };
@@ -74,7 +74,7 @@ int main(int count, char **args) {
         nib_error err;
         char *text = NULL;
         size_t length;
-        if (nib_file_load(args[i], LARGEST_FILE, &text, &length, &err) ||
+        if (nib_file_load(NULL, args[i], LARGEST_FILE, &text, &length, &err) ||
             nib_json_parse_within(&budget, text, length, "it", &root, &err))
             fputs(err.message, stdout);
         else

@@ -129,7 +129,7 @@ static nib_status dump_tensors(const nib_checkpoint *model, nib_layout layout, F
 
 static nib_status dump(const char *path, nib_layout layout, FILE *out, nib_error *err) {
     nib_checkpoint *model;
-    NIB_TRY(nib_checkpoint_open(path, &model, err));
+    NIB_TRY(nib_checkpoint_open(NULL, path, &model, err));
     if (out)
         dump_settings(nib_checkpoint_settings(model));
     nib_status status = dump_tensors(model, layout, out, err);
@@ -140,7 +140,7 @@ static nib_status dump(const char *path, nib_layout layout, FILE *out, nib_error
 static int print_settings(const char *path) {
     nib_checkpoint *model;
     nib_error err;
-    if (nib_checkpoint_open(path, &model, &err) != NIB_OK) {
+    if (nib_checkpoint_open(NULL, path, &model, &err) != NIB_OK) {
         fprintf(stderr, "%s\n", err.message);
         return 1;
     }

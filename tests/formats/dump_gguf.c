@@ -51,7 +51,7 @@ static void print_value(const nib_gguf_value *value) {
 int main(int argc, char **argv) {
     nib_gguf *gguf;
     nib_error err = {0};
-    if (argc < 2 || nib_gguf_open(argv[1], &gguf, &err) != NIB_OK) {
+    if (argc < 2 || nib_gguf_open(NULL, argv[1], &gguf, &err) != NIB_OK) {
         fprintf(stderr, "%s\n", err.message);
         return 1;
     }

@@ -53,7 +53,7 @@ static void read_tensor(const nib_tensor *tensor) {
 void fuzz_read_model(const char *path) {
     nib_checkpoint *model;
     nib_error err = {0};
-    if (!fuzz_succeeded(nib_checkpoint_open(path, &model, &err), &err))
+    if (!fuzz_succeeded(nib_checkpoint_open(NULL, path, &model, &err), &err))
         return;
     for (uint32_t layer = 0; layer < nib_checkpoint_settings(model)->layers; layer++) {
         for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
-#include "base/file.h"
+#include "base/source.h"
 #include "fuzz.h"
 #include "nibble/text.h"
 #include "text/chars.h"
@@ -54,7 +54,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     char *text;
     size_t length;
-    if (fuzz_succeeded(nib_file_load(FUZZ_FOLDER "/text.txt", size, &text, &length, &err), &err))
+    if (fuzz_succeeded(nib_file_load(NULL, FUZZ_FOLDER "/text.txt", size, &text, &length, &err), &err))
         use(tokenizer, text, length);
     free(text);
     nib_tokenizer_close(tokenizer);

@@ -74,10 +74,11 @@ export class Engine {
     const gguf = names.length === 1 ? names[0] : names.find((name) => name.endsWith(".gguf"));
     const path = wasm.allocText(files.has("config.json") ? "." : (gguf ?? ".")).at;
 
+    const source = wasm.create("nib_host_source");
     const loading = wasm.scoped(() =>
-      wasm.create("nib_loading_start", c.gpu, path, wasm.struct(abi.nib_model_options, { quant: options.quant })),
+      wasm.create("nib_loading_start", c.gpu, path, wasm.struct(abi.nib_model_options, { quant: options.quant, source })),
     );
-    c.tokenizer = wasm.create("nib_tokenizer_open", path);
+    c.tokenizer = wasm.create("nib_tokenizer_open_from", source, path);
     const share = wasm.alloc(Float32Array.BYTES_PER_ELEMENT);
     for (let before = -1; !(c.model = wasm.create("nib_loading_poll", loading, share)); ) {
       const now = wasm.view.getFloat32(share, true);

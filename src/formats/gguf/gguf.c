@@ -229,8 +229,8 @@ static nib_status place_tensors(nib_gguf *gguf, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status read_header(nib_gguf *gguf, const char *path, nib_error *err) {
-    NIB_TRY(nib_file_open(path, &gguf->file, err));
+static nib_status read_header(nib_gguf *gguf, const nib_source *source, const char *path, nib_error *err) {
+    NIB_TRY(nib_file_open(source, path, &gguf->file, err));
     NIB_TRY(take_version(gguf, err));
     uint32_t tensors, keys;
     NIB_TRY(take_share(gguf, NIB_GGUF_MAX_TENSORS, gguf->allowed.tensors, "tensors", &tensors, err));
@@ -255,16 +255,17 @@ static allowance left_by(const nib_gguf *gguf) {
                        gguf->allowed.tensors - (uint32_t)gguf->tensor_count};
 }
 
-nib_status nib_gguf_open(const char *path, nib_gguf **gguf, nib_error *err) {
-    return nib_gguf_open_after(NULL, path, gguf, err);
+nib_status nib_gguf_open(const nib_source *source, const char *path, nib_gguf **gguf, nib_error *err) {
+    return nib_gguf_open_after(NULL, source, path, gguf, err);
 }
 
-nib_status nib_gguf_open_after(const nib_gguf *previous, const char *path, nib_gguf **gguf, nib_error *err) {
+nib_status nib_gguf_open_after(const nib_gguf *previous, const nib_source *source, const char *path, nib_gguf **gguf,
+                               nib_error *err) {
     *gguf = NIB_NEW(nib_gguf, 1);
     if (!*gguf)
         return nib_out_of_memory(err);
     (*gguf)->allowed = left_by(previous);
-    nib_status status = read_header(*gguf, path, err);
+    nib_status status = read_header(*gguf, source, path, err);
     if (status != NIB_OK) {
         nib_gguf_close(*gguf);
         *gguf = NULL;

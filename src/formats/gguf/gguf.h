@@ -5,7 +5,7 @@
 #ifndef NIB_FORMATS_GGUF_GGUF_H
 #define NIB_FORMATS_GGUF_GGUF_H
 
-#include "base/file.h"
+#include "base/source.h"
 
 // The first three are for all the parts of a split file together.
 enum {
@@ -26,11 +26,12 @@ typedef struct nib_gguf_tensor {
     uint64_t offset;                  // from the start of the file
 } nib_gguf_tensor;
 
-nib_status nib_gguf_open(const char *path, nib_gguf **gguf, nib_error *err);
+nib_status nib_gguf_open(const nib_source *source, const char *path, nib_gguf **gguf, nib_error *err);
 void nib_gguf_close(nib_gguf *gguf);
 
 // Opens the part of a split file that follows `previous`, which is NULL for the first.
-nib_status nib_gguf_open_after(const nib_gguf *previous, const char *path, nib_gguf **gguf, nib_error *err);
+nib_status nib_gguf_open_after(const nib_gguf *previous, const nib_source *source, const char *path, nib_gguf **gguf,
+                               nib_error *err);
 
 const nib_file *nib_gguf_file(const nib_gguf *gguf);
 

@@ -16,9 +16,9 @@ static int64_t integer_or(const nib_gguf *gguf, const char *key, int64_t fallbac
 }
 
 static nib_status open_part(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
-    NIB_TRY(nib_refuse_lookalike(path, err));
+    NIB_TRY(nib_refuse_lookalike(checkpoint->source, path, err));
     const nib_gguf *previous = checkpoint->part_count ? checkpoint->parts[checkpoint->part_count - 1] : NULL;
-    NIB_TRY(nib_gguf_open_after(previous, path, &checkpoint->parts[checkpoint->part_count], err));
+    NIB_TRY(nib_gguf_open_after(previous, checkpoint->source, path, &checkpoint->parts[checkpoint->part_count], err));
     checkpoint->part_count++;
     return NIB_OK;
 }
@@ -33,7 +33,7 @@ static nib_status open_later_parts(nib_checkpoint *checkpoint, char *path, uint1
                         suffix);
     for (uint16_t part = 1; part < count; part++) {
         snprintf(path + length - SUFFIX_LENGTH, sizeof suffix, "-%05u-of-%05u.gguf", (uint16_t)(part + 1), count);
-        if (nib_path_kind_of(path) == NIB_PATH_MISSING)
+        if (nib_source_kind_of(checkpoint->source, path) == NIB_PATH_MISSING)
             return nib_fail(err, NIB_IO_ERROR, "part %u of %u is missing: %s does not exist", part + 1, count, path);
         NIB_TRY(open_part(checkpoint, path, err));
         const nib_gguf *gguf = checkpoint->parts[part];

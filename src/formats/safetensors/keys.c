@@ -7,10 +7,10 @@
 
 nib_status nib_load_json(nib_checkpoint *checkpoint, const char *path, nib_json **root, nib_error *err) {
     *root = NULL;
-    NIB_TRY(nib_refuse_lookalike(path, err));
+    NIB_TRY(nib_refuse_lookalike(checkpoint->source, path, err));
     char *text;
     size_t length;
-    NIB_TRY(nib_file_load(path, NIB_MAX_JSON_SIZE, &text, &length, err));
+    NIB_TRY(nib_file_load(checkpoint->source, path, NIB_MAX_JSON_SIZE, &text, &length, err));
     nib_status status = nib_json_parse_within(&checkpoint->json_budget, text, length, path, root, err);
     free(text);
     return status;

@@ -9,15 +9,6 @@
 
 static const char SINGLE[] = "model.safetensors", INDEX[] = "model.safetensors.index.json";
 
-static nib_status has_file(const char *folder, const char *name, bool *found, nib_error *err) {
-    char *path = nib_path_join(folder, name);
-    if (!path)
-        return nib_out_of_memory(err);
-    *found = nib_path_kind_of(path) != NIB_PATH_MISSING;
-    free(path);
-    return NIB_OK;
-}
-
 static nib_status read_file(nib_checkpoint *checkpoint, const char *folder, const char *name, nib_error *err) {
     char *path = nib_path_join(folder, name);
     nib_status status = path ? nib_read_shard(checkpoint, path, err) : nib_out_of_memory(err);
@@ -36,14 +27,14 @@ static shard_name name_shard(unsigned number, unsigned count) {
     return name;
 }
 
-// Sets *count to the size of the folder's one whole set of shards, or to 0 if it has none. Asking for each size in turn
-// also works in a browser, which cannot list a folder.
-static nib_status find_whole_set(const char *folder, unsigned *count, nib_error *err) {
+// Sets *count to the size of the folder's one whole set of shards, or to 0 if it has none. It asks for each size in
+// turn, since a nib_source cannot list a folder.
+static nib_status find_whole_set(const nib_source *source, const char *folder, unsigned *count, nib_error *err) {
     *count = 0;
     for (unsigned size = 1; size <= NIB_MAX_SHARDS; size++) {
         bool is_whole = true;
         for (unsigned number = 1; number <= size && is_whole; number++)
-            NIB_TRY(has_file(folder, name_shard(number, size).text, &is_whole, err));
+            NIB_TRY(nib_source_has(source, folder, name_shard(number, size).text, &is_whole, err));
         if (is_whole && *count != 0)
             return nib_fail(err, NIB_BAD_FILE,
                             "%s has a set of %u shards and a set of %u, and no %s that names either: remove one",
@@ -56,7 +47,7 @@ static nib_status find_whole_set(const char *folder, unsigned *count, nib_error 
 // For a folder whose index is of no use. `fault` says why, after the index's name. Reads nothing if no set is whole.
 static nib_status read_whole_set(nib_checkpoint *checkpoint, const char *folder, const char *fault, nib_error *err) {
     unsigned count;
-    NIB_TRY(find_whole_set(folder, &count, err));
+    NIB_TRY(find_whole_set(checkpoint->source, folder, &count, err));
     for (unsigned number = 1; number <= count; number++)
         NIB_TRY(read_file(checkpoint, folder, name_shard(number, count).text, err));
     if (count != 0)
@@ -66,8 +57,8 @@ static nib_status read_whole_set(nib_checkpoint *checkpoint, const char *folder,
 }
 
 // Also checks every name in the map.
-static nib_status has_any_named_shard(const char *folder, const char *index_path, const nib_json *map, bool *found,
-                                      nib_error *err) {
+static nib_status has_any_named_shard(const nib_source *source, const char *folder, const char *index_path,
+                                      const nib_json *map, bool *found, nib_error *err) {
     const char *previous = "";
     *found = false;
     for (nib_json_member entry = {0}; nib_json_next(map, &entry);) {
@@ -76,7 +67,7 @@ static nib_status has_any_named_shard(const char *folder, const char *index_path
             return nib_fail(err, NIB_BAD_FILE, "%s does not name a file in its own folder for tensor %s", index_path,
                             entry.key);
         if (!*found && strcmp(name, previous) != 0)
-            NIB_TRY(has_file(folder, name, found, err));
+            NIB_TRY(nib_source_has(source, folder, name, found, err));
         previous = name;
     }
     return NIB_OK;
@@ -89,7 +80,7 @@ static nib_status follow_map(nib_checkpoint *checkpoint, const char *folder, con
     bool has_any;
     if (nib_json_kind_of(map) != NIB_JSON_OBJECT)
         return nib_fail(err, NIB_BAD_FILE, "%s has no weight_map", index_path);
-    NIB_TRY(has_any_named_shard(folder, index_path, map, &has_any, err));
+    NIB_TRY(has_any_named_shard(checkpoint->source, folder, index_path, map, &has_any, err));
     if (!has_any)
         NIB_TRY(read_whole_set(checkpoint, folder, "names only shards that are not there", err));
     if (checkpoint->shard_count != 0)
@@ -112,10 +103,10 @@ static nib_status read_index(nib_checkpoint *checkpoint, const char *folder, nib
     return status;
 }
 
-static nib_status refuse_without_weights(const char *folder, nib_error *err) {
+static nib_status refuse_without_weights(const nib_source *source, const char *folder, nib_error *err) {
     bool has_pickle, has_pickle_index;
-    NIB_TRY(has_file(folder, "pytorch_model.bin", &has_pickle, err));
-    NIB_TRY(has_file(folder, "pytorch_model.bin.index.json", &has_pickle_index, err));
+    NIB_TRY(nib_source_has(source, folder, "pytorch_model.bin", &has_pickle, err));
+    NIB_TRY(nib_source_has(source, folder, "pytorch_model.bin.index.json", &has_pickle_index, err));
     if (has_pickle || has_pickle_index)
         return nib_fail(err, NIB_UNSUPPORTED, "%s has its weights only as Python pickles; nibble reads safetensors",
                         folder);
@@ -124,13 +115,14 @@ static nib_status refuse_without_weights(const char *folder, nib_error *err) {
 
 // A single file comes before an index, as in transformers.
 nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
+    const nib_source *source = checkpoint->source;
     bool found;
-    NIB_TRY(has_file(folder, SINGLE, &found, err));
+    NIB_TRY(nib_source_has(source, folder, SINGLE, &found, err));
     if (found)
         return read_file(checkpoint, folder, SINGLE, err);
-    NIB_TRY(has_file(folder, INDEX, &found, err));
+    NIB_TRY(nib_source_has(source, folder, INDEX, &found, err));
     if (found)
         return read_index(checkpoint, folder, err);
     NIB_TRY(read_whole_set(checkpoint, folder, "is missing", err));
-    return checkpoint->shard_count != 0 ? NIB_OK : refuse_without_weights(folder, err);
+    return checkpoint->shard_count != 0 ? NIB_OK : refuse_without_weights(source, folder, err);
 }

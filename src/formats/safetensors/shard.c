@@ -118,9 +118,9 @@ nib_status nib_read_shard(nib_checkpoint *checkpoint, const char *path, nib_erro
             return NIB_OK;
     if (checkpoint->shard_count == NIB_MAX_SHARDS)
         return nib_fail(err, NIB_BAD_FILE, "%s takes the model past the limit of %d shards", path, NIB_MAX_SHARDS);
-    NIB_TRY(nib_refuse_lookalike(path, err));
+    NIB_TRY(nib_refuse_lookalike(checkpoint->source, path, err));
     nib_file *file;
-    NIB_TRY(nib_file_open(path, &file, err));
+    NIB_TRY(nib_file_open(checkpoint->source, path, &file, err));
     nib_json **header = &checkpoint->headers[checkpoint->shard_count];
     checkpoint->shards[checkpoint->shard_count++] = file;
 

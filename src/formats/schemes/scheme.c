@@ -29,7 +29,7 @@ static nib_status read_method(nib_checkpoint *checkpoint, const nib_keys *settin
 
 static nib_status read_own_file(nib_checkpoint *checkpoint, const char *path, const char *method, nib_error *err) {
     nib_json *root;
-    if (nib_path_kind_of(path) == NIB_PATH_MISSING)
+    if (nib_source_kind_of(checkpoint->source, path) == NIB_PATH_MISSING)
         return NIB_OK;
     NIB_TRY(nib_load_json(checkpoint, path, &root, err));
     nib_status status = read_method(checkpoint, &(nib_keys){.object = root, .path = path}, method, err);
