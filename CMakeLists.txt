@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(nibble VERSION 0.1.0 DESCRIPTION "4-bit language models on any GPU" LANGUAGES C)
 
 include(CMakeDependentOption)
+include(GNUInstallDirs)
 option(NIBBLE_ENGINE "Build the engine as well as the kernels" ON)
 cmake_dependent_option(NIBBLE_APPS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL} NIBBLE_ENGINE OFF)
 cmake_dependent_option(NIBBLE_TESTS "Build the tests" OFF NIBBLE_APPS OFF)
@@ -9,6 +10,19 @@ cmake_dependent_option(NIBBLE_STATIC_TOO "Build static libraries beside the shar
                        BUILD_SHARED_LIBS OFF)
 option(NIBBLE_WERROR "Treat compiler warnings as errors" OFF)
 set(NIBBLE_SANITIZE OFF CACHE STRING "ON for AddressSanitizer and UndefinedBehaviorSanitizer, or thread")
+
+# The source archive has a folder with the compiled shaders, the engine's libraries and the Vulkan headers.
+set(prepared ${PROJECT_SOURCE_DIR}/prepared)
+if(EXISTS ${prepared} AND NOT EMSCRIPTEN)
+    set(prepared_sources ${prepared}/sources)
+    set(VULKAN_HEADERS ${prepared}/include CACHE PATH "The folder that holds vulkan/")
+else()
+    set(prepared "")
+    set(prepared_sources "")
+endif()
+set(NIBBLE_SHADERS_FROM "${prepared}" CACHE PATH "Another build of these sources, whose compiled shaders this one takes")
+set(NIBBLE_BUNDLE "${prepared_sources}" CACHE PATH
+    "The folder with the archives of json-c, PCRE2 and utf8proc, to link them in; empty for the system's")
 
 if(PROJECT_IS_TOP_LEVEL)
     if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -32,6 +46,7 @@ set(NIBBLE_ENGINE_LAYERS nib_engine nib_model nib_cache nib_ops nib_kernels_engi
 
 include(cmake/Compiler.cmake)
 include(cmake/Shaders.cmake)
+include(cmake/Windows.cmake)
 
 # One object library a layer, from the bottom up. The libraries and the tests are put together from them.
 function(nibble_layer name)
@@ -41,7 +56,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 if(NIBBLE_ENGINE AND NOT EMSCRIPTEN)
-    find_package(PkgConfig REQUIRED)
+    include(cmake/Libraries.cmake)
 endif()
 
 # Both libraries hold the kernels, so a program links one or the other.
@@ -59,9 +74,17 @@ function(nibble_library name)
         foreach(layer ${ARGN})
             target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${layer}>)
         endforeach()
-        target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
-        if(name STREQUAL "nibble")
+        if(NOT WIN32)
+            target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} m)
+        endif()
+        get_target_property(type ${target} TYPE)
+        if(name STREQUAL "nibble" AND NOT NIBBLE_BUNDLE)
             target_link_libraries(${target} PRIVATE $<INSTALL_INTERFACE:PkgConfig::NIBBLE_NEEDS>)
+        elseif(name STREQUAL "nibble" AND type STREQUAL STATIC_LIBRARY)
+            nibble_absorb_libraries(${target})
+        endif()
+        if(MINGW AND type STREQUAL SHARED_LIBRARY)
+            nibble_windows_dll(${target})
         endif()
         target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     endforeach()

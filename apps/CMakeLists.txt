@@ -1,7 +1,9 @@
-if(NOT NIBBLE_APPS)
+# The command needs POSIX.
+if(NOT NIBBLE_APPS OR WIN32)
     return()
 endif()
-find_package(CURL 7.62 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.62)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto>=1.1)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
@@ -9,11 +11,11 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 # These two need no GPU code, and tests link them by themselves.
 add_library(nib_apps_base STATIC common/clock.c common/json.c common/npy.c common/output.c common/report.c)
 target_include_directories(nib_apps_base PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(nib_apps_base PUBLIC PkgConfig::JSON_C)
+target_link_libraries(nib_apps_base PUBLIC nib_json_c)
 
 add_library(nib_hub STATIC hub/cache.c hub/checksum.c hub/environment.c hub/fetch.c hub/http.c hub/hub.c hub/progress.c
             hub/remote.c hub/snapshot.c hub/text.c)
-target_link_libraries(nib_hub PUBLIC nib_apps_base CURL::libcurl PkgConfig::CRYPTO)
+target_link_libraries(nib_hub PUBLIC nib_apps_base PkgConfig::CURL PkgConfig::CRYPTO)
 
 add_executable(nibble-command
                main.c
@@ -29,7 +31,7 @@ add_executable(nibble-command
                serve/metrics.c serve/openai.c serve/prompt.c serve/refusal.c serve/reply_text.c serve/request.c
                serve/responses.c serve/text_buffer.c serve/tokenizing.c serve/worker.c serve/writing.c)
 target_link_libraries(nibble-command PRIVATE nib_hub nib_apps_base nibble PkgConfig::EDIT PkgConfig::MICROHTTPD
-                      PkgConfig::UTF8PROC Threads::Threads m)
+                      nib_utf8proc Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)
 
 # The manual page comes from the command's own help, so a build that cannot run the command has none.

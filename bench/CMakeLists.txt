@@ -1,4 +1,4 @@
-if(NOT NIBBLE_APPS)
+if(NOT NIBBLE_APPS OR WIN32)
     return()
 endif()
 

@@ -214,7 +214,8 @@ endmacro()
 
 read_whole("${own_folder}/shaders.h" headers)
 string(REGEX REPLACE "[ \r\n]+" " " headers "${headers}")
-set(checks "#include \"${own_folder}/shaders.h\"\n")
+file(RELATIVE_PATH header ${root}/src ${own_folder}/shaders.h) # so that the result can go to another machine
+set(checks "#include \"${header}\"\n")
 read_values()
 read_arguments()
 

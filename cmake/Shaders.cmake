@@ -13,13 +13,18 @@ function(nibble_probe_glslc feature extension description)
         set(NIBBLE_SHADER_FEATURES ${NIBBLE_SHADER_FEATURES} ${feature} PARENT_SCOPE)
     endif()
 endfunction()
-if(NOT EMSCRIPTEN)
+if(NIBBLE_SHADERS_FROM)
+    include(${NIBBLE_SHADERS_FROM}/shaders/features.cmake)
+    if(NIBBLE_WEBGPU AND NOT NIBBLE_SHADERS_HAVE_WGSL)
+        message(FATAL_ERROR "The shaders in ${NIBBLE_SHADERS_FROM} are for Vulkan alone. Set NIBBLE_WEBGPU=OFF.")
+    endif()
+elseif(NOT EMSCRIPTEN)
     find_program(GLSLC glslc REQUIRED)
     nibble_probe_glslc(INTEGER_DOT GL_EXT_integer_dot_product "integer-dot")
     nibble_probe_glslc(MATRIX GL_KHR_cooperative_matrix "cooperative-matrix")
+    file(WRITE ${PROJECT_BINARY_DIR}/shaders/features.cmake
+         "set(NIBBLE_SHADER_FEATURES ${NIBBLE_SHADER_FEATURES})\nset(NIBBLE_SHADERS_HAVE_WGSL ${NIBBLE_WEBGPU})\n")
 endif()
-
-set(NIBBLE_SHADERS_FROM "" CACHE PATH "Another build of these sources, whose compiled shaders this one takes")
 
 # nibble_shader(TARGET [FOLDER/]NAME VARIANTS...) adds nib_shader_NAME, from NAME.comp and any NAME.wgsl, to TARGET. A
 # variant of the GLSL is BASELINE or features joined by "+", each of which is defined as a macro. List the slowest first.

@@ -3,10 +3,16 @@ if(NOT NIBBLE_APPS)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
-foreach(name generate characters from_pack)
+foreach(name generate from_pack)
     add_executable(${name} ${name}.c)
     target_link_libraries(${name} PRIVATE nibble)
 endforeach()
+# The others need POSIX's clock, or a Vulkan loader to link.
+if(WIN32)
+    return()
+endif()
+add_executable(characters characters.c)
+target_link_libraries(characters PRIVATE nibble)
 
 # These call Vulkan themselves, so unlike the libraries they link its loader.
 find_package(Vulkan)

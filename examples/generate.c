@@ -5,7 +5,29 @@
 
 #include <nibble/nibble.h>
 
+#ifdef _WIN32
+#include <stdlib.h>
+#include <windows.h>
+
+// nibble takes and gives UTF-8, while Windows gives main its arguments in a local code page. These are never freed.
+static char **use_utf8(int *argc) {
+    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), argc);
+    char **argv = calloc((size_t)*argc + 1, sizeof *argv);
+    for (int i = 0; i < *argc; i++) {
+        int size = wide ? WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, NULL, 0, NULL, NULL) : 0;
+        if (!argv || !size || !(argv[i] = malloc((size_t)size)))
+            abort();
+        WideCharToMultiByte(CP_UTF8, 0, wide[i], -1, argv[i], size, NULL, NULL);
+    }
+    SetConsoleOutputCP(CP_UTF8);
+    return argv;
+}
+#endif
+
 int main(int argc, char **argv) {
+#ifdef _WIN32
+    argv = use_utf8(&argc);
+#endif
     if (argc != 3) {
         fprintf(stderr, "usage: %s MODEL QUESTION\n", argv[0]);
         return 2;

@@ -1,10 +1,10 @@
-"""What ./dev install builds, packed by CPack and unpacked elsewhere; and the sources, fetched by another project."""
+"""The Linux archive, unpacked elsewhere; and the source archive, fetched by another project."""
 
-import fcntl
 import os
 import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 from building import (
@@ -14,13 +14,12 @@ from building import (
     ONCE,
     ROOT,
     cached,
-    cmake_build,
     global_symbols,
     need,
     output_of,
     public_functions,
-    quickly,
 )
+from releasing import GLIBC, LICENCES, NO_TOOLCHAIN, Release, needed_libraries
 
 pytestmark = ONCE
 CXX = os.environ.get("CXX", "c++")
@@ -30,22 +29,12 @@ PROJECT = "cmake_minimum_required(VERSION 3.21)\nproject(consumer C)\n"
 
 @pytest.fixture(scope="module")
 def package(build, tmp_path_factory):
-    """Made once for all of pytest's workers. Its build folder is gone, and it is not where it was built for."""
-    need("cmake", "cpack", "tar")
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "package"
-    folder.mkdir(exist_ok=True)
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "prefix").exists():
-            options = ["-DBUILD_SHARED_LIBS=ON", "-DCMAKE_INSTALL_RPATH_USE_LINK_PATH=ON", "-DCMAKE_INSTALL_LIBDIR=lib"]
-            cmake_build(ROOT, folder / "build", *options, *quickly(build))
-            output_of("cpack", "--config", folder / "build/CPackConfig.cmake", "-B", folder / "build")
-            (archive,) = (folder / "build").glob("nibble-*.tar.gz")
-            output_of("tar", "-xf", archive, "-C", folder)
-            shutil.rmtree(folder / "build")
-            (folder / archive.name.removesuffix(".tar.gz")).rename(folder / "prefix")
-    return folder / "prefix"
+    return Release(build, tmp_path_factory).unpacked("linux")
+
+
+@pytest.fixture(scope="module")
+def sources(build, tmp_path_factory):
+    return Release(build, tmp_path_factory).unpacked("source")
 
 
 @pytest.fixture(scope="module")
@@ -68,24 +57,41 @@ def write_consumer(folder, finding, *targets):
     (folder / "CMakeLists.txt").write_text(PROJECT + finding + "\n" + "".join(programs))
 
 
+def build_without_toolchain(source, *options):
+    """With the system's compiler, and with no pkg-config or glslc to be found."""
+    need("cmake", "ninja", "/usr/bin/cc")
+    cmake, ninja = shutil.which("cmake"), shutil.which("ninja")
+    lacking = ["-DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON", "-DGLSLC=/bin/false", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
+    output_of(cmake, "-S", source, "-B", source / "build", "-GNinja", *lacking, *options, env=NO_TOOLCHAIN)
+    output_of(cmake, "--build", source / "build", env=NO_TOOLCHAIN)
+
+
 def test_cmake_links_either_kind(package, answers, tmp_path):
     write_consumer(tmp_path, "find_package(nibble 0.1 REQUIRED COMPONENTS static)", "nibble", "nibble-static")
-    cmake_build(tmp_path, tmp_path / "build", f"-DCMAKE_PREFIX_PATH={package}")
+    build_without_toolchain(tmp_path, f"-DCMAKE_PREFIX_PATH={package}")
     answers(tmp_path / "build/by-nibble", is_shared=True)
     answers(tmp_path / "build/by-nibble-static", is_shared=False)
 
 
-def test_only_the_static_engine_needs_other_packages(package, tmp_path):
+def test_cmake_finds_the_kernels_alone(package, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""{PROJECT}
-        find_package(nibble REQUIRED)
         find_package(nibble REQUIRED COMPONENTS kernels static)
         add_executable(version version.c)
-        target_link_libraries(version nibble::nibble-kernels-static)
-        add_executable(generate {EXAMPLES}/generate.c)
-        target_link_libraries(generate nibble::nibble)""")
+        target_link_libraries(version nibble::nibble-kernels-static)""")
     (tmp_path / "version.c").write_text("#include <nibble/base.h>\nint main(void) { return !nib_version(); }\n")
-    cmake_build(tmp_path, tmp_path / "b", f"-DCMAKE_PREFIX_PATH={package}", "-DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON")
-    output_of(tmp_path / "b/version")
+    build_without_toolchain(tmp_path, f"-DCMAKE_PREFIX_PATH={package}")
+    output_of(tmp_path / "build/version")
+
+
+def test_the_engine_needs_only_the_c_library(package):
+    for library in HEADERS:
+        assert needed_libraries(package / f"lib/lib{library}.so") <= GLIBC
+    assert {path.name for path in (package / "share/doc/nibble/licenses").iterdir()} >= LICENCES
+
+
+def test_no_library_names_the_checkout(package):
+    for path in (package / "lib").rglob("*"):
+        assert path.is_dir() or not re.search(re.escape(bytes(ROOT)) + rb"|\.toolchain", path.read_bytes()), path
 
 
 def pkg_config(package, library, is_shared):
@@ -98,26 +104,43 @@ def pkg_config(package, library, is_shared):
     return [f"-l:lib{library}.a" if flag == f"-l{library}" else flag for flag in shlex.split(flags)]
 
 
-@pytest.mark.parametrize("is_shared", [True, False], ids=["shared", "static"])
-def test_pkg_config_links_either_kind(package, answers, is_shared, tmp_path):
-    output_of(CC, EXAMPLES / "generate.c", "-o", tmp_path / "generate", *pkg_config(package, "nibble", is_shared))
-    answers(tmp_path / "generate", is_shared)
+def test_pkg_config_links_either_kind_beside_a_programs_own_libraries(package, answers, tmp_path):
+    """If the engine called these, it would crash; and a name that both define would not link."""
+    names = ["json_tokener_parse_ex", "json_object_put", "pcre2_compile_8", "utf8proc_iterate"]
+    (tmp_path / "own.c").write_text("".join(f"void {name}(void) {{ __builtin_trap(); }}\n" for name in names))
+    for is_shared in (True, False):
+        sources = EXAMPLES / "generate.c", tmp_path / "own.c"
+        output_of(CC, *sources, "-rdynamic", "-o", tmp_path / "generate", *pkg_config(package, "nibble", is_shared))
+        answers(tmp_path / "generate", is_shared)
 
 
-def test_fetch_content_builds_it(build, answers, tmp_path):
-    need("git")
-    # A repository of the working tree, since that is what the build under test has.
-    origin = tmp_path / "nibble.git"
-    git = ["git", "-C", ROOT, f"--git-dir={origin}", f"--work-tree={ROOT}", "-c", "user.name=t", "-c", "user.email=t@t"]
-    output_of("git", "init", "--bare", "--initial-branch=main", origin)
-    output_of(*git, "add", "--", "[!.]*")
-    output_of(*git, "commit", "--no-gpg-sign", "--message=Everything")
+def test_fetch_content_builds_the_source_archive(sources, answers, tmp_path):
+    archive = shutil.make_archive(tmp_path / "nibble", "tar", sources.parent, sources.name)
     finding = f"""include(FetchContent)
-        FetchContent_Declare(nibble GIT_REPOSITORY {origin.as_uri()} GIT_TAG main)
+        FetchContent_Declare(nibble URL {archive})
         FetchContent_MakeAvailable(nibble)"""
     write_consumer(tmp_path, finding, "nibble")
-    cmake_build(tmp_path, tmp_path / "build", *quickly(build))
+    build_without_toolchain(tmp_path, "-Wno-dev")
     answers(tmp_path / "build/by-nibble", is_shared=False)
+    assert needed_libraries(tmp_path / "build/by-nibble") <= GLIBC
+    assert not [path for path in (sources / "prepared").rglob("*.*") if bytes(ROOT) in path.read_bytes()]
+
+
+def test_a_packager_can_use_the_systems_libraries(sources, tmp_path):
+    options = ["-DNIBBLE_BUNDLE=", "-DBUILD_SHARED_LIBS=ON", "-DNIBBLE_APPS=OFF", "-DNIBBLE_WEBGPU=OFF"]
+    output_of("cmake", "-S", sources, "-B", tmp_path, "-GNinja", *options)
+    private = re.search("Libs.private: (.*)", (tmp_path / "nibble.pc").read_text())[1].split()
+    assert {"-ljson-c", "-lpcre2-8", "-lutf8proc"} <= set(private)
+    assert "pcre2_compile.c" not in (tmp_path / "build.ninja").read_text()
+
+
+def test_a_changed_source_is_refused(sources, tmp_path):
+    shutil.copytree(sources / "prepared/sources", tmp_path / "sources")
+    with open(next((tmp_path / "sources").glob("json-c*")), "ab") as archive:
+        archive.write(b"more")
+    command = ["cmake", "-S", sources, "-B", tmp_path / "build", "-GNinja", f"-DNIBBLE_BUNDLE={tmp_path}/sources"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode and "has the SHA-256" in " ".join(done.stderr.split())
 
 
 @pytest.mark.parametrize("library", HEADERS)

@@ -1,8 +1,9 @@
 # shellcheck shell=bash
 # Sourced by ./dev, with $root set. `need SET` installs one set of tools if it is missing, and puts it on the PATH:
-#   build  the compilers, the libraries and the software driver
-#   check  what the tests compare with
-#   lint   formatters and linters
+#   build    the compilers, the libraries and the software driver
+#   check    what the tests compare with
+#   lint     formatters and linters
+#   package  what only the release's files need
 # They come from conda-forge if there is a conda, and otherwise from apt and pip. The lists are in packages/.
 
 lists=${root:?}/tools/packages
@@ -68,6 +69,59 @@ unpack_deb() {
     mkdir -p "$1/lists/partial" && apt-get "${options[@]}" update &&
         (cd "$1" && xargs apt-get "${options[@]}" download <"$2" && printf '%s\0' ./*.deb | xargs -0 -I DEB dpkg --extract DEB . &&
             rm -r ./*.deb lists)
+}
+
+debian_mirror() {
+    if [[ ${NIBBLE_DEBIAN_MIRROR:-} ]]; then
+        echo "$NIBBLE_DEBIAN_MIRROR"
+    elif grep -qx ID=debian /etc/os-release; then
+        # shellcheck disable=SC2016 # apt fills it in
+        apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Component: main' | grep -m 1 '/debian/$' || true
+    fi
+}
+
+# The pins are the authors' own archives, as Debian 13's source packages hold them. Their hashes are the check, so apt
+# needs none of Debian's keys.
+fetch_sources() {
+    local mirror options=(-qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1/lists" -o APT::Sandbox::User=root
+        -o "Dir::Etc::SourceList=$1/apt.list" -o Dir::Etc::SourceParts=/dev/null)
+    mirror=$(debian_mirror)
+    [[ $mirror ]] || fail "the pinned sources come through apt from a mirror of Debian. Set NIBBLE_DEBIAN_MIRROR, or put the files of $2 in a folder and set NIBBLE_SOURCES"
+    mkdir -p "$1/lists/partial"
+    echo "deb-src [trusted=yes] $mirror trixie main" >"$1/apt.list"
+    apt-get "${options[@]}" update &&
+        (cd "$1" && sed 's/.* //; s/_.*//' "$2" | xargs apt-get "${options[@]}" source --download-only --tar-only &&
+            rm -rf apt.list lists ./*.asc ./*.debian.* && sha256sum --check --quiet "$2")
+}
+
+need_sources() {
+    [[ ! ${NIBBLE_SOURCES:-} ]] || return 0
+    make_folder "$toolchain/sources" "$lists/sources-engine.txt" fetch_sources
+    export NIBBLE_SOURCES=$toolchain/sources
+}
+
+build_command_libraries() {
+    local sources=${NIBBLE_SOURCES:?}
+    if [[ $sources == "$toolchain/sources" ]]; then
+        sources=$1/sources
+        fetch_sources "$sources" "$2" || return
+    fi
+    (cd "$sources" && sha256sum --check --quiet "$2") && "$root/tools/command_libraries.sh" "$sources" "$1"
+}
+
+need_command_libraries() {
+    make_folder "$toolchain/command-libraries" "$lists/sources-command.txt" build_command_libraries
+}
+
+make_plain_debian() {
+    debootstrap --variant=minbase --include="$(xargs <"$2" | tr ' ' ,)" bookworm "$1" "$(debian_mirror)" >/dev/null
+}
+
+# Wine, and a Debian 12 that has nothing but a Vulkan driver and certificates.
+need_other_systems() {
+    apt_install "$lists/apt-release.txt"
+    make_folder "$toolchain/debian" "$lists/deb-plain.txt" make_plain_debian
+    export NIBBLE_DEBIAN=$toolchain/debian
 }
 
 # A second software driver, which Debian has only inside Chromium. It is unpacked, not installed.

@@ -10,7 +10,6 @@ nibble_layer(nib_text added.c bpe.c chars.c encoder.c pair_map.c steps.c stops.c
              schema/string_formats.c schema/strings.c schema/terms.c schema/values.c)
 # A browser has its own regular expressions and Unicode tables: see bindings/web/module/.
 if(NOT EMSCRIPTEN)
-    pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40)
     target_sources(nib_text PRIVATE regex_pcre2.c unicode_utf8proc.c)
-    target_link_libraries(nib_text PUBLIC PkgConfig::PCRE2 PkgConfig::UTF8PROC)
+    target_link_libraries(nib_text PUBLIC nib_pcre2 nib_utf8proc)
 endif()

@@ -97,7 +97,7 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(401, b"no")
         elif path in (f"/api/models/{REPO}", f"/api/models/{REPO}/revision/{hub.commit}"):
             commit = hub.commit if "revision" in path else hub.listed_commit or hub.commit
-            listing = {"sha": commit, "siblings": [{"rfilename": f} for f in hub.files]}
+            listing = {"id": REPO, "sha": commit, "siblings": [{"rfilename": f} for f in hub.files]}
             self.reply(200, json.dumps(listing).encode())
         elif self.content is None:
             explained = {"X-Repo-Commit": hub.commit, "X-Error-Code": "EntryNotFound"}
