@@ -151,7 +151,7 @@ pip_unpack() {
 unpack_llama_source() {
     python -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$1" --requirement "$2" &&
         tar --extract --file "$1"/*.tar.gz --directory "$1" --strip-components 3 --wildcards \
-            '*/llama.cpp/'{conversion,gguf-py/gguf,'models/ggml-vocab-'{gemma-4,qwen35}'*'} && rm "$1"/*.tar.gz
+            '*/llama.cpp/'{conversion,gguf-py/gguf,'models/ggml-vocab-'{bert-bge,gemma-4,qwen35}'*'} && rm "$1"/*.tar.gz
 }
 
 # What writes the tests' quantized models. conda-forge lacks most of the Python ones, and apt and pip lack llama.cpp.

@@ -32,6 +32,31 @@ typedef enum nib_encode_flags {
 NIB_API nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
                               nib_token **tokens, size_t *count, nib_error *err);
 
+// What an encoder takes in one pass: a text, or a pair such as a cross-encoder's question and passage.
+typedef struct nib_input {
+    size_t struct_size;
+    const char *text; // UTF-8
+    size_t length;
+    const char *second; // NULL unless it is a pair
+    size_t second_length;
+    uint32_t flags; // of nib_encode_flags; the special tokens are always added
+    // Cuts tokens off the end until the count is at most this; 0 means never. The special tokens stay. Of a pair the
+    // longer text is cut first, as with "longest_first" in transformers.
+    size_t most_tokens;
+} nib_input;
+
+// Later releases may add members at the end.
+typedef struct nib_encoded_input {
+    const nib_token *tokens;
+    size_t count;
+    size_t second_start; // the tokens from here on have token type 1. It is `count` if none has, as in RoBERTa's pairs
+    size_t uncut_count;  // what `count` would be with no most_tokens
+} nib_encoded_input;
+
+// Free *encoded, and with it its tokens, with nib_free.
+NIB_API nib_status nib_encode_input(const nib_tokenizer *tokenizer, const nib_input *input, nib_encoded_input **encoded,
+                                    nib_error *err);
+
 // Its texts are UTF-8 that ends in NUL.
 typedef struct nib_tool_call {
     size_t struct_size; // also the stride of an array of calls

@@ -1,4 +1,5 @@
-nibble_layer(nib_text added.c bpe.c chars.c encoder.c pair_map.c steps.c stops.c stream.c template.c vocabulary.c
+nibble_layer(nib_text added.c bpe.c char_rules.c chars.c charsmap.c encoder.c pair_map.c prefix_tree.c steps.c stops.c
+             stream.c template.c unigram.c vocabulary.c wordpiece.c
              jinja/builtin.c jinja/by_name.c jinja/compare.c jinja/date.c jinja/evaluate.c jinja/format.c
              jinja/functions.c jinja/json.c jinja/letters.c jinja/lex.c jinja/list_filters.c jinja/loop.c jinja/macro.c
              jinja/members.c jinja/number_filters.c jinja/numbers.c jinja/operators.c jinja/parse.c

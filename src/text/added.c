@@ -1,29 +1,9 @@
 #include "text/added.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
 
-// A search may walk this far from every byte of a text.
-enum { LONGEST_PATTERN = 512, MOST_NODES = 1 << 21 };
-
 nib_status nib_added_insert(nib_added_set *set, nib_chars pattern, nib_token id, unsigned flags, nib_error *err) {
-    if (pattern.length > LONGEST_PATTERN)
-        return nib_fail(err, NIB_UNSUPPORTED, "added token %" PRIu32 " has %zu bytes, and the limit is %d", id,
-                        pattern.length, LONGEST_PATTERN);
-    if (set->edges.count > MOST_NODES)
-        return nib_fail(err, NIB_UNSUPPORTED, "the added tokens have more than %d bytes in all", MOST_NODES);
-    uint32_t node = 0;
-    for (size_t i = 0; i < pattern.length; i++) {
-        nib_pair key = {node, (uint8_t)pattern.bytes[i]};
-        const nib_pair *known = nib_pair_map_get(&set->edges, key);
-        nib_pair edge = known ? *known : (nib_pair){(uint32_t)set->edges.count + 1, NIB_NO_TOKEN};
-        if (i + 1 == pattern.length)
-            edge.second = id;
-        if (!nib_pair_map_put(&set->edges, key, edge))
-            return nib_out_of_memory(err);
-        node = edge.first;
-    }
+    NIB_TRY(nib_prefix_tree_insert(&set->tree, pattern, id, "added token", err));
     if (pattern.length)
         set->first_bytes[(uint8_t)pattern.bytes[0]] = true;
     set->flags |= flags;
@@ -41,13 +21,12 @@ static nib_added_match longest_at(const nib_added_set *set, const nib_vocabulary
     bool mixed = false;
     uint32_t node = 0;
     for (size_t at = start; at < text.chars.length; at++) {
-        const nib_pair *edge = nib_pair_map_get(&set->edges, (nib_pair){node, (uint8_t)text.chars.bytes[at]});
-        if (!edge)
+        nib_token id;
+        if (!nib_prefix_tree_step(&set->tree, &node, text.chars.bytes[at], &id))
             break;
-        node = edge->first;
         mixed |= is_untrusted(text, at) != is_untrusted(text, start);
-        if (edge->second != NIB_NO_TOKEN && !(mixed && nib_flags_of(vocabulary, edge->second) & guarded))
-            match = (nib_added_match){edge->second, start, at + 1};
+        if (id != NIB_NO_TOKEN && !(mixed && nib_flags_of(vocabulary, id) & guarded))
+            match = (nib_added_match){id, start, at + 1};
     }
     return match;
 }

@@ -2,8 +2,7 @@
 #ifndef NIB_TEXT_ADDED_H
 #define NIB_TEXT_ADDED_H
 
-#include "text/pair_map.h"
-#include "text/vocabulary.h"
+#include "text/prefix_tree.h"
 
 // A text, with a byte for each of its own that is not 0 where the text is untrusted. NULL marks trust all of it.
 typedef struct nib_marked_text {
@@ -15,9 +14,9 @@ static inline nib_marked_text nib_marked_cut(nib_marked_text text, size_t start,
     return (nib_marked_text){nib_chars_cut(text.chars, start, end), text.marks ? text.marks + start : NULL};
 }
 
-// A trie. Starts from zeros; free `edges.slots`.
+// Starts from zeros; free `tree.edges.slots`.
 typedef struct nib_added_set {
-    nib_pair_map edges; // (node, byte) to (node, the token that ends there)
+    nib_prefix_tree tree;
     bool first_bytes[256];
     unsigned flags; // of all its tokens together
 } nib_added_set;

@@ -71,17 +71,6 @@ size_t nib_utf8_floor(nib_chars text, size_t limit) {
     return limit;
 }
 
-uint32_t nib_utf8_next(const char *bytes, size_t *at) {
-    uint32_t point = (uint8_t)bytes[(*at)++];
-    if (point < 0x80)
-        return point;
-    unsigned more = point < 0xE0 ? 1 : point < 0xF0 ? 2 : 3;
-    point &= 0x3FU >> more;
-    while (more-- > 0)
-        point = point << 6 | ((uint8_t)bytes[(*at)++] & 0x3FU);
-    return point;
-}
-
 uint32_t nib_utf8_previous(const char *bytes, size_t *at) {
     do
         --*at;

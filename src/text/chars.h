@@ -77,7 +77,17 @@ nib_status nib_utf8_check(nib_chars text, nib_status status, const char *name, n
 size_t nib_utf8_floor(nib_chars text, size_t limit);
 
 // These step over one character of valid UTF-8, and return its code point.
-uint32_t nib_utf8_next(const char *bytes, size_t *at);
+static inline uint32_t nib_utf8_next(const char *bytes, size_t *at) {
+    uint32_t point = (uint8_t)bytes[(*at)++];
+    if (point < 0x80)
+        return point;
+    unsigned more = point < 0xE0 ? 1 : point < 0xF0 ? 2 : 3;
+    point &= 0x3FU >> more;
+    while (more-- > 0)
+        point = point << 6 | ((uint8_t)bytes[(*at)++] & 0x3FU);
+    return point;
+}
+
 uint32_t nib_utf8_previous(const char *bytes, size_t *at);
 
 // Writes up to 4 bytes, and returns how many.

@@ -10,21 +10,31 @@ typedef struct encoding {
     nib_token_list *out;
     nib_step_runner normalizer, splitter;
     nib_char_buffer normalized, marks;
-    nib_bpe_scratch scratch;
+    nib_bpe_scratch bpe_scratch;
+    nib_unigram_scratch unigram_scratch;
 } encoding;
 
 static nib_status keep_normalized(void *user, nib_chars text, nib_error *err) {
     return nib_append(user, text) ? NIB_OK : nib_out_of_memory(err);
 }
 
-static nib_status merge_word(void *user, nib_chars word, nib_error *err) {
+static nib_status cut_word(void *user, nib_chars word, nib_error *err) {
     encoding *e = user;
-    return nib_bpe_encode(&e->encoder->bpe, &e->encoder->vocabulary, word, e->guarded, &e->scratch, e->out, err);
+    const nib_encoder *encoder = e->encoder;
+    const nib_vocabulary *vocabulary = &encoder->vocabulary;
+    switch (encoder->model) {
+    case NIB_WORDPIECE:
+        return nib_wordpiece_encode(&encoder->wordpiece, vocabulary, word, e->guarded, e->out, err);
+    case NIB_UNIGRAM:
+        return nib_unigram_encode(&encoder->unigram, vocabulary, word, e->guarded, &e->unigram_scratch, e->out, err);
+    default:
+        return nib_bpe_encode(&encoder->bpe, vocabulary, word, e->guarded, &e->bpe_scratch, e->out, err);
+    }
 }
 
 static nib_status start_encoding(encoding *e, size_t text_length, nib_error *err) {
     e->normalizer = (nib_step_runner){.on_word = keep_normalized, .user = &e->normalized};
-    e->splitter = (nib_step_runner){.on_word = merge_word, .user = e};
+    e->splitter = (nib_step_runner){.on_word = cut_word, .user = e};
     NIB_TRY(nib_step_runner_start(&e->normalizer, text_length, err));
     return nib_step_runner_start(&e->splitter, text_length, err);
 }
@@ -34,7 +44,8 @@ static void free_encoding(encoding *e) {
     nib_step_runner_free(&e->splitter);
     free(e->normalized.bytes);
     free(e->marks.bytes);
-    nib_bpe_scratch_free(&e->scratch);
+    nib_bpe_scratch_free(&e->bpe_scratch);
+    free(e->unigram_scratch.paths);
 }
 
 // `text` follows an added token.
@@ -110,7 +121,12 @@ static nib_status index_added_tokens(nib_encoder *encoder, encoding *e, nib_erro
 }
 
 nib_status nib_encoder_finish(nib_encoder *encoder, nib_error *err) {
-    nib_bpe_finish(&encoder->bpe, &encoder->vocabulary);
+    if (encoder->model == NIB_WORDPIECE)
+        NIB_TRY(nib_wordpiece_finish(&encoder->wordpiece, &encoder->vocabulary, err));
+    else if (encoder->model == NIB_UNIGRAM)
+        NIB_TRY(nib_unigram_finish(&encoder->unigram, &encoder->vocabulary, err));
+    else
+        nib_bpe_finish(&encoder->bpe, &encoder->vocabulary);
     encoding e = {.encoder = encoder};
     nib_status status = index_added_tokens(encoder, &e, err);
     free_encoding(&e);
@@ -120,8 +136,10 @@ nib_status nib_encoder_finish(nib_encoder *encoder, nib_error *err) {
 void nib_encoder_free(nib_encoder *encoder) {
     nib_vocabulary_free(&encoder->vocabulary);
     free(encoder->bpe.merges.slots);
+    nib_wordpiece_free(&encoder->wordpiece);
+    nib_unigram_free(&encoder->unigram);
     nib_steps_free(&encoder->normalizer);
     nib_steps_free(&encoder->splitter);
-    free(encoder->raw_added.edges.slots);
-    free(encoder->normalized_added.edges.slots);
+    free(encoder->raw_added.tree.edges.slots);
+    free(encoder->normalized_added.tree.edges.slots);
 }

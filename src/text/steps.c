@@ -4,14 +4,18 @@
 
 #include "base/arith.h"
 #include "base/error.h"
-#include "text/vocabulary.h"
 
 // NFKC can make 11 bytes of one, and spelling the bytes doubles that.
 enum { LARGEST_GROWTH = 24 };
 
+static void free_step(const nib_step *step) {
+    nib_regex_free(step->regex);
+    free(step->charsmap);
+}
+
 nib_status nib_steps_add(nib_steps *steps, nib_step step, nib_error *err) {
     if (steps->count == NIB_MAX_STEPS) {
-        nib_regex_free(step.regex);
+        free_step(&step);
         return nib_fail(err, NIB_UNSUPPORTED, "the normalizer or the splitter has more than %d steps", NIB_MAX_STEPS);
     }
     steps->items[steps->count++] = step;
@@ -27,7 +31,7 @@ nib_status nib_steps_add_split(nib_steps *steps, nib_chars pattern, bool literal
 
 void nib_steps_free(nib_steps *steps) {
     for (size_t i = 0; i < steps->count; i++)
-        nib_regex_free(steps->items[i].regex);
+        free_step(&steps->items[i]);
 }
 
 nib_status nib_step_runner_start(nib_step_runner *runner, size_t text_length, nib_error *err) {
@@ -62,19 +66,33 @@ static bool spell_bytes(nib_chars text, nib_char_buffer *out) {
     return true;
 }
 
+static nib_chars strip(const nib_step *step, nib_chars text) {
+    size_t start = 0, end = text.length;
+    for (size_t at = start; step->strips_left && at < end && nib_is_space(nib_utf8_next(text.bytes, &at));)
+        start = at;
+    for (size_t at = end; step->strips_right && at > start && nib_is_space(nib_utf8_previous(text.bytes, &at));)
+        end = at;
+    return nib_chars_cut(text, start, end);
+}
+
 static bool needs_prefix(const nib_step *step, nib_chars text, nib_text_place place) {
     if (place == NIB_PART_INSIDE || (step->only_at_start && place != NIB_TEXT_START))
         return false;
     return step->kind == NIB_STEP_PREPEND || !nib_chars_at(text, 0, nib_chars_of(step->to));
 }
 
-static bool rewrite(const nib_step *step, nib_chars text, nib_text_place place, nib_char_buffer *out) {
-    out->length = 0;
+static bool rewrite(const nib_step *step, nib_chars text, nib_text_place place, size_t limit, nib_char_buffer *out) {
     switch (step->kind) {
     case NIB_STEP_NORMALIZE:
         return nib_unicode_normalize(text, step->form, out);
     case NIB_STEP_REPLACE:
         return replace(text, nib_chars_of(step->from), nib_chars_of(step->to), out);
+    case NIB_STEP_CHAR_RULES:
+        return nib_apply_char_rules(step->rules, text, out);
+    case NIB_STEP_CHARSMAP:
+        return nib_charsmap_apply(step->charsmap, text, limit, out);
+    case NIB_STEP_STRIP:
+        return nib_append(out, strip(step, text));
     case NIB_STEP_SPELL_BYTES:
         return spell_bytes(text, out);
     default:
@@ -122,10 +140,47 @@ static nib_status advance(passage *p, size_t end, bool is_match, nib_error *err)
     return NIB_OK;
 }
 
+static nib_status find_match(const passage *p, size_t from, nib_match *match, nib_error *err) {
+    const nib_step *step = &p->steps->items[p->index];
+    if (step->regex)
+        return nib_regex_find(step->regex, p->runner->matcher, p->text, from, match, err);
+    nib_match next = {.end = from};
+    while (!next.found && next.end < p->text.length) {
+        next.start = next.end;
+        next.found = step->is_separator(nib_utf8_next(p->text.bytes, &next.end));
+    }
+    *match = next;
+    return NIB_OK;
+}
+
+static nib_status replace_matches(const passage *p, nib_char_buffer *out, nib_error *err) {
+    nib_chars to = nib_chars_of(p->steps->items[p->index].to);
+    size_t copied = 0;
+    for (size_t from = 0; from <= p->text.length;) {
+        nib_match match;
+        NIB_TRY(find_match(p, from, &match, err));
+        if (!match.found)
+            break;
+        bool is_empty = match.start == match.end;
+        // An empty match where the last one ended does not count.
+        if (!is_empty || match.start > copied || from == 0) {
+            if (!nib_append(out, nib_chars_cut(p->text, copied, match.start)) || !nib_append(out, to))
+                return nib_out_of_memory(err);
+            copied = match.end;
+        }
+        from = match.end;
+        if (is_empty && from == p->text.length)
+            break;
+        if (is_empty)
+            nib_utf8_next(p->text.bytes, &from);
+    }
+    return nib_append(out, nib_chars_cut(p->text, copied, p->text.length)) ? NIB_OK : nib_out_of_memory(err);
+}
+
 static nib_status split(passage *p, nib_error *err) {
     for (size_t from = 0; from < p->text.length;) {
         nib_match match;
-        NIB_TRY(nib_regex_find(p->steps->items[p->index].regex, p->runner->matcher, p->text, from, &match, err));
+        NIB_TRY(find_match(p, from, &match, err));
         if (!match.found || match.start == p->text.length)
             break;
         if (match.start > p->end)
@@ -154,7 +209,10 @@ static nib_status run_step(passage *p, nib_error *err) {
     if (step->kind == NIB_STEP_SPLIT)
         return split(p, err);
     nib_char_buffer *out = &p->runner->buffers[p->index];
-    if (!rewrite(step, p->text, p->place, out))
+    out->length = 0;
+    if (step->kind == NIB_STEP_REPLACE_MATCHES)
+        NIB_TRY(replace_matches(p, out, err));
+    else if (!rewrite(step, p->text, p->place, p->runner->limit, out))
         return nib_out_of_memory(err);
     return pass_on(p, nib_contents(out), p->place, err);
 }

@@ -2,23 +2,27 @@
 #ifndef NIB_TEXT_STEPS_H
 #define NIB_TEXT_STEPS_H
 
+#include "text/char_rules.h"
+#include "text/charsmap.h"
 #include "text/regex.h"
 #include "text/unicode.h"
+#include "text/vocabulary.h"
 
 enum { NIB_MAX_STEPS = 16, NIB_STEP_TEXT = 16 };
-
-// SentencePiece's stand-in for a space, U+2581.
-#define NIB_METASPACE "\xE2\x96\x81"
 
 #define NIB_GPT2_REGEX "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
 
 typedef enum nib_step_kind {
-    NIB_STEP_NORMALIZE,     // to `form`
-    NIB_STEP_REPLACE,       // each `from` by `to`
-    NIB_STEP_PREPEND,       // `to`
-    NIB_STEP_ENSURE_PREFIX, // prepend `to` unless it is there
-    NIB_STEP_SPELL_BYTES,   // each byte as a printable character
-    NIB_STEP_SPLIT,         // at the matches of `regex`
+    NIB_STEP_NORMALIZE,       // to `form`
+    NIB_STEP_REPLACE,         // each `from` by `to`
+    NIB_STEP_REPLACE_MATCHES, // each of `regex` by `to`
+    NIB_STEP_CHAR_RULES,      // apply `rules`
+    NIB_STEP_CHARSMAP,        // apply `charsmap`
+    NIB_STEP_STRIP,           // white space from the ends
+    NIB_STEP_PREPEND,         // `to`
+    NIB_STEP_ENSURE_PREFIX,   // prepend `to` unless it is there
+    NIB_STEP_SPELL_BYTES,     // each byte as a printable character
+    NIB_STEP_SPLIT,           // at the matches of `regex`, or without one at each character that `is_separator`
 } nib_step_kind;
 
 // What becomes of a match when splitting.
@@ -35,7 +39,11 @@ typedef struct nib_step {
     nib_normal_form form;
     char from[NIB_STEP_TEXT], to[NIB_STEP_TEXT]; // UTF-8 that ends in NUL; `from` is not empty
     bool only_at_start;                          // of the whole text: for NIB_STEP_ENSURE_PREFIX
+    bool strips_left, strips_right;
+    unsigned rules; // of nib_char_rule
+    nib_charsmap *charsmap;
     nib_regex *regex;
+    bool (*is_separator)(uint32_t point);
     nib_split_mode mode;
     bool invert; // what lies between the matches counts as the matches
 } nib_step;
@@ -46,6 +54,7 @@ typedef struct nib_steps {
     size_t count;
 } nib_steps;
 
+// The list owns a step's regex and charsmap, also after a failure.
 nib_status nib_steps_add(nib_steps *steps, nib_step step, nib_error *err);
 nib_status nib_steps_add_split(nib_steps *steps, nib_chars pattern, bool literal, nib_split_mode mode, bool invert,
                                nib_error *err);

@@ -1,6 +1,9 @@
 #include "text/stream.h"
 
-enum { METASPACE = 0x2581, REPLACEMENT = 0xFFFD };
+#include "base/arith.h"
+#include "text/wordpiece.h"
+
+enum { REPLACEMENT = 0xFFFD };
 
 static int hex_digit(char c) {
     return c >= '0' && c <= '9' ? c - '0' : c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
@@ -26,12 +29,33 @@ static size_t unspell_bytes(nib_chars spelling, char *out) {
     return length;
 }
 
-// Writes no more bytes than the spelling has.
+static bool clings(nib_chars spelling) {
+    static const char *const openings[] = {".", "?", "!", ",", "n't", "'m", "'s", "'ve", "'re"};
+    for (size_t i = 0; i < NIB_COUNT(openings); i++)
+        if (nib_chars_at(spelling, 0, nib_chars_of(openings[i])))
+            return true;
+    return false;
+}
+
+static size_t bytes_of_word_piece(nib_chars spelling, bool tidies, char *out) {
+    nib_chars prefix = nib_chars_of(NIB_CONTINUATION);
+    size_t length = 0;
+    if (nib_chars_at(spelling, 0, prefix))
+        spelling = nib_chars_cut(spelling, prefix.length, spelling.length);
+    else if (!(tidies && clings(spelling)) && spelling.length < NIB_LONGEST_SPELLING)
+        out[length++] = ' ';
+    memcpy(out + length, spelling.bytes, spelling.length);
+    return length + spelling.length;
+}
+
+// Writes at most one byte more than the spelling has, and never more than NIB_LONGEST_SPELLING.
 static size_t bytes_of_token(const nib_text_stream *stream, nib_token id, char *out) {
     unsigned flags = nib_flags_of(stream->vocabulary, id);
     if (flags == 0 || flags & NIB_TOKEN_CONTROL)
         return 0;
     nib_chars spelling = nib_spelling_of(stream->vocabulary, id);
+    if (stream->decoding.word_pieces)
+        return bytes_of_word_piece(spelling, stream->decoding.tidies, out);
     int byte = stream->decoding.byte_tokens ? byte_of_token(spelling) : -1;
     if (byte >= 0) {
         out[0] = (char)byte;
@@ -42,7 +66,7 @@ static size_t bytes_of_token(const nib_text_stream *stream, nib_token id, char *
         return length;
     for (size_t at = 0; at < spelling.length;) {
         uint32_t point = nib_utf8_next(spelling.bytes, &at);
-        length += nib_utf8_put(stream->decoding.metaspace && point == METASPACE ? ' ' : point, out + length);
+        length += nib_utf8_put(stream->decoding.metaspace && point == NIB_METASPACE_POINT ? ' ' : point, out + length);
     }
     return length;
 }

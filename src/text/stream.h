@@ -9,6 +9,8 @@ typedef struct nib_decoding {
     bool byte_level;  // each character stands for a byte
     bool metaspace;   // U+2581 stands for a space
     bool byte_tokens; // <0xHH> stands for a byte
+    bool word_pieces; // a space comes before each token that is no continuation
+    bool tidies;      // but not before a comma, a full stop, "n't" and the like
     bool strip_space; // a space at the start of the text is dropped
 } nib_decoding;
 

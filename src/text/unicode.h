@@ -33,4 +33,18 @@ typedef enum nib_unicode_category {
 
 nib_unicode_category nib_unicode_category_of(uint32_t point);
 
+// The general categories that normalizers and splitters tell apart.
+typedef enum nib_unicode_role {
+    NIB_NONSPACING_MARK,   // Mn
+    NIB_OTHER_MARK,        // Mc, Me
+    NIB_PUNCTUATION,       // P
+    NIB_CONTROL_CHARACTER, // Cc, Cf, Co
+    NIB_OTHER_CHARACTER,
+} nib_unicode_role;
+
+nib_unicode_role nib_unicode_role_of(uint32_t point);
+
+// The length of the extended grapheme cluster with which valid UTF-8 starts. The text is not empty.
+size_t nib_unicode_cluster(nib_chars text);
+
 #endif

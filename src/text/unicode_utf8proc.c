@@ -143,3 +143,33 @@ nib_unicode_category nib_unicode_category_of(uint32_t point) {
         return category == UTF8PROC_CATEGORY_CN || category >= UTF8PROC_CATEGORY_ZS ? NIB_INVISIBLE : NIB_OTHER_VISIBLE;
     }
 }
+
+nib_unicode_role nib_unicode_role_of(uint32_t point) {
+    utf8proc_category_t category = utf8proc_category((utf8proc_int32_t)point);
+    switch (category) {
+    case UTF8PROC_CATEGORY_MN:
+        return NIB_NONSPACING_MARK;
+    case UTF8PROC_CATEGORY_MC:
+    case UTF8PROC_CATEGORY_ME:
+        return NIB_OTHER_MARK;
+    case UTF8PROC_CATEGORY_CC:
+    case UTF8PROC_CATEGORY_CF:
+    case UTF8PROC_CATEGORY_CO:
+        return NIB_CONTROL_CHARACTER;
+    default:
+        return category >= UTF8PROC_CATEGORY_PC && category <= UTF8PROC_CATEGORY_PO ? NIB_PUNCTUATION
+                                                                                    : NIB_OTHER_CHARACTER;
+    }
+}
+
+size_t nib_unicode_cluster(nib_chars text) {
+    size_t end = 0;
+    utf8proc_int32_t state = 0, last = (utf8proc_int32_t)nib_utf8_next(text.bytes, &end);
+    for (size_t at = end; at < text.length; end = at) {
+        utf8proc_int32_t point = (utf8proc_int32_t)nib_utf8_next(text.bytes, &at);
+        if (utf8proc_grapheme_break_stateful(last, point, &state))
+            break;
+        last = point;
+    }
+    return end;
+}

@@ -92,6 +92,12 @@ nib_status nib_token_list_add(nib_token_list *list, nib_token id, nib_error *err
     return NIB_OK;
 }
 
+nib_status nib_token_list_add_all(nib_token_list *list, const nib_token_list *more, nib_error *err) {
+    for (size_t i = 0; i < more->count; i++)
+        NIB_TRY(nib_token_list_add(list, more->ids[i], err));
+    return NIB_OK;
+}
+
 // Bytes 0 to 32, 127 to 160 and 173 take the code points from 256 on, in that order. The rest stand for themselves.
 enum { FROM_0 = 256, FROM_127 = FROM_0 + 33, FOR_173 = FROM_127 + 34 };
 

@@ -9,8 +9,12 @@
 
 enum { NIB_MAX_TOKENS = 1 << 22, NIB_LONGEST_SPELLING = 1 << 12 };
 
+// SentencePiece's stand-in for a space.
+#define NIB_METASPACE "\xE2\x96\x81"
+enum { NIB_METASPACE_POINT = 0x2581 };
+
 typedef enum nib_token_flags {
-    NIB_TOKEN_PIECE = 1,        // merging may give it
+    NIB_TOKEN_PIECE = 1,        // cutting a word may give it
     NIB_TOKEN_ADDED = 2,        // cut out of the text before any splitting
     NIB_TOKEN_CONTROL = 4,      // only trusted text gives it, and it decodes to nothing
     NIB_TOKEN_MARKER = 8,       // not declared a control token, but looks or acts like one: no message gives it
@@ -63,9 +67,10 @@ typedef struct nib_token_list {
     size_t limit; // on the count, unless it is 0
 } nib_token_list;
 
-// Both give NIB_CONTEXT_FULL if the list would pass its limit.
+// These give NIB_CONTEXT_FULL if the list would pass its limit.
 nib_status nib_token_list_check_room(const nib_token_list *list, size_t more, nib_error *err);
 nib_status nib_token_list_add(nib_token_list *list, nib_token id, nib_error *err);
+nib_status nib_token_list_add_all(nib_token_list *list, const nib_token_list *more, nib_error *err);
 
 // Byte-level vocabularies spell each byte as a printable character. nib_byte_of_point gives -1 for any other.
 uint32_t nib_point_of_byte(uint8_t byte);

@@ -84,6 +84,7 @@ void nib_tokenizer_close(nib_tokenizer *tokenizer) {
     nib_encoder_free(&tokenizer->encoder);
     free(tokenizer->prefix.ids);
     free(tokenizer->suffix.ids);
+    free(tokenizer->pair.items.ids);
     free(tokenizer->end_tokens.ids);
     free(tokenizer->suppressed.ids);
     free(tokenizer->chat_template.bytes);
@@ -116,9 +117,10 @@ const char *nib_tokenizer_control(const nib_tokenizer *tokenizer, nib_token toke
     return spelling.bytes;
 }
 
-static nib_status add_all(nib_token_list *list, const nib_token_list *more, nib_error *err) {
-    for (size_t i = 0; i < more->count; i++)
-        NIB_TRY(nib_token_list_add(list, more->ids[i], err));
+nib_status nib_refuse_flags(uint32_t unknown_flags, nib_error *err) {
+    if (unknown_flags)
+        return nib_fail(err, NIB_UNSUPPORTED, "nibble %s does not know the flags 0x%X", nib_version(),
+                        (unsigned)unknown_flags);
     return NIB_OK;
 }
 
@@ -130,10 +132,7 @@ nib_status nib_check_encoding(const nib_tokenizer *tokenizer, uint32_t unknown_f
     *count = 0;
     if (!tokenizer)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the tokenizer is NULL");
-    if (unknown_flags)
-        return nib_fail(err, NIB_UNSUPPORTED, "nibble %s does not know the flags 0x%X", nib_version(),
-                        (unsigned)unknown_flags);
-    return NIB_OK;
+    return nib_refuse_flags(unknown_flags, err);
 }
 
 // On success the array is never NULL.
@@ -153,9 +152,25 @@ static nib_status hand_over(nib_status status, nib_token_list *list, nib_token *
 static nib_status encode_text(const nib_tokenizer *tokenizer, nib_marked_text text, uint32_t flags,
                               nib_token_list *list, nib_error *err) {
     if (flags & NIB_ENCODE_ADD_SPECIAL)
-        NIB_TRY(add_all(list, &tokenizer->prefix, err));
+        NIB_TRY(nib_token_list_add_all(list, &tokenizer->prefix, err));
     NIB_TRY(nib_encoder_run(&tokenizer->encoder, text, text.marks ? NIB_TOKEN_CONTROL : 0, list, err));
-    return flags & NIB_ENCODE_ADD_SPECIAL ? add_all(list, &tokenizer->suffix, err) : NIB_OK;
+    return flags & NIB_ENCODE_ADD_SPECIAL ? nib_token_list_add_all(list, &tokenizer->suffix, err) : NIB_OK;
+}
+
+nib_status nib_tokenizer_encode(const nib_tokenizer *tokenizer, nib_chars text, const char *name, uint32_t flags,
+                                nib_token_list *list, nib_error *err) {
+    if (!text.bytes && text.length)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "%s is NULL", name);
+    if (text.length > LONGEST_TEXT)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "%s has %zu bytes, and the limit is %d", name, text.length,
+                        LONGEST_TEXT);
+    NIB_TRY(nib_utf8_check(text, NIB_BAD_ARGUMENT, name, err));
+    nib_char_buffer marks = {0};
+    if (!(flags & NIB_ENCODE_PARSE_SPECIAL) && !nib_append_repeated(&marks, 1, text.length))
+        return nib_out_of_memory(err);
+    nib_status status = encode_text(tokenizer, (nib_marked_text){text, marks.bytes}, flags, list, err);
+    free(marks.bytes);
+    return status;
 }
 
 nib_status nib_encode(const nib_tokenizer *tokenizer, const char *text, size_t length, uint32_t flags,
@@ -167,18 +182,8 @@ nib_status nib_encode_at_most(const nib_tokenizer *tokenizer, const char *text, 
                               size_t most_tokens, nib_token **tokens, size_t *count, nib_error *err) {
     NIB_TRY(nib_check_encoding(tokenizer, flags & ~(uint32_t)(NIB_ENCODE_ADD_SPECIAL | NIB_ENCODE_PARSE_SPECIAL),
                                tokens, count, err));
-    if (!text && length)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "the text is NULL");
-    if (length > LONGEST_TEXT)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "the text has %zu bytes, and the limit is %d", length, LONGEST_TEXT);
-    nib_chars chars = {text, length};
-    NIB_TRY(nib_utf8_check(chars, NIB_BAD_ARGUMENT, "the text", err));
-    nib_char_buffer marks = {0};
-    if (!(flags & NIB_ENCODE_PARSE_SPECIAL) && !nib_append_repeated(&marks, 1, length))
-        return nib_out_of_memory(err);
     nib_token_list list = {.limit = most_tokens};
-    nib_status status = encode_text(tokenizer, (nib_marked_text){chars, marks.bytes}, flags, &list, err);
-    free(marks.bytes);
+    nib_status status = nib_tokenizer_encode(tokenizer, (nib_chars){text, length}, "the text", flags, &list, err);
     return hand_over(status, &list, tokens, count, err);
 }
 

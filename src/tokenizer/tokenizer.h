@@ -8,11 +8,13 @@
 #include "text/encoder.h"
 #include "text/grammar/token_index.h"
 #include "text/template.h"
+#include "tokenizer/pair.h"
 
 struct nib_tokenizer {
     nib_encoder encoder;
     nib_decoding decoding;
     nib_token_list prefix, suffix; // around a plain text
+    nib_pair_template pair;
     nib_token_list end_tokens;
     nib_token named[NIB_NAMED_TOKEN_COUNT]; // NIB_NO_TOKEN where the model has none
     nib_char_buffer chat_template;          // empty if the model has none
@@ -27,6 +29,12 @@ struct nib_tokenizer {
 
 // Made at the first call, on whichever thread.
 nib_status nib_tokenizer_index(const nib_tokenizer *tokenizer, const nib_token_index **index, nib_error *err);
+
+// Appends the tokens of a caller's text, which it checks. `name` says in a message what the text is.
+nib_status nib_tokenizer_encode(const nib_tokenizer *tokenizer, nib_chars text, const char *name, uint32_t flags,
+                                nib_token_list *list, nib_error *err);
+
+nib_status nib_refuse_flags(uint32_t unknown_flags, nib_error *err);
 
 // The checks of every function that encodes. It clears the results.
 nib_status nib_check_encoding(const nib_tokenizer *tokenizer, uint32_t unknown_flags, nib_token **tokens, size_t *count,

@@ -221,6 +221,8 @@ static void write_template(nib_gguf_writer *writer, const char *key, const nib_c
 nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *architecture, uint32_t count,
                                     nib_gguf_writer *writer, nib_error *err) {
     const nib_encoder *encoder = &tokenizer->encoder;
+    if (encoder->model != NIB_BPE || tokenizer->decoding.word_pieces)
+        return nib_fail(err, NIB_UNSUPPORTED, "nibble writes only BPE tokenizers, not WordPiece or Unigram");
     if (encoder->vocabulary.count > count)
         return nib_fail(err, NIB_UNSUPPORTED, "it has %zu ids, and the model only %u", encoder->vocabulary.count,
                         count);

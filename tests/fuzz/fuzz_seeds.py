@@ -3,6 +3,7 @@
 Each function takes a folder to work in, and yields inputs. fuzz.h says how one input holds several files.
 """
 
+import base64
 import io
 import json
 import struct
@@ -14,7 +15,7 @@ import safetensors.numpy
 from chat.test_grammars import SUMS
 from chat.test_schemas import CONDITION, DRAFT_4, EITHER, ZOD, Formats, Record, Tree
 from formats.tiny_models import BLOCK_TYPES, LINEAR_ROPE, LLAMA3_ROPE, Tiny, hf_name, write_folder, write_gguf
-from text import text_samples
+from text import encoder_samples, text_samples
 from text.template_samples import EXPRESSIONS, STATEMENTS, TEMPLATES
 from tokenizers import Tokenizer
 
@@ -162,6 +163,39 @@ def small_tokenizer(style):
     return description
 
 
+def small_charsmap():
+    """Makes "i" into "é". The root's base is 0, and its child's leaf is unit 1."""
+    units = [0] * 128
+    units[ord("i")], units[1] = (ord("i") ^ 1) << 10 | 1 << 8 | ord("i"), 1 << 31
+    return base64.b64encode(struct.pack("<129I", 4 * len(units), *units) + "é\0".encode()).decode()
+
+
+def small_encoder_tokenizers():
+    def special(words):
+        return [{"id": i, "content": word, "special": True} for i, word in enumerate(words)]
+
+    words = [*encoder_samples.BERT_SPECIAL, "t", "the", "##i", "##e", "你", "1", "##2", "'"]
+    model = {"type": "WordPiece", "vocab": {word: i for i, word in enumerate(words)}, "unk_token": "[UNK]"}
+    yield {
+        "model": model | {"continuing_subword_prefix": "##", "max_input_chars_per_word": 4},
+        "added_tokens": special(encoder_samples.BERT_SPECIAL),
+        "normalizer": {"type": "BertNormalizer", "lowercase": True},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]},
+        "decoder": {"type": "WordPiece", "prefix": "##"},
+    }
+    words = [*encoder_samples.ROBERTA_SPECIAL, "▁", "▁t", "▁the", "he", "é", "e", "<0x31>", "<0x32>"]
+    model = {"type": "Unigram", "vocab": [[word, -i / 2] for i, word in enumerate(words)], "unk_id": 3}
+    splitters = [{"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "▁"}]
+    yield {
+        "model": model | {"byte_fallback": True},
+        "added_tokens": special(encoder_samples.ROBERTA_SPECIAL),
+        "normalizer": {"type": "Precompiled", "precompiled_charsmap": small_charsmap()},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": splitters},
+        "post_processor": {"type": "RobertaProcessing", "cls": ["<s>", 0], "sep": ["</s>", 2]},
+    }
+
+
 def tokenizer_seeds(folder):
     text = "<s>the tie  12 你e\u0301 ﬁ한 <think> It's\n".encode()
     template = "{{ bos_token }}<|im_start|>{{ messages[0].content }}</s>"
@@ -184,6 +218,14 @@ def tokenizer_seeds(folder):
         splitters = [{"type": "Split", "pattern": pattern, "behavior": behavior, "invert": False}, metaspace]
         description |= {"pre_tokenizer": {"type": "Sequence", "pretokenizers": splitters}, "decoder": metaspace}
         yield join(b"", description | {"normalizer": {"type": "NFKD"}}, config, b"", text)
+    for description in small_encoder_tokenizers():
+        keys = encoder_samples.encoder_keys(description)
+        yield join(text_samples.write_gguf(folder / "m.gguf", keys, template).read_bytes(), b"", b"", b"", text)
+        yield join(b"", description, config, b"", text)
+    others = [{"type": name} for name in ("Nmt", "StripAccents", "Lowercase")]
+    others += [{"type": "Strip", "strip_right": True}, {"type": "Replace", "pattern": {"Regex": " +"}, "content": "▁"}]
+    description |= {"normalizer": {"type": "Sequence", "normalizers": others}, "pre_tokenizer": {"type": "Punctuation"}}
+    yield join(b"", description, config, b"", text)
 
 
 def template_seeds(folder):

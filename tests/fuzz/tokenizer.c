@@ -37,6 +37,16 @@ static void use(const nib_tokenizer *tokenizer, const char *text, size_t length)
             decode(tokenizer, tokens, count);
         nib_free(tokens);
     }
+    nib_input input = {.struct_size = sizeof input,
+                       .text = text,
+                       .length = length,
+                       .second = "a",
+                       .second_length = 1,
+                       .most_tokens = 9};
+    nib_encoded_input *encoded;
+    if (fuzz_succeeded(nib_encode_input(tokenizer, &input, &encoded, &err), &err))
+        REQUIRE(encoded->second_start <= encoded->count && encoded->count == NIB_MIN(encoded->uncut_count, 9));
+    nib_free(encoded);
     nib_message message = {sizeof message, "user", text};
     if (fuzz_succeeded(nib_encode_chat(tokenizer, &message, 1, 0, &tokens, &count, &err), &err))
         decode(tokenizer, tokens, count);

@@ -82,6 +82,26 @@ static json_object *encode(const nib_tokenizer *tokenizer, json_object *hex, uin
     return answer;
 }
 
+// Answers [ids, [second_start, uncut_count]].
+static json_object *encode_input(const nib_tokenizer *tokenizer, json_object *request, uint32_t flags) {
+    nib_input input = {.struct_size = sizeof input, .flags = flags};
+    json_object *second = json_object_object_get(request, "second");
+    input.text = from_hex(json_object_object_get(request, "input"), false, &input.length);
+    input.second = second ? from_hex(second, false, &input.second_length) : NULL;
+    input.most_tokens = (size_t)json_object_get_int64(json_object_object_get(request, "most"));
+    nib_error err;
+    nib_encoded_input *encoded;
+    json_object *answer =
+        nib_encode_input(tokenizer, &input, &encoded, &err) == NIB_OK
+            ? pair_of(id_list(encoded->tokens, encoded->count), pair_of(json_object_new_uint64(encoded->second_start),
+                                                                        json_object_new_uint64(encoded->uncut_count)))
+            : failure(&err);
+    nib_free(encoded);
+    free((void *)input.text);
+    free((void *)input.second);
+    return answer;
+}
+
 static json_object *decode(const nib_tokenizer *tokenizer, json_object *ids) {
     nib_error err;
     nib_decoder *decoder;
@@ -147,6 +167,8 @@ static json_object *serve(nib_tokenizer **tokenizer, json_object *request) {
         return open_model(tokenizer, json_object_object_get(request, "open"));
     if (json_object_object_get(request, "encode"))
         return encode(*tokenizer, json_object_object_get(request, "encode"), flags);
+    if (json_object_object_get(request, "input"))
+        return encode_input(*tokenizer, request, flags);
     if (json_object_object_get(request, "decode"))
         return decode(*tokenizer, json_object_object_get(request, "decode"));
     return chat(*tokenizer, json_object_object_get(request, "messages"), json_object_object_get(request, "template"),

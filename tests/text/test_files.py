@@ -46,7 +46,7 @@ def split(regex):
 
 def test_refused_json(driver, tmp_path, small_json):
     for path, value, status, words in [
-        ("model.type", "Unigram", UNSUPPORTED, 'model "Unigram"'),
+        ("model.type", "WordLevel", UNSUPPORTED, 'model "WordLevel"'),
         ("model", None, BAD_FILE, "model is not named"),
         ("model.dropout", 0.1, UNSUPPORTED, '"dropout"'),
         ("model.end_of_word_suffix", "</w>", UNSUPPORTED, '"end_of_word_suffix"'),
@@ -57,15 +57,15 @@ def test_refused_json(driver, tmp_path, small_json):
         ("model.vocab", {"a" * 5000: 0}, UNSUPPORTED, "5000 bytes"),
         ("model.merges", ["ab"], BAD_FILE, "merge 0 is not a pair"),
         ("model.merges", [["~", "^"]], BAD_FILE, "needs a token that is missing"),
-        ("normalizer", {"type": "Lowercase"}, UNSUPPORTED, 'normalizer "Lowercase"'),
-        ("normalizer", {"type": "Replace", "pattern": {"Regex": "a"}, "content": ""}, UNSUPPORTED, '"Replace"'),
+        ("normalizer", {"type": "ByteLevel"}, UNSUPPORTED, 'normalizer "ByteLevel"'),
+        ("normalizer", {"type": "Replace", "pattern": {"Regex": ""}, "content": ""}, BAD_FILE, '"Replace"'),
         ("normalizer", {"type": "Sequence", "normalizers": [{"type": "NFC"}] * 17}, UNSUPPORTED, "16 steps"),
-        ("pre_tokenizer", {"type": "Whitespace"}, UNSUPPORTED, 'splitter "Whitespace"'),
+        ("pre_tokenizer", {"type": "UnicodeScripts"}, UNSUPPORTED, 'splitter "UnicodeScripts"'),
         ("pre_tokenizer", split("(a"), UNSUPPORTED, "does not compile"),
         ("pre_tokenizer", split("[a-z&&[^b]]"), UNSUPPORTED, "at &&"),
         ("pre_tokenizer", split(r"a\h"), UNSUPPORTED, r"at \h"),
-        ("post_processor", {"type": "BertProcessing"}, UNSUPPORTED, 'post-processor "BertProcessing"'),
-        ("decoder", {"type": "WordPiece"}, UNSUPPORTED, 'decoder "WordPiece"'),
+        ("post_processor", {"type": "Other"}, UNSUPPORTED, 'post-processor "Other"'),
+        ("decoder", {"type": "CTC"}, UNSUPPORTED, 'decoder "CTC"'),
         ("added_tokens", [{"id": 500, "content": "ab c", "single_word": True}], UNSUPPORTED, "single_word"),
     ]:
         description = place = json.loads(small_json)
@@ -92,7 +92,7 @@ def test_refused_gguf(driver, tmp_path, small_json):
     for change, status, words in [
         ({"model": None}, UNSUPPORTED, "has no tokenizer"),
         ({"model": "none"}, UNSUPPORTED, "has no tokenizer"),
-        ({"model": "bert"}, UNSUPPORTED, 'model "bert"'),
+        ({"model": "rwkv"}, UNSUPPORTED, 'model "rwkv"'),
         ({"pre": "falcon"}, UNSUPPORTED, 'splitter "falcon"'),
         ({"pre": None}, UNSUPPORTED, "tokenizer.ggml.pre is missing"),
         ({"tokens": [1, 2]}, BAD_FILE, "tokens needs to be a list of strings"),

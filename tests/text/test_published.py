@@ -29,7 +29,7 @@ def assert_listed_ids(driver, path):
         if "qwen35" in path.name and not unicodedata.is_normalized("NFC", text):
             continue  # listed without the normalizer that Qwen's own tokenizer has
         assert driver.encode(text) == ids, ascii(text)
-        assert driver.decode(ids) == text
+        assert "bert" in path.name or driver.decode(ids) == text  # BERT loses capitals and spaces
 
 
 def without_llama_cpps_shortcuts(splitter, text):
@@ -63,7 +63,7 @@ def test_ids_equal_llama_cpps(driver, llama_cpp, tmp_path, source):
         driver.open(path)
     except Refused as refusal:
         assert source in MORE and refusal.status == UNSUPPORTED and "the tokenizer model" in str(refusal)
-        pytest.skip("it is neither byte-level nor SentencePiece BPE")
+        pytest.skip("nibble does not read its kind of tokenizer")
     assert_listed_ids(driver, path)
 
 
@@ -74,6 +74,12 @@ def test_a_real_vocabulary_gives_llama_cpps_ids(driver, llama_cpp, name):
     assert_listed_ids(driver, path)
     text = without_llama_cpps_shortcuts(name, "".join(texts(name, 3000)))
     assert driver.encode(text, PARSE_SPECIAL) == llama_cpp.tokenize(path, text)
+
+
+def test_berts_published_ids(driver):
+    driver.open(path := Path(require_source()) / "models/ggml-vocab-bert-bge.gguf")
+    assert_listed_ids(driver, path)
+    assert driver.encode_input("a", "b") == ([101, 1037, 102, 1038, 102], [0, 0, 0, 1, 1], 5)
 
 
 @pytest.mark.parametrize("name, ends", [("gemma-4", {1, 50, 106}), ("qwen35", {151643, 151645})])

@@ -58,6 +58,12 @@ class Driver:
     def encode(self, text, flags=0):
         return self.call(encode=to_hex(text), flags=flags)
 
+    def encode_input(self, text, second=None, most=0, flags=PARSE_SPECIAL):
+        """The ids, their token types, and the uncut count."""
+        second = None if second is None else to_hex(second)
+        ids, (second_start, uncut) = self.call(input=to_hex(text), second=second, most=most, flags=flags)
+        return ids, [int(i >= second_start) for i in range(len(ids))], uncut
+
     def stream(self, ids):
         """What each id gives; None flushes. Checks that every chunk is UTF-8 and ends in NUL."""
         chunks = [bytes.fromhex(chunk).decode() for chunk in self.call(decode=ids)]

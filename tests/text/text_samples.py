@@ -164,6 +164,7 @@ def write_gguf(path, keys, template=None, architecture="llama", name=None):
     for key, value in keys.items():
         if value is not None:
             kind = gguf.GGUFValueType.UINT32 if key.endswith("_id") else gguf.GGUFValueType.get_type(value)
+            kind = gguf.GGUFValueType.ARRAY if isinstance(value, bytes) else kind
             writer.add_key_value(f"tokenizer.ggml.{key}", value, kind)
     if template:
         writer.add_chat_template(template)

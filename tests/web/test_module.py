@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from formats.families import random_model
 from formats.tiny_models import Tiny, reference_logits, reference_model, write_folder
+from text.encoder_samples import unigram, wordpiece
 from text.text_samples import BYTE_LEVEL, SENTENCEPIECE, SPECIAL, texts, train
 from tokenizers import Tokenizer, normalizers
 
@@ -39,15 +40,16 @@ def test_the_module_provides_all_that_the_engine_imports(page):
 
 
 def test_token_ids_equal_tokenizers(page, load, tmp_path):
-    for style in BYTE_LEVEL + SENTENCEPIECE:
-        reference = train(style, size=600)
+    encoders = {"wordpiece": wordpiece, "unigram": unigram}
+    for style in [*BYTE_LEVEL, *SENTENCEPIECE, *encoders]:
+        reference = encoders[style]() if style in encoders else train(style, size=600)
         if style == "gpt-2":
             reference.normalizer = normalizers.NFKC()
-        tiny = Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=1000)
+        tiny = Tiny(layers=1, width=32, ffn=32, heads=1, kv_heads=1, vocabulary=2000)
         folder = write_folder(tmp_path / style, tiny)
         reference.save(str(folder / "tokenizer.json"))
         load(folder)
-        samples = texts(style, 200, SPECIAL)
+        samples = texts(style, 200, ["ﬁ\u0301", "ｶﾞ", "🇯🇵" * 9] if style in encoders else SPECIAL)
         reference.encode_special_tokens = True
         ours = page.evaluate(
             "(texts) => Promise.all(texts.map(async (text) => [...await model.tokenize(text)]))", samples

@@ -76,7 +76,12 @@ export class Engine {
 
     const source = wasm.create("nib_host_source");
     const loading = wasm.scoped(() =>
-      wasm.create("nib_loading_start", c.gpu, path, wasm.struct(abi.nib_model_options, { quant: options.quant, source })),
+      wasm.create(
+        "nib_loading_start",
+        c.gpu,
+        path,
+        wasm.struct(abi.nib_model_options, { quant: options.quant, source }),
+      ),
     );
     c.tokenizer = wasm.create("nib_tokenizer_open_from", source, path);
     const share = wasm.alloc(Float32Array.BYTES_PER_ELEMENT);

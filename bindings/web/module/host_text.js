@@ -1,5 +1,5 @@
 // src/text/regex.h and unicode.h, on the browser's own tables. C passes a nib_chars by its address.
-import { nib_chars, nib_match, nib_normal_form, nib_unicode_category } from "./abi.js";
+import { nib_chars, nib_match, nib_normal_form, nib_unicode_category, nib_unicode_role } from "./abi.js";
 import { messageOf } from "./errors.js";
 import { Handles } from "./wasm.js";
 
@@ -19,6 +19,16 @@ const CATEGORIES = [
   [/\p{Cf}/u, nib_unicode_category.format_control],
   [/[\p{C}\p{Z}]/u, nib_unicode_category.invisible],
 ];
+
+/** @type {[RegExp, number][]} */
+const ROLES = [
+  [/\p{Mn}/u, nib_unicode_role.nonspacing_mark],
+  [/\p{M}/u, nib_unicode_role.other_mark],
+  [/\p{P}/u, nib_unicode_role.punctuation],
+  [/[\p{Cc}\p{Cf}\p{Co}]/u, nib_unicode_role.control_character],
+];
+
+const LONGEST_CHARACTER_BYTES = 4;
 
 const WORD = "\\p{Alphabetic}\\p{M}\\p{Nd}\\p{Pc}";
 const LONE_WORD = `${WORD}\\xB2\\xB3\\xB9\\xBC-\\xBE`;
@@ -77,15 +87,17 @@ function translate(pattern) {
 /** @param {import("./wasm.js").Wasm} wasm @returns {import("./wasm.js").Functions} */
 export function textImports(wasm) {
   const regexes = new Handles();
+  /** @type {Intl.Segmenter | undefined} */
+  let segmenter;
   /** @param {number} chars */
   function textOf(chars) {
     const { bytes, length } = wasm.read(nib_chars, chars);
     return wasm.text(bytes, length);
   }
 
-  /** Moves a search on through its text, in UTF-16 and UTF-8 at once. @param {any} search @param {() => boolean} more */
+  /** Moves a search on through its text, in UTF-16 and UTF-8 at once. @param {any} search @param {(search: any) => boolean} more */
   function advance(search, more) {
-    while (more()) {
+    while (more(search)) {
       const point = search.text.codePointAt(search.index);
       search.index += point > 0xffff ? 2 : 1;
       search.offset += point < 0x80 ? 1 : point < 0x800 ? 2 : point <= 0xffff ? 3 : 4;
@@ -132,5 +144,19 @@ export function textImports(wasm) {
     nib_unicode_lower: (point) => pointsOf(String.fromCodePoint(point).toLowerCase())[0],
     nib_unicode_category_of: (point) =>
       CATEGORIES.find(([regex]) => regex.test(String.fromCodePoint(point)))?.[1] ?? nib_unicode_category.other_visible,
+    nib_unicode_role_of: (point) =>
+      ROLES.find(([regex]) => regex.test(String.fromCodePoint(point)))?.[1] ?? nib_unicode_role.other_character,
+    // Decoding all of the text for each cluster would take quadratic time, so it looks at a window that grows.
+    nib_unicode_cluster(chars) {
+      const { bytes, length } = wasm.read(nib_chars, chars);
+      segmenter ??= new Intl.Segmenter();
+      for (let window = 4 * LONGEST_CHARACTER_BYTES; ; window *= 2) {
+        const text = wasm.text(bytes, Math.min(window, length));
+        const cluster = segmenter.segment(text).containing(0)?.segment ?? "";
+        const end = advance({ text, index: 0, offset: 0 }, ({ index }) => index < cluster.length);
+        // The character after the cluster has to lie whole in the window.
+        if (window >= length || end + LONGEST_CHARACTER_BYTES <= window) return end;
+      }
+    },
   };
 }

@@ -57,7 +57,8 @@ nib_status nib_token_matcher_create(const nib_grammar *grammar, const nib_token_
     m->index = index;
     m->states = nib_match_states_create(grammar);
     m->mask = NIB_NEW(uint32_t, index->mask_words);
-    m->levels = NIB_NEW(struct level, index->vocabulary->longest + 2);
+    size_t deepest = index->vocabulary->longest + 1; // a word piece gains a space
+    m->levels = NIB_NEW(struct level, deepest + 2);
     nib_status status = m->states && m->mask && m->levels ? attempt(m, start, err) : nib_out_of_memory(err);
     if (status == NIB_OK)
         *matcher = m;
