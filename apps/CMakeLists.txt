@@ -9,19 +9,22 @@ pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.71)
 
 # These two need no GPU code, and tests link them by themselves.
-add_library(nib_apps_base STATIC common/clock.c common/json.c common/npy.c common/output.c common/report.c)
+add_library(nib_apps_base STATIC common/activity.c common/clock.c common/json.c common/npy.c common/output.c
+            common/report.c)
 target_include_directories(nib_apps_base PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(nib_apps_base PUBLIC nib_json_c)
+target_link_libraries(nib_apps_base PUBLIC nib_json_c Threads::Threads)
 
-add_library(nib_hub STATIC hub/cache.c hub/checksum.c hub/environment.c hub/fetch.c hub/http.c hub/hub.c hub/progress.c
-            hub/remote.c hub/snapshot.c hub/text.c)
+add_library(nib_hub STATIC hub/cache.c hub/checksum.c hub/choices.c hub/environment.c hub/fetch.c hub/folder.c
+            hub/gguf.c hub/http.c hub/hub.c hub/inventory.c hub/job.c hub/name.c hub/preview.c hub/progress.c
+            hub/remote.c hub/text.c)
 target_link_libraries(nib_hub PUBLIC nib_apps_base PkgConfig::CURL PkgConfig::CRYPTO)
 
 add_executable(nibble-command
                main.c
                bench/kernels.c bench/median.c bench/model.c bench/slices.c
                check/model.c check/products.c check/sorting.c check/trial.c
-               commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/inspect.c commands/logits.c
+               commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/downloads.c
+               commands/inspect.c commands/logits.c
                commands/perplexity.c commands/quantize.c commands/run.c commands/serve.c commands/sort.c
                commands/tokenize.c
                common/device.c common/input.c common/lines.c common/options.c common/reply.c common/sampling.c

@@ -192,7 +192,9 @@ def fails(nibble):
 
     def run(words, *args, status=1, **how):
         done = nibble(*args, status=status, **how)
-        lines = [line for line in done.stderr.splitlines() if "Running on the CPU" not in line]
+        lines = [
+            line for line in done.stderr.splitlines() if not re.match(r".*Running on the CPU|[\w ']+\.\.\. ", line)
+        ]
         assert len(lines) == 1 and lines[0].startswith("nibble: ") and words in lines[0], done.stderr
         assert done.stdout == b""
 

@@ -150,7 +150,7 @@ static nib_status read_schema(runner *r, nib_error *err) {
 
 static nib_status run_trials(runner *r, json_object *report, nib_error *err) {
     const bench_settings *s = r->settings;
-    TRY(cli_find_model(&r->session, &s->gpu, s->model_name, err));
+    TRY(cli_find_model(&r->session, &s->gpu, s->model_name, (cli_needs){.weights = s->weights}, err));
     const char *device = nib_gpu_get_info(r->session.gpu)->name;
     JSON_ADD(report, {"device", json_text(device)});
     if (s->profile) {

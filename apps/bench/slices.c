@@ -70,7 +70,8 @@ static nib_status run_frames(slicing *s, nib_error *err) {
 
 static nib_status measure(slicing *s, json_object *report, nib_error *err) {
     const bench_settings *settings = s->settings;
-    TRY(cli_find_model(&s->session, &settings->gpu, settings->model_name, err));
+    TRY(cli_find_model(&s->session, &settings->gpu, settings->model_name, (cli_needs){.weights = settings->weights},
+                       err));
     TRY(cli_load_model(&s->session, settings->weights, err));
     TRY(start(s, false, err));
     for (nib_outcome outcome = NIB_OUTCOME_TOKEN; outcome == NIB_OUTCOME_TOKEN;)

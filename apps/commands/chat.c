@@ -212,7 +212,8 @@ static nib_status take_line(chat *c, const char *line, nib_error *err) {
 }
 
 static nib_status start(chat *c, nib_error *err) {
-    TRY(reply_open(&c->replier, &c->gpu, c->model_name, c->weights, err));
+    cli_needs needs = {.weights = c->weights, .context_tokens = c->context_tokens, .usual_context = CLI_USUAL_CONTEXT};
+    TRY(reply_open(&c->replier, &c->gpu, c->model_name, needs, err));
     c->replier.options.inline_reasoning = false;
     TRY(try_prompt(c, c->system, err));
     const nib_model_info *info = nib_model_get_info(c->replier.session.model);

@@ -2,10 +2,10 @@
 // messages quote is printed, and those hold no control codes.
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "common/cli.h"
 #include "hub/hub.h"
+#include "hub/text.h"
 
 typedef struct inspection {
     const char *model_name;
@@ -13,7 +13,7 @@ typedef struct inspection {
     uint32_t context_tokens;
     cli_gpu settings;
 
-    char *path;
+    hub_model found;
     nib_description *description;
     nib_gpu *gpu;
 } inspection;
@@ -43,12 +43,14 @@ static void print_shape(const nib_description *d) {
                d->types[i]->tensors, d->types[i]->tensors == 1 ? "" : "s");
 }
 
-static void print_text_support(const char *path) {
-    nib_tokenizer *tokenizer;
+static void print_text_support(const hub_model *found) {
+    nib_tokenizer *tokenizer = NULL;
     nib_token *tokens = NULL;
     size_t count;
     nib_error why;
-    if (cli_open_tokenizer(path, &tokenizer, &why))
+    if (nib_tokenizer_open_from(found->source, found->path, &tokenizer, &why) == NIB_OK)
+        nib_tokenizer_log_warnings(tokenizer, cli_log_warning, NULL);
+    if (!tokenizer)
         printf("input       token ids only: %s\n", why.message);
     else if (nib_encode_chat(tokenizer, &(nib_message){sizeof(nib_message), "user", "Hello"}, 1, 0, &tokens, &count,
                              &why))
@@ -88,7 +90,7 @@ static void print_memory(const inspection *job, const nib_model_options *model_o
     nib_context_options options = {.struct_size = sizeof options, .tokens = tokens, .sequence_tokens = tokens};
     nib_memory_estimate *needs;
     nib_error why;
-    if (nib_estimate_memory(job->gpu, job->path, model_options, &options, &needs, &why)) {
+    if (nib_estimate_memory(job->gpu, job->found.path, model_options, &options, &needs, &why)) {
         printf("fits        no: %s\n", why.message);
         return;
     }
@@ -103,10 +105,13 @@ static void print_memory(const inspection *job, const nib_model_options *model_o
 static nib_status inspect(inspection *job, nib_error *err) {
     static const char *const forms[] = {
         [NIB_QUANT_Q4] = "with --quant q4", [NIB_QUANT_Q8] = "with --quant q8", [NIB_QUANT_NONE] = "as stored"};
-    if (!hub_resolve(job->model_name, true, &job->path, err))
+    hub_options fetching = {
+        .need = HUB_HEADERS, .check = cli_check_model, .user = &(cli_needs){.weights = job->weights}};
+    if (!hub_open(job->model_name, &fetching, &job->found, err))
         return err->status;
     nib_model_options options = cli_model_options(job->weights);
-    TRY(nib_model_describe(job->path, &options, &job->description, err));
+    options.source = job->found.source;
+    TRY(nib_model_describe(job->found.path, &options, &job->description, err));
     nib_gpu_options gpu_options = cli_gpu_options(&job->settings);
     // A model can be described anywhere, but a device that was asked for has to be there.
     if (nib_gpu_open(&gpu_options, &job->gpu, err) && (err->status != NIB_NO_DEVICE || gpu_options.device))
@@ -114,7 +119,9 @@ static nib_status inspect(inspection *job, nib_error *err) {
 
     const nib_model_info *info = job->description->info;
     print_shape(job->description);
-    print_text_support(job->path);
+    print_text_support(&job->found);
+    if (job->found.source)
+        printf("download    %s, not yet fetched\n", hub_size_text(job->found.unfetched_bytes).text);
     printf("weights     %.1f MB %s\n", megabytes((double)info->weight_bytes), forms[job->description->quant]);
     options.log = NULL; // the warnings have been printed
     print_memory(job, &options, err->message);
@@ -138,6 +145,6 @@ int inspect_command(int count, char **args) {
     status = inspect(&job, &err) ? cli_report(&err) : 0;
     nib_gpu_close(job.gpu);
     nib_free(job.description);
-    free(job.path);
+    hub_close(&job.found);
     return status;
 }

@@ -1,6 +1,5 @@
 // nibble quantize: a float model to a GGUF file.
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "common/cli.h"
@@ -46,9 +45,11 @@ int quantize_command(int count, char **args) {
         return status;
     if (!out_path || !*out_path)
         return cli_wrong_call("quantize needs -o and the name of a file to write");
-    char *path = NULL;
+    hub_options fetching = {.check = cli_check_model, .user = &(cli_needs){.tokenizer = true}};
+    hub_model found;
     nib_error err;
-    bool done = hub_resolve(model_name, true, &path, &err) && !quantize(path, out_path, (nib_quant)quant, &err);
-    free(path);
+    bool done =
+        hub_open(model_name, &fetching, &found, &err) && !quantize(found.path, out_path, (nib_quant)quant, &err);
+    hub_close(&found);
     return done ? 0 : cli_report(&err);
 }

@@ -120,7 +120,8 @@ static nib_status stream_reply(run *r, nib_error *err) {
 
 static nib_status answer(run *r, nib_error *err) {
     TRY(gather_prompt(r, err));
-    TRY(reply_open(&r->replier, &r->gpu, r->model_name, r->weights, err));
+    TRY(reply_open(&r->replier, &r->gpu, r->model_name,
+                   (cli_needs){.weights = r->weights, .context_tokens = r->context_tokens}, err));
     TRY(r->raw ? encode_raw(r, err) : count_chat(r, err));
     if (cli_has_unread_input())
         fputs("Standard input was not read. To put it before the prompt, add -f - (or -f FILE for a file).\n", stderr);

@@ -122,7 +122,8 @@ static const char *public_name(const serving *s) {
 }
 
 static nib_status open_model(serving *s, nib_error *err) {
-    TRY(cli_find_model(&s->session, &s->gpu, s->model_name, err));
+    cli_needs needs = {.weights = s->weights, .context_tokens = s->limits.context, .usual_context = CLI_USUAL_CONTEXT};
+    TRY(cli_find_model(&s->session, &s->gpu, s->model_name, needs, err));
     TRY(cli_load_model(&s->session, s->weights, err));
     nib_status status = cli_open_tokenizer(s->session.path, &s->tokenizer, err);
     if (status == NIB_UNSUPPORTED)
@@ -140,7 +141,10 @@ static nib_status open_model(serving *s, nib_error *err) {
     s->server.gpu = s->session.gpu;
     s->server.connections = s->limits.parallel + s->limits.queue + SPARE_CONNECTIONS;
     TRY(create_context(s, err));
-    return warm_up(s->session.context, err);
+    cli_activity_start("Compiling shaders", s->session.was_downloaded);
+    status = warm_up(s->session.context, err);
+    cli_activity_end();
+    return status;
 }
 
 // A handler, since a driver's threads may take the signal.

@@ -54,16 +54,17 @@ int tokenize_command(int count, char **args) {
     if (!cli_parse(count, args, options, &status))
         return status;
 
-    char *path = NULL, *text = NULL;
+    char *text = NULL;
+    hub_model found;
     nib_tokenizer *tokenizer = NULL;
     size_t length;
     nib_error err;
-    bool has_failed = !hub_resolve(model_name, false, &path, &err) || cli_open_tokenizer(path, &tokenizer, &err) ||
-                      cli_read(CLI_STDIN, &text, &length, &err) ||
+    bool has_failed = !hub_open(model_name, &(hub_options){.need = HUB_TOKENIZER}, &found, &err) ||
+                      cli_open_tokenizer(found.path, &tokenizer, &err) || cli_read(CLI_STDIN, &text, &length, &err) ||
                       (is_chat ? print_chat(tokenizer, text, length, &err) : print_text(tokenizer, text, length, &err));
     status = has_failed ? cli_report(&err) : 0;
     nib_tokenizer_close(tokenizer);
     free(text);
-    free(path);
+    hub_close(&found);
     return status;
 }

@@ -2,6 +2,7 @@
 #ifndef NIB_APPS_COMMON_CLI_H
 #define NIB_APPS_COMMON_CLI_H
 
+#include "common/activity.h"
 #include "common/clock.h"
 #include "common/device.h"
 #include "common/input.h"
@@ -14,6 +15,9 @@
 int run_command(int count, char **args);
 int chat_command(int count, char **args);
 int serve_command(int count, char **args);
+int pull_command(int count, char **args);
+int list_command(int count, char **args);
+int rm_command(int count, char **args);
 int perplexity_command(int count, char **args);
 int inspect_command(int count, char **args);
 int quantize_command(int count, char **args);

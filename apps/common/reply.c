@@ -64,12 +64,13 @@ static nib_status check_stops(const replier *r, nib_error *err) {
     return status;
 }
 
-nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err) {
+nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_needs needs, nib_error *err) {
     if (r->given.schema_path)
         TRY(cli_read_text(r->given.schema_path, &r->schema, err));
-    TRY(cli_find_model(&r->session, gpu, model_name, err));
+    needs.tokenizer = true;
+    TRY(cli_find_model(&r->session, gpu, model_name, needs, err));
     // The model comes first: its complaints say more about a wrong file than the tokenizer's.
-    TRY(cli_load_model(&r->session, weights, err));
+    TRY(cli_load_model(&r->session, needs.weights, err));
     TRY(cli_open_tokenizer(r->session.path, &r->tokenizer, err));
     settle_sampling(r);
     r->options = (nib_chat_options){.struct_size = sizeof r->options,
@@ -116,6 +117,8 @@ static void print_for_terminal(FILE *out, const char *text, size_t length) {
 }
 
 static nib_status print_text(FILE *out, const char *text, size_t length, nib_error *err) {
+    if (length > 0)
+        cli_activity_end();
     if (isatty(fileno(out)))
         print_for_terminal(out, text, length);
     else
@@ -156,6 +159,7 @@ static nib_status take_piece(replier *r, reply *result, bool *is_reasoning, nib_
     result->tokens = (uint32_t)nib_conversation_turn(r->conversation)->reply_tokens;
     if (result->ending == NIB_OUTCOME_WAITING)
         return NIB_OK;
+    cli_activity_end();
     bool was_reasoning = *is_reasoning;
     *is_reasoning = piece && piece->kind == NIB_PIECE_REASONING;
     if (was_reasoning && !*is_reasoning)
@@ -168,7 +172,7 @@ static nib_status take_piece(replier *r, reply *result, bool *is_reasoning, nib_
 }
 
 // It waits a step at a time, so that Ctrl-C is seen between the steps of a long prompt too.
-nib_status reply_stream(replier *r, reply *result, nib_error *err) {
+static nib_status print_reply(replier *r, reply *result, nib_error *err) {
     double start = cli_seconds(), first = start;
     bool is_reasoning = false;
     result->tokens = 0;
@@ -182,6 +186,16 @@ nib_status reply_stream(replier *r, reply *result, nib_error *err) {
     result->first_seconds = first - start;
     result->later_seconds = cli_seconds() - first;
     return NIB_OK;
+}
+
+// Pipelines are compiled as the first steps need them.
+nib_status reply_stream(replier *r, reply *result, nib_error *err) {
+    cli_activity_start(r->has_replied ? "Reading the prompt" : "Compiling shaders and reading the prompt",
+                       r->session.was_downloaded && !r->has_replied);
+    r->has_replied = true;
+    nib_status status = print_reply(r, result, err);
+    cli_activity_end();
+    return status;
 }
 
 void reply_print_speed(const reply *result, size_t prompt_tokens) {

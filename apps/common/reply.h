@@ -23,6 +23,7 @@ typedef struct replier {
     char *schema;
     cli_session session;
     nib_tokenizer *tokenizer;
+    bool has_replied;
     // A reply comes through the first, or for raw text through the other two.
     nib_conversation *conversation;
     nib_decoder *decoder;
@@ -34,7 +35,7 @@ cli_option *reply_table(replier *r);
 #define REPLY_OPTIONS(r) {"", NULL, CLI_GROUP, reply_table(r)}
 
 // Leaves starting the sequence to the caller.
-nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_weights weights, nib_error *err);
+nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_needs needs, nib_error *err);
 void reply_close(replier *r);
 
 // For raw text: readies the decoder and the constraint for what follows these tokens.

@@ -2,12 +2,67 @@
 
 #include <stdlib.h>
 
+#include "common/activity.h"
+#include "common/clock.h"
 #include "common/report.h"
 #include "hub/hub.h"
+#include "hub/text.h"
 
-nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, nib_error *err) {
+enum { SMALLEST_CONTEXT = 32 };
+static const double LOADING_PAUSE_SECONDS = 0.0005;
+
+// Whatever else is wrong with the context is for the command to report.
+static nib_status check_fit(const cli_needs *needs, const char *path, const nib_model_options *options,
+                            const nib_model_info *info, nib_error *err) {
+    uint32_t tokens =
+        cli_context_tokens(info, needs->context_tokens, needs->usual_context ? needs->usual_context : SMALLEST_CONTEXT);
+    nib_context_options context = {.struct_size = sizeof context, .tokens = tokens, .sequence_tokens = tokens};
+    nib_memory_estimate *estimate;
+    if (nib_estimate_memory(needs->gpu, path, options, &context, &estimate, err))
+        return err->status == NIB_BAD_ARGUMENT ? NIB_OK : err->status;
+    uint64_t available = nib_gpu_get_info(needs->gpu)->memory_bytes, peak = estimate->peak_bytes,
+             weights = estimate->weight_bytes;
+    nib_free(estimate);
+    if (weights > available)
+        return cli_fail(err, NIB_NO_MEMORY,
+                        "too little GPU memory: the weights need %s and the device has %s, so they were not fetched",
+                        hub_size_text(weights).text, hub_size_text(available).text);
+    if (peak > available)
+        return cli_fail(err, NIB_NO_MEMORY,
+                        "too little GPU memory: with a context of %u tokens the model needs %s and the device has %s, "
+                        "so it was not fetched",
+                        tokens, hub_size_text(peak).text, hub_size_text(available).text);
+    return NIB_OK;
+}
+
+nib_status cli_check_model(void *user, const nib_source *source, const char *path, nib_error *err) {
+    const cli_needs *needs = user;
+    nib_model_options options = cli_model_options(needs->weights);
+    options.source = source;
+    options.log = NULL; // Loading will give the same warnings.
+    nib_description *description;
+    TRY(nib_model_describe(path, &options, &description, err));
+    nib_status status = needs->gpu ? check_fit(needs, path, &options, description->info, err) : NIB_OK;
+    nib_free(description);
+    nib_tokenizer *tokenizer = NULL;
+    if (!status && needs->tokenizer)
+        status = nib_tokenizer_open_from(source, path, &tokenizer, err);
+    nib_tokenizer_close(tokenizer);
+    return status;
+}
+
+nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, cli_needs needs,
+                          nib_error *err) {
     TRY(cli_open_gpu(settings, &session->gpu, err));
-    return hub_resolve(name, true, &session->path, err) ? NIB_OK : err->status;
+    needs.gpu = session->gpu;
+    hub_options options = {.needs_modules = needs.embeddings, .check = cli_check_model, .user = &needs};
+    hub_model found;
+    bool is_found = hub_open(name, &options, &found, err);
+    session->was_downloaded = found.was_downloaded;
+    session->path = found.path;
+    found.path = NULL;
+    hub_close(&found);
+    return is_found ? NIB_OK : err->status;
 }
 
 nib_model_options cli_model_options(cli_weights weights) {
@@ -19,7 +74,18 @@ nib_model_options cli_model_options(cli_weights weights) {
 
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err) {
     nib_model_options options = cli_model_options(weights);
-    return nib_model_open(session->gpu, session->path, &options, &session->model, err);
+    nib_loading *loading = NULL;
+    cli_activity_start("Loading the model", session->was_downloaded);
+    nib_status status = nib_loading_start(session->gpu, session->path, &options, &loading, err);
+    for (float share = 0, before = 0; !status && !session->model; before = share) {
+        status = nib_loading_poll(loading, &share, &session->model, err);
+        cli_activity_set_share(share);
+        if (share == before) // The GPU is behind.
+            cli_sleep(LOADING_PAUSE_SECONDS);
+    }
+    nib_loading_destroy(loading);
+    cli_activity_end();
+    return status;
 }
 
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err) {

@@ -6,7 +6,7 @@
 #include "nibble/nibble.h"
 
 #define CLI_MODEL_OPTION(name) \
-    {"MODEL", NULL, CLI_TEXT, name, "a GGUF file, a Hugging Face folder, or owner/name[:file]"}
+    {"MODEL", NULL, CLI_TEXT, name, "a GGUF file, a Hugging Face folder, or owner/name[:Q4_K_M] on the hub"}
 
 // How a model's weights are to be loaded.
 typedef struct cli_weights {
@@ -22,9 +22,23 @@ typedef struct cli_weights {
 // With a log that prints warnings.
 nib_model_options cli_model_options(cli_weights weights);
 
+// What a command needs of a model. One that is still on the hub is fetched only if it will do.
+typedef struct cli_needs {
+    cli_weights weights;
+    uint32_t context_tokens; // as --ctx gives them
+    uint32_t usual_context;  // without --ctx; 0 if it depends on the input
+    bool tokenizer;
+    bool embeddings; // by sentence-transformers' modules, if it has any
+    nib_gpu *gpu;    // that it has to fit; may be NULL. cli_find_model sets it
+} cli_needs;
+
+// A hub_check_fn, whose `user` is a cli_needs.
+nib_status cli_check_model(void *user, const nib_source *source, const char *path, nib_error *err);
+
 // A model on a GPU, and one sequence. Each step sets members that cli_close frees.
 typedef struct cli_session {
     char *path;
+    bool was_downloaded; // just now, so a log that shows the download should show the steps after it too
     nib_gpu *gpu;
     nib_model *model;
     nib_context *context;
@@ -32,7 +46,8 @@ typedef struct cli_session {
 } cli_session;
 
 // Opens the GPU first, so that nothing is downloaded for a machine that cannot run it.
-nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, nib_error *err);
+nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, cli_needs needs,
+                          nib_error *err);
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err);
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
 void cli_close(cli_session *session);

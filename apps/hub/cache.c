@@ -1,5 +1,7 @@
 #include "hub/cache.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -75,17 +77,75 @@ static bool write_text(const char *path, const char *text, nib_error *err) {
     return make_parents(path, err) && cli_write_file(path, text, strlen(text), err) == NIB_OK;
 }
 
-bool hub_cache_read_ref(const hub_cache *cache, char commit[HUB_COMMIT_LENGTH + 1]) {
+bool hub_cache_read_ref(const hub_cache *cache, const char *revision, char commit[HUB_COMMIT_LENGTH + 1]) {
     char path[HUB_PATH_SIZE];
-    hub_path(path, "%s/refs/main", cache->folder);
-    read_text(path, commit, HUB_COMMIT_LENGTH + 1);
+    hub_path(path, "%s/refs/%s", cache->folder, revision);
+    if (hub_is_commit(revision))
+        memcpy(commit, revision, HUB_COMMIT_LENGTH + 1);
+    else
+        read_text(path, commit, HUB_COMMIT_LENGTH + 1);
     return hub_is_commit(commit);
 }
 
-bool hub_cache_write_ref(const hub_cache *cache, const char *commit, nib_error *err) {
+bool hub_cache_write_ref(const hub_cache *cache, const char *revision, const char *commit, nib_error *err) {
     char old[HUB_COMMIT_LENGTH + 1], path[HUB_PATH_SIZE];
-    hub_path(path, "%s/refs/main", cache->folder);
-    return (hub_cache_read_ref(cache, old) && strcmp(old, commit) == 0) || write_text(path, commit, err);
+    hub_path(path, "%s/refs/%s", cache->folder, revision);
+    return (hub_cache_read_ref(cache, revision, old) && strcmp(old, commit) == 0) || write_text(path, commit, err);
+}
+
+static void choice_path(const hub_cache *cache, const char *commit, const char *tag, char path[HUB_PATH_SIZE]) {
+    hub_path(path, "%s/.nibble/%s/%s.choice", cache->folder, commit, tag);
+    for (char *c = path + strlen(cache->folder); *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+}
+
+bool hub_cache_read_choice(const hub_cache *cache, const char *commit, const char *tag, char file[HUB_MAX_FILE + 1]) {
+    char path[HUB_PATH_SIZE];
+    choice_path(cache, commit, tag, path);
+    read_text(path, file, HUB_MAX_FILE + 1);
+    return hub_is_file_name(file) && hub_ends_with(file, ".gguf");
+}
+
+// A choice that cannot be written costs only another request.
+void hub_cache_write_choice(const hub_cache *cache, const char *commit, const char *tag, const char *file) {
+    char path[HUB_PATH_SIZE];
+    nib_error ignored;
+    choice_path(cache, commit, tag, path);
+    write_text(path, file, &ignored);
+}
+
+// `inner` is empty, or ends with a slash. A link to a folder is not followed.
+static bool list_folder(const char *snapshot, const char *inner, json_object *names) {
+    char path[HUB_PATH_SIZE], name[HUB_PATH_SIZE];
+    hub_path(path, "%s/%s", snapshot, inner);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return true;
+    bool has_memory = true;
+    for (const struct dirent *entry; has_memory && (entry = readdir(folder));) {
+        struct stat info;
+        hub_path(path, "%s/%s%s", snapshot, inner, entry->d_name);
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 || strlen(inner) > HUB_MAX_FILE ||
+            lstat(path, &info) != 0)
+            continue;
+        hub_path(name, "%s%s%s", inner, entry->d_name, S_ISDIR(info.st_mode) ? "/" : "");
+        if (S_ISDIR(info.st_mode))
+            has_memory = list_folder(snapshot, name, names);
+        else
+            has_memory = JSON_ADD(names, {name, json_integer(is_regular(path, &info) ? (uint64_t)info.st_size : 0)});
+    }
+    closedir(folder);
+    return has_memory;
+}
+
+json_object *hub_cache_list_snapshot(const hub_cache *cache, const char *commit) {
+    char snapshot[HUB_PATH_SIZE];
+    hub_path(snapshot, "%s/snapshots/%s", cache->folder, commit);
+    json_object *names = json_object_new_object();
+    if (names && list_folder(snapshot, "", names))
+        return names;
+    json_object_put(names);
+    return NULL;
 }
 
 // A blob, and the record of its last check.
@@ -167,17 +227,25 @@ static void path_to_blobs(const char *file, char path[HUB_PATH_SIZE]) {
     stpcpy(end, "blobs/");
 }
 
-hub_state hub_cache_file_state(hub_cache *cache, const char *commit, const char *file) {
+bool hub_cache_find_etag(const hub_cache *cache, const char *commit, const char *file, char etag[HUB_MAX_ETAG + 1]) {
     char path[HUB_PATH_SIZE], blobs[HUB_PATH_SIZE], target[HUB_PATH_SIZE] = "";
     hub_path(path, "%s/snapshots/%s/%s", cache->folder, commit, file);
     path_to_blobs(file, blobs);
-    bool is_link = readlink(path, target, sizeof target - 1) > 0;
+    if (readlink(path, target, sizeof target - 1) <= 0 || strncmp(target, blobs, strlen(blobs)) != 0 ||
+        !hub_is_etag(target + strlen(blobs)))
+        return false;
+    memcpy(etag, target + strlen(blobs), HUB_MAX_ETAG + 1);
+    return true;
+}
+
+hub_state hub_cache_file_state(hub_cache *cache, const char *commit, const char *file) {
+    char path[HUB_PATH_SIZE], etag[HUB_MAX_ETAG + 1];
+    hub_path(path, "%s/snapshots/%s/%s", cache->folder, commit, file);
     struct stat info;
     if (!is_regular(path, &info))
-        return is_link ? HUB_DAMAGED : HUB_MISSING;
+        return lstat(path, &info) == 0 && S_ISLNK(info.st_mode) ? HUB_DAMAGED : HUB_MISSING;
     // Anything but a link to a blob was put there on purpose, such as an edited config.json, and has no tag to check.
-    const char *etag = target + strlen(blobs);
-    bool is_blob = strncmp(target, blobs, strlen(blobs)) == 0 && hub_is_etag(etag);
+    bool is_blob = hub_cache_find_etag(cache, commit, file, etag);
     return is_blob && hub_cache_blob_state(cache, etag, file) == HUB_DAMAGED ? HUB_DAMAGED : HUB_WHOLE;
 }
 

@@ -1,6 +1,6 @@
 // One model's folder in the cache that huggingface_hub keeps:
 //
-//   refs/main                     the commit
+//   refs/REVISION                 the commit of a branch, such as main
 //   blobs/TAG                     a whole file
 //   snapshots/COMMIT/FILE         a relative link to a blob
 //   .no_exist/COMMIT/FILE         empty: the commit has no such file
@@ -9,11 +9,13 @@
 //
 //   blobs/TAG.nibble.incomplete   the start of a file that is being downloaded
 //   .nibble/TAG.checked           the size and the time of change that the blob had when it was found right
+//   .nibble/COMMIT/TAG.choice     the GGUF file that a tag such as q4_k_m, or no tag, led to
 //
 // Whatever a reader could take for whole gets its name in one step, after its bytes have reached the disk.
 #ifndef NIB_APPS_HUB_CACHE_H
 #define NIB_APPS_HUB_CACHE_H
 
+#include "common/json.h"
 #include "hub/text.h"
 
 typedef struct hub_cache {
@@ -29,9 +31,20 @@ bool hub_cache_is_read_only(const hub_cache *cache);
 // Opens a file of the cache to read and write, and makes it and its folders if need be. Gives -1 after a failure.
 int hub_cache_open(const char *path, nib_error *err);
 
-// The commit of the main branch, as last seen.
-bool hub_cache_read_ref(const hub_cache *cache, char commit[HUB_COMMIT_LENGTH + 1]);
-bool hub_cache_write_ref(const hub_cache *cache, const char *commit, nib_error *err);
+// The commit of a revision, as last seen. A commit is its own.
+bool hub_cache_read_ref(const hub_cache *cache, const char *revision, char commit[HUB_COMMIT_LENGTH + 1]);
+bool hub_cache_write_ref(const hub_cache *cache, const char *revision, const char *commit, nib_error *err);
+
+// `tag` may be empty.
+bool hub_cache_read_choice(const hub_cache *cache, const char *commit, const char *tag, char file[HUB_MAX_FILE + 1]);
+void hub_cache_write_choice(const hub_cache *cache, const char *commit, const char *tag, const char *file);
+
+// An object whose keys are the snapshot's files, in its folders too, and whose values are their sizes. Free it with
+// json_object_put. NULL if memory runs out.
+json_object *hub_cache_list_snapshot(const hub_cache *cache, const char *commit);
+
+// The tag of the blob that a snapshot's file links to. False for anything but such a link.
+bool hub_cache_find_etag(const hub_cache *cache, const char *commit, const char *file, char etag[HUB_MAX_ETAG + 1]);
 
 typedef enum hub_state { HUB_MISSING, HUB_WHOLE, HUB_DAMAGED } hub_state;
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/activity.h"
 #include "common/report.h"
 #include "hub/checksum.h"
 
@@ -18,8 +19,12 @@ static bool download_and_check(hub_client *client, const char *file, const hub_f
                                nib_error *err) {
     for (int downloads = 1;; downloads++) {
         bool matches;
-        if (!hub_download(client, file, info, descriptor, err) ||
-            !hub_check_hash(descriptor, info->etag, file, &matches, err))
+        if (!hub_download(client, file, info, descriptor, err))
+            return false;
+        cli_activity_start("Checking the download", false);
+        bool was_read = hub_check_hash(descriptor, info->etag, file, &matches, err);
+        cli_activity_end();
+        if (!was_read)
             return false;
         if (matches)
             return true;

@@ -13,6 +13,7 @@
 #include "hub/environment.h"
 
 enum { MAX_REDIRECTS = 10, MAX_TEXT = 16 << 20, MAX_TOKEN = 4096, RECEIVE_BUFFER = 512 << 10 };
+enum { MOST_SKIPPED = 32 << 20 }; // of a whole file that comes in place of a range
 enum { MAX_FAILURES = 3, MAX_WAITS = 5 };
 
 // In seconds. The hub counts requests in windows of five minutes.
@@ -108,7 +109,12 @@ static void begin_file_body(hub_request *r) {
         r->is_wrong_body = strncmp(r->response.range, range, strlen(range)) != 0;
         return;
     }
-    r->position = 0; // A server may ignore the range.
+    // A server may ignore the range. A download then starts over, and a header is taken from the start of the whole.
+    if (r->range)
+        r->response.unwanted = r->position;
+    else
+        r->position = 0;
+    r->lacks_ranges = r->response.unwanted > MOST_SKIPPED;
     // A body of another size, such as a proxy's login page, must not become the start of the file.
     uint64_t announced = hub_announced_size(r);
     r->is_wrong_body = announced != HUB_UNKNOWN_SIZE && r->size != HUB_UNKNOWN_SIZE && announced != r->size;
@@ -132,11 +138,27 @@ static bool write_to_file(hub_request *r, const char *bytes, size_t length) {
     return length == 0;
 }
 
+// Stops a body that goes on past the range.
+static bool write_to_range(hub_request *r, const char *bytes, size_t length) {
+    if (!r->response.in_body)
+        begin_file_body(r);
+    if (r->is_wrong_body || r->lacks_ranges)
+        return false;
+    size_t skipped = r->response.unwanted < length ? (size_t)r->response.unwanted : length;
+    size_t taken =
+        r->range_end - r->position < length - skipped ? (size_t)(r->range_end - r->position) : length - skipped;
+    memcpy(r->range, bytes + skipped, taken);
+    r->response.unwanted -= skipped;
+    r->range += taken;
+    r->position += taken;
+    return skipped + taken == length;
+}
+
 static size_t on_body(char *bytes, size_t one, size_t length, void *user) {
     hub_request *r = user;
     curl_easy_getinfo(r->client->curl, CURLINFO_RESPONSE_CODE, &r->response.status);
-    if (r->progress && (r->response.status == HTTP_OK || r->response.status == HTTP_PARTIAL_CONTENT))
-        return write_to_file(r, bytes, length) ? length : 0;
+    if ((r->progress || r->range) && (r->response.status == HTTP_OK || r->response.status == HTTP_PARTIAL_CONTENT))
+        return (r->range ? write_to_range : write_to_file)(r, bytes, length) ? length : 0;
     r->is_wrong_body = r->length + length > MAX_TEXT;
     char *text = r->is_wrong_body ? NULL : realloc(r->text, r->length + length + 1);
     if (!text)
@@ -213,9 +235,12 @@ bool hub_describes_file(const hub_request *r) {
 
 void hub_perform(hub_request *r, const char *url) {
     CURL *curl = r->client->curl;
-    char range[32];
-    snprintf(range, sizeof range, "%" PRIu64 "-", r->position);
-    curl_easy_setopt(curl, CURLOPT_RANGE, r->position ? range : NULL);
+    char range[HUB_HEADER_SIZE];
+    if (r->range)
+        snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64, r->position, r->range_end - 1);
+    else
+        snprintf(range, sizeof range, "%" PRIu64 "-", r->position);
+    curl_easy_setopt(curl, CURLOPT_RANGE, r->position || r->range ? range : NULL);
     curl_easy_setopt(curl, r->is_head ? CURLOPT_NOBODY : CURLOPT_HTTPGET, 1L);
     curl_easy_setopt(curl, CURLOPT_HEADERDATA, r);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, r);
@@ -276,13 +301,14 @@ static bool wait_as_asked(hub_request *r) {
 }
 
 static bool is_transient(const hub_request *r) {
-    if (r->is_wrong_body || r->write_error)
+    if (r->is_wrong_body || r->lacks_ranges || r->write_error)
         return false;
     long status = r->response.status;
+    bool wants_file = r->progress || r->range;
     if (r->result == CURLE_OK) // A range may also come back shorter than was asked for.
-        return status >= HTTP_FIRST_SERVER_ERROR || (r->progress && status < HTTP_FIRST_REDIRECT);
+        return status >= HTTP_FIRST_SERVER_ERROR || (wants_file && status < HTTP_FIRST_REDIRECT);
     // By the time of a download the hub is known to be there, so even a timeout is worth another attempt.
-    return r->progress || r->result == CURLE_PARTIAL_FILE || r->result == CURLE_GOT_NOTHING ||
+    return wants_file || r->result == CURLE_PARTIAL_FILE || r->result == CURLE_GOT_NOTHING ||
            r->result == CURLE_RECV_ERROR || r->result == CURLE_SEND_ERROR || r->result == CURLE_HTTP2 ||
            r->result == CURLE_HTTP2_STREAM;
 }
@@ -314,6 +340,8 @@ bool hub_explain(const hub_request *r, nib_error *err) {
         return hub_fail(err, NIB_IO_ERROR, "cannot write to the cache: %s", strerror(r->write_error));
     if (r->is_wrong_body)
         return hub_fail(err, NIB_IO_ERROR, "%s sent something other than what was asked for", r->origin);
+    if (r->lacks_ranges)
+        return hub_fail(err, NIB_IO_ERROR, "%s sends only whole files", r->origin);
     if (r->result == CURLE_UNSUPPORTED_PROTOCOL)
         return hub_fail(err, NIB_IO_ERROR, "%s redirected to an address that is not HTTPS", r->origin);
     if (r->result != CURLE_OK)
@@ -327,7 +355,9 @@ bool hub_explain(const hub_request *r, nib_error *err) {
         return hub_fail(err, NIB_IO_ERROR,
                         "%s denied access (HTTP 403); if the model is gated, accept its terms at %s/%s", r->origin,
                         r->origin, client->repo);
-    if (is_hub && status == HTTP_NOT_FOUND && !r->progress)
+    if (is_hub && status == HTTP_NOT_FOUND && strcmp(r->response.error_code, "RevisionNotFound") == 0)
+        return hub_fail(err, NIB_IO_ERROR, "%s has no such branch or commit of it (HTTP 404)", r->origin);
+    if (is_hub && status == HTTP_NOT_FOUND && !r->progress && !r->range)
         return hub_fail(err, NIB_IO_ERROR, "%s has no such model (HTTP 404)", r->origin);
     return hub_fail(err, NIB_IO_ERROR, "%s answered with HTTP %ld", r->origin, status);
 }

@@ -25,6 +25,7 @@ typedef struct hub_client {
     CURL *curl;
     struct curl_slist *authorization; // NULL without a token
     const char *repo;
+    uint64_t later_bytes; // that will be downloaded after the file that is under way
     char endpoint[HUB_PATH_SIZE], origin[HUB_ORIGIN_SIZE];
 } hub_client;
 
@@ -36,25 +37,29 @@ void hub_client_close(hub_client *client);
 typedef struct hub_response {
     long status;
     bool in_body;
+    uint64_t unwanted; // the bytes that are still to come before the range
     char etag[HUB_MAX_ETAG + 2];
     char range[HUB_HEADER_SIZE], encoding[HUB_HEADER_SIZE], error_code[HUB_HEADER_SIZE];
     char retry_after[HUB_HEADER_SIZE], rate_limit[4 * HUB_HEADER_SIZE];
 } hub_response;
 
-// One request, with its redirects and retries. Its body goes to `descriptor` if `progress` is set, else to `text`.
+// One request, with its redirects and retries. Its body goes to `descriptor` if `progress` is set, to `range` if
+// that is, and else to `text`.
 typedef struct hub_request {
     hub_client *client;
     bool is_head;
     int descriptor;
     hub_progress *progress;
     uint64_t position, size; // in the file, and of the whole file
-    char *text;              // to be freed
+    char *range;             // has room for the bytes from `position` to `range_end`
+    uint64_t range_end;
+    char *text; // to be freed
     size_t length;
 
     char origin[HUB_ORIGIN_SIZE]; // that was asked last
     CURLcode result;
     hub_response response;
-    bool is_wrong_body;
+    bool is_wrong_body, lacks_ranges;
     int write_error;
     // From the first response that has them: a redirect to storage describes the file, and storage's own tag differs.
     char commit[HUB_COMMIT_LENGTH + 2], linked_etag[HUB_MAX_ETAG + 2], linked_size[HUB_HEADER_SIZE];

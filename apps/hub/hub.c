@@ -3,23 +3,36 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "common/report.h"
 #include "hub/environment.h"
-#include "hub/snapshot.h"
+#include "hub/folder.h"
+#include "hub/gguf.h"
+
+static bool obtain_model(hub_job *j, nib_error *err) {
+    bool is_folder = false;
+    *j->file = '\0';
+    hub_preview_clear(&j->preview);
+    if (!*j->name.file && !*j->name.tag && !hub_knows_choice(j) && !hub_obtain_folder(j, &is_folder, err))
+        return false;
+    return is_folder ? hub_check_model(j, err) : hub_obtain_gguf(j, err);
+}
 
 static bool obtain_from_ref(hub_job *j, hub_source from) {
     nib_error ignored;
     j->from = from;
-    return hub_cache_read_ref(&j->cache, j->commit) && hub_obtain_model(j, &ignored);
+    return hub_cache_read_ref(&j->cache, hub_revision(&j->name), j->commit) && obtain_model(j, &ignored);
 }
 
 // The main branch may have moved on since the files were fetched.
 static bool obtain_from_any_snapshot(hub_job *j) {
     if (obtain_from_ref(j, FROM_ANY_CACHE))
         return true;
+    if (strcmp(hub_revision(&j->name), HUB_MAIN) != 0)
+        return false;
     char path[HUB_PATH_SIZE];
     hub_path(path, "%s/snapshots", j->cache.folder);
     DIR *folder = opendir(path);
@@ -30,7 +43,7 @@ static bool obtain_from_any_snapshot(hub_job *j) {
         nib_error ignored;
         if (hub_is_commit(entry->d_name)) {
             memcpy(j->commit, entry->d_name, sizeof j->commit);
-            done = hub_obtain_model(j, &ignored);
+            done = obtain_model(j, &ignored);
         }
     }
     closedir(folder);
@@ -41,9 +54,9 @@ static bool obtain_from_any_snapshot(hub_job *j) {
 // must not fetch a stranger's model.
 static bool is_likely_path(const hub_job *j) {
     char owner[HUB_PATH_SIZE];
-    hub_path(owner, "%.*s", (int)strcspn(j->repo, "/"), j->repo);
+    hub_path(owner, "%.*s", (int)strcspn(j->name.repo, "/"), j->name.repo);
     struct stat info;
-    return !*j->file && stat(owner, &info) == 0 && S_ISDIR(info.st_mode);
+    return j->name.reads_as_path && stat(owner, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
 // For when the hub cannot help, which `why` explains.
@@ -62,11 +75,17 @@ static bool fall_back_on_cache(hub_job *j, const char *model, const char *why, n
 static bool fetch_model(hub_job *j, const char *model, nib_error *err) {
     j->from = FROM_HUB;
     *j->commit = '\0';
-    if (hub_client_open(j->repo, &j->client, err) && hub_obtain_model(j, err)) {
+    bool is_found = hub_client_open(j->name.repo, &j->client, err) && obtain_model(j, err);
+    // A look at the newest commit must not move the ref away from the one whose weights are here.
+    if (is_found && j->options.need == HUB_HEADERS && j->preview.count > 0)
+        return true;
+    if (is_found && hub_fetch_weights(j, err)) {
         nib_error ignored; // Without the ref, as in a cache that is read-only, the next run only has to ask again.
-        hub_cache_write_ref(&j->cache, j->commit, &ignored);
+        hub_cache_write_ref(&j->cache, hub_revision(&j->name), j->commit, &ignored);
         return true;
     }
+    if (j->was_refused)
+        return false;
     bool is_out_of_reach = !*j->commit || hub_cache_is_read_only(&j->cache);
     if (!is_out_of_reach || err->status != NIB_IO_ERROR)
         return hub_fail(err, err->status, "cannot fetch %s: %s", model, err->message);
@@ -77,12 +96,12 @@ static bool fetch_model(hub_job *j, const char *model, nib_error *err) {
 }
 
 static bool find_model(hub_job *j, const char *model, nib_error *err) {
-    if (!hub_cache_locate(j->repo, &j->cache, err))
+    if (!hub_cache_locate(j->name.repo, &j->cache, err))
         return false;
-    if (obtain_from_ref(j, FROM_FULL_CACHE))
+    if (!j->options.updates && obtain_from_ref(j, FROM_FULL_CACHE))
         return true;
     // A damaged file in the cache shows that the name is no slip.
-    if (is_likely_path(j) && !*j->damaged)
+    if (!j->options.updates && is_likely_path(j) && !*j->damaged)
         return obtain_from_any_snapshot(j) ||
                hub_fail(err, NIB_IO_ERROR, "%s does not exist (%.*s is a folder here, so the hub was not asked)", model,
                         (int)strcspn(model, "/"), model);
@@ -91,41 +110,59 @@ static bool find_model(hub_job *j, const char *model, nib_error *err) {
     return fetch_model(j, model, err);
 }
 
-static bool parse_name(const char *model, hub_job *j, nib_error *err) {
-    size_t length = strcspn(model, ":");
-    if (length < sizeof j->repo)
-        memcpy(j->repo, model, length);
-    const char *file = model[length] ? model + length + 1 : NULL;
-    bool names_a_file = !file && (hub_ends_with(model, ".gguf") || hub_ends_with(model, ".safetensors"));
-    if (names_a_file || !hub_is_repo(j->repo))
-        return hub_fail(err, NIB_IO_ERROR, "%s does not exist, and is not a hub name (owner/name[:file.gguf])", model);
-    if (file && !(hub_is_file_name(file) && hub_ends_with(file, ".gguf")))
-        return hub_fail(err, NIB_BAD_ARGUMENT, "%s: what follows the colon needs to be the name of a .gguf file",
-                        model);
-    if (file)
-        memcpy(j->file, file, strlen(file) + 1);
+static bool open_from_hub(const char *name, const hub_options *options, hub_model *model, char path[HUB_PATH_SIZE],
+                          nib_error *err) {
+    hub_job *j = model->job = calloc(1, sizeof *j);
+    if (!j)
+        return hub_fail(err, NIB_NO_MEMORY, "out of host memory");
+    j->options = *options;
+    if (!hub_parse_name(name, &j->name, err) || !find_model(j, name, err))
+        return false;
+    if (options->need == HUB_HEADERS && j->preview.count > 0) {
+        model->source = j->preview.source;
+        for (size_t i = 0; i < j->preview.count; i++)
+            model->unfetched_bytes += j->preview.files[i].info.size;
+        hub_path_in_preview(j, path);
+        return true;
+    }
+    model->was_downloaded = j->preview.count > 0;
+    hub_path(path, "%s/snapshots/%s%s%s", j->cache.folder, j->commit, *j->file ? "/" : "", j->file);
     return true;
 }
 
-bool hub_resolve(const char *model, bool need_weights, char **path, nib_error *err) {
-    nib_error ignored;
-    err = err ? err : &ignored;
-    *path = NULL;
-    if (!*model)
+static void end_job(hub_model *model) {
+    hub_job *j = model->job;
+    if (!j)
+        return;
+    hub_preview_clear(&j->preview);
+    hub_client_close(j->client);
+    json_object_put(j->listing.names);
+    free(j);
+    model->job = NULL;
+}
+
+bool hub_open(const char *name, const hub_options *options, hub_model *model, nib_error *err) {
+    *model = (hub_model){0};
+    if (!*name)
         return hub_fail(err, NIB_BAD_ARGUMENT, "the model's name is empty");
     // What is there but cannot be opened is for the reader to explain.
     struct stat info;
-    char cached[HUB_PATH_SIZE];
-    bool is_local = lstat(model, &info) == 0 || (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG);
-    if (!is_local) {
-        hub_job j = {.need_weights = need_weights};
-        bool found = parse_name(model, &j, err) && find_model(&j, model, err);
-        hub_client_close(j.client);
-        json_object_put(j.listing.names);
-        if (!found)
-            return false;
-        hub_path(cached, "%s/snapshots/%s%s%s", j.cache.folder, j.commit, *j.file ? "/" : "", j.file);
-    }
-    *path = strdup(is_local ? model : cached);
-    return *path || hub_fail(err, NIB_NO_MEMORY, "out of host memory");
+    char path[HUB_PATH_SIZE];
+    bool is_local = lstat(name, &info) == 0 || (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG);
+    if (is_local && options->updates)
+        return hub_fail(err, NIB_BAD_ARGUMENT, "%s is a path here; if the hub's model is meant, put hf.co/ before it",
+                        name);
+    bool found = is_local || open_from_hub(name, options, model, path, err);
+    if (!model->source)
+        end_job(model);
+    if (!found)
+        return false;
+    model->path = strdup(is_local ? name : path);
+    return model->path || hub_fail(err, NIB_NO_MEMORY, "out of host memory");
+}
+
+void hub_close(hub_model *model) {
+    end_job(model);
+    free(model->path);
+    *model = (hub_model){0};
 }

@@ -6,16 +6,27 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "hub/name.h"
+
 static void perform_patiently(hub_request *r, const char *url) {
     do
         hub_perform(r, url);
     while (hub_pause_to_retry(r));
 }
 
+// Both have passed hub_is_file_name, so these are all that need escaping.
+static const char ESCAPED_IN_FILE[] = "+=,@()[] ", ESCAPED_IN_REVISION[] = "+=,@()[] /";
+
+static void append(char url[HUB_PATH_SIZE], const char *text, const char *escaped) {
+    for (size_t end = strlen(url); *text && end + sizeof "%XX" <= HUB_PATH_SIZE; text++)
+        end += (size_t)(strchr(escaped, *text) ? sprintf(url + end, "%%%02X", *text) : sprintf(url + end, "%c", *text));
+}
+
 static void file_url(const hub_client *client, const char *revision, const char *file, char url[HUB_PATH_SIZE]) {
-    hub_path(url, "%s/%s/resolve/%s/", client->endpoint, client->repo, revision);
-    for (char *end = url + strlen(url); *file; file++)
-        end += strchr("+=,@()[] ", *file) ? sprintf(end, "%%%02X", *file) : sprintf(end, "%c", *file);
+    hub_path(url, "%s/%s/resolve/", client->endpoint, client->repo);
+    append(url, revision, ESCAPED_IN_REVISION);
+    append(url, "/", "");
+    append(url, file, ESCAPED_IN_FILE);
 }
 
 static bool read_size(const hub_request *r, uint64_t *size) {
@@ -104,7 +115,7 @@ bool hub_download(hub_client *client, const char *file, const hub_file_info *inf
 
     char url[HUB_PATH_SIZE];
     file_url(client, info->commit, file, url);
-    progress = hub_progress_start(file, done, info->size);
+    progress = hub_progress_start(file, done, info->size, client->later_bytes);
     bool is_whole = has_size ? download_rest(&r, url, &done) : download_in_one_piece(&r, url);
     hub_progress_end(&progress, has_size ? done : r.position);
     free(r.text);
@@ -115,6 +126,19 @@ bool hub_download(hub_client *client, const char *file, const hub_file_info *inf
     hub_explain(&r, err);
     return hub_fail(err, NIB_IO_ERROR, "the download of %s stopped%s: %s", file,
                     !r.is_wrong_body && done > 0 ? ", and the next run will resume it" : "", err->message);
+}
+
+bool hub_read_range(hub_client *client, const char *file, const hub_file_info *info, uint64_t offset, char *bytes,
+                    size_t size, nib_error *err) {
+    char url[HUB_PATH_SIZE];
+    file_url(client, info->commit, file, url);
+    hub_request r = {
+        .client = client, .size = info->size, .range = bytes, .position = offset, .range_end = offset + size};
+    do
+        hub_perform(&r, url);
+    while (r.position < r.range_end && hub_pause_to_retry(&r));
+    free(r.text);
+    return r.position == r.range_end || hub_explain(&r, err);
 }
 
 static bool read_listing(json_object *model, hub_listing *listing, nib_error *err) {
@@ -128,17 +152,23 @@ static bool read_listing(json_object *model, hub_listing *listing, nib_error *er
     bool has_memory = listing->names;
     for (size_t i = 0; has_memory && i < json_count_items(files); i++) {
         const char *name = json_get_text(json_object_object_get(json_get_item(files, i), "rfilename"));
-        has_memory = !name || !hub_is_file_name(name) || json_object_object_add(listing->names, name, NULL) == 0;
+        json_object *size = json_get(json_get_item(files, i), "size");
+        if (name && hub_is_file_name(name))
+            has_memory = JSON_ADD(listing->names, {name, json_integer(json_object_is_type(size, json_type_int)
+                                                                          ? json_object_get_uint64(size)
+                                                                          : HUB_UNKNOWN_SIZE)});
     }
     return has_memory || hub_fail(err, NIB_NO_MEMORY, "out of host memory");
 }
 
-bool hub_list_files(hub_client *client, const char *commit, hub_listing *listing, nib_error *err) {
+bool hub_list_files(hub_client *client, const char *revision, hub_listing *listing, nib_error *err) {
     json_object_put(listing->names);
     *listing = (hub_listing){0};
     char url[HUB_PATH_SIZE];
-    hub_path(url, "%s/api/models/%s%s%s", client->endpoint, client->repo, commit ? "/revision/" : "",
-             commit ? commit : "");
+    bool is_main = strcmp(revision, HUB_MAIN) == 0; // Every mirror keeps its list, under the model's own address.
+    hub_path(url, "%s/api/models/%s%s", client->endpoint, client->repo, is_main ? "" : "/revision/");
+    append(url, is_main ? "" : revision, ESCAPED_IN_REVISION);
+    append(url, "?blobs=true", ""); // for the sizes
     hub_request r = {.client = client};
     perform_patiently(&r, url);
     bool answered = r.result == CURLE_OK && r.response.status == HTTP_OK;

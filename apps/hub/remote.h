@@ -23,12 +23,17 @@ bool hub_ask(hub_client *client, const char *revision, const char *file, hub_fil
 // Completes the partial copy of a file that `descriptor` holds.
 bool hub_download(hub_client *client, const char *file, const hub_file_info *info, int descriptor, nib_error *err);
 
+// Fills `bytes` with a part of a file, which no hash can vouch for.
+enum { HUB_LONGEST_RANGE = 16 << 20 };
+bool hub_read_range(hub_client *client, const char *file, const hub_file_info *info, uint64_t offset, char *bytes,
+                    size_t size, nib_error *err);
+
 typedef struct hub_listing {
-    json_object *names;                 // an object whose keys are the files; free it with json_object_put
+    json_object *names;                 // each file's size or HUB_UNKNOWN_SIZE; free it with json_object_put
     char commit[HUB_COMMIT_LENGTH + 1]; // that it describes; empty if the hub did not say
 } hub_listing;
 
-// Replaces *listing with that of a commit, or of the main branch for NULL, which is the one that every mirror keeps.
-bool hub_list_files(hub_client *client, const char *commit, hub_listing *listing, nib_error *err);
+// Replaces *listing with that of a branch or a commit.
+bool hub_list_files(hub_client *client, const char *revision, hub_listing *listing, nib_error *err);
 
 #endif

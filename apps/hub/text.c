@@ -27,6 +27,18 @@ bool hub_ends_with(const char *text, const char *suffix) {
     return strlen(text) >= strlen(suffix) && strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
 }
 
+hub_short_text hub_size_text(uint64_t bytes) {
+    static const char *const units[] = {"kB", "MB", "GB"};
+    hub_short_text size = {"?"};
+    double amount = (double)bytes / 1000;
+    size_t unit = 0;
+    for (; amount >= 1000 && unit + 1 < COUNT(units); unit++)
+        amount /= 1000;
+    if (bytes != HUB_UNKNOWN_SIZE)
+        snprintf(size.text, sizeof size.text, "%.1f %s", amount, units[unit]);
+    return size;
+}
+
 static bool is_made_of(const char *text, const char *characters, size_t shortest, size_t longest) {
     size_t length = strlen(text);
     return length >= shortest && length <= longest && strspn(text, characters) == length;

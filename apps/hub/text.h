@@ -22,6 +22,13 @@ bool hub_fail(nib_error *err, nib_status status, const char *format, ...) __attr
 void hub_path(char path[HUB_PATH_SIZE], const char *format, ...) __attribute__((format(printf, 2, 3)));
 bool hub_ends_with(const char *text, const char *suffix);
 
+// Such as "4.9 GB", or "?" for HUB_UNKNOWN_SIZE.
+typedef struct hub_short_text {
+    char text[32];
+} hub_short_text;
+
+hub_short_text hub_size_text(uint64_t bytes);
+
 // These say whether a name is safe in a path. A repo is owner/name; a file may be in subfolders.
 bool hub_is_repo(const char *repo);
 bool hub_is_file_name(const char *name);

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import threading
+from collections import Counter
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote, urlsplit
@@ -38,6 +39,10 @@ class MockHub(ThreadingHTTPServer):
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.files = files
         self.commit = "a" * 40
+        self.branch = "main"
+        self.lists_sizes = True
+        self.honours_ranges = True
+        self.sent = Counter()  # bytes, by file
         self.listed_commit = None  # what the API reports, if it differs
         self.explains_404 = True  # some mirrors do not
         self.storage = None  # a MockHub to redirect large files to
@@ -73,31 +78,35 @@ class Handler(BaseHTTPRequestHandler):
                 self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
+            self.server.sent[unquote(self.path).rsplit("/", 1)[1]] += len(body[:cut_after])
             self.wfile.write(body[:cut_after])
         self.close_connection = cut_after is not None
 
     def send_file(self, cut_after=None):
         headers = {"X-Repo-Commit": self.server.commit, "ETag": f'W/"{etag_of(self.content)}"'} | self.server.headers
-        if "Range" not in self.headers:
+        if "Range" not in self.headers or not self.server.honours_ranges:
             return self.reply(200, self.content, headers, cut_after)
-        start, size = int(re.fullmatch(r"bytes=(\d+)-", self.headers["Range"])[1]), len(self.content)
-        self.reply(
-            206, self.content[start:], headers | {"Content-Range": f"bytes {start}-{size - 1}/{size}"}, cut_after
-        )
+        first, last = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"]).groups()
+        start, size = int(first), len(self.content)
+        end = int(last) + 1 if last else size
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
+        self.reply(206, self.content[start:end], headers, cut_after)
 
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         request = Request(self.command, path, dict(self.headers))
         hub.requests.append(request)
-        match = re.fullmatch(f"/{REPO}/resolve/(?:main|{hub.commit})/(.*)", path)
+        match = re.fullmatch(f"/{REPO}/resolve/(?:{hub.branch}|{hub.commit})/(.*)", path)
         self.content = hub.files.get(match[1]) if match else None
         if faults := hub.faults.get((self.command, request.file)):
             faults.pop(0)(self)
         elif hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
             self.reply(401, b"no")
-        elif path in (f"/api/models/{REPO}", f"/api/models/{REPO}/revision/{hub.commit}"):
+        elif re.fullmatch(f"/api/models/{REPO}(/revision/({hub.branch}|{hub.commit}))?", path):
             commit = hub.commit if "revision" in path else hub.listed_commit or hub.commit
-            listing = {"id": REPO, "sha": commit, "siblings": [{"rfilename": f} for f in hub.files]}
+            has_sizes = hub.lists_sizes and self.path.endswith("?blobs=true")
+            files = [{"rfilename": f} | ({"size": len(hub.files[f])} if has_sizes else {}) for f in hub.files]
+            listing = {"id": REPO, "sha": commit, "siblings": files}
             self.reply(200, json.dumps(listing).encode())
         elif self.content is None:
             explained = {"X-Repo-Commit": hub.commit, "X-Error-Code": "EntryNotFound"}

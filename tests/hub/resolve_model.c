@@ -1,19 +1,18 @@
-// resolve_model MODEL [--no-weights] prints the path that hub_resolve gives.
+// resolve_model MODEL [--no-weights] prints the path that hub_open gives.
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "hub/hub.h"
 
 int main(int argc, char **argv) {
     if (argc < 2)
         return 2;
-    char *path;
+    hub_model found;
     nib_error err = {0};
-    if (!hub_resolve(argv[1], argc == 2, &path, &err)) {
+    bool is_found = hub_open(argv[1], &(hub_options){.need = argc == 2 ? HUB_WEIGHTS : HUB_TOKENIZER}, &found, &err);
+    if (is_found)
+        puts(found.path);
+    else
         fprintf(stderr, "error: %s\n", err.message);
-        return 1;
-    }
-    puts(path);
-    free(path);
-    return 0;
+    hub_close(&found);
+    return !is_found;
 }

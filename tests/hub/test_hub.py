@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import resource
 import signal
 import ssl
@@ -52,7 +53,7 @@ def test_progress_on_a_terminal(client):
         shown += os.read(screen, 4096)
     os.close(screen)
     assert process.returncode == 0
-    assert shown.count(b"MB/s\x1b[K") >= 2
+    assert shown.count(b"MB/s\x1b[K") >= 1 and re.search(rb"MB/s, \d+ s left", shown)
 
 
 def test_huggingface_hub_reads_our_cache(client, hub):
@@ -158,21 +159,29 @@ def test_models_of_gguf_files(client, hub, no_server):
     assert (path.name, path.parent.name, path.read_bytes()) == ("q4.gguf", hub.commit, CONTENT)
     assert client.resolve(env=no_server) == path
     hub.files["q8.gguf"] = b"8"
-    client.fail("add one after a colon: q4.gguf, q8.gguf")
-    client.fail("its GGUF files are: q4.gguf, q8.gguf", REPO + ":q5.gguf")
     assert client.resolve(REPO + ":q8.gguf", "--no-weights").read_bytes() == b"8"
-    hub.files |= {f"{'long' * 9}{i}.gguf": b"" for i in range(50)}
-    client.fail(".gguf, ...")
 
 
 def test_local_paths_never_reach_the_hub(client, hub):
     (client.folder / "owner" / "model").mkdir(parents=True)
     assert client.resolve() == Path(REPO)
-    for typo in ("owner/modle", "model", "a/m.gguf", "./a", "../a", "a/b/c", "a/", "~/a", "a/b?c", "a" * 300 + "/b"):
+    for typo in (
+        "owner/modle",
+        "model",
+        "a/m.gguf",
+        "./a",
+        "../a",
+        "a/b/c",
+        "owner/sub/m.gguf",
+        "a/",
+        "~/a",
+        "a/b?c",
+        "a" * 300 + "/b",
+    ):
         client.fail(f"{typo} does not exist", typo)
     client.fail("does not exist", str(client.folder / "missing"))
     client.fail("name is empty", "")
-    for file in ("", "Q4_0", "../x.gguf", "a//x.gguf", "x" * 300 + ".gguf"):
+    for file in ("", "Q4?", "../x.gguf", "a//x.gguf", "x" * 300 + ".gguf"):
         client.fail("what follows the colon", f"a/b:{file}")
     assert hub.requests == []
 
