@@ -69,8 +69,9 @@ def test_no_network(fails, tmp_path):
 
 def test_too_little_memory(fails, nibble, model):
     fails("too little GPU memory: the weights need", "run", model, "Hi", "--max-memory", 500_000)
-    done = nibble("run", model, "Hi", "--max-memory", 50_000_000, "--ctx", 1_000_000, status=1)
-    assert "trained on 128 tokens" in done.stderr and "too little GPU memory: a context" in done.stderr
+    for args in (["run", model, "Hi"], ["chat", model], ["serve", model, "--port", 0]):
+        fails("too little GPU memory: a context of 1048576 tokens", *args, "--max-memory", "50M", "--ctx", "1M")
+    assert "trained on 128 tokens" in nibble("run", model, "Hi", "--ctx", 129, "-n", 0).stderr
 
 
 def test_logits_leave_no_half_written_file(fails, model, tmp_path):

@@ -216,6 +216,7 @@ static nib_status start(chat *c, nib_error *err) {
     TRY(reply_open(&c->replier, &c->gpu, c->model_name, needs, err));
     c->replier.options.inline_reasoning = false;
     TRY(try_prompt(c, c->system, err));
+    TRY(reply_load(&c->replier, needs, err));
     const nib_model_info *info = nib_model_get_info(c->replier.session.model);
     c->context_tokens = cli_context_tokens(info, c->context_tokens, CLI_USUAL_CONTEXT);
     TRY(cli_start_sequence(&c->replier.session, c->context_tokens, 0, err));

@@ -93,11 +93,14 @@ static nib_status start_reply(run *r, nib_error *err) {
     return nib_conversation_reply(by->conversation, &by->options, &by->params, err);
 }
 
-// Room for the prompt and the reply, within what the model was trained on.
-static uint32_t context_tokens(const run *r) {
+static uint64_t room_for_prompt_and_reply(const run *r) {
     uint32_t most = r->replier.params.max_tokens;
-    uint64_t wanted = (uint64_t)r->token_count + (most == UINT32_MAX ? REPLY_ROOM : most);
-    return cli_context_tokens(nib_model_get_info(r->replier.session.model), r->context_tokens, wanted);
+    return (uint64_t)r->token_count + (most == UINT32_MAX ? REPLY_ROOM : most);
+}
+
+static uint32_t context_tokens(const run *r) {
+    return cli_context_tokens(nib_model_get_info(r->replier.session.model), r->context_tokens,
+                              room_for_prompt_and_reply(r));
 }
 
 static nib_status stream_reply(run *r, nib_error *err) {
@@ -120,9 +123,11 @@ static nib_status stream_reply(run *r, nib_error *err) {
 
 static nib_status answer(run *r, nib_error *err) {
     TRY(gather_prompt(r, err));
-    TRY(reply_open(&r->replier, &r->gpu, r->model_name,
-                   (cli_needs){.weights = r->weights, .context_tokens = r->context_tokens}, err));
+    cli_needs needs = {.weights = r->weights, .context_tokens = r->context_tokens};
+    TRY(reply_open(&r->replier, &r->gpu, r->model_name, needs, err));
     TRY(r->raw ? encode_raw(r, err) : count_chat(r, err));
+    needs.usual_context = room_for_prompt_and_reply(r);
+    TRY(reply_load(&r->replier, needs, err));
     if (cli_has_unread_input())
         fputs("Standard input was not read. To put it before the prompt, add -f - (or -f FILE for a file).\n", stderr);
     TRY(cli_start_sequence(&r->replier.session, context_tokens(r), 0, err));

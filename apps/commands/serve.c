@@ -122,8 +122,14 @@ static const char *public_name(const serving *s) {
 }
 
 static nib_status open_model(serving *s, nib_error *err) {
-    cli_needs needs = {.weights = s->weights, .context_tokens = s->limits.context, .usual_context = CLI_USUAL_CONTEXT};
+    cli_needs needs = {
+        .weights = s->weights,
+        .context_tokens = s->limits.context,
+        .usual_context = CLI_USUAL_CONTEXT,
+        .context = {
+            .tokens = s->cache_tokens, .sequences = s->limits.parallel, .batch = s->batch, .reuses_prefixes = true}};
     TRY(cli_find_model(&s->session, &s->gpu, s->model_name, needs, err));
+    TRY(cli_check_fit(&s->session, needs, err));
     TRY(cli_load_model(&s->session, s->weights, err));
     nib_status status = cli_open_tokenizer(s->session.path, &s->tokenizer, err);
     if (status == NIB_UNSUPPORTED)

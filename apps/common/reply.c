@@ -69,9 +69,11 @@ nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cl
         TRY(cli_read_text(r->given.schema_path, &r->schema, err));
     needs.tokenizer = true;
     TRY(cli_find_model(&r->session, gpu, model_name, needs, err));
-    // The model comes first: its complaints say more about a wrong file than the tokenizer's.
-    TRY(cli_load_model(&r->session, needs.weights, err));
-    TRY(cli_open_tokenizer(r->session.path, &r->tokenizer, err));
+    if (cli_open_tokenizer(r->session.path, &r->tokenizer, err)) {
+        nib_error of_model; // Its complaints say more about a wrong file than the tokenizer's.
+        *err = cli_check_fit(&r->session, needs, &of_model) ? of_model : *err;
+        return err->status;
+    }
     settle_sampling(r);
     r->options = (nib_chat_options){.struct_size = sizeof r->options,
                                     .thinking = (nib_thinking)r->given.thinking,
@@ -81,6 +83,11 @@ nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cl
                                     .stop_count = (uint32_t)r->given.stops.count,
                                     .inline_reasoning = !r->schema && !r->given.thinking};
     return check_stops(r, err);
+}
+
+nib_status reply_load(replier *r, cli_needs needs, nib_error *err) {
+    TRY(cli_check_fit(&r->session, needs, err));
+    return cli_load_model(&r->session, needs.weights, err);
 }
 
 nib_status reply_follow_raw(replier *r, const nib_token *prompt, size_t count, nib_error *err) {

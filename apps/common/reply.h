@@ -34,8 +34,10 @@ typedef struct replier {
 cli_option *reply_table(replier *r);
 #define REPLY_OPTIONS(r) {"", NULL, CLI_GROUP, reply_table(r)}
 
-// Leaves starting the sequence to the caller.
+// The first opens the tokenizer, so that the second can be told how large the context will be. Starting the sequence is
+// left to the caller.
 nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_needs needs, nib_error *err);
+nib_status reply_load(replier *r, cli_needs needs, nib_error *err);
 void reply_close(replier *r);
 
 // For raw text: readies the decoder and the constraint for what follows these tokens.

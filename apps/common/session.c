@@ -11,28 +11,39 @@
 enum { SMALLEST_CONTEXT = 32 };
 static const double LOADING_PAUSE_SECONDS = 0.0005;
 
-// Whatever else is wrong with the context is for the command to report.
+static nib_status compare_memory(const nib_memory_estimate *needed, uint32_t tokens, const nib_gpu_info *device,
+                                 nib_error *err) {
+    if (needed->weight_bytes > device->memory_bytes)
+        return cli_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %s, and %s has %s",
+                        hub_size_text(needed->weight_bytes).text, device->name,
+                        hub_size_text(device->memory_bytes).text);
+    if (needed->peak_bytes > device->memory_bytes)
+        return cli_fail(err, NIB_NO_MEMORY,
+                        "too little GPU memory: a context of %u tokens needs %s beside %s of weights, and %s has %s",
+                        tokens, hub_size_text(needed->peak_bytes - needed->weight_bytes).text,
+                        hub_size_text(needed->weight_bytes).text, device->name,
+                        hub_size_text(device->memory_bytes).text);
+    if (needed->binding_bytes > device->max_binding_bytes)
+        return cli_fail(err, NIB_NO_MEMORY,
+                        "a context of %u tokens needs a buffer of %s, and this GPU binds at most %s", tokens,
+                        hub_size_text(needed->binding_bytes).text, hub_size_text(device->max_binding_bytes).text);
+    return NIB_OK;
+}
+
 static nib_status check_fit(const cli_needs *needs, const char *path, const nib_model_options *options,
                             const nib_model_info *info, nib_error *err) {
-    uint32_t tokens =
+    nib_context_options context = needs->context;
+    context.struct_size = sizeof context;
+    context.sequence_tokens =
         cli_context_tokens(info, needs->context_tokens, needs->usual_context ? needs->usual_context : SMALLEST_CONTEXT);
-    nib_context_options context = {.struct_size = sizeof context, .tokens = tokens, .sequence_tokens = tokens};
-    nib_memory_estimate *estimate;
-    if (nib_estimate_memory(needs->gpu, path, options, &context, &estimate, err))
+    context.tokens = context.tokens > context.sequence_tokens ? context.tokens : context.sequence_tokens;
+    nib_memory_estimate *needed;
+    // Whatever else is wrong with the context is for the command to report.
+    if (nib_estimate_memory(needs->gpu, path, options, &context, &needed, err))
         return err->status == NIB_BAD_ARGUMENT ? NIB_OK : err->status;
-    uint64_t available = nib_gpu_get_info(needs->gpu)->memory_bytes, peak = estimate->peak_bytes,
-             weights = estimate->weight_bytes;
-    nib_free(estimate);
-    if (weights > available)
-        return cli_fail(err, NIB_NO_MEMORY,
-                        "too little GPU memory: the weights need %s and the device has %s, so they were not fetched",
-                        hub_size_text(weights).text, hub_size_text(available).text);
-    if (peak > available)
-        return cli_fail(err, NIB_NO_MEMORY,
-                        "too little GPU memory: with a context of %u tokens the model needs %s and the device has %s, "
-                        "so it was not fetched",
-                        tokens, hub_size_text(peak).text, hub_size_text(available).text);
-    return NIB_OK;
+    nib_status status = compare_memory(needed, context.tokens, nib_gpu_get_info(needs->gpu), err);
+    nib_free(needed);
+    return status && options->source ? cli_fail(err, status, "%s, so the model was not fetched", err->message) : status;
 }
 
 nib_status cli_check_model(void *user, const nib_source *source, const char *path, nib_error *err) {
@@ -63,6 +74,12 @@ nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const c
     found.path = NULL;
     hub_close(&found);
     return is_found ? NIB_OK : err->status;
+}
+
+nib_status cli_check_fit(const cli_session *session, cli_needs needs, nib_error *err) {
+    needs.gpu = session->gpu;
+    needs.tokenizer = false;
+    return cli_check_model(&needs, NULL, session->path, err);
 }
 
 nib_model_options cli_model_options(cli_weights weights) {

@@ -25,8 +25,9 @@ nib_model_options cli_model_options(cli_weights weights);
 // What a command needs of a model. One that is still on the hub is fetched only if it will do.
 typedef struct cli_needs {
     cli_weights weights;
-    uint32_t context_tokens; // as --ctx gives them
-    uint32_t usual_context;  // without --ctx; 0 if it depends on the input
+    uint32_t context_tokens;     // as --ctx gives them
+    uint64_t usual_context;      // without --ctx; 0 while it is not known
+    nib_context_options context; // its other members, and `tokens` if that is more than one sequence's
     bool tokenizer;
     bool embeddings; // by sentence-transformers' modules, if it has any
     nib_gpu *gpu;    // that it has to fit; may be NULL. cli_find_model sets it
@@ -48,6 +49,8 @@ typedef struct cli_session {
 // Opens the GPU first, so that nothing is downloaded for a machine that cannot run it.
 nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, cli_needs needs,
                           nib_error *err);
+// Refuses a model that will not fit with its context, before the time goes into loading it.
+nib_status cli_check_fit(const cli_session *session, cli_needs needs, nib_error *err);
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err);
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
 void cli_close(cli_session *session);
