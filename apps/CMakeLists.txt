@@ -19,8 +19,14 @@ add_library(nib_hub STATIC hub/cache.c hub/checksum.c hub/choices.c hub/environm
             hub/remote.c hub/text.c)
 target_link_libraries(nib_hub PUBLIC nib_apps_base PkgConfig::CURL PkgConfig::CRYPTO)
 
+set(page_files index.html chat.css chat.js markdown.js start_served.js)
+list(TRANSFORM page_files PREPEND ${PROJECT_SOURCE_DIR}/bindings/web/page/)
+set(script ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)
+add_custom_command(OUTPUT page_files.c DEPENDS ${page_files} ${script} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=page_files.c -P ${script})
+
 add_executable(nibble-command
-               main.c
+               main.c page_files.c serve/page.c
                bench/kernels.c bench/median.c bench/model.c bench/slices.c
                check/model.c check/products.c check/sorting.c check/trial.c
                commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/downloads.c

@@ -13,7 +13,7 @@ static const struct {
 } commands[] = {
     {"run", run_command, "stream a model's reply to a prompt"},
     {"chat", chat_command, "hold a conversation in the terminal"},
-    {"serve", serve_command, "answer OpenAI's and Anthropic's APIs over HTTP"},
+    {"serve", serve_command, "answer OpenAI's and Anthropic's APIs over HTTP, with a chat page"},
     {"pull", pull_command, "download a model from the Hugging Face hub, or update it"},
     {"list", list_command, "list the models that have been downloaded"},
     {"rm", rm_command, "remove a downloaded model"},

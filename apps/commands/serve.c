@@ -211,6 +211,9 @@ static nib_status serve(serving *s, nib_error *err) {
     fprintf(stderr, "Serving on http://%s%s%s:%u/v1, %u requests at a time, with a cache of %u tokens; %s\n",
             is_v6 ? "[" : "", s->address, is_v6 ? "]" : "", s->port, s->limits.parallel, s->cache_tokens,
             nib_gpu_get_info(s->session.gpu)->name);
+    if (s->tokenizer)
+        fprintf(stderr, "The chat page is at http://%s%s%s:%u/\n", is_v6 ? "[" : "", s->address, is_v6 ? "]" : "",
+                s->port);
     run_until_stopped(&s->server);
     return NIB_OK;
 }

@@ -35,6 +35,19 @@ bool guard_allows_origin(const guard *g, const char *header) {
     return !header || is_listed("*", 1, g->origins) || is_listed(header, strlen(header), g->origins);
 }
 
+// Where any Host is allowed, a stranger's page that points its own name here has an origin equal to the Host too. So
+// the Host has to be an address, localhost or a name that was listed. Only the last can have a proxy's TLS before it.
+bool guard_is_own_page(const guard *g, const char *origin, const char *host) {
+    if (!origin || !host)
+        return false;
+    size_t length = strcspn(host, ":");
+    bool is_named = is_listed(host, length, g->hosts);
+    bool is_fixed = *host == '[' || strspn(host, "0123456789.") == length || is_listed(host, length, "localhost");
+    const char *scheme = is_named && strncmp(origin, "https:", strlen("https:")) == 0 ? "https://" : "http://";
+    return (is_named || is_fixed) && strncmp(origin, scheme, strlen(scheme)) == 0 &&
+           strcasecmp(origin + strlen(scheme), host) == 0;
+}
+
 // The time depends only on the length of what was sent.
 static bool is_key(const guard *g, const char *given) {
     size_t length = strlen(given), key_length = strlen(g->api_key);

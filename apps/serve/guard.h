@@ -13,6 +13,8 @@ typedef struct guard {
 // A header that is absent is NULL.
 bool guard_allows_host(const guard *g, const char *header);
 bool guard_allows_origin(const guard *g, const char *header);
+// Whether the request comes from the server's own chat page. It needs a Host that guard_allows_host has allowed.
+bool guard_is_own_page(const guard *g, const char *origin, const char *host);
 bool guard_allows_key(const guard *g, const char *authorization, const char *x_api_key);
 
 #endif

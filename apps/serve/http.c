@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "serve/answering.h"
+#include "serve/page.h"
 
 // A client that is cut off while it sends may never see why, so this much of a refused body is read and dropped.
 enum { DROPPED_BODY_BYTES = 64 << 20, STREAM_BLOCK_BYTES = 16 << 10 };
@@ -234,6 +235,15 @@ static enum MHD_Result report_metrics(exchange *x) {
     return respond(x, MHD_HTTP_OK, "text/plain; version=0.0.4", response);
 }
 
+static enum MHD_Result send_page_file(exchange *x) {
+    const page_file *file = page_find(x->path);
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(file->size, (void *)file->bytes, MHD_RESPMEM_PERSISTENT);
+    if (response)
+        MHD_add_response_header(response, "Content-Security-Policy", page_policy);
+    return respond(x, MHD_HTTP_OK, page_media_type(file), response);
+}
+
 // A browser asks this before a page's request. Its origin has been checked.
 static enum MHD_Result allow_page(exchange *x) {
     struct MHD_Response *response = copy_of("");
@@ -261,8 +271,10 @@ static bool find_route(exchange *x, const char *method) {
         {"GET", "/v1/models", list_models},
         {"GET", "/health", report_health},
         {"GET", "/metrics", report_metrics},
+        {"GET", "/", send_page_file},
     };
     const char *path = strncmp(x->path, "/v1/models/", strlen("/v1/models/")) == 0 ? "/v1/models" : x->path;
+    path = page_find(path) ? "/" : path;
     for (size_t i = 0; i < COUNT(routes); i++) {
         if (strcmp(path, routes[i].path) != 0)
             continue;
@@ -281,11 +293,12 @@ static bool admit(exchange *x, const char *method) {
     bool is_routed = find_route(x, method); // first, so that any refusal is in the route's own shape
     if (!guard_allows_host(g, header(x, "Host")))
         return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "the Host header is not this server's: see --allow-host");
-    if (!guard_allows_origin(g, header(x, "Origin")))
+    if (!guard_allows_origin(g, header(x, "Origin")) && !guard_is_own_page(g, header(x, "Origin"), header(x, "Host")))
         return refuse(&x->refused, MHD_HTTP_FORBIDDEN, NULL, "this origin is not allowed: see --allow-origin");
     if (!is_routed)
         return false;
-    if (x->route != allow_page && x->route != report_health &&
+    // A browser cannot send a key for the page itself, which holds nothing of the model's.
+    if (x->route != allow_page && x->route != report_health && x->route != send_page_file &&
         !guard_allows_key(g, header(x, "Authorization"), header(x, "x-api-key"))) {
         refuse(&x->refused, MHD_HTTP_UNAUTHORIZED, NULL, "the API key is missing or wrong");
         x->refused.code = "invalid_api_key";

@@ -20,7 +20,21 @@ def test_host_and_origin(server):
     assert [status(Host=host) for host in ("localhost", "LOCALHOST:1", "[::1]:80", "127.0.0.1")] == [200] * 4
     assert {status(Host=host) for host in ("a.test", "localhost.a.test", "localhost:1@a.test", "[::1]x", "")} == {403}
     assert status(Origin="http://localhost:3000") == status(Origin="null") == 403
-    assert [server.call(path).status for path in ("/", "/v1/completions", "/health")] == [404, 405, 200]
+    assert [server.call(path).status for path in ("/x", "/v1/completions", "/health")] == [404, 405, 200]
+
+
+def test_only_its_own_page_needs_no_allowed_origin(server):
+    def status(host, origin):
+        return server.call("/v1/models", None, {"Host": host, "Origin": origin}).status
+
+    page = server.call("/")
+    assert "<title>nibble" in page.text and "frame-ancestors 'none'" in page.getheader("Content-Security-Policy")
+    assert server.call("/", headers={"Host": "a.test"}).status == 403
+    assert server.call("/", headers={"Origin": "http://a.test"}).status == 403
+    assert [status(host, f"http://{host}") for host in ("localhost:1", "127.0.0.1:1", "[::1]:1")] == [200] * 3
+    for origin in ("http://localhost:2", "http://localhost", "https://localhost:1", "http://localhost:1.a.test"):
+        assert status("localhost:1", origin) == 403
+    assert status("a.test", "http://a.test") == 403
 
 
 def test_a_key_and_an_allowed_page(launch):
@@ -31,9 +45,10 @@ def test_a_key_and_an_allowed_page(launch):
         for key in ("sesam", "sesamesesame", "Sesame"):
             with pytest.raises(openai.AuthenticationError):
                 server.openai(key).models.list()
-        assert [server.call(path).status for path in ("/metrics", "/health")] == [401, 200]
+        assert [server.call(path).status for path in ("/metrics", "/health", "/")] == [401, 200, 200]
         assert server.call("/health", headers={"Host": "c.test:80"}).status == 200
         assert server.call("/health", headers={"Origin": "https://b.test.d.test"}).status == 403
+        assert server.call("/health", headers={"Host": "c.test", "Origin": "https://c.test"}).status == 200
         asked = server.call("/v1/models", None, page | {"Access-Control-Request-Headers": "authorization"}, "OPTIONS")
         assert (asked.status, asked.getheader("Access-Control-Allow-Headers")) == (204, "authorization")
         assert server.call("/v1/models", headers=page).getheader("Access-Control-Allow-Origin") == page["Origin"]

@@ -1,0 +1,13 @@
+# Run as a script: writes OUTPUT, which defines page_files from FILES. A NAME_served.js takes the place of NAME.js.
+set(text "#include \"serve/page.h\"\n")
+set(rows "")
+foreach(file ${FILES})
+    cmake_path(GET file FILENAME name)
+    string(MAKE_C_IDENTIFIER ${name} array)
+    string(REPLACE _served "" name ${name})
+    file(READ ${file} hex HEX)
+    string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+    string(APPEND text "static const unsigned char ${array}[] = {${bytes}};\n")
+    string(APPEND rows "{\"/${name}\", ${array}, sizeof ${array}}, ")
+endforeach()
+file(WRITE ${OUTPUT} "${text}const page_file page_files[] = {${rows}{0}};\n")
