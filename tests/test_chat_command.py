@@ -186,6 +186,8 @@ def test_reasoning_is_shown_apart(nibble, terminal, tool_caller):
     assert done.stdout.startswith(b"Let me see.") and REASONING in done.stderr
     assert done.stderr.count("Reasoning is off.") == 2
     chat = terminal(model=tool_caller)
-    chat.type("Hi\r")
+    chat.press("Hi\r/think off\r/exit\r")  # typed ahead, while the model loads
     shown = chat.until("Let me")
     assert "".join(re.findall(r"\x1b\[2m(.*?)\x1b\[0m", shown)) == REASONING and "<think>" not in shown
+    chat.until("Reasoning is off")
+    assert chat.process.wait(120) == 0

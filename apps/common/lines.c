@@ -68,8 +68,10 @@ static bool is_inside_paste(EditLine *editor) {
     wchar_t next[2] = {0};
     if ((line->lastchar > line->buffer && line->buffer[0] == L'/') || el_wgetc(editor, next) != 1)
         return false;
-    el_wpush(editor, next);
-    return next[0] != L'/';
+    bool starts_command = reader_of(editor)->has_read_slash = next[0] == L'/';
+    if (!starts_command)
+        el_wpush(editor, next);
+    return !starts_command;
 }
 
 static unsigned char take_enter(EditLine *editor, int key) {
@@ -151,6 +153,9 @@ static nib_status read_edited(line_reader *reader, const char **line, nib_error 
     int count;
     reader->dropped = false;
     reader->was_typed_ahead = is_input_waiting(0);
+    if (reader->has_read_slash)
+        el_push(reader->editor, "/");
+    reader->has_read_slash = false;
     if (reader->marks_pastes)
         fputs(MARK_PASTES, stderr);
     const char *typed = el_gets(reader->editor, &count);

@@ -12,6 +12,7 @@ typedef struct line_reader {
     const char *prompt;
     bool marks_pastes;    // the terminal is asked to put marks around what is pasted
     bool was_typed_ahead; // the line was waiting before its prompt was shown
+    bool has_read_slash;  // that starts the next line
     bool dropped;
     char *line;
     size_t capacity;
