@@ -27,20 +27,21 @@ add_custom_command(OUTPUT page_files.c DEPENDS ${page_files} ${script} VERBATIM
 
 add_executable(nibble-command
                main.c page_files.c serve/page.c
-               bench/kernels.c bench/median.c bench/model.c bench/slices.c
+               bench/kernels.c bench/median.c bench/model.c bench/slices.c bench/state.c bench/texts.c
                check/model.c check/products.c check/sorting.c check/trial.c
                commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/downloads.c
                commands/inspect.c commands/logits.c
                commands/perplexity.c commands/quantize.c commands/run.c commands/serve.c commands/sort.c
-               commands/tokenize.c
+               commands/embed.c commands/tokenize.c
                common/device.c common/input.c common/lines.c common/options.c common/reply.c common/sampling.c
-               common/session.c common/spelling.c
+               common/embedding.c common/session.c common/spelling.c
                serve/answering.c serve/anthropic.c serve/body.c serve/chat.c serve/deadlines.c serve/fields.c
+               serve/embedder.c serve/embeddings.c
                serve/guard.c serve/http.c serve/intake.c serve/logprobs.c serve/members.c serve/messages.c
                serve/metrics.c serve/openai.c serve/prompt.c serve/refusal.c serve/reply_text.c serve/request.c
                serve/responses.c serve/text_buffer.c serve/tokenizing.c serve/worker.c serve/writing.c)
 target_link_libraries(nibble-command PRIVATE nib_hub nib_apps_base nibble PkgConfig::EDIT PkgConfig::MICROHTTPD
-                      nib_utf8proc Threads::Threads m)
+                      PkgConfig::CRYPTO nib_utf8proc Threads::Threads m)
 set_target_properties(nibble-command PROPERTIES OUTPUT_NAME nibble)
 
 # The manual page comes from the command's own help, so a build that cannot run the command has none.

@@ -14,6 +14,7 @@ static const struct {
     {"run", run_command, "stream a model's reply to a prompt"},
     {"chat", chat_command, "hold a conversation in the terminal"},
     {"serve", serve_command, "answer OpenAI's and Anthropic's APIs over HTTP, with a chat page"},
+    {"embed", embed_command, "turn each line of standard input into a vector, as .npy"},
     {"pull", pull_command, "download a model from the Hugging Face hub, or update it"},
     {"list", list_command, "list the models that have been downloaded"},
     {"rm", rm_command, "remove a downloaded model"},

@@ -3,7 +3,7 @@ if(NOT NIBBLE_APPS)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 
-foreach(name generate from_pack)
+foreach(name generate from_pack memories)
     add_executable(${name} ${name}.c)
     target_link_libraries(${name} PRIVATE nibble)
 endforeach()

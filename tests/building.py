@@ -14,7 +14,19 @@ CC = os.environ.get("CC", "cc")
 KERNEL_HEADERS = ["base.h", "gpu.h", "kernels.h", "layout.h", "sort.h", "vulkan.h", "webgpu.h"]
 HEADERS = {
     "nibble-kernels": KERNEL_HEADERS,
-    "nibble": [*KERNEL_HEADERS, "chat.h", "constraint.h", "conversation.h", "file.h", "nibble.h", "source.h", "text.h"],
+    "nibble": [
+        *KERNEL_HEADERS,
+        "adapter.h",
+        "chat.h",
+        "constraint.h",
+        "conversation.h",
+        "embed.h",
+        "file.h",
+        "nibble.h",
+        "source.h",
+        "state.h",
+        "text.h",
+    ],
 }
 
 # Of the passes of ./dev test, only the first runs tests with both marks.

@@ -191,3 +191,17 @@ def test_reasoning_is_shown_apart(nibble, terminal, tool_caller):
     assert "".join(re.findall(r"\x1b\[2m(.*?)\x1b\[0m", shown)) == REASONING and "<think>" not in shown
     chat.until("Reasoning is off")
     assert chat.process.wait(120) == 0
+
+
+def test_a_saved_chat_goes_on_in_another_process(nibble, model, tmp_path):
+    def chat(lines, status=0):
+        return nibble("chat", model, *GREEDY, "-n", 4, stdin="".join(f"{x}\n" for x in lines).encode(), status=status)
+
+    saved = tmp_path / "a chat"
+    whole, later = chat(["Hello é", f"/save {saved}", "And then?"]), chat(["Other", f"/load {saved}", "And then?"])
+    assert "Saved 3 messages" in whole.stderr and "Loaded 3 messages" in later.stderr
+    assert whole.stdout.splitlines()[-1] == later.stdout.splitlines()[-1]
+    assert re.findall(SPEED, whole.stderr)[1] == re.findall(SPEED, later.stderr)[1]
+    saved.write_bytes(saved.read_bytes()[:-1])
+    assert "cut short" in chat([f"/load {saved}"], 1).stderr
+    assert "a file of the model itself" in chat([f"/save {model}"], 1).stderr

@@ -5,14 +5,16 @@
 #include "common/cli.h"
 #include "common/json.h"
 
+enum { BENCH_MOST_REPEATS = 1000 };
+
 typedef struct bench_settings {
-    const char *model_name, *schema_path, *tokenizer_path;
+    const char *model_name, *schema_path, *tokenizer_path, *texts_path;
     cli_list prompts, decodes, depths, sequences;
     cli_weights weights;
     uint32_t repeats, batch, rows;
     float warm_up; // seconds
     float slice;   // milliseconds
-    bool json, profile;
+    bool json, profile, restores;
     nib_generate_params sampling;
     cli_gpu gpu;
 } bench_settings;
@@ -27,5 +29,7 @@ nib_status bench_bandwidth(nib_gpu *gpu, float warm_up, double *read, nib_error 
 nib_status bench_kernels(const bench_settings *settings, json_object *report, nib_error *err);
 nib_status bench_model(const bench_settings *settings, json_object *report, nib_error *err);
 nib_status bench_slices(const bench_settings *settings, json_object *report, nib_error *err);
+nib_status bench_state(const bench_settings *settings, json_object *report, nib_error *err);
+nib_status bench_texts(const bench_settings *settings, json_object *report, nib_error *err);
 
 #endif

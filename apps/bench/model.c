@@ -32,9 +32,13 @@ static nib_status append_random(runner *r, nib_sequence *sequence, uint32_t coun
 // Makes a context whose sequences are at the trial's depth.
 static nib_status prepare(runner *r, trial t, bool profile, nib_error *err) {
     uint64_t tokens = ((uint64_t)t.depth + t.prompt + t.decode) * t.sequences;
-    nib_context_options options = {sizeof options, tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX,
-                                   t.sequences,    r->settings->batch,
-                                   profile,        (uint32_t)(tokens / t.sequences)};
+    nib_context_options options = {.struct_size = sizeof options,
+                                   .tokens = tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX,
+                                   .sequences = t.sequences,
+                                   .batch = r->settings->batch,
+                                   .profile = profile,
+                                   .sequence_tokens = (uint32_t)(tokens / t.sequences),
+                                   .adapters = r->session.adapter != NULL};
     nib_context_destroy(r->session.context);
     TRY(nib_context_create(r->session.model, &options, &r->session.context, err));
     free((void *)r->sequences);
@@ -42,7 +46,7 @@ static nib_status prepare(runner *r, trial t, bool profile, nib_error *err) {
     if (!r->sequences)
         return cli_fail(err, NIB_NO_MEMORY, "out of host memory");
     for (uint32_t i = 0; i < t.sequences; i++) {
-        TRY(nib_sequence_create(r->session.context, &r->sequences[i], err));
+        TRY(cli_add_sequence(&r->session, &r->sequences[i], err));
         TRY(append_random(r, r->sequences[i], t.depth, err));
     }
     for (bool busy = true; busy;)
@@ -107,7 +111,7 @@ static nib_status profile(runner *r, trial t, json_object *result, nib_error *er
 }
 
 static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *results, nib_error *err) {
-    double rates[1000], sum = 0, squares = 0;
+    double rates[BENCH_MOST_REPEATS], sum = 0, squares = 0;
     uint32_t repeats = r->settings->repeats, tokens = is_prompt ? t.prompt : t.decode;
     if (tokens == 0)
         return NIB_OK;

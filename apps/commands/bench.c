@@ -18,16 +18,22 @@ static int measure(bench_settings settings) {
     for (size_t i = 0; i < settings.sequences.count; i++)
         if (settings.sequences.items[i] == 0)
             return cli_wrong_call("--sequences needs numbers from 1 up");
-    if (settings.repeats == 0 || settings.repeats > 1000)
+    if (settings.repeats == 0 || settings.repeats > BENCH_MOST_REPEATS)
         return cli_wrong_call("-r is %u, needs a number from 1 to 1000", settings.repeats);
     if (settings.slice > 0 && (!settings.prompts.items[0] || !settings.decodes.items[0] ||
                                settings.prompts.count + settings.decodes.count > 2))
         return cli_wrong_call("--slice needs one number from 1 up for each of -p and -n");
     if (settings.schema_path && (!settings.model_name || settings.slice > 0))
         return cli_wrong_call("--schema needs a MODEL, and no --slice");
+    int modes =
+        (settings.slice > 0) + settings.restores + (settings.texts_path != NULL) + (settings.schema_path != NULL);
+    if (modes > 1 || (modes && !settings.model_name))
+        return cli_wrong_call("--slice, --restore, --texts and --schema each need a MODEL, and none of the others");
     nib_error err;
     json_object *report = json_object_new_object();
     nib_status status = (settings.slice > 0    ? bench_slices
+                         : settings.restores   ? bench_state
+                         : settings.texts_path ? bench_texts
                          : settings.model_name ? bench_model
                                                : bench_kernels)(&settings, report, &err);
     if (!status && settings.json) {
@@ -63,7 +69,10 @@ int bench_command(int count, char **args) {
         {"--tokenizer", "PATH", CLI_TEXT, &s.tokenizer_path, "for --schema, where the model has none"},
         {"--profile", NULL, CLI_FLAG, &s.profile, "also give each stage's time and its share of the bandwidth"},
         {"--slice", "MS", CLI_FLOAT, &s.slice, "run a prompt and its reply at 60 Hz, with this budget a frame"},
+        {"--restore", NULL, CLI_FLAG, &s.restores, "time saving and restoring -p tokens, beside running them"},
+        {"--texts", "FILE", CLI_TEXT, &s.texts_path, "time embedding its lines, tokenizing included"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
+        CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

@@ -6,6 +6,7 @@
 
 #include "common/lines.h"
 #include "common/reply.h"
+#include "nibble/state.h"
 
 typedef struct chat {
     const char *model_name, *system;
@@ -133,6 +134,43 @@ static nib_status clear(chat *c, const char *unused, nib_error *err) {
     return NIB_OK;
 }
 
+static nib_status save(chat *c, const char *path, nib_error *err) {
+    nib_sequence *sequence = c->replier.session.sequence;
+    nib_new_file *file = NULL;
+    void *bytes = NULL;
+    size_t size = 0;
+    if (!*path)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "/save needs a file's name");
+    bool has_failed =
+        cli_create_output(path, &file, err) || nib_model_check_output(c->replier.session.path, file, err) ||
+        nib_conversation_save(c->replier.conversation, err) || nib_sequence_finish_transfer(sequence, err) ||
+        nib_sequence_take_state(sequence, &bytes, &size, err) || nib_new_file_write(file, bytes, size, err) ||
+        nib_new_file_commit(file, err);
+    cli_close_output(file);
+    nib_free(bytes);
+    if (has_failed)
+        return err->status;
+    cli_print_line(stderr, "Saved %zu messages in %s (%.1f MB).", nib_conversation_length(c->replier.conversation),
+                   path, (double)size / 1e6);
+    return NIB_OK;
+}
+
+static nib_status load(chat *c, const char *path, nib_error *err) {
+    char *bytes = NULL;
+    size_t size = 0;
+    if (!*path || strcmp(path, CLI_STDIN) == 0)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "/load needs a file's name");
+    nib_status status = cli_read(path, &bytes, &size, err);
+    if (!status && (nib_conversation_restore(c->replier.conversation, bytes, size, NULL, err) ||
+                    nib_sequence_finish_transfer(c->replier.session.sequence, err)))
+        status = cli_fail(err, err->status, "%s: %s%s", path, err->message,
+                          err->status == NIB_CONTEXT_FULL ? " (see --ctx)" : "");
+    free(bytes);
+    if (!status)
+        cli_print_line(stderr, "Loaded %zu messages.", nib_conversation_length(c->replier.conversation));
+    return status;
+}
+
 static nib_status leave(chat *c, const char *unused, nib_error *err) {
     (void)unused, (void)err;
     c->is_over = true;
@@ -149,6 +187,8 @@ static const struct {
     {"/system", "[TEXT|off]", set_system, "show, set or remove the system message; the conversation is kept"},
     {"/think", "[on|off]", set_thinking, "show or set whether the model reasons first"},
     {"/clear", NULL, clear, "start over, with the same system message"},
+    {"/save", "FILE", save, "save the conversation, with all that the model has worked out of it"},
+    {"/load", "FILE", load, "go on from a saved conversation, in place of this one"},
     {"/help", NULL, show_help, "show this list"},
     {"/?", NULL, show_help},
     {"/exit", NULL, leave, "leave, as Ctrl-D does"},
@@ -253,6 +293,7 @@ int chat_command(int count, char **args) {
         {"-n", "N", CLI_U32, &c.replier.params.max_tokens, "the most tokens in a reply"},
         {"--ctx", "N", CLI_U32, &c.context_tokens, "room for the whole conversation (4096)"},
         REPLY_OPTIONS(&c.replier),
+        CLI_ADAPTER_OPTIONS(&c.weights),
         CLI_WEIGHT_OPTIONS(&c.weights),
         CLI_GPU_OPTIONS(&c.gpu),
         {0},

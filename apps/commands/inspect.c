@@ -34,6 +34,10 @@ static void print_shape(const nib_description *d) {
     if (d->skipped_tensors)
         printf("skipped     %u tensors for images or sound: nibble runs the text alone\n", d->skipped_tensors);
     printf("tokens      a vocabulary of %u, a context of up to %u\n", info->vocabulary, info->trained_context);
+    if (info->embedding_size)
+        printf("%-12s%s of up to %u tokens, as %u number%s\n", info->scores ? "scores" : "embeds",
+               info->scores ? "pairs" : "texts", info->text_tokens, info->embedding_size,
+               info->embedding_size == 1 ? "" : "s");
     uint64_t values = 0;
     for (uint32_t i = 0; i < d->type_count; i++)
         values += d->types[i]->values;

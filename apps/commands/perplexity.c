@@ -108,6 +108,7 @@ int perplexity_command(int count, char **args) {
         {"[FILE]", NULL, CLI_TEXT, &s.text_path, "UTF-8 text, read from standard input if it is - or left out"},
         {"--ctx", "N", CLI_U32, &s.context_tokens, "a longer text is scored in windows of this many tokens (4096)"},
         {"--step", NULL, CLI_FLAG, &s.step, "feed one token at a time, as decoding does"},
+        CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

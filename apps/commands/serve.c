@@ -25,6 +25,13 @@ enum {
 
 #define SAME_AS_IDLE UINT32_MAX // --deadline, until it is given
 
+// One that --embed or --rerank names. Its session borrows the GPU.
+typedef struct side_model {
+    const char *name;
+    cli_session session;
+    nib_tokenizer *tokenizer;
+} side_model;
+
 typedef struct serving {
     const char *model_name, *host;
     cli_weights weights;
@@ -36,6 +43,7 @@ typedef struct serving {
     char address[INET6_ADDRSTRLEN];
     cli_session session;
     nib_tokenizer *tokenizer;
+    side_model embedding, reranking;
     server server;
 } serving;
 
@@ -114,11 +122,57 @@ static nib_status warm_up(nib_context *context, nib_error *err) {
 }
 
 // Clients need not know the folders that it is in.
-static const char *public_name(const serving *s) {
-    const char *name = s->model_name;
-    for (const char *c = name; access(s->model_name, F_OK) == 0 && *c; c++)
+static const char *public_name(const char *given) {
+    const char *name = given;
+    for (const char *c = name; access(given, F_OK) == 0 && *c; c++)
         name = c[0] == '/' && c[1] && c[1] != '/' ? c + 1 : name;
     return body_valid_length(name, strlen(name)) == strlen(name) ? name : "model";
+}
+
+static nib_status start_embedder(serving *s, embedder *e, const nib_model *model, nib_error *err) {
+    e->most_waiting = s->limits.parallel + s->limits.queue;
+    cli_activity_start("Compiling shaders", s->session.was_downloaded);
+    nib_status status = embedder_start(e, model, err);
+    cli_activity_end();
+    return status;
+}
+
+// --quant is for the main model alone.
+static nib_status open_side_model(serving *s, side_model *side, bool scores, nib_error *err) {
+    embedder *e = scores ? &s->server.reranker : &s->server.embedder;
+    if (!side->name)
+        return NIB_OK;
+    side->session.gpu = s->session.gpu;
+    TRY(cli_find_model(&side->session, &s->gpu, side->name, (cli_needs){.tokenizer = true, .embeddings = true}, err));
+    TRY(cli_load_model(&side->session, (cli_weights){0}, err));
+    const nib_model_info *info = nib_model_get_info(side->session.model);
+    if (!info->embedding_size || info->scores != scores)
+        return cli_fail(err, NIB_BAD_ARGUMENT, "%s is not %s", side->name,
+                        scores ? "a cross-encoder, which --rerank needs" : "an embedding model, which --embed needs");
+    TRY(cli_open_tokenizer(side->session.path, &side->tokenizer, err));
+    *e = (embedder){.name = public_name(side->name), .tokenizer = side->tokenizer};
+    return start_embedder(s, e, side->session.model, err);
+}
+
+static void close_side_model(side_model *side) {
+    side->session.gpu = NULL;
+    nib_tokenizer_close(side->tokenizer);
+    cli_close(&side->session);
+}
+
+// One that can generate too is served even if it has no room to embed.
+static nib_status embed_with_main_model(serving *s, nib_error *err) {
+    const nib_model_info *info = nib_model_get_info(s->session.model);
+    embedder *e = info->scores ? &s->server.reranker : &s->server.embedder;
+    if (!info->embedding_size || e->context)
+        return NIB_OK;
+    *e = (embedder){.name = s->server.model.name, .tokenizer = s->tokenizer};
+    nib_status status = start_embedder(s, e, s->session.model, err);
+    if (!status || !info->generates)
+        return status;
+    embedder_stop(e);
+    cli_print_line(stderr, "Serving no embeddings: %s", err->message);
+    return NIB_OK;
 }
 
 static nib_status open_model(serving *s, nib_error *err) {
@@ -139,13 +193,17 @@ static nib_status open_model(serving *s, nib_error *err) {
     const nib_model_info *info = nib_model_get_info(s->session.model);
     s->limits.context = cli_context_tokens(info, s->limits.context, CLI_USUAL_CONTEXT);
     served_model *model = &s->server.model;
-    model->name = public_name(s);
+    model->name = public_name(s->model_name);
     model->tokenizer = s->tokenizer;
     model->vocabulary = info->vocabulary;
     model->context = s->limits.context;
     s->server.parallel = s->limits.parallel;
     s->server.gpu = s->session.gpu;
     s->server.connections = s->limits.parallel + s->limits.queue + SPARE_CONNECTIONS;
+    TRY(open_side_model(s, &s->embedding, false, err));
+    TRY(open_side_model(s, &s->reranking, true, err));
+    if (!info->generates)
+        return NIB_OK;
     TRY(create_context(s, err));
     cli_activity_start("Compiling shaders", s->session.was_downloaded);
     status = warm_up(s->session.context, err);
@@ -174,7 +232,7 @@ static void run_until_stopped(server *s) {
         fprintf(stderr, "Finishing %u requests. A second signal ends them.\n", (unsigned)s->under_way);
     while (s->under_way && stop_signals < 2)
         watch_briefly(s);
-    if (s->under_way)
+    if (s->under_way && s->worker)
         worker_fail(s->worker, &(nib_error){NIB_IO_ERROR, "the server was stopped"});
     http_stop(s);
 }
@@ -195,13 +253,15 @@ static nib_status serve(serving *s, nib_error *err) {
     TRY(allow_descriptors(&s->limits, err));
     TRY(bind_port(s, err));
     TRY(open_model(s, err));
+    TRY(embed_with_main_model(s, err));
     if (listen(s->listener, SOMAXCONN) != 0)
         return cli_fail(err, NIB_IO_ERROR, "cannot listen on %s, port %u: %s", s->host, s->port, strerror(errno));
     struct sigaction stop = {.sa_handler = note_signal, .sa_flags = SA_RESTART};
     sigaction(SIGTERM, &stop, NULL);
     sigaction(SIGINT, &stop, NULL);
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-    TRY(worker_start(s->session.context, s->limits, &s->server.worker, err));
+    if (s->session.context)
+        TRY(worker_start(s->session.context, s->limits, &s->server.worker, err));
     int listener = s->listener;
     s->listener = -1;
     TRY(http_start(&s->server, listener, err));
@@ -249,6 +309,8 @@ int serve_command(int count, char **args) {
          "other users can see it here, but not in NIBBLE_API_KEY"},
         {"--allow-host", "A,B", CLI_TEXT, &s.server.guard.hosts, "names for the Host header, beside localhost"},
         {"--allow-origin", "A,B", CLI_TEXT, &s.server.guard.origins, "of web pages that may call it, or *"},
+        {"--embed", "MODEL", CLI_TEXT, &s.embedding.name, "a second model, for /v1/embeddings"},
+        {"--rerank", "MODEL", CLI_TEXT, &s.reranking.name, "a cross-encoder, for /v1/rerank"},
         {"--ctx", "N", CLI_U32, &s.limits.context, "tokens in a request's prompt and reply (4096)"},
         {"--parallel", "N", CLI_U32, &s.limits.parallel, "requests that run at once (16)"},
         {"--cache", "N", CLI_U32, &s.cache_tokens, "tokens that they share (4 times --ctx, or what fits)"},
@@ -278,6 +340,10 @@ int serve_command(int count, char **args) {
     if (s.listener >= 0)
         close(s.listener);
     worker_stop(s.server.worker);
+    embedder_stop(&s.server.embedder);
+    embedder_stop(&s.server.reranker);
+    close_side_model(&s.embedding);
+    close_side_model(&s.reranking);
     nib_tokenizer_close(s.tokenizer);
     cli_close(&s.session);
     return status;

@@ -18,6 +18,7 @@ int serve_command(int count, char **args);
 int pull_command(int count, char **args);
 int list_command(int count, char **args);
 int rm_command(int count, char **args);
+int embed_command(int count, char **args);
 int perplexity_command(int count, char **args);
 int inspect_command(int count, char **args);
 int quantize_command(int count, char **args);

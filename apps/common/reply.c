@@ -64,6 +64,20 @@ static nib_status check_stops(const replier *r, nib_error *err) {
     return status;
 }
 
+// Such a model has no chat template either, which would be the lesser complaint.
+static nib_status refuse_encoder(const replier *r, nib_error *err) {
+    nib_token *tokens = NULL;
+    nib_description *description = NULL;
+    bool is_encoder = nib_encode_chat(r->tokenizer, &(nib_message){sizeof(nib_message), "user", "Hello"}, 1, 0, &tokens,
+                                      &(size_t){0}, NULL) &&
+                      !nib_model_describe(r->session.path, NULL, &description, NULL) && !description->info->generates;
+    nib_free(tokens);
+    nib_free(description);
+    return is_encoder
+               ? cli_fail(err, NIB_UNSUPPORTED, "this model embeds texts, and does not generate: see 'nibble embed'")
+               : NIB_OK;
+}
+
 nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_needs needs, nib_error *err) {
     if (r->given.schema_path)
         TRY(cli_read_text(r->given.schema_path, &r->schema, err));
@@ -74,6 +88,7 @@ nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cl
         *err = cli_check_fit(&r->session, needs, &of_model) ? of_model : *err;
         return err->status;
     }
+    TRY(refuse_encoder(r, err));
     settle_sampling(r);
     r->options = (nib_chat_options){.struct_size = sizeof r->options,
                                     .thinking = (nib_thinking)r->given.thinking,

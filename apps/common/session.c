@@ -34,6 +34,7 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
                             const nib_model_info *info, nib_error *err) {
     nib_context_options context = needs->context;
     context.struct_size = sizeof context;
+    context.adapters = needs->weights.adapter != NULL;
     context.sequence_tokens =
         cli_context_tokens(info, needs->context_tokens, needs->usual_context ? needs->usual_context : SMALLEST_CONTEXT);
     context.tokens = context.tokens > context.sequence_tokens ? context.tokens : context.sequence_tokens;
@@ -64,7 +65,8 @@ nib_status cli_check_model(void *user, const nib_source *source, const char *pat
 
 nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, cli_needs needs,
                           nib_error *err) {
-    TRY(cli_open_gpu(settings, &session->gpu, err));
+    if (!session->gpu)
+        TRY(cli_open_gpu(settings, &session->gpu, err));
     needs.gpu = session->gpu;
     hub_options options = {.needs_modules = needs.embeddings, .check = cli_check_model, .user = &needs};
     hub_model found;
@@ -102,17 +104,26 @@ nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *
     }
     nib_loading_destroy(loading);
     cli_activity_end();
-    return status;
+    TRY(status);
+    session->strength = weights.strength;
+    return weights.adapter ? nib_adapter_open(session->model, weights.adapter, NULL, &session->adapter, err) : NIB_OK;
 }
 
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err) {
-    nib_context_options options = {sizeof options, .tokens = tokens, .batch = batch, .sequence_tokens = tokens};
+    nib_context_options options = {sizeof options, .tokens = tokens, .batch = batch, .sequence_tokens = tokens,
+                                   .adapters = session->adapter != NULL};
     TRY(nib_context_create(session->model, &options, &session->context, err));
-    return nib_sequence_create(session->context, &session->sequence, err);
+    return cli_add_sequence(session, &session->sequence, err);
+}
+
+nib_status cli_add_sequence(const cli_session *session, nib_sequence **sequence, nib_error *err) {
+    TRY(nib_sequence_create(session->context, sequence, err));
+    return nib_sequence_set_adapter(*sequence, session->adapter, session->strength, err);
 }
 
 void cli_close(cli_session *session) {
     nib_context_destroy(session->context);
+    nib_adapter_close(session->adapter);
     nib_model_close(session->model);
     nib_gpu_close(session->gpu);
     free(session->path);

@@ -3,7 +3,7 @@
 #define NIB_APPS_COMMON_SESSION_H
 
 #include "common/device.h"
-#include "nibble/nibble.h"
+#include "nibble/adapter.h"
 
 #define CLI_MODEL_OPTION(name) \
     {"MODEL", NULL, CLI_TEXT, name, "a GGUF file, a Hugging Face folder, or owner/name[:Q4_K_M] on the hub"}
@@ -12,12 +12,24 @@
 typedef struct cli_weights {
     uint32_t quant;
     bool per_layer_in_file;
+    const char *adapter; // a path, or NULL
+    float strength;
 } cli_weights;
 
 #define CLI_WEIGHT_OPTIONS(weights) \
     {"--quant", "q4|q8|none", CLI_CHOICE, &(weights)->quant, "what float weights become as they load"}, \
         {"--per-layer-in-file", NULL, CLI_FLAG, &(weights)->per_layer_in_file, \
          "keep Gemma 4's per-layer embeddings off the GPU"}
+
+// The strength starts as 1.
+#define CLI_ADAPTER_OPTIONS(weights) \
+    {"--lora", "PATH", CLI_TEXT, &(weights)->adapter, "an adapter: a PEFT folder or a GGUF file"}, \
+        {"--lora-strength", "X", CLI_FLOAT, cli_usual_strength(weights), "how much of it to apply (1)"}
+
+static inline float *cli_usual_strength(cli_weights *weights) {
+    weights->strength = 1;
+    return &weights->strength;
+}
 
 // With a log that prints warnings.
 nib_model_options cli_model_options(cli_weights weights);
@@ -42,17 +54,22 @@ typedef struct cli_session {
     bool was_downloaded; // just now, so a log that shows the download should show the steps after it too
     nib_gpu *gpu;
     nib_model *model;
+    nib_adapter *adapter;
+    float strength;
     nib_context *context;
     nib_sequence *sequence;
 } cli_session;
 
-// Opens the GPU first, so that nothing is downloaded for a machine that cannot run it.
+// Opens the GPU first, unless it has one, so that nothing is downloaded for a machine that cannot run it.
 nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, cli_needs needs,
                           nib_error *err);
 // Refuses a model that will not fit with its context, before the time goes into loading it.
 nib_status cli_check_fit(const cli_session *session, cli_needs needs, nib_error *err);
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err);
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
+
+// Adds a sequence, with any adapter, to the context.
+nib_status cli_add_sequence(const cli_session *session, nib_sequence **sequence, nib_error *err);
 void cli_close(cli_session *session);
 
 // nib_tokenizer_open, which also prints the tokenizer's warnings.

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "serve/answering.h"
+#include "serve/embeddings.h"
 #include "serve/page.h"
 
 // A client that is cut off while it sends may never see why, so this much of a refused body is read and dropped.
@@ -170,7 +171,9 @@ static bool start_answering(exchange *x) {
 // A stream starts only with its first token, so that an earlier failure has a status, and a balancer can try again.
 static enum MHD_Result speak(exchange *x) {
     double start = cli_seconds();
-    if (!start_answering(x))
+    if (!x->owner->worker && x->run.spoken->write_progress)
+        refuse(&x->refused, BAD_REQUEST, "model", "this server's model does not generate");
+    if (x->refused.status || !start_answering(x))
         return respond_with_refusal(x);
     bool generates = !x->run.has_ended, streams = generates && x->asked.streams;
     if (generates && !advance(x))
@@ -188,39 +191,78 @@ static enum MHD_Result speak(exchange *x) {
                    MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK_BYTES, read_stream, x, NULL));
 }
 
+static enum MHD_Result run_texts(exchange *x, embedder *e,
+                                 bool (*answer_with)(embedder *, json_object *, text_buffer *, refusal *)) {
+    json_object *body = NULL;
+    MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    bool is_answered = intake_parse(&x->owner->intake, &x->body, &body, &x->refused) &&
+                       answer_with(e, body, &x->run.answer.out, &x->refused);
+    MHD_set_connection_option(x->connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)x->owner->idle_seconds);
+    json_object_put(body);
+    intake_release(&x->owner->intake, &x->body);
+    return is_answered ? respond(x, MHD_HTTP_OK, "application/json", take_over(&x->run.answer.out))
+                       : respond_with_refusal(x);
+}
+
+static enum MHD_Result embed(exchange *x) {
+    return run_texts(x, &x->owner->embedder, answer_embeddings);
+}
+
+static enum MHD_Result rerank(exchange *x) {
+    return run_texts(x, &x->owner->reranker, answer_reranking);
+}
+
+static json_object *describe_model(const server *s, const char *name, uint32_t tokens) {
+    return JSON_OBJECT({"id", json_text(name)}, {"object", json_text("model")},
+                       {"created", json_integer((uint64_t)s->started)}, {"owned_by", json_text("nibble")},
+                       {"max_model_len", json_integer(tokens)});
+}
+
 static enum MHD_Result list_models(exchange *x) {
     const server *s = x->owner;
     const char *name = x->path + strlen("/v1/models");
-    if (*name && strcmp(name + 1, s->model.name) != 0) {
+    json_object *models = json_array_of(describe_model(s, s->model.name, s->model.context)), *body = NULL;
+    const embedder *others[] = {&s->embedder, &s->reranker};
+    for (size_t i = 0; models && i < COUNT(others); i++)
+        if (others[i]->context && others[i]->name != s->model.name)
+            json_append(models, describe_model(s, others[i]->name, others[i]->info->text_tokens));
+    for (size_t i = json_count_items(models); *name && i-- > 0;)
+        if (json_is_text(json_get(json_get_item(models, i), "id"), name + 1))
+            body = json_get_item(models, i);
+    body =
+        *name ? json_object_get(body) : JSON_OBJECT({"object", json_text("list")}, {"data", json_object_get(models)});
+    json_object_put(models);
+    if (*name && !body) {
         refuse(&x->refused, MHD_HTTP_NOT_FOUND, "model", "this server's model is '%s'", s->model.name);
         x->refused.code = "model_not_found";
         return respond_with_refusal(x);
     }
-    json_object *model = JSON_OBJECT({"id", json_text(s->model.name)}, {"object", json_text("model")},
-                                     {"created", json_integer((uint64_t)s->started)}, {"owned_by", json_text("nibble")},
-                                     {"max_model_len", json_integer(s->model.context)});
-    json_object *body = *name ? model : JSON_OBJECT({"object", json_text("list")}, {"data", json_array_of(model)});
     struct MHD_Response *response = copy_of(json_print(body, false));
     json_object_put(body);
     return respond(x, MHD_HTTP_OK, "application/json", response);
 }
 
+static worker_state look_at_worker(const server *s) {
+    return s->worker ? worker_look(s->worker) : (worker_state){0};
+}
+
 // An idle engine would not notice that its device is lost.
-static void probe_device(server *s) {
+static void probe_device(server *s, nib_error *failure) {
     nib_cmd *cmd = NULL;
     nib_error err;
     if ((nib_cmd_create(s->gpu, &cmd, &err) || nib_cmd_submit(cmd, &err) || nib_cmd_wait(cmd, &err)) &&
-        err.status == NIB_DEVICE_LOST)
-        worker_fail(s->worker, &err);
+        err.status == NIB_DEVICE_LOST) {
+        *failure = err;
+        if (s->worker)
+            worker_fail(s->worker, &err);
+    }
     nib_cmd_destroy(cmd);
 }
 
 static enum MHD_Result report_health(exchange *x) {
-    worker_state state = worker_look(x->owner->worker);
-    if (!state.failure.status && !state.running) {
-        probe_device(x->owner);
-        state = worker_look(x->owner->worker);
-    }
+    worker_state state = look_at_worker(x->owner);
+    if (!state.failure.status && !state.running)
+        probe_device(x->owner, &state.failure);
     if (!state.failure.status)
         return respond(x, MHD_HTTP_OK, "application/json", copy_of("{\"status\":\"ok\"}\n"));
     refuse(&x->refused, MHD_HTTP_SERVICE_UNAVAILABLE, NULL, "%s", state.failure.message);
@@ -228,7 +270,7 @@ static enum MHD_Result report_health(exchange *x) {
 }
 
 static enum MHD_Result report_metrics(exchange *x) {
-    worker_state state = worker_look(x->owner->worker);
+    worker_state state = look_at_worker(x->owner);
     char *text = metrics_print(&x->owner->metrics, &state);
     struct MHD_Response *response = copy_of(text);
     free(text);
@@ -266,6 +308,8 @@ static bool find_route(exchange *x, const char *method) {
         {"POST", "/v1/responses", speak, &openai_responses},
         {"POST", "/v1/messages", speak, &anthropic_messages},
         {"POST", "/v1/messages/count_tokens", speak, &anthropic_count},
+        {"POST", "/v1/embeddings", embed},
+        {"POST", "/v1/rerank", rerank},
         {"POST", "/tokenize", speak, &tokenizing},
         {"POST", "/detokenize", speak, &detokenizing},
         {"GET", "/v1/models", list_models},

@@ -3,6 +3,7 @@
 #define NIB_APPS_SERVE_HTTP_H
 
 #include "serve/deadlines.h"
+#include "serve/embedder.h"
 #include "serve/guard.h"
 #include "serve/intake.h"
 #include "serve/metrics.h"
@@ -11,7 +12,8 @@ typedef struct server {
     // Set these before it starts.
     served_model model;
     nib_gpu *gpu;
-    worker *worker;
+    worker *worker; // NULL if the model does not generate
+    embedder embedder, reranker;
     guard guard;
     uint32_t max_body, idle_seconds, request_seconds, connections, parallel;
 

@@ -10,6 +10,7 @@
 
 enum {
     SPARE_JSON_VALUES = 16384,   // for what a body has beside its prompt, such as tools' schemas
+    MOST_KEPT_VALUES = 32768,    // in a body that is kept as JSON while it waits
     SMALL_BODY_BYTES = 64 << 10, // about 16,000 tokens of English
     LEAST_BUDGET = 64 << 20,
     BODIES_IN_BUDGET = 4, // of the largest size, if that makes it more
@@ -57,9 +58,22 @@ static bool read_body(const served_model *model, const protocol *spoken, text_bu
     return is_read;
 }
 
+static pthread_mutex_t *turn_for(intake *in, const text_buffer *body) {
+    return body->length > SMALL_BODY_BYTES ? &in->large_turn : &in->small_turn;
+}
+
+bool intake_parse(intake *in, text_buffer *body, json_object **parsed, refusal *why) {
+    if (!text_add(body, ""))
+        return refuse_for_memory(why);
+    pthread_mutex_lock(turn_for(in, body));
+    bool is_parsed = body_parse(body->bytes, body->length, MOST_KEPT_VALUES, parsed, why);
+    pthread_mutex_unlock(turn_for(in, body));
+    return is_parsed;
+}
+
 bool intake_read(intake *in, const served_model *model, const protocol *spoken, text_buffer *body, request *r,
                  refusal *why) {
-    pthread_mutex_t *turn = body->length > SMALL_BODY_BYTES ? &in->large_turn : &in->small_turn;
+    pthread_mutex_t *turn = turn_for(in, body);
     pthread_mutex_lock(turn);
     bool is_read = read_body(model, spoken, body, r, why);
     pthread_mutex_unlock(turn);

@@ -25,6 +25,9 @@ bool intake_append(intake *in, text_buffer *body, const char *piece, size_t size
 bool intake_read(intake *in, const served_model *model, const protocol *spoken, text_buffer *body, request *r,
                  refusal *why);
 
+// Waits for the body's turn, and parses it. The body stays in the budget, and stands there for what was parsed.
+bool intake_parse(intake *in, text_buffer *body, json_object **parsed, refusal *why);
+
 // Frees a body, and leaves it as it started.
 void intake_release(intake *in, text_buffer *body);
 

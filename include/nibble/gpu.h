@@ -61,6 +61,9 @@ NIB_API nib_status nib_gpu_open(const nib_gpu_options *options, nib_gpu **gpu, n
 NIB_API void nib_gpu_close(nib_gpu *gpu);
 NIB_API const nib_gpu_info *nib_gpu_get_info(const nib_gpu *gpu);
 
+// The bytes of device memory that nibble has allocated on it and not freed: buffers, models, adapters and contexts.
+NIB_API uint64_t nib_gpu_memory_in_use(const nib_gpu *gpu);
+
 // Has the fast variants work out known answers. One that fails, now or later by not compiling, gives way to a slower
 // one with a warning in the log, and the info changes. nib_gpu_open and opening a model do this, and it is done only
 // once; call it yourself on an adopted device that only runs kernels. It submits. With `finished` NULL it blocks;

@@ -23,7 +23,7 @@ typedef struct nib_sequence nib_sequence;
 
 // What becomes of float matrices as they load. One whose rows are not whole blocks of 32 stays as it is.
 typedef enum nib_quant {
-    NIB_QUANT_AUTO = 0, // Q4 for a Hugging Face folder of floats, else NONE
+    NIB_QUANT_AUTO = 0, // Q4 for a folder of floats, unless it embeds and has under a billion weights; else NONE
     NIB_QUANT_Q4 = 1,   // Q4_0 in the layers; Q8_0 for the embedding and the output
     NIB_QUANT_Q8 = 2,
     NIB_QUANT_NONE = 3,
@@ -48,6 +48,10 @@ typedef struct nib_model_info {
     uint64_t weight_bytes;    // on the GPU
     // The most that a token can take. Layers with a sliding window keep few tokens: nib_estimate_memory is exact.
     uint64_t cache_bytes_per_token;
+    // For embed.h, or 0: the floats that a text gives, and the most tokens that it may have.
+    uint32_t embedding_size, text_tokens;
+    bool scores;    // it is a cross-encoder, and those floats are a pair's scores
+    bool generates; // false for one that only embeds or scores
 } nib_model_info;
 
 // `path` is a GGUF file or a Hugging Face folder; `options` may be NULL. Submits, and blocks until all is loaded.
@@ -129,6 +133,11 @@ typedef struct nib_context_options {
     // values, in whole pages of 32 tokens. They count against `tokens` for each sequence that has them.
     bool reuses_prefixes;
     bool is_sliced; // it runs through nib_context_record, and the calls that submit steps refuse it
+    // How many different adapters one step can have, up to 16; sequences with yet others take turns. 0 allows none.
+    uint32_t adapters;
+    // It is for embed.h, and has no sequences. `tokens` is then the most in one step, and 0 means from 4,096 to 8,192,
+    // by the model's texts. A model that does not generate needs no telling.
+    bool embeds;
 } nib_context_options;
 
 // `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and
@@ -159,8 +168,8 @@ NIB_API nib_status nib_context_poll(nib_context *context, bool *busy, nib_error 
 // The same, but first blocks until a step finishes, if one is running.
 NIB_API nib_status nib_context_wait(nib_context *context, bool *busy, nib_error *err);
 
-// Compiles the pipelines for steps of every size, so that none is compiled later, but for nib_sequence_logits and
-// prompt_logprobs. It blocks, for seconds on the first run.
+// Compiles the pipelines for steps of every size, so that none is compiled later, but for nib_sequence_logits,
+// prompt_logprobs, and an adapter that no sequence has yet. It blocks, for seconds on the first run.
 NIB_API nib_status nib_context_compile(nib_context *context, nib_error *err);
 
 // Records about `budget` seconds of a sliced context's work into `cmd`, with the barriers that it needs: a slice. It

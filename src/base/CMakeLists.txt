@@ -9,7 +9,7 @@ target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # What only the engine needs: the kernels library links nothing but libc.
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_base_engine arena.c blocks.c codebook_blocks.c codebooks.c warnings.c file.c source.c
+    nibble_layer(nib_base_engine arena.c blocks.c checksum.c codebook_blocks.c codebooks.c warnings.c file.c source.c
                  source_memory.c)
 endif()
 # A browser has no disk, and its own JSON: see bindings/web/module/.

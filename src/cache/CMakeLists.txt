@@ -1,1 +1,1 @@
-nibble_layer(nib_cache cache.c pages.c pool.c sequence_cache.c)
+nibble_layer(nib_cache cache.c pages.c pool.c saving.c sequence_cache.c)

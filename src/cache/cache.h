@@ -17,6 +17,7 @@ enum {
 // What one layer keeps.
 typedef struct nib_layer_keeps {
     uint32_t token_bytes; // of keys and values
+    uint32_t head_bytes;  // of one head's key, or its value; a page has those of its 32 tokens together
     uint32_t window;      // how many of the last tokens it looks at; 0 for all
     uint64_t state_bytes; // for each sequence, whatever its length
 } nib_layer_keeps;
@@ -36,6 +37,11 @@ typedef struct nib_cache {
     nib_pages pages;
     uint32_t unreserved_pages;
 } nib_cache;
+
+// The first page that a token at `position`, or `slack` before it, has in its window.
+static inline uint32_t nib_first_in_window(const nib_cache *cache, uint32_t position, uint32_t slack) {
+    return (position - NIB_MIN(position, cache->window - 1 + slack)) / NIB_PAGE_TOKENS;
+}
 
 // Adds a cache's buffers to a list with no GPU, for their sizes.
 void nib_cache_measure(const nib_cache_params *params, nib_buffers *buffers);

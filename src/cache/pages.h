@@ -43,7 +43,7 @@ void nib_pages_release(nib_pages *pages, uint32_t page);
 uint32_t nib_pages_take_slot(nib_pages *pages, nib_attachment kind);
 void nib_pages_attach(nib_pages *pages, uint32_t page, nib_attachment kind, uint32_t slot);
 
-// `parent` is 0 at the start of a text.
+// At the start of a text, `parent` is 0 or has its highest bit set, which no identity has.
 void nib_pages_publish(nib_pages *pages, uint32_t page, uint64_t parent, const nib_token *tokens);
 
 // The page that was published so, or NIB_NO_SLOT.

@@ -22,11 +22,6 @@ static uint32_t attached(const nib_sequence_cache *own, uint32_t index, nib_atta
     return own->cache->pages.items[own->pages[index]].attached[kind];
 }
 
-// The first page that a token at `position`, or `slack` before it, has in its window.
-static uint32_t first_in_window(const nib_sequence_cache *own, uint32_t position, uint32_t slack) {
-    return (position - NIB_MIN(position, own->cache->window - 1 + slack)) / NIB_PAGE_TOKENS;
-}
-
 static void release_window_before(nib_sequence_cache *own, uint32_t index) {
     for (; own->cache->window && own->window_start < index; own->window_start++)
         nib_pool_release(pool_of(own, NIB_WINDOW_PAGE), attached(own, own->window_start, NIB_WINDOW_PAGE));
@@ -35,7 +30,7 @@ static void release_window_before(nib_sequence_cache *own, uint32_t index) {
 // Holds the window before the sequence's end, and as much of the slack as is still there.
 static void hold_window(nib_sequence_cache *own) {
     own->window_start = pages_for(own->length);
-    while (own->cache->window && own->window_start > first_in_window(own, own->length, NIB_WINDOW_SLACK)) {
+    while (own->cache->window && own->window_start > nib_first_in_window(own->cache, own->length, NIB_WINDOW_SLACK)) {
         uint32_t slot = attached(own, own->window_start - 1, NIB_WINDOW_PAGE);
         if (slot == NIB_NO_SLOT)
             break;
@@ -90,7 +85,8 @@ static bool can_go_on_from(const nib_sequence_cache *own, uint32_t position) {
         return false;
     if (own->cache->has_states && state_at(own, position) == NIB_NO_SLOT)
         return false;
-    for (uint32_t end = pages_for(position); own->cache->window && end > first_in_window(own, position, 0); end--)
+    for (uint32_t end = pages_for(position); own->cache->window && end > nib_first_in_window(own->cache, position, 0);
+         end--)
         if (attached(own, end - 1, NIB_WINDOW_PAGE) == NIB_NO_SLOT)
             return false;
     return true;
@@ -122,7 +118,7 @@ static void rank_as_checkpoint(nib_sequence_cache *own, uint32_t first, uint32_t
 static void protect_checkpoint(nib_sequence_cache *own, uint32_t position) {
     uint32_t end = position / NIB_PAGE_TOKENS;
     if (own->cache->window)
-        rank_as_checkpoint(own, first_in_window(own, position, 0), end, NIB_WINDOW_PAGE);
+        rank_as_checkpoint(own, nib_first_in_window(own->cache, position, 0), end, NIB_WINDOW_PAGE);
     if (end)
         rank_as_checkpoint(own, end - 1, end, NIB_END_STATE);
 }
@@ -183,7 +179,7 @@ void nib_cache_cut(nib_sequence_cache *own, uint32_t position) {
 
 // The identity of the text before one of its pages.
 static uint64_t parent_of(const nib_sequence_cache *own, uint32_t index) {
-    return index ? own->cache->pages.items[own->pages[index - 1]].identity : 0;
+    return index ? own->cache->pages.items[own->pages[index - 1]].identity : own->root;
 }
 
 void nib_cache_settle(nib_sequence_cache *own, const nib_token *tokens, uint32_t count) {
@@ -191,7 +187,7 @@ void nib_cache_settle(nib_sequence_cache *own, const nib_token *tokens, uint32_t
     for (; own->published < full; own->published++)
         nib_pages_publish(&own->cache->pages, own->pages[own->published], parent_of(own, own->published),
                           tokens + (size_t)own->published * NIB_PAGE_TOKENS);
-    release_window_before(own, first_in_window(own, own->length, NIB_WINDOW_SLACK));
+    release_window_before(own, nib_first_in_window(own->cache, own->length, NIB_WINDOW_SLACK));
 }
 
 void nib_cache_share(nib_sequence_cache *own, const nib_token *tokens, uint32_t count) {
@@ -235,7 +231,7 @@ uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count) {
 static void add_page(nib_sequence_cache *own, uint32_t index) {
     nib_pages *pages = &own->cache->pages;
     own->pages[index] = nib_pages_take(pages);
-    if (own->cache->window)
+    if (own->cache->window && index >= own->window_start)
         nib_pages_attach(pages, own->pages[index], NIB_WINDOW_PAGE, nib_pages_take_slot(pages, NIB_WINDOW_PAGE));
 }
 
@@ -274,6 +270,15 @@ void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t coun
     extend_to_state(own, state_before, rows, first);
     if (first < count)
         extend_to_state(own, state_before, rows + first, count - first);
+}
+
+void nib_cache_jump(nib_sequence_cache *own, uint32_t length, uint32_t window_start) {
+    own->length = length;
+    own->window_start = own->cache->window ? window_start : 0;
+    for (uint32_t index = 0; index < pages_for(length); index++)
+        add_page(own, index);
+    if (own->cache->has_states && length)
+        add_state(own);
 }
 
 void nib_cache_locate(const nib_sequence_cache *own, uint32_t position, nib_step_row *rows, uint32_t count) {

@@ -23,6 +23,7 @@ typedef enum nib_checkpoint_reason {
 
 typedef struct nib_sequence_cache {
     nib_cache *cache;
+    uint64_t root;         // stands before its text, so that only those with the same adapter share pages
     uint32_t length;       // in tokens
     uint32_t *pages;       // it holds as many as cover `length`
     uint32_t reserved;     // how many pages it has a right to, whether it shares them or not
@@ -62,6 +63,9 @@ uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count);
 
 // Grows by `count` reserved tokens, at most once in a step, and sets where their rows read and write.
 void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t count);
+
+// Grows from nothing to `length` reserved tokens that are not run, with window pages from `window_start` on.
+void nib_cache_jump(nib_sequence_cache *own, uint32_t length, uint32_t window_start);
 
 // Sets the pages in the rows of `count` tokens, from `position` on, that are stored already.
 void nib_cache_locate(const nib_sequence_cache *own, uint32_t position, nib_step_row *rows, uint32_t count);

@@ -1,2 +1,2 @@
 nibble_layer(nib_chat arguments.c calls.c constraint.c formats.c json_text.c messages.c prompt.c reply.c reply_grammar.c
-             tools.c transcript.c)
+             saved_messages.c tools.c transcript.c)

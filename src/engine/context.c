@@ -18,7 +18,7 @@ static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *e
     NIB_TRY(nib_buffer_create_in(gpu, memory->tables.size, NIB_MEMORY_UPLOAD, &slot->tables, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->results.size, NIB_MEMORY_READBACK, &slot->results, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->logprobs.size, NIB_MEMORY_READBACK, &slot->logprobs, err));
-    uint64_t row_bytes = nib_restriction_bytes(context->model->info.vocabulary);
+    uint64_t row_bytes = context->options.embeds ? 0 : nib_restriction_bytes(context->model->info.vocabulary);
     NIB_TRY(nib_buffer_create_in(gpu, NIB_MIN(memory->sequences, memory->max_outputs) * row_bytes, NIB_MEMORY_UPLOAD,
                                  &slot->restrictions, err));
     if (memory->fetched.size)
@@ -90,6 +90,8 @@ void nib_context_destroy(nib_context *context) {
             nib_sequence_destroy(&context->sequences[i]);
     free(context->sequences);
     free(context->mask);
+    nib_staging_free(&context->staging);
+    nib_texts_clear(&context->texts);
     nib_cache_destroy(&context->cache);
     nib_buffers_free(&context->buffers);
     nib_slicer_destroy(context->slicer);

@@ -4,6 +4,7 @@
 
 #include "engine/profile.h"
 #include "engine/sequence.h"
+#include "engine/texts.h"
 #include "model/model.h"
 
 enum {
@@ -42,7 +43,8 @@ typedef struct nib_slot {
     nib_buffer *fetched;      // or NULL: see nib_step_memory
     nib_step_output *outputs; // these two point into `tables`
     nib_step_row *rows;
-    nib_claim *claims; // one for each output
+    nib_claim *claims; // one for each output; in a transfer or a step of texts, only the first, for its epoch
+    const nib_transfer_piece *piece;
     nib_step_shape shape;
     uint32_t runs;       // of rows, each of which is one sequence's
     uint32_t restricted; // outputs
@@ -63,7 +65,9 @@ struct nib_context {
     nib_sequence *sequences;
     uint32_t first_in_line[NIB_QUEUES]; // indices of sequences
     bool prefills_first;                // since the last step had no room for any prompt
-    bool has_just_scored;
+    bool has_just_scored, has_just_transferred;
+    nib_staging staging;
+    nib_texts texts;
 
     nib_step_plan plans[NIB_KEPT_PLANS];
     nib_slot slots[NIB_SLICED_STEPS_IN_FLIGHT];

@@ -5,7 +5,9 @@
 #include "base/alloc.h"
 #include "chat/messages.h"
 #include "chat/prompt.h"
-#include "engine/context.h"
+#include "chat/saved_messages.h"
+#include "engine/state.h"
+#include "nibble/state.h"
 #include "text/template.h"
 
 struct nib_conversation {
@@ -232,4 +234,45 @@ nib_status nib_conversation_next(nib_conversation *c, nib_outcome *outcome, cons
             return NIB_OK;
         NIB_TRY(nib_context_wait(c->sequence->context, NULL, err));
     }
+}
+
+nib_status nib_conversation_save(nib_conversation *c, nib_error *err) {
+    nib_char_buffer saved = {0};
+    drop_reply(c);
+    nib_status status = nib_messages_save(c->messages, c->count, &saved)
+                            ? nib_save_with_messages(c->sequence, saved.bytes, saved.length, err)
+                            : nib_out_of_memory(err);
+    free(saved.bytes);
+    return status;
+}
+
+static nib_status add_saved_messages(nib_conversation *c, const nib_state *state, nib_error *err) {
+    nib_arena arena = {0};
+    nib_message *messages = NULL;
+    size_t count = 0;
+    nib_status status = nib_messages_restore((nib_chars){state->messages, (size_t)state->messages_size}, &arena,
+                                             &messages, &count, err);
+    for (size_t i = 0; i < count && !status; i++)
+        status = put_message(c, i, messages[i], err);
+    nib_arena_free(&arena);
+    return status;
+}
+
+// The messages go into another conversation first, so that a failure changes nothing.
+nib_status nib_conversation_restore(nib_conversation *c, const void *bytes, size_t size, bool *has_cache,
+                                    nib_error *err) {
+    nib_state state;
+    nib_conversation *other;
+    NIB_TRY(nib_state_read(bytes, size, &state, err));
+    NIB_TRY(nib_conversation_create(c->sequence, c->tokenizer, &other, err));
+    nib_status status = add_saved_messages(other, &state, err);
+    status = status ? status : nib_restore_from(c->sequence, &state, has_cache, err);
+    if (!status) {
+        nib_conversation old = *c;
+        old.ending = NIB_OUTCOME_IDLE; // restoring has ended its reply, and stopping that would abandon the transfer
+        *c = *other;
+        *other = old;
+    }
+    nib_conversation_destroy(other);
+    return status;
 }

@@ -15,6 +15,8 @@ enum {
     MAX_TOKENS = 1 << 26,
     MAX_SEQUENCES = 4096,
     MAX_BATCH = 16384,
+    LONGEST_USUAL_TEXT = 8192,
+    SHORT_TEXT = 16, // a step has room for as many texts as if each had so many tokens
     LOGIT_ROWS = 32, // at a time, for nib_sequence_logits
 };
 
@@ -24,6 +26,19 @@ typedef struct context_sizes {
     nib_step_memory memory;
     nib_buffers cache, working;
 } context_sizes;
+
+static nib_status settle_embedding_options(const nib_model *model, nib_context_options *o, nib_error *err) {
+    if (!model->info.embedding_size)
+        return nib_fail(err, NIB_UNSUPPORTED,
+                        "the model does not embed: it has no pooling, in modules.json or in GGUF's pooling_type");
+    uint32_t usual = NIB_MAX(DEFAULT_TOKENS, NIB_MIN(model->info.text_tokens, LONGEST_USUAL_TEXT));
+    o->tokens = o->batch = NIB_MIN(o->tokens ? o->tokens : usual, MAX_BATCH);
+    o->sequence_tokens = NIB_MIN(model->info.text_tokens, o->tokens);
+    o->sequences = 1; // which is never used
+    o->adapters = 0;
+    o->embeds = true;
+    return NIB_OK;
+}
 
 nib_status nib_read_context_options(const nib_model *model, const nib_context_options *theirs,
                                     nib_context_options *ours, nib_error *err) {
@@ -35,6 +50,11 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
                         ours->tokens, ours->sequences, MAX_TOKENS, MAX_SEQUENCES);
     if (ours->is_sliced && ours->profile)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a context cannot have both is_sliced and profile");
+    if (ours->adapters > NIB_MAX_STEP_ADAPTERS)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "adapters is %u, and a step can have at most %d", ours->adapters,
+                        NIB_MAX_STEP_ADAPTERS);
+    if (ours->embeds || !model->info.generates)
+        return settle_embedding_options(model, ours, err);
     if (ours->tokens == 0)
         ours->tokens = NIB_MIN(DEFAULT_TOKENS, model->info.trained_context);
     ours->sequences = NIB_MAX(ours->sequences, 1);
@@ -47,7 +67,7 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
 static nib_cache_params cache_params(const nib_model *model, const nib_context_options *options) {
     return (nib_cache_params){
         .layers = model->keeps,
-        .layer_count = model->info.layers,
+        .layer_count = options->embeds ? 0 : model->info.layers,
         .tokens = options->tokens,
         .sequences = options->sequences,
         .sequence_tokens = options->sequence_tokens,
@@ -60,29 +80,37 @@ static uint64_t logit_row_bytes(const nib_model *model) {
     return (uint64_t)model->info.vocabulary * sizeof(float);
 }
 
+static uint32_t count_outputs(const nib_model *model, const nib_context_options *options) {
+    if (options->embeds)
+        return NIB_DIV_UP(options->batch, SHORT_TEXT);
+    uint64_t fitting = NIB_MAX(model->gpu->info.max_binding_bytes / logit_row_bytes(model), 1);
+    return (uint32_t)NIB_MIN(NIB_MAX(options->sequences, LOGIT_ROWS), NIB_MIN(options->batch, fitting));
+}
+
 // Sets all of `memory` but its spans. Scratch grows to what the largest steps of each kind ask for as they are planned.
 static nib_status plan_working_memory(const nib_model *model, const nib_context_options *options,
                                       nib_step_memory *memory, nib_error *err) {
-    uint64_t fitting = NIB_MAX(model->gpu->info.max_binding_bytes / logit_row_bytes(model), 1);
-    uint32_t outputs = (uint32_t)NIB_MIN(NIB_MAX(options->sequences, LOGIT_ROWS), NIB_MIN(options->batch, fitting));
+    uint32_t outputs = count_outputs(model, options);
     *memory = (nib_step_memory){
-        .sequences = options->sequences,
+        .sequences = options->embeds ? outputs : options->sequences,
         .max_outputs = outputs,
         .history_stride = options->sequence_tokens,
         .page_stride = NIB_DIV_UP(options->sequence_tokens, NIB_PAGE_TOKENS),
     };
-    const nib_step_shape largest[] = {
+    nib_step_shape largest[] = {
         {.rows = options->batch, .outputs = NIB_MIN(options->sequences, outputs), .sampling = NIB_SAMPLE_RANDOM},
         {.rows = options->batch, .outputs = 1},
         {.rows = outputs, .outputs = outputs},
         {.outputs = outputs},
     };
+    if (options->embeds)
+        largest[0] = (nib_step_shape){.rows = options->batch, .outputs = outputs, .pools = true};
     nib_layer_cache *no_caches = NIB_NEW(nib_layer_cache, model->info.layers);
     if (!no_caches)
         return nib_out_of_memory(err);
     nib_plan plan = {.gpu = model->gpu};
     nib_mutex_lock(model->gpu->planning);
-    for (size_t i = 0; i < NIB_COUNT(largest); i++) {
+    for (size_t i = 0; i < (options->embeds ? 1 : NIB_COUNT(largest)); i++) {
         nib_step step = {.plan = &plan, .memory = memory, .shape = largest[i], .scratch.arenas = memory->scratch};
         step.shape.keys = options->sequence_tokens;
         step.scratch.grows = true;
@@ -104,21 +132,40 @@ static nib_status add_row_memory(const nib_model *model, uint64_t rows, nib_row_
     return nib_buffers_add(buffers, rows * model->info.width * sizeof(float), &memory->residual, err);
 }
 
+// Each text may leave its last page part empty.
+static nib_status add_text_cache(const nib_model *model, uint64_t batch, nib_step_memory *memory, nib_buffers *buffers,
+                                 nib_error *err) {
+    uint32_t token_bytes = 0;
+    for (uint32_t i = 0; i < model->info.layers; i++)
+        token_bytes = NIB_MAX(token_bytes, model->keeps[i].token_bytes);
+    uint64_t pages = batch / NIB_PAGE_TOKENS + memory->max_outputs;
+    return nib_buffers_add(buffers, pages * NIB_PAGE_TOKENS * token_bytes, &memory->texts.keys_and_values, err);
+}
+
+static nib_status add_adapter_memory(const nib_model *model, const nib_context_options *options,
+                                     nib_step_memory *memory, nib_buffers *buffers, nib_error *err) {
+    uint64_t column_bytes = options->batch * sizeof(float);
+    memory->low_rank_bytes = NIB_MAX_JOINED_RANK * column_bytes;
+    NIB_TRY(nib_buffers_add(buffers, nib_most_adapted_rows(model) * column_bytes, &memory->unadapted, err));
+    return nib_buffers_add(buffers, options->adapters * memory->low_rank_bytes, &memory->low_rank, err);
+}
+
 static nib_status add_working_buffers(const nib_model *model, const nib_context_options *options,
                                       nib_step_memory *memory, nib_buffers *buffers, nib_error *err) {
-    uint64_t sequences = options->sequences, batch = options->batch, outputs = memory->max_outputs;
+    uint64_t sequences = memory->sequences, batch = options->batch, outputs = memory->max_outputs;
+    uint64_t sampled = options->embeds ? 0 : outputs, result_words = options->embeds ? nib_embedding_stride(model) : 1;
     uint64_t output_table_bytes = NIB_ROUND_UP(outputs * sizeof(nib_step_output), NIB_ANY_SPAN_ALIGNMENT);
     const struct {
         nib_span *span;
         uint64_t size;
     } parts[] = {
         {&memory->tables, output_table_bytes + batch * sizeof(nib_step_row)},
-        {&memory->history, sequences * memory->history_stride * sizeof(nib_token)},
+        {&memory->history, (uint64_t)options->sequences * memory->history_stride * sizeof(nib_token)},
         {&memory->pages, sequences * memory->page_stride * sizeof(uint32_t)},
         {&memory->window_pages, sequences * memory->page_stride * sizeof(uint32_t)},
-        {&memory->logits, outputs * logit_row_bytes(model)},
-        {&memory->results, outputs * sizeof(nib_token)},
-        {&memory->logprobs, outputs * NIB_LOGPROB_ENTRIES * sizeof(nib_logprob)},
+        {&memory->logits, sampled * logit_row_bytes(model)},
+        {&memory->results, outputs * result_words * sizeof(nib_token)},
+        {&memory->logprobs, sampled * NIB_LOGPROB_ENTRIES * sizeof(nib_logprob)},
     };
     for (size_t i = 0; i < NIB_COUNT(parts); i++)
         NIB_TRY(nib_buffers_add(buffers, parts[i].size, parts[i].span, err));
@@ -131,6 +178,10 @@ static nib_status add_working_buffers(const nib_model *model, const nib_context_
         NIB_TRY(nib_buffers_add(buffers, outputs * sizeof(nib_step_row), &memory->picked.table, err));
         NIB_TRY(add_row_memory(model, outputs, &memory->picked, buffers, err));
     }
+    if (options->embeds)
+        NIB_TRY(add_text_cache(model, batch, memory, buffers, err));
+    if (options->adapters)
+        NIB_TRY(add_adapter_memory(model, options, memory, buffers, err));
     return nib_arenas_allocate(&memory->scratch, buffers, err);
 }
 

@@ -10,7 +10,7 @@ static nib_status collect(nib_context *context, bool block, nib_error *err) {
         NIB_TRY(nib_step_collect(context, block, &slot, err));
         if (!slot)
             return NIB_OK;
-        nib_deliver_step(slot);
+        nib_deliver_step(context, slot);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "engine/schedule.h"
 
+#include <string.h>
+
 #include "base/arith.h"
 #include "ops/sample/sample.h"
 
@@ -9,7 +11,7 @@ static uint32_t index_of(const nib_sequence *s) {
 
 static nib_slot *begin_step(nib_context *context) {
     for (nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++)
-        if (s->context)
+        if (s->context && !nib_is_restoring(&s->transfer))
             nib_cache_settle(&s->cache, s->tokens, s->known);
     nib_slot *slot = nib_slot_of_step(context, context->submitted);
     slot->shape = (nib_step_shape){0};
@@ -26,11 +28,36 @@ static nib_step_row *add_rows(nib_sequence *s, nib_slot *slot, uint32_t count) {
             .token = s->entered < s->known ? s->tokens[s->entered] : NIB_SAMPLED_TOKEN,
             .position = s->entered,
             .sequence = index_of(s),
+            .adapter = s->adapter ? s->adapter->number : 0,
+            .strength = s->strength,
         };
     return first;
 }
 
+// Where a sequence's adapter is in a step's list, or would go.
+static nib_step_adapter *place_of_adapter(const nib_sequence *s, nib_step_shape *shape) {
+    nib_step_adapter *place = shape->adapters, *last = place + s->context->options.adapters - 1;
+    while (place < last && place->number && place->number < s->adapter->number)
+        place++;
+    return place;
+}
+
+static bool has_room_for_adapter(const nib_sequence *s, nib_step_shape *shape) {
+    return !s->adapter || !shape->adapters[s->context->options.adapters - 1].number ||
+           place_of_adapter(s, shape)->number == s->adapter->number;
+}
+
+static void add_adapter(const nib_sequence *s, nib_step_shape *shape) {
+    nib_step_adapter *place = place_of_adapter(s, shape);
+    if (place->number == s->adapter->number)
+        return;
+    memmove(place + 1, place, (size_t)(shape->adapters + NIB_MAX_STEP_ADAPTERS - 1 - place) * sizeof *place);
+    *place = (nib_step_adapter){s->adapter->number, s->adapter->changes};
+}
+
 static void add_rows_to_run(nib_sequence *s, nib_slot *slot, uint32_t count) {
+    if (s->adapter)
+        add_adapter(s, &slot->shape);
     uint32_t first = slot->shape.rows;
     nib_cache_extend(&s->cache, add_rows(s, slot, count), count);
     slot->rows[slot->runs++].run = first + count * NIB_RUN_COUNT_UNIT;
@@ -90,7 +117,8 @@ static bool add_sequence(nib_sequence *s, nib_slot *slot) {
     if (context->model->per_layer_table && s->entered + count > s->known) // the host cannot fetch for a token unseen
         return false;
     bool samples = s->generation.to_sample && count == waiting;
-    if (count == 0 || (samples && slot->shape.outputs == context->memory.max_outputs))
+    if (count == 0 || !has_room_for_adapter(s, &slot->shape) ||
+        (samples && slot->shape.outputs == context->memory.max_outputs))
         return false;
     if (samples && !nib_cache_reserve(&s->cache, s->entered + count + 1)) {
         s->generation.to_sample = 0;
@@ -125,7 +153,7 @@ static bool serve_queue(nib_context *context, nib_queue queue, bool may_hold, ni
 
 static void find_prefix(nib_sequence *s) {
     uint32_t stored = s->cache.length, end = NIB_MIN(s->entered + nib_sequence_waiting(s), s->known);
-    if (end == 0 || s->generation.unscored)
+    if (end == 0 || s->generation.unscored || s->transfer.layers)
         return;
     nib_cache_share(&s->cache, s->tokens, end - 1); // the last token has to run, for its logits
     s->reused += s->cache.length - stored;
@@ -136,7 +164,7 @@ static void find_prefix(nib_sequence *s) {
 static bool enter_prefixes(nib_context *context, nib_slot *slot) {
     nib_step_shape *shape = &slot->shape;
     for (nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
-        if (!s->context)
+        if (!s->context || nib_is_restoring(&s->transfer))
             continue;
         find_prefix(s);
         uint32_t first = s->entered, count = NIB_MIN(s->cache.length - first, context->options.batch - shape->rows);
@@ -185,18 +213,48 @@ static bool serve_queues(nib_context *context, bool may_hold, nib_slot *slot) {
     return slot->shape.rows > 0;
 }
 
+static bool run_tokens(nib_context *context, bool may_hold, nib_slot *slot) {
+    if (enter_prefixes(context, slot))
+        return true;
+    bool had_just_scored = context->has_just_scored;
+    context->has_just_scored = false;
+    if (had_just_scored && serve_queues(context, may_hold, slot))
+        return true;
+    context->has_just_scored = score_prompt(context, slot);
+    return context->has_just_scored || serve_queues(context, may_hold, slot);
+}
+
+static bool move_piece(nib_context *context, nib_slot *slot) {
+    for (nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
+        slot->piece = nib_transfer_fill(&s->transfer, &s->cache, &context->staging);
+        if (slot->piece) {
+            slot->claims[0] = (nib_claim){.sequence = s, .epoch = s->epoch};
+            slot->shape.piece = 1 + (uint32_t)(slot->piece - context->staging.pieces);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool run_texts(nib_context *context, nib_slot *slot) {
+    slot->shape = nib_texts_fill(&context->texts, context->model, context->options.batch, context->memory.max_outputs,
+                                 slot->rows, slot->outputs);
+    slot->claims[0] = (nib_claim){.epoch = context->texts.epoch};
+    return slot->shape.rows > 0;
+}
+
+// Transfers and tokens take turns.
 nib_slot *nib_fill_step(nib_context *context, bool may_hold) {
     if (context->is_holding || context->submitted - context->finished == context->slot_count)
         return NULL;
     nib_slot *slot = begin_step(context);
-    if (enter_prefixes(context, slot))
-        return slot;
-    bool had_just_scored = context->has_just_scored;
-    context->has_just_scored = false;
-    if (had_just_scored && serve_queues(context, may_hold, slot))
-        return slot;
-    context->has_just_scored = score_prompt(context, slot);
-    return context->has_just_scored || serve_queues(context, may_hold, slot) ? slot : NULL;
+    if (context->options.embeds)
+        return run_texts(context, slot) ? slot : NULL;
+    bool is_filled = (!context->has_just_transferred && move_piece(context, slot)) ||
+                     run_tokens(context, may_hold, slot) || move_piece(context, slot);
+    if (is_filled)
+        context->has_just_transferred = slot->shape.piece != 0;
+    return is_filled ? slot : NULL;
 }
 
 nib_slot *nib_fill_step_from(nib_sequence *s, uint32_t count) {
@@ -206,7 +264,7 @@ nib_slot *nib_fill_step_from(nib_sequence *s, uint32_t count) {
     return slot;
 }
 
-void nib_deliver_step(const nib_slot *slot) {
+static void deliver_tokens(const nib_slot *slot) {
     const nib_token *tokens = slot->results->host;
     const nib_logprob *logprobs = slot->logprobs->host;
     for (uint32_t i = 0; (slot->shape.sampling || slot->shape.has_logprobs) && i < slot->shape.outputs; i++) {
@@ -217,5 +275,19 @@ void nib_deliver_step(const nib_slot *slot) {
             nib_sequence_receive(s, tokens[i], logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
         else
             nib_sequence_receive_score(s, logprobs + (size_t)i * NIB_LOGPROB_ENTRIES);
+    }
+}
+
+void nib_deliver_step(nib_context *context, const nib_slot *slot) {
+    const nib_claim *claim = slot->claims;
+    if (slot->shape.pools) {
+        if (claim->epoch == context->texts.epoch)
+            nib_texts_receive(&context->texts, context->model, slot->results->host, slot->shape.outputs);
+    } else if (slot->shape.piece) {
+        context->staging.finished++;
+        if (claim->epoch == claim->sequence->epoch && slot->piece->direction == NIB_SAVING)
+            nib_transfer_receive(&claim->sequence->transfer, &claim->sequence->cache, slot->piece);
+    } else {
+        deliver_tokens(slot);
     }
 }

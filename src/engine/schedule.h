@@ -13,7 +13,7 @@ nib_slot *nib_fill_step(nib_context *context, bool may_hold);
 // Fills the next step's slot, which has to be free, with up to `count` rows of one sequence and no outputs.
 nib_slot *nib_fill_step_from(nib_sequence *sequence, uint32_t count);
 
-// Hands a finished step's tokens to the sequences that still want them.
-void nib_deliver_step(const nib_slot *slot);
+// Hands a finished step's results to those that still want them.
+void nib_deliver_step(nib_context *context, const nib_slot *slot);
 
 #endif

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
+#include "base/half.h"
 #include "engine/context.h"
 
 enum { DEFAULT_REPEAT_WINDOW = 64 };
@@ -16,6 +17,9 @@ enum { DEFAULT_REPEAT_WINDOW = 64 };
 nib_status nib_sequence_create(nib_context *context, nib_sequence **sequence, nib_error *err) {
     nib_sequence *s = context->sequences, *end = s + context->options.sequences;
     *sequence = NULL;
+    if (context->options.embeds)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s embeds texts, and does not generate",
+                        context->model->info.generates ? "this context" : "the model");
     while (s < end && s->context)
         s++;
     if (s == end)
@@ -43,13 +47,14 @@ void nib_sequence_destroy(nib_sequence *sequence) {
     nib_sequence_cut(sequence, 0);
     nib_cache_close(&sequence->cache);
     free(sequence->tokens);
+    free(sequence->transfer.saved);
     free_generation(&sequence->generation);
     *sequence = (nib_sequence){.epoch = sequence->epoch}; // steps in flight may still name it
 }
 
 uint32_t nib_sequence_waiting(const nib_sequence *s) {
     uint32_t end = s->generation.to_sample ? s->known + s->ahead : s->appended;
-    return end > s->entered ? end - s->entered : 0;
+    return end > s->entered && !nib_is_restoring(&s->transfer) ? end - s->entered : 0;
 }
 
 void nib_sequence_rewind(nib_sequence *s, uint32_t position) {
@@ -59,6 +64,7 @@ void nib_sequence_rewind(nib_sequence *s, uint32_t position) {
 }
 
 void nib_sequence_cut(nib_sequence *s, uint32_t known) {
+    nib_transfer_abandon(&s->transfer, &s->cache);
     nib_sequence_rewind(s, known);
     nib_cache_reserve(&s->cache, known);
     s->epoch++;
@@ -158,6 +164,14 @@ void nib_sequence_truncate(nib_sequence *sequence, size_t length) {
     nib_sequence_cut(sequence, (uint32_t)NIB_MIN(length, sequence->length));
 }
 
+void nib_sequence_accept(nib_sequence *s, uint32_t count) {
+    free(s->generation.logprobs);
+    s->generation.logprobs = NULL;
+    s->appended = s->known = s->length += count;
+    nib_cache_reserve(&s->cache, s->length);
+    nib_cache_checkpoint(&s->cache, s->length);
+}
+
 nib_status nib_sequence_append(nib_sequence *s, const nib_token *tokens, size_t count, nib_error *err) {
     uint32_t vocabulary = s->context->model->info.vocabulary, room = nib_cache_room(&s->cache);
     if (count > room - s->length)
@@ -168,13 +182,32 @@ nib_status nib_sequence_append(nib_sequence *s, const nib_token *tokens, size_t 
             return nib_fail(err, NIB_BAD_ARGUMENT, "token %u is outside the model's vocabulary of %u", tokens[i],
                             vocabulary);
     nib_sequence_cut(s, s->length);
-    free(s->generation.logprobs);
-    s->generation.logprobs = NULL;
     if (count)
         memmove(s->tokens + s->length, tokens, count * sizeof *tokens);
-    s->appended = s->known = s->length += (uint32_t)count;
-    nib_cache_reserve(&s->cache, s->length);
+    nib_sequence_accept(s, (uint32_t)count);
+    return NIB_OK;
+}
+
+nib_status nib_sequence_set_adapter(nib_sequence *s, const nib_adapter *adapter, float strength, nib_error *err) {
+    static const float MOST_STRENGTH = 100;
+    if (adapter && !(fabsf(strength) <= MOST_STRENGTH))
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the strength is %g, needs to be from %g to %g", (double)strength,
+                        (double)-MOST_STRENGTH, (double)MOST_STRENGTH);
+    if (adapter && (adapter->model != s->context->model || adapter->uploader))
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the adapter is %s",
+                        adapter->uploader ? "not ready" : "another model's");
+    if (adapter && !s->context->options.adapters)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "this context was created without room for `adapters`");
+    adapter = isnormal(strength) ? adapter : NULL;
+    strength = adapter ? strength : 0;
+    if (adapter == s->adapter && strength == s->strength)
+        return NIB_OK;
+    nib_sequence_cut(s, s->length);
+    nib_sequence_rewind(s, 0);
     nib_cache_checkpoint(&s->cache, s->length);
+    s->adapter = adapter;
+    s->strength = strength;
+    s->cache.root = adapter ? 1ULL << 63 | (uint64_t)adapter->number << 32 | nib_float_bits(strength) : 0;
     return NIB_OK;
 }
 

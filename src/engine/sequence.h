@@ -17,6 +17,8 @@
 
 #include "cache/sequence_cache.h"
 #include "engine/restriction.h"
+#include "engine/transfer.h"
+#include "model/adapter.h"
 
 typedef struct nib_generation {
     nib_generate_params params;
@@ -42,12 +44,18 @@ struct nib_sequence {
     uint64_t epoch;     // changes when what is in flight is no longer wanted
     uint64_t last_step; // the last that ran any of its rows, counting from 1
     nib_generation generation;
+    nib_transfer transfer;
+    const nib_adapter *adapter; // or NULL, with a strength of 0
+    float strength;
 };
 
 // How many rows it has waiting for a step.
 uint32_t nib_sequence_waiting(const nib_sequence *sequence);
 
-// Ends any generation, and forgets all but the first `known` tokens.
+// Takes the `count` tokens that have been written after its own, for which it has room, as appended.
+void nib_sequence_accept(nib_sequence *sequence, uint32_t count);
+
+// Ends any generation or transfer, and forgets all but the first `known` tokens.
 void nib_sequence_cut(nib_sequence *sequence, uint32_t known);
 
 // Keeps its tokens, but has those from `position` on run again. Where the cache cannot go on from there, more are.

@@ -178,7 +178,7 @@ nib_status nib_context_retire(nib_context *context, nib_cmd *cmd, double *second
     if (!slicer->has_no_clock)
         NIB_TRY(learn(slicer, s, seconds, err));
     for (uint32_t i = 0; i < s->steps; i++)
-        nib_deliver_step(nib_slot_of_step(context, context->finished++));
+        nib_deliver_step(context, nib_slot_of_step(context, context->finished++));
     slicer->retired++;
     return NIB_OK;
 }

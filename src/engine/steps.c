@@ -29,6 +29,10 @@ static nib_status plan_step(nib_plan *plan, const void *argument, nib_error *err
     const nib_context *context = job->context;
     const nib_step_memory *memory = &context->memory;
     const nib_slot *slot = &context->slots[0];
+    if (job->shape.piece) {
+        nib_transfer_plan(&context->staging.pieces[job->shape.piece - 1], plan);
+        return nib_plan_status(plan, err);
+    }
     uint64_t table_bytes = memory->outputs.size + job->shape.rows * sizeof(nib_step_row);
     plan->stage = "transfers";
     nib_plan_stream(plan, nib_subspan(slot->tables->span, 0, table_bytes), nib_subspan(memory->tables, 0, table_bytes));
@@ -41,6 +45,10 @@ static nib_status plan_step(nib_plan *plan, const void *argument, nib_error *err
     plan->stage = "transfers";
     if (job->shape.sampling)
         nib_plan_stream(plan, memory->results, slot->results->span);
+    if (job->shape.pools) {
+        uint64_t bytes = sizeof(float) * job->shape.outputs * nib_embedding_stride(context->model);
+        nib_plan_stream(plan, nib_subspan(memory->results, 0, bytes), nib_subspan(slot->results->span, 0, bytes));
+    }
     if (job->shape.has_logprobs)
         nib_plan_stream(plan, memory->logprobs, slot->logprobs->span);
     return nib_plan_status(plan, err);
@@ -77,23 +85,30 @@ static void aim_at_slot(nib_step_plan *p, const nib_slot *slot) {
         move_span(nib_sampler_restrictions(&p->plan.dispatches[find_restricted(p)]), slot->restrictions);
     if (p->shape.has_logprobs)
         move_span(nib_stream_destination(last--), slot->logprobs);
-    if (p->shape.sampling)
+    if (p->shape.sampling || p->shape.pools)
         move_span(nib_stream_destination(last), slot->results);
 }
 
 static bool is_same_shape(const nib_step_shape *a, const nib_step_shape *b) {
+    for (size_t i = 0; i < NIB_MAX_STEP_ADAPTERS; i++)
+        if (a->adapters[i].number != b->adapters[i].number)
+            return false;
     return a->rows == b->rows && a->outputs == b->outputs && a->keys == b->keys && a->sampling == b->sampling &&
            a->has_logprobs == b->has_logprobs && a->has_restrictions == b->has_restrictions &&
-           a->only_enters == b->only_enters;
+           a->only_enters == b->only_enters && a->piece == b->piece;
 }
 
-// Finds the plan for a shape, or makes it in place of the one that has gone unused for longest.
+// Finds the plan for a shape, or makes it in place of the one that has gone unused for longest. Each piece of a
+// transfer needs a new one, which takes the place of the last for its buffer.
 static nib_status find_plan(nib_context *context, nib_step_shape shape, nib_step_plan **found, nib_error *err) {
     nib_step_plan *oldest = context->plans;
     for (*found = context->plans; *found < context->plans + NIB_KEPT_PLANS; ++*found) {
-        if ((*found)->last_used && is_same_shape(&(*found)->shape, &shape))
+        bool is_same = (*found)->last_used && is_same_shape(&(*found)->shape, &shape);
+        if (is_same && !shape.piece)
             return NIB_OK;
-        if ((*found)->last_used < oldest->last_used)
+        if (is_same)
+            (*found)->last_used = 0;
+        if (is_same || (*found)->last_used < oldest->last_used)
             oldest = *found;
     }
     *found = oldest;
@@ -193,7 +208,8 @@ nib_status nib_step_start(nib_context *context, nib_slot *slot, nib_error *err) 
     if (!context->options.profile) // a profile wants the true count, for its bytes
         shape.keys = planned_keys(shape.keys);
     NIB_TRY(find_plan(context, shape, &slot->plan, err));
-    aim_at_slot(slot->plan, slot);
+    if (!shape.piece)
+        aim_at_slot(slot->plan, slot);
     if (fetches_rows(slot, &shape))
         NIB_TRY(nib_fetch_rows(context->model, slot->rows, shape.rows, slot->fetched->host, err));
     if (context->slicer)
@@ -238,14 +254,19 @@ void nib_free_step_plans(nib_context *context) {
 }
 
 // A layer's pipelines depend on the rows, the keys and whether every row is an output; the rest on the outputs alone.
-static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib_error *err) {
+// `usual` has what all these shapes share.
+static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib_step_shape usual, nib_error *err) {
     const nib_context_options *o = &context->options;
     uint32_t most_keys = planned_keys(o->sequence_tokens);
+    nib_step_shape prompt = usual, decoding = usual, mixed = usual;
+    decoding.sampling = mixed.sampling = NIB_SAMPLE_RANDOM;
+    decoding.has_logprobs = true;
+    mixed.rows = o->batch;
+    mixed.keys = most_keys;
     for (uint32_t rows = 1; rows <= o->batch; rows++) {
-        bool may_decode = rows <= NIB_MIN(o->sequences, context->memory.max_outputs);
-        nib_step_shape prompt = {.rows = rows};
-        nib_step_shape decoding = {.rows = rows, .outputs = rows, .sampling = NIB_SAMPLE_RANDOM, .has_logprobs = true};
-        nib_step_shape mixed = {.rows = o->batch, .outputs = rows, .keys = most_keys, .sampling = NIB_SAMPLE_RANDOM};
+        bool may_decode = !usual.pools && rows <= NIB_MIN(o->sequences, context->memory.max_outputs);
+        prompt.rows = decoding.rows = decoding.outputs = mixed.outputs = rows;
+        prompt.outputs = usual.pools ? NIB_MIN(rows, context->memory.max_outputs) : 0;
         for (uint32_t keys = FEWEST_KEYS; keys <= most_keys; keys *= 2) {
             prompt.keys = decoding.keys = keys;
             NIB_TRY(plan_shape(context, plan, prompt, err));
@@ -258,6 +279,27 @@ static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib
     return NIB_OK;
 }
 
+static bool is_first_with_adapter(const nib_sequence *s) {
+    for (const nib_sequence *other = s->context->sequences; other < s; other++)
+        if (other->adapter == s->adapter)
+            return false;
+    return true;
+}
+
+static nib_status compile_all(const nib_context *context, nib_plan *plan, nib_error *err) {
+    NIB_TRY(compile_shapes(context, plan, (nib_step_shape){.pools = context->options.embeds}, err));
+    for (const nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
+        if (!s->adapter || !is_first_with_adapter(s))
+            continue;
+        // Twice, since the last of a step's adapters has other pipelines than those before it.
+        nib_step_shape shape = {0};
+        for (size_t i = 0; i < NIB_MIN(context->options.adapters, 2); i++)
+            shape.adapters[i] = (nib_step_adapter){s->adapter->number, s->adapter->changes};
+        NIB_TRY(compile_shapes(context, plan, shape, err));
+    }
+    return NIB_OK;
+}
+
 nib_status nib_context_compile(nib_context *context, nib_error *err) {
     nib_gpu *gpu = context->model->gpu;
     nib_plan plan = {0};
@@ -265,7 +307,7 @@ nib_status nib_context_compile(nib_context *context, nib_error *err) {
     // If a variant gives way, the shapes that came before it need others.
     for (uint32_t features = UINT32_MAX; !status && features != nib_gpu_features(gpu);) {
         features = nib_gpu_features(gpu);
-        status = compile_shapes(context, &plan, err);
+        status = compile_all(context, &plan, err);
     }
     nib_plan_free(&plan);
     return status;

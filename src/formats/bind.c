@@ -63,6 +63,8 @@ static nib_status bind_module(const binder *b, const wanted *w, bool is_bias, ni
     if (is_matrix && b->checkpoint->scheme)
         NIB_TRY(nib_bind_grouped(binding, err));
     nib_stored *stored = nib_find_stored(b->checkpoint, binding->module, suffix_of(w, is_bias));
+    if (!stored && nib_role_kind_of(w->role) == NIB_KIND_NORM) // the first BERT files' names
+        stored = nib_find_stored(b->checkpoint, binding->module, is_bias ? "beta" : "gamma");
     if (binding->tensor.name || !stored)
         return NIB_OK;
     if (!is_matrix && stored->layout && !nib_layout_is_float(stored->layout))
@@ -154,8 +156,9 @@ static nib_status bind_role(const binder *b, nib_role role, uint32_t layer, nib_
     if (w.shape.rows == 0)
         return NIB_OK;
     bool may_be_missing = checkpoint->may_be_tied && (role == NIB_ROLE_EMBEDDING || role == NIB_ROLE_OUTPUT);
+    may_be_missing |= role == NIB_ROLE_OUTPUT && checkpoint->settings.embedding.pooling;
     NIB_TRY(bind_tensors(b, &w, false, !may_be_missing, &tensors->weights[role], err));
-    const bool *has_bias = nib_role_bias_setting(&checkpoint->settings.layer[layer], role);
+    const bool *has_bias = nib_role_bias_setting(&checkpoint->settings, role, layer);
     if (has_bias && (*has_bias || checkpoint->takes_any_bias))
         NIB_TRY(bind_tensors(b, &w, true, *has_bias, &tensors->biases[role], err));
     return NIB_OK;
@@ -195,7 +198,7 @@ static nib_status bind_layer(const binder *b, uint32_t layer, nib_error *err) {
     // The settings also tell of the biases that only the tensors showed.
     for (nib_role role = 0; role < NIB_ROLE_COUNT; role++)
         if (tensors->biases[role])
-            *nib_role_bias_setting(settings, role) = true;
+            *nib_role_bias_setting(&b->checkpoint->settings, role, layer) = true;
     if (settings->mixer.attention.shares_cache)
         ignore_own_cache(b, layer);
     if (!settings->mixer.attention.values_are_keys)
@@ -228,11 +231,23 @@ static nib_status settle_embeddings(const binder *b, nib_error *err) {
         wanted w = want(b, NIB_ROLE_EMBEDDING, 0);
         return fail_for_lack(b, &w, false, nib_name_module(&b->naming, &w.form, 0, 0), err);
     }
+    b->checkpoint->settings.embedding.is_only_use |= !outside[NIB_ROLE_OUTPUT] && !b->checkpoint->may_be_tied;
     const nib_tensor *per_layer = outside[NIB_ROLE_PER_LAYER_EMBEDDING];
     if (outside[NIB_ROLE_EMBEDDING]->order || (per_layer && per_layer->order))
         return nib_fail(err, NIB_UNSUPPORTED, "%s has an embedding in activation order, which nibble does not run",
                         b->path);
     return NIB_OK;
+}
+
+// What an encoder's folder may have from its training, or for its own bookkeeping.
+static bool is_spare(const nib_checkpoint *checkpoint, const char *name) {
+    static const char *const parts[] = {"cls.", "lm_head.", "pooler.dense.", ".position_ids", ".token_type_ids"};
+    if (checkpoint->container != NIB_CONTAINER_FOLDER || !checkpoint->settings.embedding.is_only_use)
+        return false;
+    for (size_t i = 0; i < NIB_COUNT(parts); i++)
+        if (strstr(name, parts[i]))
+            return true;
+    return false;
 }
 
 nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
@@ -248,7 +263,7 @@ nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_erro
         NIB_TRY(bind_layer(&b, layer, err));
     NIB_TRY(settle_embeddings(&b, err));
     for (size_t i = 0; i < checkpoint->stored_count; i++)
-        if (!checkpoint->stored[i].used)
+        if (!checkpoint->stored[i].used && !is_spare(checkpoint, checkpoint->stored[i].name))
             return nib_fail(err, NIB_UNSUPPORTED,
                             "%s holds tensor %s, which has no place in a %s model of its settings", path,
                             checkpoint->stored[i].name, checkpoint->family->name);

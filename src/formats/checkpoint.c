@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
+#include "base/checksum.h"
 #include "base/error.h"
 #include "formats/reader.h"
 #include "formats/schemes/scheme.h"
@@ -19,6 +20,7 @@ static nib_status describe(nib_checkpoint *checkpoint, const nib_source *source,
             (nib_json_size){.bytes = NIB_MAX_JSON_SIZE, .values = NIB_MAX_JSON_VALUES, .objects = NIB_MAX_JSON_OBJECTS};
         NIB_TRY(nib_read_config(checkpoint, path, err));
         NIB_TRY(nib_read_safetensors(checkpoint, path, err));
+        NIB_TRY(nib_read_sentence_modules(checkpoint, path, err));
         NIB_TRY(nib_read_older_scheme(checkpoint, path, err));
     }
     NIB_TRY(nib_sort_stored(checkpoint, path, err));
@@ -84,4 +86,36 @@ const nib_tensor *nib_checkpoint_weight(const nib_checkpoint *checkpoint, nib_ro
 
 const nib_tensor *nib_checkpoint_bias(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer) {
     return checkpoint->layers[layer].biases[role];
+}
+
+const nib_family *nib_checkpoint_family(const nib_checkpoint *checkpoint) {
+    return checkpoint->family;
+}
+
+uint64_t nib_checkpoint_values(const nib_checkpoint *checkpoint) {
+    uint64_t values = 0;
+    for (const nib_stored *stored = checkpoint->stored; stored < checkpoint->stored + checkpoint->stored_count;
+         stored++)
+        values += stored->planes * stored->rows * stored->cols;
+    return values;
+}
+
+static nib_status add_to_identity(const nib_tensor *matrix, uint64_t *identity, nib_error *err) {
+    uint8_t start[256];
+    size_t size = (size_t)NIB_MIN((uint64_t)matrix->rows * matrix->cols / 8, sizeof start); // a value has a bit or more
+    NIB_TRY(nib_file_read(matrix->places[NIB_DATA].file, matrix->places[NIB_DATA].offset, start, size, err));
+    *identity += nib_xxh64(start, size, nib_xxh64(matrix->name, strlen(matrix->name), 0));
+    return NIB_OK;
+}
+
+nib_status nib_checkpoint_identity(const nib_checkpoint *checkpoint, uint64_t *identity, nib_error *err) {
+    *identity = 0;
+    for (uint32_t layer = 0; layer < checkpoint->settings.layers; layer++) {
+        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
+            const nib_tensor *tensor = checkpoint->layers[layer].weights[role];
+            if (tensor && nib_role_is_in_layer(role) && nib_role_is_matrix(role))
+                NIB_TRY(add_to_identity(tensor, identity, err));
+        }
+    }
+    return NIB_OK;
 }

@@ -63,6 +63,15 @@ void nib_checkpoint_log_warnings(const nib_checkpoint *checkpoint, nib_log_fn *l
 const nib_settings *nib_checkpoint_settings(const nib_checkpoint *checkpoint);
 bool nib_checkpoint_is_float_folder(const nib_checkpoint *checkpoint);
 
+const struct nib_family *nib_checkpoint_family(const nib_checkpoint *checkpoint);
+
+// How many its tensors hold, as the files count them.
+uint64_t nib_checkpoint_values(const nib_checkpoint *checkpoint);
+
+// A hash of the start of each layer's matrices, which tells a model even from its own fine-tunes. Saved states have it,
+// so no release may change it.
+nib_status nib_checkpoint_identity(const nib_checkpoint *checkpoint, uint64_t *identity, nib_error *err);
+
 // How many tensors for images and sound it has left out.
 uint32_t nib_checkpoint_skipped(const nib_checkpoint *checkpoint);
 

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arith.h"
+
 static const char MODEL[] = "model.";
 
 static bool has_any_under(const nib_checkpoint *checkpoint, const char *prefix) {
@@ -14,10 +16,15 @@ static bool has_any_under(const nib_checkpoint *checkpoint, const char *prefix) 
 
 nib_naming nib_naming_of(const nib_checkpoint *checkpoint) {
     nib_naming naming = {.family = checkpoint->family, .container = checkpoint->container};
-    if (has_any_under(checkpoint, "language_model."))
+    static const char *const inners[] = {"model.language_model.", MODEL, "bert.", "roberta.", "nomic_bert."};
+    if (has_any_under(checkpoint, "language_model.")) {
         naming.outer = "language_model.";
-    else if (has_any_under(checkpoint, "model.language_model."))
-        naming.inner = "model.language_model.";
+        return naming;
+    }
+    naming.inner = ""; // a model that was saved without a head
+    for (size_t i = NIB_COUNT(inners); i-- > 0;)
+        if (has_any_under(checkpoint, inners[i]))
+            naming.inner = inners[i];
     return naming;
 }
 
@@ -37,7 +44,8 @@ static void append_number(nib_module_name *name, uint32_t number) {
 }
 
 nib_module_name nib_name_module(const nib_naming *naming, const nib_form *form, uint32_t layer, uint32_t expert) {
-    const char *mixture = nib_family_dialect(naming->family, naming->container)->mixture, *own = form->name;
+    const nib_dialect *dialect = nib_family_dialect(naming->family, naming->container);
+    const char *mixture = dialect->mixture, *own = form->name;
     bool is_gguf = naming->container == NIB_CONTAINER_GGUF, is_in_layer = nib_role_is_in_layer(form->roles[0]);
     bool is_in_model = strncmp(own, MODEL, strlen(MODEL)) == 0;
     nib_module_name name = {0};
@@ -45,7 +53,7 @@ nib_module_name nib_name_module(const nib_naming *naming, const nib_form *form, 
     if (!is_gguf && (is_in_layer || is_in_model))
         append_text(&name, naming->inner ? naming->inner : MODEL);
     if (is_in_layer) {
-        append_text(&name, is_gguf ? "blk." : "layers.");
+        append_text(&name, is_gguf ? "blk." : dialect->layers ? dialect->layers : "layers.");
         append_number(&name, layer);
         append_text(&name, ".");
     }

@@ -12,7 +12,7 @@ typedef struct nib_module_name {
 typedef struct nib_naming {
     const nib_family *family;
     nib_container container;
-    // In a folder whose model also takes images or sound, what stands before each name, and in place of its "model.".
+    // In a folder: what stands before each name, and in place of its "model.".
     const char *outer, *inner;
 } nib_naming;
 

@@ -17,6 +17,7 @@ enum {
     NIB_MAX_CONTEXT = 1 << 30,
     NIB_MAX_TENSORS = NIB_GGUF_MAX_TENSORS,
     NIB_MAX_NAME = 192, // of a tensor that has a role
+    NIB_MAX_SEGMENTS = 1024,
     NIB_MAX_SHARDS = 512,
     // For a folder's settings, index and safetensors headers together:
     NIB_MAX_JSON_SIZE = 16 << 20,
@@ -76,6 +77,12 @@ nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error
 nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 nib_status nib_read_safetensors(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
 
+// sentence-transformers' files, if the folder has them, once its own tensors have been listed.
+nib_status nib_read_sentence_modules(nib_checkpoint *checkpoint, const char *folder, nib_error *err);
+
+// Lists the tensors of GGUF parts that are open.
+nib_status nib_list_gguf_tensors(nib_checkpoint *checkpoint, const char *path, nib_error *err);
+
 // Once the list of tensors is sorted: the settings for which GGUF has no key, and that show in which tensors there are.
 void nib_follow_gguf_tensors(nib_checkpoint *checkpoint);
 
@@ -133,6 +140,12 @@ void nib_grow_queries(nib_settings *settings, double growth, uint32_t interval);
 bool nib_is_last_of_each(uint32_t layer, uint32_t interval);
 
 void nib_remove_rope(nib_layer_settings *layer);
+
+// Has attention go both ways, with half of any window on each side. Such a model only embeds, by default with a mean.
+void nib_make_encoder(nib_settings *settings, const nib_family *family);
+
+// Whether its layers keep nothing but their own keys and values, which embedding has no other room for.
+bool nib_can_embed(const nib_settings *settings);
 
 // Also gives it the rope that the family has for such layers. A window of 0 changes nothing.
 void nib_give_window(nib_layer_settings *layer, const nib_family *family, uint32_t window);

@@ -85,7 +85,55 @@ static const struct {
                                       .folder = "post_per_layer_input_norm",
                                       .kind = NIB_KIND_NORM},
     [NIB_ROLE_LAYER_SCALE] = {.gguf = "layer_output_scale.weight", .folder = "layer_scalar", .kind = NIB_KIND_VECTOR},
+    [NIB_ROLE_POSITIONS] = {.gguf = "position_embd",
+                            .folder = "model.embeddings.position_embeddings",
+                            .kind = NIB_KIND_TABLE,
+                            .is_outside_layers = true},
+    [NIB_ROLE_SEGMENTS] = {.gguf = "token_types",
+                           .folder = "model.embeddings.token_type_embeddings",
+                           .kind = NIB_KIND_TABLE,
+                           .is_outside_layers = true},
+    [NIB_ROLE_EMBEDDING_LAYER_NORM] = {.gguf = "token_embd_norm",
+                                       .folder = "model.embeddings.LayerNorm",
+                                       .kind = NIB_KIND_NORM,
+                                       .is_outside_layers = true},
+    [NIB_ROLE_ATTENTION_LAYER_NORM] = {.gguf = "attn_output_norm",
+                                       .folder = "attention.output.LayerNorm",
+                                       .kind = NIB_KIND_NORM},
+    [NIB_ROLE_FFN_LAYER_NORM] = {.gguf = "layer_output_norm", .folder = "output.LayerNorm", .kind = NIB_KIND_NORM},
+    [NIB_ROLE_POOLER] = {.gguf = "cls",
+                         .folder = "model.pooler.dense",
+                         .kind = NIB_KIND_FINE_MATRIX,
+                         .is_outside_layers = true},
+    [NIB_ROLE_CLASSIFIER] = {.gguf = "cls.output",
+                             .folder = "classifier",
+                             .kind = NIB_KIND_FINE_MATRIX,
+                             .is_outside_layers = true},
+    [NIB_ROLE_FIRST_DENSE] = {.gguf = "dense_2",
+                              .folder = "first_dense.linear",
+                              .kind = NIB_KIND_FINE_MATRIX,
+                              .is_outside_layers = true},
+    [NIB_ROLE_SECOND_DENSE] = {.gguf = "dense_3",
+                               .folder = "second_dense.linear",
+                               .kind = NIB_KIND_FINE_MATRIX,
+                               .is_outside_layers = true},
 };
+
+nib_role nib_head_role(size_t head_layer) {
+    static const nib_role head[NIB_HEAD_LAYERS] = {[NIB_POOLER] = NIB_ROLE_POOLER,
+                                                   [NIB_CLASSIFIER] = NIB_ROLE_CLASSIFIER,
+                                                   [NIB_FIRST_DENSE] = NIB_ROLE_FIRST_DENSE,
+                                                   [NIB_SECOND_DENSE] = NIB_ROLE_SECOND_DENSE};
+    return head[head_layer];
+}
+
+uint32_t nib_untiled_index(const nib_delta_settings *delta, nib_value_heads heads, uint32_t index) {
+    if (index < heads.first)
+        return index;
+    uint32_t head = (index - heads.first) / heads.size;
+    uint32_t untiled = head % delta->key_heads * (delta->value_heads / delta->key_heads) + head / delta->key_heads;
+    return index - head * heads.size + untiled * heads.size;
+}
 
 nib_role_kind nib_role_kind_of(nib_role role) {
     return roles[role].kind;
@@ -110,8 +158,17 @@ static nib_role_shape vector(uint32_t size) {
 // Each of the next functions fills in the shapes of one part of a model.
 
 static void shape_outside_layers(const nib_settings *s, nib_role_shape *shapes) {
-    shapes[NIB_ROLE_EMBEDDING] = shapes[NIB_ROLE_OUTPUT] = matrix(s->vocabulary, s->width);
-    shapes[NIB_ROLE_OUTPUT_NORM] = vector(s->width);
+    shapes[NIB_ROLE_EMBEDDING] = matrix(s->vocabulary, s->width);
+    if (!s->embedding.is_only_use)
+        shapes[NIB_ROLE_OUTPUT] = shapes[NIB_ROLE_EMBEDDING];
+    shapes[s->layer[0].has_layer_norms ? NIB_ROLE_EMBEDDING_LAYER_NORM : NIB_ROLE_OUTPUT_NORM] = vector(s->width);
+    if (s->positions)
+        shapes[NIB_ROLE_POSITIONS] = matrix(s->positions, s->width);
+    if (s->segments)
+        shapes[NIB_ROLE_SEGMENTS] = matrix(s->segments, s->width);
+    for (size_t i = 0; i < NIB_HEAD_LAYERS; i++)
+        if (s->embedding.head[i].size)
+            shapes[nib_head_role(i)] = matrix(s->embedding.head[i].size, nib_size_before(s, i));
     if (!s->per_layer_width)
         return;
     shapes[NIB_ROLE_PER_LAYER_EMBEDDING] = matrix(s->vocabulary, s->layers * s->per_layer_width);
@@ -162,7 +219,6 @@ static void shape_delta(const nib_delta_settings *d, uint32_t taps, uint32_t wid
 }
 
 static void shape_mixer(const nib_mixer_settings *mixer, uint32_t width, nib_role_shape *shapes) {
-    shapes[NIB_ROLE_ATTENTION_NORM] = vector(width);
     if (mixer->has_post_norm)
         shapes[NIB_ROLE_ATTENTION_POST_NORM] = vector(width);
     switch (mixer->kind) {
@@ -195,11 +251,12 @@ static void shape_experts(const nib_experts_settings *e, uint32_t width, nib_rol
 }
 
 static void shape_feed_forward(const nib_feed_forward_settings *part, uint32_t width, nib_role_shape *shapes) {
-    shapes[NIB_ROLE_FFN_NORM] = vector(width);
     if (part->has_post_norm)
         shapes[NIB_ROLE_FFN_POST_NORM] = vector(width);
     if (part->dense.width) {
-        shapes[NIB_ROLE_GATE] = shapes[NIB_ROLE_UP] = matrix(part->dense.width, width);
+        shapes[NIB_ROLE_UP] = matrix(part->dense.width, width);
+        if (!part->dense.is_ungated)
+            shapes[NIB_ROLE_GATE] = shapes[NIB_ROLE_UP];
         shapes[NIB_ROLE_DOWN] = matrix(width, part->dense.width);
     }
     if (part->experts.count)
@@ -220,14 +277,26 @@ nib_role_shape nib_role_shape_of(const nib_settings *settings, nib_role role, ui
     nib_role_shape shapes[NIB_ROLE_COUNT] = {0};
     if (layer == 0)
         shape_outside_layers(settings, shapes);
+    if (settings->layer[layer].has_layer_norms)
+        shapes[NIB_ROLE_ATTENTION_LAYER_NORM] = shapes[NIB_ROLE_FFN_LAYER_NORM] = vector(settings->width);
+    else
+        shapes[NIB_ROLE_ATTENTION_NORM] = shapes[NIB_ROLE_FFN_NORM] = vector(settings->width);
     shape_mixer(&settings->layer[layer].mixer, settings->width, shapes);
     shape_feed_forward(&settings->layer[layer].feed_forward, settings->width, shapes);
     shape_layer_end(settings, &settings->layer[layer], shapes);
     return shapes[role];
 }
 
-bool *nib_role_bias_setting(nib_layer_settings *layer, nib_role role) {
+bool *nib_role_bias_setting(nib_settings *settings, nib_role role, uint32_t index) {
+    nib_layer_settings *layer = &settings->layer[index];
+    for (size_t i = 0; i < NIB_HEAD_LAYERS; i++)
+        if (role == nib_head_role(i))
+            return &settings->embedding.head[i].has_bias;
     switch (role) {
+    case NIB_ROLE_EMBEDDING_LAYER_NORM:
+    case NIB_ROLE_ATTENTION_LAYER_NORM:
+    case NIB_ROLE_FFN_LAYER_NORM:
+        return &layer->has_layer_norms;
     case NIB_ROLE_Q:
     case NIB_ROLE_K:
     case NIB_ROLE_V:

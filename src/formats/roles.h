@@ -63,6 +63,17 @@ typedef enum nib_role {
     NIB_ROLE_PER_LAYER_OUTPUT,    // [width][per_layer_width]
     NIB_ROLE_PER_LAYER_POST_NORM, // [width]
     NIB_ROLE_LAYER_SCALE,         // [1]
+    // Encoders. Each LayerNorm has a bias.
+    NIB_ROLE_POSITIONS,            // [positions][width]
+    NIB_ROLE_SEGMENTS,             // [segments][width]
+    NIB_ROLE_EMBEDDING_LAYER_NORM, // [width]
+    NIB_ROLE_ATTENTION_LAYER_NORM, // [width]
+    NIB_ROLE_FFN_LAYER_NORM,       // [width]
+    // After pooling: see nib_head_role.
+    NIB_ROLE_POOLER,
+    NIB_ROLE_CLASSIFIER,
+    NIB_ROLE_FIRST_DENSE,
+    NIB_ROLE_SECOND_DENSE,
     NIB_ROLE_COUNT,
 } nib_role;
 
@@ -71,12 +82,16 @@ typedef enum nib_role_kind {
     NIB_KIND_TOKEN_MATRIX, // with a row for each token; it is given more bits than the others
     NIB_KIND_FINE_MATRIX,  // small, and too sensitive for nibble to quantize
     NIB_KIND_TAPS,         // a convolution's weights, which are always floats
+    NIB_KIND_TABLE,        // rows that are added to the embedding, and are always floats too
     NIB_KIND_NORM,         // a vector
     NIB_KIND_VECTOR,       // any other; its name has no ".weight" added
 } nib_role_kind;
 
 nib_role_kind nib_role_kind_of(nib_role role);
 bool nib_role_is_in_layer(nib_role role);
+
+// The role of one of nib_embedding_settings.head.
+nib_role nib_head_role(size_t head_layer);
 
 static inline bool nib_role_is_matrix(nib_role role) {
     nib_role_kind kind = nib_role_kind_of(role);
@@ -97,6 +112,9 @@ typedef struct nib_value_heads {
     bool are_columns;
 } nib_value_heads;
 
+// Where a row or a column stands if neighbouring value heads share a key head, given where it does if they are tiled.
+uint32_t nib_untiled_index(const nib_delta_settings *delta, nib_value_heads heads, uint32_t index);
+
 typedef struct nib_role_shape {
     uint32_t rows, cols; // a vector has one column; both are 0 if there is no such tensor
     uint32_t experts;    // if not 0, there are this many such tensors
@@ -108,6 +126,6 @@ typedef struct nib_role_shape {
 nib_role_shape nib_role_shape_of(const nib_settings *settings, nib_role role, uint32_t layer);
 
 // The setting that says whether this role has a bias, or NULL if it never has one.
-bool *nib_role_bias_setting(nib_layer_settings *layer, nib_role role);
+bool *nib_role_bias_setting(nib_settings *settings, nib_role role, uint32_t index);
 
 #endif

@@ -173,3 +173,22 @@ void nib_give_window(nib_layer_settings *layer, const nib_family *family, uint32
     if (window != 0 && family->defaults.rope_local_base_freq != 0)
         attention->rope = attention->long_rope = NIB_ROPE_WINDOWED;
 }
+
+void nib_make_encoder(nib_settings *settings, const nib_family *family) {
+    for (nib_layer_settings *layer = settings->layer; layer < settings->layer + settings->layers; layer++) {
+        nib_attention_settings *attention = &layer->mixer.attention;
+        attention->is_two_way = true;
+        attention->window = attention->window ? attention->window / 2 + 1 : 0;
+        if (family->has_positions)
+            nib_remove_rope(layer);
+    }
+    settings->embedding.pooling = NIB_POOL_MEAN;
+    settings->embedding.is_only_use = true;
+}
+
+bool nib_can_embed(const nib_settings *settings) {
+    for (const nib_layer_settings *layer = settings->layer; layer < settings->layer + settings->layers; layer++)
+        if (layer->mixer.kind != NIB_MIXER_ATTENTION || layer->mixer.attention.shares_cache)
+            return false;
+    return !settings->per_layer_width;
+}

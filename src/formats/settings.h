@@ -64,6 +64,7 @@ typedef struct nib_attention_settings {
     nib_attention_gate gate;
     uint32_t cache_layer; // whose keys and values it reads, if it `shares_cache`
     bool shares_cache;    // it computes no keys or values
+    bool is_two_way;      // a token sees later ones too, as far as earlier ones
     bool has_head_norms;  // each head of Q and K is normed before rope
     bool norms_values;    // so is each of V, with no weights
     bool values_are_keys; // K's matrix serves as V's too
@@ -99,6 +100,7 @@ typedef struct nib_mixer_settings {
 typedef struct nib_dense_settings {
     uint32_t width;  // a multiple of 4, or 0 if the layer has only experts
     bool has_biases; // at least one of the three matrices has a bias
+    bool is_ungated; // it is down(activation(up x))
 } nib_dense_settings;
 
 // How a router's logits become the weights of the experts that it chooses.
@@ -136,7 +138,33 @@ typedef struct nib_layer_settings {
     nib_mixer_settings mixer;
     nib_feed_forward_settings feed_forward;
     bool has_scale; // at its end, the whole residual stream is multiplied by a number
+    // As in BERT: no block has a norm before it, and the residual stream goes through a LayerNorm after each.
+    bool has_layer_norms;
 } nib_layer_settings;
+
+// How the last layer's rows for a text become one. All but the last are numbered as GGUF's pooling_type.
+typedef enum nib_pooling { NIB_POOL_NONE, NIB_POOL_MEAN, NIB_POOL_FIRST, NIB_POOL_LAST, NIB_POOL_MAX } nib_pooling;
+
+// The matrices that may follow pooling, in their order: a cross-encoder's two, and sentence-transformers' two.
+enum { NIB_POOLER, NIB_CLASSIFIER, NIB_FIRST_DENSE, NIB_SECOND_DENSE, NIB_HEAD_LAYERS };
+
+typedef struct nib_head_layer {
+    uint32_t size; // of its result; 0 if the model lacks it
+    bool has_bias, has_tanh;
+} nib_head_layer;
+
+enum { NIB_MAX_PROMPT_BYTES = 64 << 10 };
+
+// For a model that embeds texts, or scores pairs of them.
+typedef struct nib_embedding_settings {
+    nib_pooling pooling; // NONE in any other model
+    uint32_t most_tokens;
+    nib_head_layer head[NIB_HEAD_LAYERS];
+    bool is_only_use; // the model cannot generate
+    // A name and then a text for each, each ending in NUL. The default one's name is empty.
+    char prompts[NIB_MAX_PROMPT_BYTES];
+    size_t prompt_bytes;
+} nib_embedding_settings;
 
 typedef struct nib_settings {
     const char *family;          // static
@@ -145,6 +173,8 @@ typedef struct nib_settings {
     uint32_t per_layer_width;    // of the embedding that a token has for each layer, as in Gemma 4; mostly 0
     uint32_t trained_context;    // in tokens
     uint32_t short_context;      // 0 unless the model has longrope
+    // The rows of two tables that BERT adds to the embedding, or 0. Position 0 has the row `first_position`.
+    uint32_t positions, first_position, segments;
     float norm_epsilon;
     float embedding_gain; // each token's embedding is multiplied by it
     float residual_gain;  // and each block's result by this, as it is added to the residual stream
@@ -152,8 +182,16 @@ typedef struct nib_settings {
     float logit_cap; // unless it is 0, a logit x becomes cap * tanh(x / cap)
     nib_rope_table rope[NIB_ROPE_COUNT];
     nib_rope_source rope_source;
+    nib_embedding_settings embedding;
     nib_layer_settings layer[NIB_MAX_LAYERS];
 } nib_settings;
+
+// The size of what enters one of the head's matrices, or with NIB_HEAD_LAYERS, of what leaves the last.
+static inline uint32_t nib_size_before(const nib_settings *settings, size_t head_layer) {
+    while (head_layer > 0 && !settings->embedding.head[head_layer - 1].size)
+        head_layer--;
+    return head_layer ? settings->embedding.head[head_layer - 1].size : settings->width;
+}
 
 // The channels that Gated DeltaNet convolves: every query, then every key, then every value.
 static inline uint32_t nib_delta_channels(const nib_delta_settings *delta) {

@@ -23,14 +23,8 @@ static size_t row_size(nib_layout layout, uint32_t cols) {
     return (size_t)(cols / traits->block_values) * traits->block_bytes;
 }
 
-// Where a row or a column is stored, if it is one of the value heads that are read in tiled order.
 static uint32_t untiled(const nib_tensor *tensor, uint32_t index) {
-    const nib_value_heads *heads = &tensor->value_heads;
-    if (index < heads->first)
-        return index;
-    uint32_t head = (index - heads->first) / heads->size, key_heads = tensor->tiling->key_heads;
-    uint32_t stored_head = head % key_heads * (tensor->tiling->value_heads / key_heads) + head / key_heads;
-    return index - head * heads->size + stored_head * heads->size;
+    return nib_untiled_index(tensor->tiling, tensor->value_heads, index);
 }
 
 static nib_status read_transposed(const nib_tensor *tensor, uint32_t first_row, uint32_t count, uint8_t *bytes,

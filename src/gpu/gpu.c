@@ -65,6 +65,10 @@ void nib_gpu_release(nib_gpu *gpu) {
     nib_mutex_destroy(gpu->self_testing);
 }
 
+uint64_t nib_gpu_memory_in_use(const nib_gpu *gpu) {
+    return gpu->allocated;
+}
+
 const nib_gpu_info *nib_gpu_get_info(const nib_gpu *gpu) {
     return &gpu->info;
 }

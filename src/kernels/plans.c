@@ -25,8 +25,12 @@ uint64_t nib_array_size(nib_type type, uint64_t count) {
 void nib_plan_stream(nib_plan *plan, nib_span from, nib_span to) {
     enum { QUADS_A_THREAD = 4 };
     uint32_t threads = nib_plan_threads(plan, THREADS);
-    nib_stream_args args = {.params = {.count = (uint32_t)(from.size / 16), .copied = (uint32_t)(to.size / 16)},
-                            .bindings = {.from = from, .to = to}};
+    nib_window source = nib_window_of(plan, from, 0, from.size), destination = nib_window_of(plan, to, 0, to.size);
+    nib_stream_args args = {.params = {.count = (uint32_t)(from.size / 16),
+                                       .copied = (uint32_t)(to.size / 16),
+                                       .from_skip = source.skip / 16,
+                                       .to_skip = destination.skip / 16},
+                            .bindings = {.from = source.span, .to = destination.span}};
     nib_plan_call(plan, &(nib_call){NIB_SHADER(stream, &args), .threads = threads,
                                     .groups = NIB_DIV_UP(from.size / 16, QUADS_A_THREAD * threads),
                                     .bytes = (double)(from.size + to.size)});

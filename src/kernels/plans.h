@@ -32,6 +32,7 @@ typedef struct nib_prepare_job {
     uint32_t first_row;
 } nib_prepare_job;
 
+// The spans start on multiples of 16 bytes.
 void nib_plan_stream(nib_plan *plan, nib_span from, nib_span to);
 
 // The two spans in a dispatch that nib_plan_stream made. Others of the same sizes may take their place.

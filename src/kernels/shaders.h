@@ -8,7 +8,8 @@ extern const nib_shader nib_shader_stream, nib_shader_probe;
 
 typedef struct nib_stream_args {
     struct {
-        uint32_t count, copied; // in units of 16 bytes
+        uint32_t count, copied;      // in units of 16 bytes
+        uint32_t from_skip, to_skip; // likewise: what each binding has before them
     } params;
     struct {
         nib_span from, to;

@@ -15,13 +15,13 @@ void main() {
         return;
     uvec4 values[4], mixed = uvec4(0);
     UNROLLED(u, 4)
-        values[u] = from.v[min(first + u * THREADS, p.count - 1)];
+        values[u] = from.v[p.from_skip + min(first + u * THREADS, p.count - 1)];
     UNROLLED(u, 4) {
         if (first + u * THREADS < p.copied)
-            to.v[first + u * THREADS] = values[u];
+            to.v[p.to_skip + first + u * THREADS] = values[u];
         mixed ^= values[u];
     }
     // A harmless store that depends on every load, so that none is optimized away.
     if ((mixed.x ^ mixed.y ^ mixed.z ^ mixed.w) == 0x5EED5EEDu)
-        to.v[0] = from.v[0];
+        to.v[p.to_skip] = from.v[p.from_skip];
 }

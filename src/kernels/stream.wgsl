@@ -16,16 +16,16 @@ fn run(group: u32) {
     var values: array<vec4u, 4>;
     var mixed = vec4u();
     #for u 4
-        values[u] = source[min(first + u * THREADS, p.count - 1)];
+        values[u] = source[p.from_skip + min(first + u * THREADS, p.count - 1)];
     #end
     #for u 4
         if first + u * THREADS < p.copied {
-            copy[first + u * THREADS] = values[u];
+            copy[p.to_skip + first + u * THREADS] = values[u];
         }
         mixed ^= values[u];
     #end
     // A harmless store that depends on every load, so that none is optimized away.
     if (mixed.x ^ mixed.y ^ mixed.z ^ mixed.w) == 0x5EED5EED {
-        copy[0] = source[0];
+        copy[p.to_skip] = source[p.from_skip];
     }
 }

@@ -63,7 +63,8 @@ static nib_activations run_layer(const nib_model *model, uint32_t index, const n
     const nib_layer *layer = &model->layers[index];
     const nib_mixer *mixer = &layer->mixer;
     const nib_attention_settings *settings = &mixer->settings.attention;
-    const nib_layer_cache *cache = &caches[settings->shares_cache ? settings->cache_layer : index];
+    const nib_layer_cache *cache =
+        step->shape.pools ? &step->memory->texts : &caches[settings->shares_cache ? settings->cache_layer : index];
     bool is_long = step->memory->history_stride > model->short_context;
     x = mixer->settings.kind == NIB_MIXER_ATTENTION ? attention(step, mixer, cache, is_long, x)
                                                     : recurrence(step, mixer, cache, x);
@@ -109,6 +110,31 @@ static nib_activations run_rows(const nib_model *model, const nib_layer_cache *c
     return run_layers(model, model->keeping_layers, layers, caches, step, head);
 }
 
+// Pools each text's rows, and takes the result through the head's matrices. The last of these ops writes the results.
+static void pool(const nib_model *model, nib_step *step) {
+    const nib_embedding_settings *settings = &model->settings->embedding;
+    size_t end = NIB_HEAD_LAYERS;
+    while (end > 0 && !model->head[end - 1].rows)
+        end--;
+    begin_block(step, "pooling");
+    if (model->output_norm.size)
+        nib_op_norm(step, model->info.width, &(nib_norm){.weights = model->output_norm});
+    uint64_t column_bytes = step->shape.outputs * sizeof(float);
+    nib_span x = end ? nib_step_take(step, model->info.width * column_bytes) : step->memory->results;
+    nib_op_pool(step, model->info.width, settings->pooling == NIB_POOL_MAX, x);
+    for (size_t i = 0; i < end; i++) {
+        const nib_matrix *matrix = &model->head[i];
+        if (!matrix->rows)
+            continue;
+        nib_activations input = nib_convert_rows(step, x, step->shape.outputs, (nib_reader){.matrix = matrix});
+        x = i + 1 < end ? nib_step_take(step, matrix->rows * column_bytes) : step->memory->results;
+        // A soft cap of 1 is tanh.
+        nib_product product = {
+            .output = NIB_Y_F32, .y.span = x, .y_stride = nib_result_stride(matrix), .cap = settings->head[i].has_tanh};
+        nib_multiply(step, matrix, input, product, (nib_reader){0});
+    }
+}
+
 void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
     const nib_step_shape *shape = &step->shape;
     nib_reader head = head_input(model);
@@ -117,6 +143,13 @@ void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step
     step->norm_epsilon = model->norm_epsilon;
     begin_block(step, "embedding");
     nib_op_embed(step, &model->embedding, model->embedding_gain, step->rows.residual);
+    if (model->embedding_norm.weights.size)
+        nib_op_norm(step, model->info.width, &model->embedding_norm);
+    if (shape->pools) {
+        run_layers(model, 0, model->info.layers, caches, step, (nib_reader){0});
+        pool(model, step);
+        return;
+    }
     if (shape->rows && !shape->only_enters)
         x = run_rows(model, caches, step);
     if (shape->outputs) {

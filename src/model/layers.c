@@ -15,8 +15,9 @@ static nib_status place_attention(nib_placer *p, uint32_t index, const nib_span 
     nib_mixer *mixer = &p->model->layers[index].mixer;
     const nib_attention_settings *settings = &mixer->settings.attention;
     if (!settings->shares_cache)
-        p->model->keeps[index] =
-            (nib_layer_keeps){.token_bytes = nib_attention_token_bytes(settings), .window = settings->window};
+        p->model->keeps[index] = (nib_layer_keeps){.token_bytes = nib_attention_token_bytes(settings),
+                                                   .head_bytes = settings->head_size * (uint32_t)sizeof(uint16_t),
+                                                   .window = settings->window};
     mixer->qkv.rope = ropes[settings->rope];
     mixer->long_rope = ropes[settings->long_rope];
     NIB_TRY(nib_place_vectors(p, JOINED(index, NIB_ROLE_Q_NORM, NIB_ROLE_K_NORM), &mixer->qkv.head_norms, err));
@@ -46,6 +47,7 @@ static nib_status place_mixer(nib_placer *p, uint32_t index, const nib_span *rop
     nib_mixer *mixer = &p->model->layers[index].mixer;
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_ATTENTION_NORM, index), &mixer->norm, err));
     NIB_TRY(place_addition(p, NIB_ROLE_ATTENTION_POST_NORM, index, &mixer->addition, err));
+    NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_ATTENTION_LAYER_NORM, index), &mixer->addition.layer_norm, err));
     return mixer->settings.kind == NIB_MIXER_ATTENTION ? place_attention(p, index, ropes, err)
                                                        : place_recurrence(p, index, err);
 }
@@ -71,6 +73,11 @@ static nib_status place_dense(nib_placer *p, nib_joined roles, nib_dense_weights
     const nib_tensor *down = nib_checkpoint_weight(p->checkpoint, roles.roles[2], roles.layer);
     if (!down)
         return NIB_OK;
+    weights->is_ungated = !nib_checkpoint_weight(p->checkpoint, roles.roles[0], roles.layer);
+    if (weights->is_ungated) {
+        NIB_TRY(nib_place_matrix(p, nib_alone(roles.roles[2], roles.layer), &weights->down, err));
+        return nib_place_matrix(p, nib_alone(roles.roles[1], roles.layer), &weights->gate, err);
+    }
     nib_joined parts = roles;
     parts.alternates = nib_are_alike(p, roles.roles[0], roles.roles[1], roles.layer);
     parts.count = parts.alternates ? 2 : 1;
@@ -98,6 +105,7 @@ static nib_status place_feed_forward(nib_placer *p, uint32_t index, nib_error *e
     nib_feed_forward *part = &p->model->layers[index].feed_forward;
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_FFN_NORM, index), &part->norm, err));
     NIB_TRY(place_addition(p, NIB_ROLE_FFN_POST_NORM, index, &part->addition, err));
+    NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_FFN_LAYER_NORM, index), &part->addition.layer_norm, err));
     NIB_TRY(place_dense(p, JOINED(index, NIB_ROLE_GATE, NIB_ROLE_UP, NIB_ROLE_DOWN), &part->dense, err));
     return place_mixture(p, index, &part->mixture, err);
 }

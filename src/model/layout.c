@@ -25,6 +25,17 @@ static void place_ropes(nib_placer *p, const nib_settings *settings, nib_span *r
     }
 }
 
+static nib_status place_encoder_parts(nib_placer *p, nib_error *err) {
+    nib_norm *norm = &p->model->embedding_norm;
+    *norm = (nib_norm){.centers = true, .first_position = p->model->settings->first_position};
+    NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_EMBEDDING_LAYER_NORM, 0), &norm->weights, err));
+    NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_POSITIONS, 0), &norm->positions, err));
+    NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_SEGMENTS, 0), &norm->segments, err));
+    for (size_t i = 0; i < NIB_HEAD_LAYERS; i++)
+        NIB_TRY(nib_place_matrix(p, nib_alone(nib_head_role(i), 0), &p->model->head[i], err));
+    return NIB_OK;
+}
+
 static nib_status place_model(nib_placer *p, nib_error *err) {
     nib_model *model = p->model;
     nib_span ropes[NIB_ROPE_COUNT];
@@ -37,14 +48,31 @@ static nib_status place_model(nib_placer *p, nib_error *err) {
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_PER_LAYER_NORM, 0), &model->per_layer.norm, err));
     for (uint32_t i = 0; i < model->info.layers; i++) {
         NIB_TRY(nib_place_layer(p, i, ropes, err));
-        model->info.cache_bytes_per_token += model->keeps[i].token_bytes;
+        model->info.cache_bytes_per_token += model->info.generates ? model->keeps[i].token_bytes : 0;
         if (model->keeps[i].token_bytes || model->keeps[i].state_bytes)
             model->keeping_layers = i + 1;
     }
     NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_OUTPUT, 0), &model->output, err));
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_OUTPUT_NORM, 0), &model->output_norm, err));
+    NIB_TRY(place_encoder_parts(p, err));
     model->info.weight_bytes = model->buffers.bytes - bytes_before + p->vector_bytes;
     return NIB_OK;
+}
+
+static nib_model_info info_of(const nib_settings *s) {
+    const nib_embedding_settings *e = &s->embedding;
+    nib_model_info info = {.family = s->family,
+                           .layers = s->layers,
+                           .width = s->width,
+                           .vocabulary = s->vocabulary,
+                           .trained_context = s->trained_context,
+                           .generates = !e->is_only_use,
+                           .scores = e->head[NIB_CLASSIFIER].size != 0};
+    if (e->pooling) {
+        info.embedding_size = nib_size_before(s, NIB_HEAD_LAYERS);
+        info.text_tokens = e->most_tokens ? e->most_tokens : s->trained_context;
+    }
+    return info;
 }
 
 static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
@@ -61,11 +89,10 @@ static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, cons
         return nib_out_of_memory(err);
     **model = (nib_model){
         .gpu = gpu,
-        .info = {.family = s->family,
-                 .layers = s->layers,
-                 .width = s->width,
-                 .vocabulary = s->vocabulary,
-                 .trained_context = s->trained_context},
+        .info = info_of(s),
+        .family = nib_checkpoint_family(checkpoint),
+        .settings = NIB_NEW(nib_settings, 1),
+        .quant = options->quant,
         .norm_epsilon = s->norm_epsilon,
         .embedding_gain = s->embedding_gain,
         .logit_divisor = s->logit_divisor,
@@ -76,7 +103,10 @@ static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, cons
         .layers = NIB_NEW(nib_layer, s->layers),
         .keeps = NIB_NEW(nib_layer_keeps, s->layers),
     };
-    return (*model)->layers && (*model)->keeps ? NIB_OK : nib_out_of_memory(err);
+    if (!(*model)->layers || !(*model)->keeps || !(*model)->settings)
+        return nib_out_of_memory(err);
+    *(*model)->settings = *s;
+    return NIB_OK;
 }
 
 nib_status nib_model_lay_out_dry(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
@@ -107,6 +137,7 @@ nib_status nib_model_lay_out(nib_gpu *gpu, const nib_checkpoint *checkpoint, con
     uint64_t vector_bytes;
     NIB_TRY(check_size(gpu, checkpoint, options, &vector_bytes, err));
     NIB_TRY(new_model(gpu, checkpoint, options, model, err));
+    NIB_TRY(nib_checkpoint_identity(checkpoint, &(*model)->identity, err));
     (*model)->buffers.gpu = gpu;
     NIB_TRY(nib_buffers_add(&(*model)->buffers, vector_bytes, &uploads->vectors, err));
     uploads->vector_image = NIB_NEW(uint8_t, vector_bytes);

@@ -9,8 +9,9 @@ void nib_model_close(nib_model *model) {
     if (!model)
         return;
     for (size_t i = 0; i < model->matrix_count; i++)
-        free(model->matrices[i]->segments);
-    free((void *)model->matrices);
+        free(model->matrices[i].matrix->segments);
+    free(model->matrices);
+    free(model->settings);
     free(model->layers);
     free(model->keeps);
     nib_buffers_free(&model->buffers);

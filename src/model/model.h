@@ -7,6 +7,7 @@
 #include "formats/checkpoint.h"
 #include "nibble/nibble.h"
 #include "ops/attention/attention.h"
+#include "ops/encoder/encoder.h"
 #include "ops/experts/experts.h"
 #include "ops/per_layer.h"
 #include "ops/recurrent/recurrent.h"
@@ -42,13 +43,36 @@ typedef struct nib_layer {
     nib_per_layer_block per_layer;
 } nib_layer;
 
+enum { NIB_MAX_JOINED = 4, NIB_ALTERNATING_ROWS = 4 };
+
+// Tensors of one layer that become one matrix or vector. Those that the layer lacks are left out.
+typedef struct nib_joined {
+    uint32_t layer, count;
+    nib_role roles[NIB_MAX_JOINED];
+    bool alternates; // two tensors take turns in runs of 4 rows; otherwise they are stacked
+    // If not NULL, the matrix is one segment, whose row i is each tensor's row_order[i]. The span is the reverse.
+    const uint32_t *row_order;
+    nib_span row_places;
+} nib_joined;
+
+typedef struct nib_placed_matrix {
+    nib_matrix *matrix;
+    nib_joined parts; // of its row_order, only whether it has one lasts
+} nib_placed_matrix;
+
 struct nib_model {
     nib_gpu *gpu;
     nib_model_info info;
+    const struct nib_family *family;
+    nib_settings *settings;
+    nib_quant quant;   // the one in force
+    uint64_t identity; // see nib_checkpoint_identity
     float norm_epsilon, embedding_gain, logit_divisor, logit_cap;
     uint32_t short_context;       // UINT32_MAX unless the model has longrope
     nib_matrix embedding, output; // `output` has no rows if it is the embedding
     nib_span output_norm;
+    nib_norm embedding_norm;           // BERT's, or with no weights
+    nib_matrix head[NIB_HEAD_LAYERS];  // after pooling
     nib_per_layer_source per_layer;    // its width is 0 in most families
     const nib_tensor *per_layer_table; // in place of per_layer.embedding, if the host reads each row as it is needed
     nib_layer *layers;
@@ -58,13 +82,18 @@ struct nib_model {
     // What closing it frees.
     nib_checkpoint *checkpoint; // only for per_layer_table
     nib_buffers buffers;
-    nib_matrix **matrices;
+    nib_placed_matrix *matrices;
     size_t matrix_count, matrix_capacity;
 };
 
 // What a step's row needs from per_layer_table, in bytes; mostly 0.
 static inline uint64_t nib_fetched_row_bytes(const nib_model *model) {
     return model->per_layer_table ? (uint64_t)model->per_layer.layers * model->per_layer.width * sizeof(float) : 0;
+}
+
+// Of an embedding in a step's results, in floats.
+static inline uint32_t nib_embedding_stride(const nib_model *model) {
+    return NIB_ROUND_UP(model->info.embedding_size, 4);
 }
 
 // Reads those values for each of some rows, whose tokens are known.

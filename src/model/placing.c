@@ -10,8 +10,6 @@
 #include "base/error.h"
 #include "model/quant.h"
 
-enum { ALTERNATING_ROWS = 4 };
-
 // The first expert's, if each has one.
 static const nib_tensor *part_of(const nib_placer *p, nib_joined j, uint32_t part) {
     return nib_checkpoint_weight(p->checkpoint, j.roles[part], j.layer);
@@ -26,8 +24,8 @@ static nib_joined without_absent(const nib_placer *p, nib_joined j) {
     return j;
 }
 
-void *nib_place_words(nib_placer *p, uint32_t count, nib_span *span) {
-    uint64_t offset = p->vector_bytes, size = count * (uint64_t)sizeof(uint32_t);
+void *nib_place_words(nib_placer *p, uint64_t count, nib_span *span) {
+    uint64_t offset = p->vector_bytes, size = count * sizeof(uint32_t);
     p->vector_bytes += NIB_ROUND_UP(size, NIB_ANY_SPAN_ALIGNMENT);
     *span = nib_subspan(p->uploads->vectors, offset, size);
     return p->uploads->vector_image ? p->uploads->vector_image + offset : NULL;
@@ -45,17 +43,22 @@ static nib_status read_turned(const nib_tensor *tensor, float *values, nib_error
 }
 
 nib_status nib_place_vectors(nib_placer *p, nib_joined vectors, nib_span *span, nib_error *err) {
-    uint32_t count = 0;
+    uint64_t count = 0;
     vectors = without_absent(p, vectors);
     for (uint32_t part = 0; part < vectors.count; part++)
-        count += part_of(p, vectors, part)->rows * part_of(p, vectors, part)->cols;
+        count += (uint64_t)part_of(p, vectors, part)->rows * part_of(p, vectors, part)->cols;
+    const nib_tensor *bias =
+        vectors.count == 1 ? nib_checkpoint_bias(p->checkpoint, *vectors.roles, vectors.layer) : NULL;
+    count += bias ? bias->rows : 0;
     float *values = count ? nib_place_words(p, NIB_ROUND_UP(count, 4), span) : NULL;
     for (uint32_t part = 0; values && part < vectors.count; part++) {
         const nib_tensor *tensor = part_of(p, vectors, part);
-        NIB_TRY(read_turned(tensor, values, err));
+        NIB_TRY(nib_role_kind_of(vectors.roles[part]) == NIB_KIND_TAPS
+                    ? read_turned(tensor, values, err)
+                    : nib_tensor_read(tensor, 0, tensor->rows, NIB_LAYOUT_F32, values, err));
         values += (size_t)tensor->rows * tensor->cols;
     }
-    return NIB_OK;
+    return values && bias ? nib_tensor_read(bias, 0, bias->rows, NIB_LAYOUT_F32, values, err) : NIB_OK;
 }
 
 static nib_span place_codebook(nib_placer *p, nib_layout layout) {
@@ -119,7 +122,7 @@ static nib_status place_bias(nib_placer *p, nib_joined j, nib_matrix *matrix, ni
     uint32_t experts = NIB_MAX(matrix->experts, 1);
     for (uint32_t part = 0; values && part < j.count; part++) {
         const nib_tensor *bias = nib_checkpoint_bias(p->checkpoint, j.roles[part], j.layer);
-        uint32_t run = j.alternates ? ALTERNATING_ROWS : part_of(p, j, part)->rows;
+        uint32_t run = j.alternates ? NIB_ALTERNATING_ROWS : part_of(p, j, part)->rows;
         for (uint32_t expert = 0; bias && expert < experts; expert++)
             NIB_TRY(read_bias(&bias[expert], j, run, values + (size_t)expert * (matrix->rows / experts), err));
         values += run;
@@ -235,10 +238,11 @@ nib_status nib_place_matrix(nib_placer *p, nib_joined parts, nib_matrix *matrix,
     parts = without_absent(p, parts);
     if (parts.count == 0)
         return NIB_OK;
-    if (!nib_reserve((void *)&model->matrices, &model->matrix_capacity, model->matrix_count + 1, sizeof(nib_matrix *)))
+    if (!NIB_RESERVE(model->matrices, model->matrix_capacity, model->matrix_count + 1))
         return nib_out_of_memory(err);
-    model->matrices[model->matrix_count++] = matrix;
+    model->matrices[model->matrix_count] = (nib_placed_matrix){matrix, parts};
     *matrix = (nib_matrix){
+        .index = (uint32_t)model->matrix_count++,
         .cols = part_of(p, parts, 0)->cols,
         .experts = nib_role_shape_of(nib_checkpoint_settings(p->checkpoint), parts.roles[0], parts.layer).experts};
     for (uint32_t part = 0; part < parts.count;) {

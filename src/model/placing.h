@@ -18,27 +18,15 @@ typedef struct nib_placer {
     nib_span codebooks[NIB_LAYOUT_IQ1_M + 1 - NIB_LAYOUT_IQ3_S]; // those that have a place already
 } nib_placer;
 
-enum { NIB_MAX_JOINED = 4 };
-
-// Tensors of one layer that become one matrix or vector. Those that the layer lacks are left out.
-typedef struct nib_joined {
-    uint32_t layer, count;
-    nib_role roles[NIB_MAX_JOINED];
-    bool alternates; // two tensors take turns in runs of 4 rows; otherwise they are stacked
-    // If not NULL, the matrix is one segment, whose row i is each tensor's row_order[i]. The span is the reverse.
-    const uint32_t *row_order;
-    nib_span row_places;
-} nib_joined;
-
 static inline nib_joined nib_alone(nib_role role, uint32_t layer) {
     return (nib_joined){.layer = layer, .count = 1, .roles = {role}};
 }
 
 // Returns where to write its words, or NULL in a dry run.
-void *nib_place_words(nib_placer *placer, uint32_t count, nib_span *span);
+void *nib_place_words(nib_placer *placer, uint64_t count, nib_span *span);
 
-// As f32, one after another. A convolution's weights are turned, to [taps][channels]. The span stays empty if the layer
-// has none of them.
+// As f32, one after another, and then a lone one's bias. A convolution's weights are turned, to [taps][channels]. The
+// span stays empty if the layer has none of them.
 nib_status nib_place_vectors(nib_placer *placer, nib_joined vectors, nib_span *span, nib_error *err);
 
 // With its bias, if it has one. `matrix` has to be part of the model, which frees its segments.

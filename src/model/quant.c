@@ -2,6 +2,14 @@
 
 #include "base/error.h"
 
+// Four bits move an embedding further than they do a reply, and a small model has little to gain by them.
+static nib_quant usual_quant(const nib_checkpoint *checkpoint) {
+    enum { SMALL_VALUES = 1000000000 };
+    bool is_small_embedder =
+        nib_checkpoint_settings(checkpoint)->embedding.pooling && nib_checkpoint_values(checkpoint) < SMALL_VALUES;
+    return nib_checkpoint_is_float_folder(checkpoint) && !is_small_embedder ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
+}
+
 nib_status nib_open_with_options(const char *path, const nib_model_options *theirs, nib_checkpoint **checkpoint,
                                  nib_model_options *ours, nib_error *err) {
     *ours = (nib_model_options){0};
@@ -12,7 +20,7 @@ nib_status nib_open_with_options(const char *path, const nib_model_options *thei
     NIB_TRY(nib_checkpoint_open(ours->source, path, checkpoint, err));
     nib_checkpoint_log_warnings(*checkpoint, ours->log, ours->log_user);
     if (!ours->quant)
-        ours->quant = nib_checkpoint_is_float_folder(*checkpoint) ? NIB_QUANT_Q4 : NIB_QUANT_NONE;
+        ours->quant = usual_quant(*checkpoint);
     return NIB_OK;
 }
 

@@ -36,7 +36,11 @@ struct nib_uploader {
 static void read_piece(void *pieces, size_t index) {
     piece *p = (piece *)pieces + index;
     const nib_prepare_job *job = &p->upload.job;
-    if (nib_layout_is_grouped(job->format.layout))
+    const nib_array *data = &job->format.arrays[NIB_DATA];
+    if (p->upload.floats)
+        memcpy(*p->host, p->upload.floats + nib_array_bytes(data, p->upload.first_row),
+               (size_t)nib_array_bytes(data, job->rows));
+    else if (nib_layout_is_grouped(job->format.layout))
         nib_tensor_read_arrays(p->upload.tensor, p->stored, p->host, &p->error);
     else
         nib_tensor_read(p->upload.tensor, p->upload.first_row, job->rows, job->format.layout, *p->host, &p->error);
@@ -168,7 +172,7 @@ nib_status nib_uploader_create(nib_gpu *gpu, const nib_uploads *uploads, nib_upl
         NIB_TRY(nib_buffer_create_in(gpu, size, NIB_MEMORY_UPLOAD, &u->staging[i], err));
         NIB_TRY(nib_cmd_create(gpu, &u->cmds[i], err));
     }
-    return send_vectors(u, err);
+    return uploads->vectors.size ? send_vectors(u, err) : NIB_OK;
 }
 
 void nib_uploader_destroy(nib_uploader *u) {

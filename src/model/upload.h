@@ -8,6 +8,7 @@
 // Rows of a tensor, and where they go. The job's arrays, and its rows of them, are not used.
 typedef struct nib_upload {
     const nib_tensor *tensor;
+    const uint8_t *floats; // or in its place, rows in the job's layout
     uint32_t first_row;
     nib_prepare_job job;
 } nib_upload;

@@ -49,9 +49,10 @@ nib_activations nib_end_emission(nib_step *step, nib_emission emission, nib_read
 
 // How a block's result joins the residual stream: residual = scale * (residual + gain * norm(result)).
 typedef struct nib_addition {
-    nib_span norm; // its weights, or empty for no norm
-    float gain;    // 1 if there is a norm
-    float scale;   // 1 if there is none
+    nib_span norm;       // its weights, or empty for no norm
+    float gain;          // 1 if there is a norm
+    float scale;         // 1 if there is none
+    nib_span layer_norm; // its weights and its bias, if the sum then goes through one
 } nib_addition;
 
 // Adds f32 [rows][cols] to the residual, through a norm, and returns the residual.

@@ -13,7 +13,7 @@ void nib_op_embed(nib_step *step, const nib_matrix *embedding, float gain, nib_s
             .constants = nib_weight_constants_of(&s->format),
             .params = {.first_token = s->first_row,
                        .tokens = s->rows,
-                       .history_stride = memory->history_stride,
+                       .history_stride = step->shape.pools ? 0 : memory->history_stride, // nothing reads a text's
                        .page_stride = memory->page_stride,
                        .gain = gain},
             .bindings = {.weight = s->span,

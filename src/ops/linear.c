@@ -1,6 +1,7 @@
 #include "ops/linear.h"
 
 #include "kernels/product/matrices.h"
+#include "ops/encoder/encoder.h"
 
 void nib_plan_segment(nib_step *step, const nib_segment *segment, nib_activations input, nib_product product) {
     product.format = &segment->format;
@@ -13,23 +14,8 @@ void nib_plan_segment(nib_step *step, const nib_segment *segment, nib_activation
     (input.format == NIB_ACT_F16 ? nib_plan_matrix_product : nib_plan_product)(step->plan, &product);
 }
 
-nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product,
-                             nib_reader next) {
-    nib_activations emitted = {0};
-    product.tokens = input.rows;
-    product.alpha = product.alpha != 0 ? product.alpha : 1;
+static void plan_segments(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product) {
     product.bias = matrix->bias;
-    if (next.matrix && nib_is_matvec(step->plan, input.rows))
-        product.emit = nib_format_to_emit(step, next, input.rows);
-    if (product.emit) {
-        // No workgroup sees a whole row, so the norm's division is left to the reader.
-        emitted = nib_new_activations(step, next, product.emit, input.rows);
-        emitted.is_norm_pending = next.norm.size != 0;
-        emitted.source = product.output == NIB_Y_ADD ? product.y.span : (nib_span){0};
-        product.emitted = emitted.span;
-        product.norm = next.norm;
-        product.scatter = next.matrix->segments[0].order.places;
-    }
     for (size_t i = 0; i < matrix->segment_count; i++) {
         size_t dispatches = step->plan->count;
         input = nib_in_order_for(step, input, matrix->segments[i]);
@@ -41,6 +27,79 @@ nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activ
         product.rows = matrix->segments[i].rows;
         nib_plan_segment(step, &matrix->segments[i], input, product);
     }
+}
+
+// Lists the step's adapters that change a matrix.
+static uint32_t find_adapters(const nib_step *step, const nib_matrix *matrix, const nib_step_adapter **found) {
+    uint32_t count = 0;
+    for (size_t i = 0; i < NIB_MAX_STEP_ADAPTERS && step->shape.adapters[i].number; i++)
+        if (step->shape.adapters[i].changes[matrix->index].a.rows)
+            found[count++] = &step->shape.adapters[i];
+    return count;
+}
+
+static nib_activations low_rank_of(const nib_step *step, uint32_t place, uint32_t rows) {
+    uint64_t size = step->memory->low_rank_bytes;
+    return (nib_activations){
+        .span = nib_subspan(step->memory->low_rank, place * size, size), .format = NIB_ACT_ARRAY_F32, .rows = rows};
+}
+
+// W x runs beside each adapter's A x, and then each B adds its part. The last B does so by taking the sum so far as its
+// bias, and finishes the product. So an adapter costs one more dispatch to wait for.
+static void plan_adapted(nib_step *step, const nib_matrix *matrix, const nib_step_adapter **adapters, uint32_t count,
+                         nib_activations input, nib_product product) {
+    nib_product sum = {.output = NIB_Y_F32,
+                       .y.span = step->memory->unadapted,
+                       .y_stride = nib_result_stride(matrix),
+                       .tokens = input.rows,
+                       .alpha = 1};
+    for (uint32_t i = 0; i < count; i++) {
+        const nib_low_rank *change = &adapters[i]->changes[matrix->index];
+        nib_plan_segment(step, &change->a, input,
+                         (nib_product){.output = NIB_Y_ADAPTED,
+                                       .y.span = low_rank_of(step, i, input.rows).span,
+                                       .y_stride = change->a.rows,
+                                       .rows = change->a.rows,
+                                       .tokens = input.rows,
+                                       .alpha = change->gain,
+                                       .adapter = adapters[i]->number,
+                                       .step_rows = step->rows.table,
+                                       .concurrent = i > 0});
+    }
+    size_t first = step->plan->count;
+    plan_segments(step, matrix, input, sum);
+    nib_plan_overlap(step->plan, first);
+    sum.output = NIB_Y_ADD;
+    sum.rows = product.rows = matrix->rows;
+    product.bias = sum.y.span;
+    product.bias_stride = sum.y_stride;
+    for (uint32_t i = 0; i < count; i++)
+        nib_plan_segment(step, &adapters[i]->changes[matrix->index].b, low_rank_of(step, i, input.rows),
+                         i + 1 < count ? sum : product);
+}
+
+nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product,
+                             nib_reader next) {
+    nib_activations emitted = {0};
+    product.tokens = input.rows;
+    product.alpha = product.alpha != 0 ? product.alpha : 1;
+    if (next.matrix && nib_is_matvec(step->plan, input.rows))
+        product.emit = nib_format_to_emit(step, next, input.rows);
+    if (product.emit) {
+        // No workgroup sees a whole row, so the norm's division is left to the reader.
+        emitted = nib_new_activations(step, next, product.emit, input.rows);
+        emitted.is_norm_pending = next.norm.size != 0;
+        emitted.source = product.output == NIB_Y_ADD ? product.y.span : (nib_span){0};
+        product.emitted = emitted.span;
+        product.norm = next.norm;
+        product.scatter = next.matrix->segments[0].order.places;
+    }
+    const nib_step_adapter *adapters[NIB_MAX_STEP_ADAPTERS];
+    uint32_t adapter_count = find_adapters(step, matrix, adapters);
+    if (adapter_count)
+        plan_adapted(step, matrix, adapters, adapter_count, input, product);
+    else
+        plan_segments(step, matrix, input, product);
     return product.emit ? emitted : nib_convert_rows(step, product.y.span, input.rows, next);
 }
 
@@ -57,7 +116,11 @@ nib_activations nib_op_add_linear(nib_step *step, const nib_matrix *matrix, nib_
         return nib_add_normed_rows(step, nib_op_linear(step, matrix, input), matrix->rows, addition, next);
     nib_product product = {
         .output = NIB_Y_ADD, .y.span = step->rows.residual, .y_stride = matrix->rows, .alpha = addition.gain};
-    return nib_multiply(step, matrix, input, product, next);
+    if (!addition.layer_norm.size)
+        return nib_multiply(step, matrix, input, product, next);
+    nib_multiply(step, matrix, input, product, (nib_reader){0});
+    nib_op_norm(step, matrix->rows, &(nib_norm){.weights = addition.layer_norm, .centers = true});
+    return nib_convert_rows(step, step->rows.residual, input.rows, next);
 }
 
 nib_activations nib_op_glu(nib_step *step, const nib_dense_weights *weights, nib_activation activation,
@@ -65,7 +128,9 @@ nib_activations nib_op_glu(nib_step *step, const nib_dense_weights *weights, nib
     bool is_joined = weights->up.rows == 0;
     uint32_t width = weights->down.cols;
     nib_product product = {
-        .output = is_joined ? NIB_Y_GLU : NIB_Y_GATED,
+        .output = weights->is_ungated ? NIB_Y_ACTIVATED
+                  : is_joined         ? NIB_Y_GLU
+                                      : NIB_Y_GATED,
         .y.span = is_joined ? nib_step_take_rows(step, width) : nib_op_linear(step, &weights->gate, input),
         .y_stride = width,
         .activation = activation,

@@ -25,6 +25,7 @@ nib_activations nib_op_add_linear(nib_step *step, const nib_matrix *matrix, nib_
 typedef struct nib_dense_weights {
     nib_matrix gate, up; // if `up` has no rows, gate's and up's alternate in `gate`, in runs of 4
     nib_matrix down;
+    bool is_ungated; // `gate` is the only one before `down`
 } nib_dense_weights;
 
 // activation(gate * input) * (up * input), for `down` to read.

@@ -29,7 +29,16 @@ typedef struct nib_matrix {
     uint32_t rows, cols;
     uint32_t experts; // if not 0, it is their matrices one below the other, and a segment has whole ones
     nib_span bias;    // f32 [rows], or empty
+    uint32_t index;   // among the model's
 } nib_matrix;
+
+// An adapter's change to one matrix W, which then stands for W + gain * B A. Both are f16.
+typedef struct nib_low_rank {
+    nib_segment a, b; // with no rows if there is none
+    float gain;
+} nib_low_rank;
+
+enum { NIB_MAX_JOINED_RANK = 1024 }; // the most rows of A, which has those for each of the tensors that W joins
 
 // Of a product's result in plain f32, whose rows are padded to whole quads.
 static inline uint32_t nib_result_stride(const nib_matrix *matrix) {

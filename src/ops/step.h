@@ -5,10 +5,19 @@
 
 #include "gpu/backend.h"
 #include "kernels/product/step.h"
+#include "ops/matrix.h"
 #include "ops/sample/shaders.h"
 #include "ops/scratch.h"
 
 typedef enum nib_sampling { NIB_SAMPLE_NONE, NIB_SAMPLE_GREEDY, NIB_SAMPLE_RANDOM } nib_sampling;
+
+enum { NIB_MAX_STEP_ADAPTERS = 16 };
+
+// An adapter that some of a step's rows have.
+typedef struct nib_step_adapter {
+    uint32_t number;             // no two in a process have the same; 0 ends a list
+    const nib_low_rank *changes; // by the matrices' index
+} nib_step_adapter;
 
 typedef struct nib_step_shape {
     uint32_t rows;    // 0 for more logits of the step before
@@ -17,6 +26,9 @@ typedef struct nib_step_shape {
     nib_sampling sampling;
     bool has_logprobs, has_restrictions;
     bool only_enters; // the rows were found in the cache, and only go into the history and the page tables
+    bool pools;       // each output is a text, whose rows become its embedding, and there are no logits
+    uint32_t piece;   // if not 0, the step only moves a piece of a saved state, through the buffer of this number
+    nib_step_adapter adapters[NIB_MAX_STEP_ADAPTERS]; // by their numbers
 } nib_step_shape;
 
 // Whether each row is known to be of a sequence of its own.
@@ -50,9 +62,13 @@ typedef struct nib_step_memory {
     nib_span history;             // u32 [sequence][history_stride]: tokens, by position
     nib_span pages, window_pages; // u32 [sequence][page_stride]: the page tables
     nib_span logits;              // f32 [max_outputs][vocabulary]
-    nib_span results;             // u32 [max_outputs]: the sampled tokens
+    nib_span results;             // u32 [max_outputs]: the sampled tokens; or f32 rows: the embeddings
     nib_span logprobs;            // nib_logprob [max_outputs][NIB_LOGPROB_ENTRIES]: the sampled one, then the best
     nib_span restrictions;        // rows as in sample/sample.h. The first slot's: the sampler reads the host's memory
+    nib_span unadapted;           // f32 [rows][a matrix's rows]: a product before the adapters' changes; or empty
+    nib_span low_rank;            // f32 [adapter][rows][rank], each adapter's part `low_rank_bytes` after the last
+    uint64_t low_rank_bytes;
+    nib_layer_cache texts; // if it embeds: a text runs whole in one step, so all layers take turns with one cache
     nib_arenas scratch;
     uint32_t sequences, max_outputs, history_stride, page_stride;
 } nib_step_memory;

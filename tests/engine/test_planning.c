@@ -2,7 +2,7 @@
 #include "base/arith.h"
 #include "gpu/fallback.h"
 #include "gpu/null/null.h"
-#include "nibble/nibble.h"
+#include "nibble/embed.h"
 #include "unit.h"
 
 enum { EVERY_FEATURE = NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX | NIB_FEATURE_F16 };
@@ -27,6 +27,18 @@ static void run_steps_of_every_shape(nib_context *context, uint32_t vocabulary) 
     free(logits);
 }
 
+static void embed_texts_of_every_shape(nib_context *context, uint32_t tokens) {
+    ASSERT_OK(nib_context_compile(context, &err));
+    for (uint32_t count = 1; count <= NIB_MIN(tokens, 90); count++) {
+        nib_embed_input input = {sizeof input, .tokens = (nib_token[90]){0}, .token_count = count % 2 ? count : 1};
+        for (uint32_t i = 0; i < count; i++)
+            ASSERT_OK(nib_embed_add(context, NULL, &input, NULL, &err));
+        for (bool busy = true; busy;)
+            ASSERT_OK(nib_context_wait(context, &busy, &err));
+        nib_embed_clear(context);
+    }
+}
+
 // Scratch is sized once, and planning fails if an op finds none.
 static void scratch_suits_every_step_as_features_are_given_up(void **state) {
     static const nib_context_options OPTIONS[] = {{.tokens = 600, .sequences = 1, .batch = 70},
@@ -44,7 +56,10 @@ static void scratch_suits_every_step_as_features_are_given_up(void **state) {
         ASSERT_OK(nib_context_create(model, &options, &context, &err));
         for (bool is_bare = false; !is_bare; nib_gpu_give_up(gpu, gpu->info.features, "this is a test")) {
             is_bare = gpu->info.features == 0;
-            run_steps_of_every_shape(context, nib_model_get_info(model)->vocabulary);
+            if (nib_model_get_info(model)->generates)
+                run_steps_of_every_shape(context, nib_model_get_info(model)->vocabulary);
+            else
+                embed_texts_of_every_shape(context, options.tokens);
         }
         nib_context_destroy(context);
         nib_model_close(model);
@@ -58,7 +73,7 @@ static nib_memory_estimate compare_with_estimate(nib_null_device device, uint64_
     nib_model *model;
     nib_context *context = NULL;
     nib_memory_estimate *made;
-    nib_context_options options = {.struct_size = sizeof options, .tokens = 512, .sequences = 2};
+    nib_context_options options = {.struct_size = sizeof options, .tokens = 512, .sequences = 2, .adapters = 1};
     device.limits.max_memory_bytes = memory_bytes;
     ASSERT_OK(nib_null_open(&device, &gpu, &err));
     ASSERT_OK(nib_estimate_memory(gpu, model_path, NULL, &options, &made, &err));
@@ -69,7 +84,8 @@ static nib_memory_estimate compare_with_estimate(nib_null_device device, uint64_
         status = nib_context_create(model, &options, &context, NULL);
     assert_int_equal(status, estimate.peak_bytes <= gpu->info.memory_bytes ? NIB_OK : NIB_NO_MEMORY);
     if (!status)
-        assert_int_equal(gpu->allocated, estimate.weight_bytes + estimate.cache_bytes + estimate.working_bytes);
+        assert_int_equal(nib_gpu_memory_in_use(gpu),
+                         estimate.weight_bytes + estimate.cache_bytes + estimate.working_bytes);
     nib_context_destroy(context);
     nib_model_close(model);
     nib_gpu_close(gpu);

@@ -3,8 +3,9 @@
 
 #include "base/arith.h"
 #include "engine/toy.h"
+#include "nibble/state.h"
 
-enum { MAX_SEQUENCES = 5, MAX_TOKENS = 1500, CALLS = 400, FRAMES = 3, LOGIT_ROWS = 70 };
+enum { MAX_SEQUENCES = 5, MAX_TOKENS = 1500, CALLS = 400, FRAMES = 3, LOGIT_ROWS = 70, MOST_STATES = 32 };
 
 static const char *model_path;
 static uint32_t runs = 40;
@@ -14,6 +15,7 @@ typedef struct client {
     nib_sequence *sequence; // NULL while it is preempted
     nib_token tokens[MAX_TOKENS];
     uint32_t length;
+    bool is_saving;
     bool is_generating, wants_logprobs, scores_prompt, is_constrained;
     uint32_t start; // of its reply
     nib_logit_bias ban;
@@ -27,7 +29,9 @@ typedef struct run {
     client clients[MAX_SEQUENCES];
     nib_cmd *frames[FRAMES];
     uint32_t frame;
-    size_t generated, reused;
+    size_t generated, reused, restored;
+    void *states[MOST_STATES]; // they last, since a transfer may still read one
+    size_t state_sizes[MOST_STATES], state_count;
 } run;
 
 static uint32_t below(run *r, uint32_t limit) {
@@ -131,6 +135,42 @@ static void ask_logits(run *r, client *c) {
     c->is_generating = false;
 }
 
+static void save(run *r, client *c) {
+    (void)r;
+    ASSERT_OK(nib_sequence_save(c->sequence, &err));
+    c->is_generating = false;
+    c->is_saving = true;
+}
+
+static void keep_state(run *r, client *c) {
+    if (!c->is_saving || nib_sequence_is_transferring(c->sequence) || r->state_count == MOST_STATES)
+        return;
+    c->is_saving = false;
+    if (!nib_sequence_take_state(c->sequence, &r->states[r->state_count], &r->state_sizes[r->state_count], NULL))
+        r->state_count++;
+}
+
+static void restore(run *r, client *c) {
+    if (r->state_count == 0)
+        return;
+    uint32_t which = below(r, (uint32_t)r->state_count);
+    bool has_cache;
+    nib_status status = nib_sequence_restore(c->sequence, r->states[which], r->state_sizes[which], &has_cache, NULL);
+    if (status) {
+        assert_int_equal(status, NIB_CONTEXT_FULL);
+        return;
+    }
+    assert_true(has_cache);
+    nib_token *tokens;
+    size_t count;
+    ASSERT_OK(nib_state_tokens(r->states[which], r->state_sizes[which], &tokens, &count, &err));
+    memcpy(c->tokens, tokens, count * sizeof *tokens);
+    nib_free(tokens);
+    c->length = (uint32_t)count;
+    c->is_generating = false;
+    r->restored += count;
+}
+
 static void check_scores(run *r, const client *c) {
     for (uint32_t i = 0, position = c->start - 1; i < 5 && position; i++, position = below(r, c->start)) {
         size_t count;
@@ -197,8 +237,8 @@ static bool advance(run *r) {
 }
 
 static void call_at_random(run *r, client *c) {
-    static void (*const calls[])(run *, client *) = {append_new, append_new, cut,     copy_text, generate,
-                                                     generate,   generate,   preempt, ask_logits};
+    static void (*const calls[])(run *, client *) = {append_new, append_new, cut,  copy_text, generate,  generate,
+                                                     generate,   preempt,    save, restore,   ask_logits};
     uint32_t usable = NIB_COUNT(calls) - r->toy->context->options.is_sliced; // which gives no logits
     (c->sequence ? calls[below(r, usable)] : resume)(r, c);
     if (!c->sequence)
@@ -210,9 +250,12 @@ static void call_at_random(run *r, client *c) {
 }
 
 static void take_some(run *r, bool all) {
-    for (client *c = r->clients; c < r->clients + MAX_SEQUENCES; c++)
+    for (client *c = r->clients; c < r->clients + MAX_SEQUENCES; c++) {
         while (c->sequence && (all || below(r, 4)) && take(r, c))
             continue;
+        if (c->sequence)
+            keep_state(r, c);
+    }
 }
 
 static nib_context_options random_options(run *r, bool is_sliced) {
@@ -243,13 +286,15 @@ static void run_once(run *r) {
         take_some(r, false);
     take_some(r, true);
     for (client *c = r->clients; c < r->clients + sequences; c++)
-        assert_false(c->is_generating);
+        assert_false(c->is_generating || (c->sequence && nib_sequence_is_transferring(c->sequence)));
+    for (size_t i = 0; i < r->state_count; i++)
+        nib_free(r->states[i]);
     for (size_t i = 0; i < FRAMES; i++)
         nib_cmd_destroy(r->frames[i]);
 }
 
 static void run_many(bool has_window, bool has_state, bool is_sliced) {
-    size_t generated = 0, reused = 0, with_window_pages = 0;
+    size_t generated = 0, reused = 0, restored = 0, with_window_pages = 0;
     for (uint32_t seed = 0; seed < runs; seed++) {
         run *r = must_alloc(1, sizeof *r);
         r->seed = seed;
@@ -258,12 +303,14 @@ static void run_many(bool has_window, bool has_state, bool is_sliced) {
         run_once(r);
         generated += r->generated;
         reused += r->reused;
+        restored += r->restored;
         with_window_pages += r->toy->context->cache.window != 0;
         toy_close(r->toy);
         free(r);
     }
     // The runs did reach what they are for.
-    assert_true(generated > (size_t)runs * CALLS / 10 && reused > (size_t)runs * CALLS);
+    assert_true(generated > (size_t)runs * CALLS / 10 && reused > (size_t)runs * CALLS &&
+                restored > (size_t)runs * CALLS);
     assert_int_equal(with_window_pages > runs / 3, has_window);
 }
 

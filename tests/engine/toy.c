@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "gpu/null/null.h"
 #include "kernels/plans.h"
+#include "kernels/shaders.h"
 #include "ops/sample/sample.h"
 #include "ops/shaders.h"
 
@@ -56,6 +57,11 @@ static uint64_t *item_of(nib_span span, uint64_t index) {
     if (index >= span.size / sizeof(uint64_t))
         STOP("item %llu is outside its buffer", (unsigned long long)index);
     return (uint64_t *)nib_null_bytes(span) + index;
+}
+
+// A state takes 16 bytes, as a transfer needs.
+static uint64_t *state_of(nib_span states, uint32_t slot) {
+    return item_of(states, 2 * (uint64_t)slot);
 }
 
 static uint64_t *key_at(const nib_layer_cache *cache, uint32_t page, uint32_t position) {
@@ -113,15 +119,15 @@ static void run_attention(const toy *t, uint32_t layer, const nib_step_row *rows
 // A GPU takes a step's sequences in any order, so no slot that one writes may be one that another reads.
 static void run_recurrence(const toy *t, nib_span states, const nib_step_row *rows, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
-        *item_of(states, rows[i].state_after) = 0;
+        *state_of(states, rows[i].state_after) = 0;
     uint64_t state = 0;
     for (uint32_t i = 0; i < count; i++) {
         if (starts_sequence(rows, i))
-            state = rows[i].state_before == NIB_NO_SLOT ? 0 : *item_of(states, rows[i].state_before);
+            state = rows[i].state_before == NIB_NO_SLOT ? 0 : *state_of(states, rows[i].state_before);
         state = add_token(state, history_of(t, rows[i].sequence)[rows[i].position]);
         if (state != t->residual[i])
             STOP("the state after position %u is not the one that its tokens give", rows[i].position);
-        *item_of(states, rows[i].state_after) = state;
+        *state_of(states, rows[i].state_after) = state;
     }
 }
 
@@ -190,14 +196,21 @@ static bool is_sampling_pass(const nib_dispatch *d, nib_sample_pass pass) {
     return d->pipeline->key.shader == &nib_shader_sample && args.constants.pass == pass;
 }
 
+static void copy(nib_dispatch *stream) {
+    nib_stream_args args;
+    memcpy(&args.params, stream->params.own, sizeof args.params);
+    memcpy((uint8_t *)nib_null_bytes(*nib_stream_destination(stream)) + 16 * (size_t)args.params.to_skip,
+           (uint8_t *)nib_null_bytes(*nib_stream_source(stream)) + 16 * (size_t)args.params.from_skip,
+           16 * (size_t)args.params.copied);
+}
+
 static void run_dispatch(void *user, const nib_dispatch *dispatch) {
     toy *t = user;
     nib_dispatch d = *dispatch;
     if (!t->context) // the model is loading
         return;
     if (strcmp(d.stage, "transfers") == 0) {
-        nib_span to = *nib_stream_destination(&d);
-        memcpy(nib_null_bytes(to), nib_null_bytes(*nib_stream_source(&d)), (size_t)to.size);
+        copy(&d);
     } else if (d.pipeline->key.shader == &nib_shader_embed) {
         enter_rows(t, nib_dispatch_groups(&d));
     } else if (strcmp(d.stage, "qkv") == 0 && t->entered_rows) {
@@ -224,11 +237,13 @@ toy *toy_open(const char *path, toy_layers layers, nib_context_options options, 
                             &t->gpu, &err));
     ASSERT_OK(nib_model_open(t->gpu, path, NULL, &t->model, &err));
     assert_int_equal(t->model->info.layers, 3);
-    t->model->keeps[0] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t)};
-    t->model->keeps[1] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .window = layers.window};
-    t->model->keeps[2] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .window = layers.window / 2};
+    t->model->keeps[0] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t)};
+    t->model->keeps[1] =
+        (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window};
+    t->model->keeps[2] =
+        (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window / 2};
     if (layers.has_state)
-        t->model->keeps[2] = (nib_layer_keeps){.state_bytes = sizeof(uint64_t)};
+        t->model->keeps[2] = (nib_layer_keeps){.state_bytes = 2 * sizeof(uint64_t)};
     options.struct_size = sizeof options;
     ASSERT_OK(nib_context_create(t->model, &options, &t->context, &err));
     t->residual = must_alloc(t->context->options.batch, sizeof *t->residual);

@@ -28,7 +28,8 @@ def convert(folder, path, **options):
     settings = json.loads((folder / "config.json").read_text())
     # Gemma's converter counts the tokens, and Granite's knows only the name that published files have for attention.
     size = settings.get("text_config", settings)["vocab_size"]
-    (folder / "tokenizer.json").write_text(json.dumps({"model": {"vocab": [0] * size}, "added_tokens": []}))
+    tokenizer = {"model": {"type": "WordPiece", "vocab": [0] * size}, "added_tokens": []}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
     if settings["model_type"] == "granitemoehybrid":
         settings["layer_types"] = ["attention"] * settings["num_hidden_layers"]
         (folder / "config.json").write_text(json.dumps(settings))

@@ -4,7 +4,7 @@ option(NIBBLE_FUZZ "Link the fuzz targets" OFF)
 add_library(fuzz_shared OBJECT files.c fuzz.c letters.c read_model.c)
 target_link_libraries(fuzz_shared PUBLIC nib_apps_base nib_base)
 
-foreach(name gguf safetensors npy tokenizer template constraint reply)
+foreach(name gguf safetensors npy tokenizer template constraint reply state)
     if(NIBBLE_FUZZ)
         nibble_test_program(fuzz_${name} SOURCES ${name}.c LINK -fsanitize=fuzzer)
     else()

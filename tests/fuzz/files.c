@@ -43,7 +43,9 @@ static void write_file(const char *name, const uint8_t *data, size_t size) {
 }
 
 void fuzz_write_files(const uint8_t *data, size_t size, const char *const *names, size_t count) {
-    REQUIRE(mkdir(FUZZ_FOLDER, 0700) == 0 || errno == EEXIST);
+    static const char *const folders[] = {FUZZ_FOLDER, FUZZ_FOLDER "/1", FUZZ_FOLDER "/2"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        REQUIRE(mkdir(folders[i], 0700) == 0 || errno == EEXIST);
     for (size_t i = 0; i < count; i++) {
         size_t part = part_size(data, size), step = part == size ? size : part + MARK_SIZE;
         write_file(names[i], data, part);

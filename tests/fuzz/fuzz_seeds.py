@@ -14,6 +14,7 @@ import numpy as np
 import safetensors.numpy
 from chat.test_grammars import SUMS
 from chat.test_schemas import CONDITION, DRAFT_4, EITHER, ZOD, Formats, Record, Tree
+from formats import encoders
 from formats.tiny_models import BLOCK_TYPES, LINEAR_ROPE, LLAMA3_ROPE, Tiny, hf_name, write_folder, write_gguf
 from text import encoder_samples, text_samples
 from text.template_samples import EXPRESSIONS, STATEMENTS, TEMPLATES
@@ -104,6 +105,23 @@ def packed_matrices():
         yield {"quant_method": "torchao"}, {f"_weight_{name}": array for name, array in tensors.items()}, about
 
 
+def embedder_and_adapter_seeds(llama, folder):
+    """`llama` has the first three of a folder's files."""
+    modules = [("", "Transformer"), ("1", "Pooling"), ("2", "Dense"), ("3", "Normalize")]
+    listed = json.dumps([{"path": path, "type": f"models.{kind}"} for path, kind in modules]).encode()
+    dense = without_length(safetensors.numpy.save({"linear.weight": ones(4, 8), "linear.bias": ones(4)}))
+    prompts = {"prompts": {"query": "q: "}, "default_prompt_name": "query"}
+    yield join(llama, b"", b"", b"", listed, {"pooling_mode": "lasttoken"}, {"out_features": 4}, dense, prompts)
+    name = "base_model.model.model.layers.0.self_attn.q_proj.lora_"
+    pair = without_length(safetensors.numpy.save({f"{name}A.weight": ones(2, 8), f"{name}B.weight": ones(8, 2)}))
+    yield join(llama, *[b""] * 8, {"peft_type": "LORA", "lora_alpha": 4, "alpha_pattern": {"q_proj": 2}}, pair)
+    sizes = {"hidden_size": 8, "intermediate_size": 4, "num_attention_heads": 1, "num_hidden_layers": 1}
+    encoder = encoders.Encoder("bert", None, sizes | {"vocab_size": 3, "max_position_embeddings": 4})
+    encoder.model.save_pretrained(folder / "bert")
+    files = [(folder / "bert" / name).read_bytes() for name in ("config.json", "model.safetensors")]
+    yield join(files[0], without_length(files[1]))
+
+
 def safetensors_seeds(folder):
     write_folder(folder, replace(NARROW, biases=True, tied=False, rope_scaling=LLAMA3_ROPE), shards=2)
     config, index = ((folder / name).read_bytes() for name in ("config.json", "model.safetensors.index.json"))
@@ -117,6 +135,7 @@ def safetensors_seeds(folder):
         return join(config, without_length(safetensors.numpy.save(tensors, metadata)), own_file)
 
     yield write(WIDE, {"rope_scaling": LINEAR_ROPE})
+    yield from embedder_and_adapter_seeds(write(NARROW, {}), folder)
     yield write(NARROW, {"model_type": "smollm3", "no_rope_layers": [1], "rope_parameters": YARN})
     norms = {f"self_attn.{name}_norm.weight": ones(8) for name in "qk"}
     window = {"use_sliding_window": True, "sliding_window": 4, "layer_types": ["sliding_attention"]}
@@ -258,6 +277,19 @@ def reply_seeds(folder):
     yield from (bytes([i]) + reply.encode() for i, reply in enumerate(replies))
 
 
+def state_seeds(folder):
+    """The target writes their checksums."""
+
+    def texts(*items):
+        return b"".join(struct.pack("<I", 0) if t is None else struct.pack("<I", len(t) + 1) + t + b"\0" for t in items)
+
+    said = texts(b"assistant", b"a\0b", b"why", None, None) + struct.pack("<I", 1) + texts(b"id", b"f", b"{}")
+    result = texts(b"tool", "é".encode(), None, b"id", b"f") + struct.pack("<I", 0)
+    for messages in b"", struct.pack("<I", 2) + said + result:
+        header = struct.pack("<8s5Q4I3QfI64s", b"NIBSTATE", 1, 0, 0, 16, len(messages), 2, 1, 1, 0, 1, 2, 0, 0, 1, b"a")
+        yield header + struct.pack("<IIQ2I", 0, 0, 16, 5, 6) + messages + bytes(16)
+
+
 SEEDS = {
     "gguf": gguf_seeds,
     "safetensors": safetensors_seeds,
@@ -266,4 +298,5 @@ SEEDS = {
     "template": template_seeds,
     "constraint": constraint_seeds,
     "reply": reply_seeds,
+    "state": state_seeds,
 }

@@ -3,7 +3,8 @@
 
 #include "base/alloc.h"
 #include "base/arith.h"
-#include "formats/checkpoint.h"
+#include "base/source.h"
+#include "formats/adapter.h"
 #include "fuzz.h"
 
 static void read_rows(const nib_tensor *tensor, nib_rows rows, nib_layout layout) {
@@ -50,6 +51,32 @@ static void read_tensor(const nib_tensor *tensor) {
     }
 }
 
+static void read_pair(const nib_lora_pair *pair) {
+    if (!pair)
+        return;
+    float *a = NIB_NEW(float, (uint64_t)pair->a.rows * pair->a.cols);
+    float *b = NIB_NEW(float, (uint64_t)pair->b.rows * pair->b.cols);
+    nib_error err = {0};
+    REQUIRE(a && b);
+    fuzz_succeeded(nib_lora_read(pair, a, b, &err), &err);
+    free(a);
+    free(b);
+}
+
+static void read_adapter(const char *path, const nib_checkpoint *model) {
+    const nib_settings *settings = nib_checkpoint_settings(model);
+    nib_adapter_file *file = NULL;
+    nib_error err = {0};
+    bool is_there = false;
+    nib_source_has(NULL, FUZZ_FOLDER, "adapter_config.json", &is_there, NULL);
+    if (is_there &&
+        fuzz_succeeded(nib_adapter_file_open(NULL, path, nib_checkpoint_family(model), settings, &file, &err), &err))
+        for (uint32_t layer = 0; layer < settings->layers; layer++)
+            for (nib_role role = 0; role < NIB_ROLE_COUNT; role++)
+                read_pair(nib_adapter_file_pair(file, role, layer));
+    nib_adapter_file_close(file);
+}
+
 void fuzz_read_model(const char *path) {
     nib_checkpoint *model;
     nib_error err = {0};
@@ -61,5 +88,8 @@ void fuzz_read_model(const char *path) {
             read_tensor(nib_checkpoint_bias(model, role, layer));
         }
     }
+    uint64_t identity;
+    REQUIRE(nib_checkpoint_identity(model, &identity, NULL) == NIB_OK);
+    read_adapter(path, model);
     nib_checkpoint_close(model);
 }

@@ -23,6 +23,7 @@ TARGETS = {
     "template": (5000, ["src/text/jinja/*.c"]),
     "constraint": (1500, ["src/text/schema/*.c", "src/text/grammar/pattern.c"]),
     "reply": (3000, ["src/chat/*.c"]),
+    "state": (20000, ["src/chat/messages.c"]),
 }
 
 

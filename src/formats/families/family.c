@@ -13,7 +13,8 @@ static const nib_family *const families[] = {
     &nib_qwen3_5_family,        &nib_qwen3_5_moe_family,    &nib_gemma2_family,     &nib_gemma3_family,
     &nib_gemma4_family,         &nib_gemma4_unified_family, &nib_gpt_oss_family,    &nib_lfm2_family,
     &nib_lfm2_moe_family,       &nib_lfm3_family,           &nib_granite_family,    &nib_granite_moe_family,
-    &nib_granite_shared_family, &nib_granite_hybrid_family,
+    &nib_granite_shared_family, &nib_granite_hybrid_family, &nib_bert_family,       &nib_roberta_family,
+    &nib_nomic_bert_family,
 };
 
 // Architectures that people meet, and the part of each that nibble lacks.
@@ -24,7 +25,7 @@ static const struct {
     {"falcon-h1", "Mamba layers"},       {"falcon_h1", "Mamba layers"},       {"jamba", "Mamba layers"},
     {"mamba", "Mamba layers"},           {"mamba2", "Mamba layers"},          {"deepseek2", "latent attention"},
     {"deepseek_v2", "latent attention"}, {"deepseek_v3", "latent attention"}, {"glm4_moe_lite", "latent attention"},
-    {"mistral4", "latent attention"},
+    {"mistral4", "latent attention"},    {"mpnet", "relative position bias"},
 };
 
 #define GATE_AND_UP .count = 2, .roles = {NIB_ROLE_EXPERT_GATE, NIB_ROLE_EXPERT_UP}
@@ -74,8 +75,9 @@ static bool is_named(const char *name, const char *wanted) {
 static bool answers_to(const nib_family *family, nib_container container, const char *architecture) {
     if (is_named(nib_family_dialect(family, container)->architecture, architecture))
         return true;
-    return container == NIB_CONTAINER_FOLDER &&
-           (is_named(family->other_model_type, architecture) || is_named(family->vision_model_type, architecture));
+    if (container == NIB_CONTAINER_GGUF)
+        return is_named(family->two_way_architecture, architecture);
+    return is_named(family->other_model_type, architecture) || is_named(family->vision_model_type, architecture);
 }
 
 nib_status nib_family_find(nib_container container, const char *architecture, const char *path,
@@ -92,7 +94,7 @@ nib_status nib_family_find(nib_container container, const char *architecture, co
                             architecture, lacking[i].part);
     return nib_fail(err, NIB_UNSUPPORTED,
                     "%s has the architecture \"%.64s\"; nibble runs Llama, Mistral, Qwen 2 to 3.8, Gemma 2 to 4, "
-                    "gpt-oss, LFM, Granite, Phi and SmolLM",
+                    "gpt-oss, LFM, Granite, Phi, SmolLM, BERT, RoBERTa and nomic",
                     path, architecture);
 }
 

@@ -27,6 +27,7 @@ typedef struct nib_dialect {
     const char *architecture;          // GGUF's general.architecture, or config.json's model_type
     const char *names[NIB_ROLE_COUNT]; // only those that differ from nib_role_usual_name
     nib_form forms[NIB_MAX_FORMS];     // these are looked for before the names are
+    const char *layers;                // what a folder has before a layer's number; NULL means "layers."
     const char *mixture;               // with its dot; NULL means "mlp."
     bool rope_halves;                  // rope pairs row i of a head with row i + rope_size / 2, not with its neighbour
     bool norms_lack_one;               // a norm multiplies by 1 + its stored weight
@@ -83,12 +84,15 @@ typedef struct nib_family {
     nib_dialect gguf, folder;
     // The family that `nibble quantize` writes it as, if that is another; and the one for a model without experts.
     const struct nib_family *in_gguf_as, *dense_in_gguf_as;
-    const char *other_model_type; // a second model_type that means the same
+    const char *other_model_type;     // a second model_type that means the same
+    const char *two_way_architecture; // in GGUF, of its encoder; use_bidirectional_attention asks for that in a folder
     // Of a folder whose model also takes images or sound, and has this family's settings as its text_config.
     const char *vision_model_type;
 
-    nib_layer_settings layer;  // what each layer has, whatever the files say; the readers add the sizes
-    nib_mixer_kind recurrent;  // the mixer of the layers that are not attention
+    nib_layer_settings layer; // what each layer has, whatever the files say; the readers add the sizes
+    nib_mixer_kind recurrent; // the mixer of the layers that are not attention
+    // A table of positions takes the place of rope. In RoBERTa's, the first is the row after the padding token's.
+    bool has_positions, has_padding_position;
     bool scales_embedding;     // by the root of the width
     bool has_plain_scores;     // they are not divided by the root of the head size
     bool has_multipliers;      // Granite's four, on embeddings, scores, blocks' results and logits
@@ -126,12 +130,12 @@ typedef struct nib_family {
     uint32_t gguf_layers_scaled_by_width;
 } nib_family;
 
-extern const nib_family nib_gemma2_family, nib_gemma3_family, nib_gemma4_family, nib_gemma4_unified_family,
-    nib_gpt_oss_family, nib_granite_family, nib_granite_hybrid_family, nib_granite_moe_family,
-    nib_granite_shared_family, nib_lfm2_family, nib_lfm2_moe_family, nib_lfm3_family, nib_llama_family,
-    nib_ministral3_family, nib_mistral_family, nib_phi3_family, nib_qwen2_5_vl_family, nib_qwen2_family,
-    nib_qwen2_vl_family, nib_qwen3_5_family, nib_qwen3_5_moe_family, nib_qwen3_family, nib_qwen3_moe_family,
-    nib_qwen3_vl_family, nib_qwen3_vl_moe_family, nib_smollm3_family;
+extern const nib_family nib_bert_family, nib_nomic_bert_family, nib_roberta_family, nib_gemma2_family,
+    nib_gemma3_family, nib_gemma4_family, nib_gemma4_unified_family, nib_gpt_oss_family, nib_granite_family,
+    nib_granite_hybrid_family, nib_granite_moe_family, nib_granite_shared_family, nib_lfm2_family, nib_lfm2_moe_family,
+    nib_lfm3_family, nib_llama_family, nib_ministral3_family, nib_mistral_family, nib_phi3_family,
+    nib_qwen2_5_vl_family, nib_qwen2_family, nib_qwen2_vl_family, nib_qwen3_5_family, nib_qwen3_5_moe_family,
+    nib_qwen3_family, nib_qwen3_moe_family, nib_qwen3_vl_family, nib_qwen3_vl_moe_family, nib_smollm3_family;
 
 // `path` is for the message.
 nib_status nib_family_find(nib_container container, const char *architecture, const char *path,

@@ -1,4 +1,5 @@
 // Gemma 3's text model: four norms in a layer and one over each head, GELU, and a window in five layers of six.
+// EmbeddingGemma is the same with attention both ways.
 #include "formats/families/family.h"
 
 const nib_family nib_gemma3_family = {
@@ -11,6 +12,7 @@ const nib_family nib_gemma3_family = {
             .rope_halves = true,
             .norms_lack_one = true,
         },
+    .two_way_architecture = "gemma-embedding",
     .vision_model_type = "gemma3",
     .layer =
         {
@@ -39,7 +41,7 @@ const nib_family nib_gemma3_family = {
         },
     .keys = {.activation = "hidden_activation"},
     .obeys = {.attention_bias = true, .layer_types = true, .final_logit_softcapping = true},
-    .refused_keys = {"attn_logit_softcapping", "use_bidirectional_attention"},
+    .refused_keys = {"attn_logit_softcapping"},
     .gguf_has = {.sliding_window = true},
     .gguf_layers_scaled_by_width = 62, // the 27B model
 };

@@ -56,31 +56,42 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_keys *f
     return nib_add_stored(checkpoint, &stored, err);
 }
 
-nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
-    NIB_TRY(nib_open_gguf_parts(checkpoint, path, err));
+static nib_gguf_keys keys_of(const nib_checkpoint *checkpoint, const char *path) {
     const nib_gguf *gguf = checkpoint->parts[0];
-    nib_gguf_keys from = {
+    return (nib_gguf_keys){
         .gguf = gguf, .architecture = nib_gguf_string(nib_gguf_get(gguf, "general.architecture"), NULL), .path = path};
-    if (!from.architecture)
-        return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
-    NIB_TRY(nib_family_find(NIB_CONTAINER_GGUF, from.architecture, path, &checkpoint->family, err));
-    if (nib_gguf_key_under(gguf, "prism.hadamard."))
-        return nib_fail(err, NIB_UNSUPPORTED,
-                        "%s needs its activations rotated (prism.hadamard), which nibble does not do", path);
-    NIB_TRY(nib_read_gguf_layers(&from, checkpoint->family, &checkpoint->settings, err));
-    NIB_TRY(nib_read_gguf_rope(&from, checkpoint->family, &checkpoint->settings, err));
-    // GGUF has no keys for these: the tensors that are there decide.
-    checkpoint->may_be_tied = checkpoint->takes_any_bias = true;
+}
 
+nib_status nib_list_gguf_tensors(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
+    nib_gguf_keys from = keys_of(checkpoint, path);
     for (size_t part = 0; part < checkpoint->part_count; part++) {
         size_t count;
         const nib_gguf_tensor *records = nib_gguf_tensors(checkpoint->parts[part], &count);
         for (size_t i = 0; i < count; i++)
             NIB_TRY(read_tensor(checkpoint, &from, nib_gguf_file(checkpoint->parts[part]), &records[i], err));
     }
+    return NIB_OK;
+}
+
+nib_status nib_read_gguf(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
+    NIB_TRY(nib_open_gguf_parts(checkpoint, path, err));
+    nib_gguf_keys from = keys_of(checkpoint, path);
+    if (!from.architecture)
+        return nib_fail(err, NIB_BAD_FILE, "%s holds no model: it has no general.architecture", path);
+    if (nib_gguf_equals(nib_gguf_get(from.gguf, "general.type"), "adapter"))
+        return nib_fail(err, NIB_BAD_FILE, "%s is an adapter, which goes beside a model", path);
+    NIB_TRY(nib_family_find(NIB_CONTAINER_GGUF, from.architecture, path, &checkpoint->family, err));
+    if (nib_gguf_key_under(from.gguf, "prism.hadamard."))
+        return nib_fail(err, NIB_UNSUPPORTED,
+                        "%s needs its activations rotated (prism.hadamard), which nibble does not do", path);
+    NIB_TRY(nib_read_gguf_layers(&from, checkpoint->family, &checkpoint->settings, err));
+    NIB_TRY(nib_read_gguf_rope(&from, checkpoint->family, &checkpoint->settings, err));
+    // GGUF has no keys for these: the tensors that are there decide.
+    checkpoint->may_be_tied = checkpoint->takes_any_bias = true;
+    NIB_TRY(nib_list_gguf_tensors(checkpoint, path, err));
     if (checkpoint->settings.vocabulary == 0)
         return nib_fail(err, NIB_BAD_FILE, "%s lacks tensor token_embd.weight", path);
-    return NIB_OK;
+    return nib_read_gguf_embedding(&from, checkpoint, err);
 }
 
 static bool has_role(const nib_checkpoint *checkpoint, nib_role role, uint32_t layer) {

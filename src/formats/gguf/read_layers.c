@@ -35,7 +35,9 @@ static nib_status read_model_sizes(const nib_gguf_keys *from, const nib_family *
     if (family->defaults.hidden_size_per_layer_input)
         NIB_TRY(nib_gguf_take_any_count(from, "embedding_length_per_layer_input", NIB_MAX_WIDTH,
                                         &settings->per_layer_width, err));
-    NIB_TRY(nib_gguf_take_positive(from, "attention.layer_norm_rms_epsilon", NAN, &epsilon, err));
+    const char *key =
+        family->layer.has_layer_norms ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon";
+    NIB_TRY(nib_gguf_take_positive(from, key, NAN, &epsilon, err));
     settings->norm_epsilon = (float)epsilon;
     return NIB_OK;
 }

@@ -17,4 +17,7 @@ nib_status nib_read_gguf_rope(const nib_gguf_keys *from, const nib_family *famil
 nib_status nib_read_gguf_rope_tensor(const nib_gguf_keys *from, nib_stored *stored, nib_settings *settings,
                                      nib_error *err);
 
+// Whether and how it embeds, once the tensors have been listed.
+nib_status nib_read_gguf_embedding(const nib_gguf_keys *from, nib_checkpoint *checkpoint, nib_error *err);
+
 #endif

@@ -219,6 +219,9 @@ nib_status nib_gguf_add_settings(nib_gguf_writer *writer, const nib_checkpoint *
     output out = {.writer = writer, .family = nib_gguf_family_of(checkpoint)};
     bool needs_rope_freqs = find_divisors(settings, NIB_ROPE_MAIN, divisors->main) &&
                             settings->rope_source.yarn_context == 0 && !settings->short_context;
+    if (settings->embedding.is_only_use || settings->embedding.head[NIB_FIRST_DENSE].size)
+        return nib_fail(err, NIB_UNSUPPORTED, "%s is an embedding model, which nibble quantizes only as it loads",
+                        path);
     const char *lost = nib_gguf_find_lost_setting(out.family, settings, needs_rope_freqs);
     if (lost)
         return nib_fail(err, NIB_UNSUPPORTED, "%s: a GGUF file of %s cannot describe its %s", path,
@@ -226,6 +229,8 @@ nib_status nib_gguf_add_settings(nib_gguf_writer *writer, const nib_checkpoint *
     add_sizes(&out, settings);
     add_rope_keys(&out, settings);
     add_family_keys(&out, settings);
+    if (settings->embedding.pooling && settings->embedding.pooling != NIB_POOL_MAX)
+        add_count(&out, "pooling_type", settings->embedding.pooling);
     uint32_t pairs = settings->rope[NIB_ROPE_MAIN].pairs;
     if (needs_rope_freqs || out.family->gguf_has.window_list) // llama.cpp needs the tensor in those families
         nib_gguf_add_floats(writer, "rope_freqs.weight", divisors->main, pairs);

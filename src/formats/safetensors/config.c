@@ -167,7 +167,8 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *conf
     // An output matrix that is stored although it is tied is used, since it may differ from the embedding.
     checkpoint->may_be_tied = is_tied(&text, checkpoint->family->defaults.tie_word_embeddings) ||
                               (checkpoint->has_vision && is_tied(config, true));
-    return read_text_model(&text, checkpoint->family, &checkpoint->settings, err);
+    NIB_TRY(read_text_model(&text, checkpoint->family, &checkpoint->settings, err));
+    return nib_read_config_encoder(&text, checkpoint->family, &checkpoint->settings, err);
 }
 
 nib_status nib_read_config(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {

@@ -16,4 +16,8 @@ nib_status nib_read_config_feed_forward(const nib_keys *config, const nib_family
 nib_status nib_read_config_rope(const nib_keys *config, const nib_family *family, nib_settings *settings,
                                 nib_error *err);
 
+// What only models have whose attention goes both ways.
+nib_status nib_read_config_encoder(const nib_keys *config, const nib_family *family, nib_settings *settings,
+                                   nib_error *err);
+
 #endif

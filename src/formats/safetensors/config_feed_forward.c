@@ -18,6 +18,7 @@ static nib_status read_activation(const nib_keys *config, const nib_family *fami
         {"silu", NIB_ACTIVATION_SILU},
         {"swish", NIB_ACTIVATION_SILU},
         {"gelu_pytorch_tanh", NIB_ACTIVATION_GELU_TANH},
+        {"gelu", NIB_ACTIVATION_GELU},
         {"gelu_new", NIB_ACTIVATION_GELU_TANH},
     };
     const nib_json *name = nib_key(config, name_or(family->keys.activation, "hidden_act"));
@@ -29,8 +30,9 @@ static nib_status read_activation(const nib_keys *config, const nib_family *fami
             return NIB_OK;
         }
     }
-    return nib_fail(err, NIB_UNSUPPORTED, "%s uses the activation \"%.64s\"; nibble runs silu and gelu_pytorch_tanh",
-                    config->path, nib_spelling(name));
+    return nib_fail(err, NIB_UNSUPPORTED,
+                    "%s uses the activation \"%.64s\"; nibble runs silu, gelu and gelu_pytorch_tanh", config->path,
+                    nib_spelling(name));
 }
 
 // LFM2's config states a width, of which the model has about two thirds.

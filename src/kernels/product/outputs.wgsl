@@ -33,7 +33,7 @@ fn load_extras(token: u32, row: u32) -> Extras {
     let column = output_column(row);
     #if HAS_BIAS
     #read BINDING_BIAS biases: array<vec4f>
-    let bias_at = (select(p.first_row, expert * p.rows, IS_ROUTED != 0) + row) / 4;
+    let bias_at = (select(p.first_row, expert * p.rows, IS_ROUTED != 0) + row + BIAS_BY_TOKEN * token * p.bias_stride) / 4;
     e.bias = biases[bias_at];
         #if OUTPUT == NIB_Y_GLU
     e.up_bias = biases[bias_at + 1];
@@ -41,15 +41,28 @@ fn load_extras(token: u32, row: u32) -> Extras {
     #end
     #if OUTPUT == NIB_Y_ADD || OUTPUT == NIB_Y_GATED || OUTPUT == NIB_Y_GATES
     e.before = y[(token * p.y_stride + column) / 4];
+    #elif OUTPUT == NIB_Y_ADAPTED
+    #read BINDING_STEP_ROWS step_rows: array<nib_step_row>
+    e.before = vec4f(select(0, step_rows[token].strength * p.alpha, step_rows[token].adapter == p.adapter));
     #elif OUTPUT == NIB_Y_QKV
     e.qkv = load_qkv_place(token, column);
     #end
     return e;
 }
 
-// Each activation is the gate times a sigmoid, and they differ in its argument.
+// The normal distribution's, within 1e-7: Abramowitz and Stegun, 26.2.17.
+fn cumulative(v: vec4f) -> vec4f {
+    let t = 1 / (1 + 0.2316419 * abs(v));
+    var tail = t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
+    tail *= 0.3989422804 * exp(-0.5 * v * v);
+    return select(1 - tail, tail, v < vec4f());
+}
+
+// Each other activation is the gate times a sigmoid, and they differ in its argument.
 fn gated(gate: vec4f, up: vec4f) -> vec4f {
-    #if ACTIVATION == NIB_ACTIVATION_CLAMPED_SILU
+    #if ACTIVATION == NIB_ACTIVATION_GELU
+    return gate * cumulative(gate) * up;
+    #elif ACTIVATION == NIB_ACTIVATION_CLAMPED_SILU
     let v = min(gate, vec4f(7));
     return v * sigmoid(1.702 * v) * (clamp(up, vec4f(-7), vec4f(7)) + 1);
     #else
@@ -82,6 +95,10 @@ fn activate(sum: vec4f, up_sum: vec4f, e: Extras) -> vec4f {
     v = gated(e.before, v);
     #elif OUTPUT == NIB_Y_GATES
     v = gated(v, e.before);
+    #elif OUTPUT == NIB_Y_ACTIVATED
+    v = gated(v, vec4f(1));
+    #elif OUTPUT == NIB_Y_ADAPTED
+    v *= e.before;
     #end
     return v;
 }

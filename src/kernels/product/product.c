@@ -148,6 +148,8 @@ static nib_product_bindings bindings_of(const nib_product *p) {
     } else {
         if (p->output == NIB_Y_ADD || p->output == NIB_Y_GATED || p->output == NIB_Y_GATES)
             bindings.y_before = p->y.span;
+        else if (p->output == NIB_Y_ADAPTED)
+            bindings.step_rows = p->step_rows;
         // Validation cannot tell that a shader leaves a binding alone, so this one always gets a span that is written.
         bindings.emitted = p->emit ? p->emitted : p->y.span;
         if (p->routes.all_experts)
@@ -171,6 +173,7 @@ nib_matmul_args nib_product_args(const nib_product *p) {
                       .gathers = p->gather.size != 0,
                       .output = p->output,
                       .has_bias = p->bias.size != 0,
+                      .bias_by_token = p->bias_stride != 0,
                       .activation = p->activation,
                       .has_gain = p->output == NIB_Y_ADD && p->alpha != 1,
                       .has_cap = p->cap != 0,
@@ -191,7 +194,9 @@ nib_matmul_args nib_product_args(const nib_product *p) {
                    .kv_heads = p->kv_heads,
                    .first_expert = p->routes.first_expert,
                    .experts = p->routes.experts,
-                   .slots_per_input = p->routes.slots_per_input},
+                   .slots_per_input = p->routes.slots_per_input,
+                   .bias_stride = p->bias_stride,
+                   .adapter = p->adapter},
         .bindings = bindings_of(p),
     };
 }

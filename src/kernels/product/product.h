@@ -26,7 +26,9 @@ typedef struct nib_product {
     float alpha;
     float cap; // for NIB_Y_F32, unless it is 0: y = cap * tanh(y / cap)
     nib_span bias, codebook;
-    nib_span gather; // the order in which to read a caller's floats
+    uint32_t bias_stride; // if not 0, each token has a bias of its own
+    uint32_t adapter;     // for NIB_Y_ADAPTED, which needs `step_rows` too
+    nib_span gather;      // the order in which to read a caller's floats
     nib_activation activation;
     nib_routes routes;
     bool concurrent;

@@ -30,13 +30,15 @@ enum { NIB_F16_ROW_MULTIPLE = 128, NIB_F16_TAIL_BYTES = 128 };
 
 // What becomes of a product's sums.
 typedef enum nib_product_output {
-    NIB_Y_F32,   // y = alpha * sum, with rows of any length
-    NIB_Y_F16,   // the same, rounded to f16
-    NIB_Y_ADD,   // y += sum
-    NIB_Y_GLU,   // y = gating(gate) * up, from a weight whose rows alternate between the two in runs of 4
-    NIB_Y_GATED, // y = gating(y) * sum, for a gate and an up that could not be joined
-    NIB_Y_GATES, // y = gating(sum) * y
-    NIB_Y_QKV,   // rope is applied; the queries go to y, and the keys and values to the KV cache
+    NIB_Y_F32,       // y = alpha * sum, with rows of any length
+    NIB_Y_F16,       // the same, rounded to f16
+    NIB_Y_ADD,       // y += sum
+    NIB_Y_GLU,       // y = gating(gate) * up, from a weight whose rows alternate between the two in runs of 4
+    NIB_Y_GATED,     // y = gating(y) * sum, for a gate and an up that could not be joined
+    NIB_Y_GATES,     // y = gating(sum) * y
+    NIB_Y_QKV,       // rope is applied; the queries go to y, and the keys and values to the KV cache
+    NIB_Y_ACTIVATED, // y = gating(sum)
+    NIB_Y_ADAPTED,   // y = alpha * sum * the row's strength, or 0 in the rows that have another adapter
 } nib_product_output;
 
 // For layouts.glsl. Layouts that agree in these are alike once they are prepared, and share their pipelines.
@@ -98,6 +100,7 @@ typedef struct nib_product_constants {
     nib_flag gathers; // a caller's floats are read in the order of input_order
     nib_product_output output;
     nib_flag has_bias;
+    nib_flag bias_by_token; // each token has its own, `bias_stride` after the last
     nib_activation activation;
     nib_flag has_gain;         // for NIB_Y_ADD: the sum and the bias are multiplied by alpha
     nib_flag has_cap;          // for NIB_Y_F32
@@ -116,6 +119,7 @@ typedef struct nib_product_params {
     uint32_t kv_heads;
     uint32_t first_expert, experts; // whose weights are bound
     uint32_t slots_per_input;
+    uint32_t bias_stride, adapter;
 } nib_product_params;
 
 // There are more uses than bindings, so those that never occur together share one.
@@ -123,7 +127,7 @@ typedef struct nib_product_bindings {
     nib_span weight, x, y;
     union {
         nib_span y_before;  // y again, to be read, for NIB_Y_ADD, NIB_Y_GATED and NIB_Y_GATES
-        nib_span step_rows; // for NIB_Y_QKV
+        nib_span step_rows; // for NIB_Y_QKV and NIB_Y_ADAPTED
     };
     union {
         nib_span cache;   // for NIB_Y_QKV

@@ -24,6 +24,9 @@ typedef struct nib_step_row {
     // A run is the rows of one sequence, which stand together. Row i describes the step's i-th run, whatever its own:
     // the first row, plus NIB_RUN_COUNT_UNIT for each row. It is 0 if there are fewer runs.
     uint32_t run;
+    uint32_t text_tokens, segment; // for an encoder: how long the row's text is, and which of a pair it is in
+    uint32_t adapter;              // its number, or 0 for none
+    float strength;
 } nib_step_row;
 
 #endif

@@ -78,8 +78,8 @@ void add_keys(uint row_index, uint kv_head, uint first_head, uint split) {
         uint at = (row_index * ALL_HEADS + min(first_head + h, ALL_HEADS - 1)) * QUADS + 2 * run;
         queries[h] = mat2x4(source.v[at], source.v[at + 1]) * (THREAD % LANES == run ? query_scale(row.position) : 0);
     }
-    uint oldest = oldest_key(row.position, WINDOW), share, start = split_start(oldest, row.position, SPLITS, split, share);
-    uint end = min(start + share, row.position + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * cluster;
+    uint oldest = oldest_key(row.position, WINDOW), share, start = split_start(oldest, newest_key(row), SPLITS, split, share);
+    uint end = min(start + share, newest_key(row) + 1), pages_at = row.sequence * p.page_stride, first = start + 4 * cluster;
     load_keys(pages.v[pages_at + min(first, end - 1) / NIB_PAGE_TOKENS], kv_head, first, end);
     uint page = pages.v[pages_at + min(first + 4 * CLUSTERS, end - 1) / NIB_PAGE_TOKENS];
     [[dont_unroll]] for (;;) {

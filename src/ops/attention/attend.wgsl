@@ -103,9 +103,9 @@ fn add_keys(row_index: u32, kv_head: u32, first_head: u32, split: u32) {
     #end
     let oldest = select(row.position + 1 - min(WINDOW, row.position + 1), 0, WINDOW == 0);
     var start = oldest / NIB_PAGE_TOKENS * NIB_PAGE_TOKENS;
-    let share = div_up(div_up(row.position + 1 - start, SPLITS), NIB_PAGE_TOKENS) * NIB_PAGE_TOKENS;
+    let share = div_up(div_up(newest_key(row) + 1 - start, SPLITS), NIB_PAGE_TOKENS) * NIB_PAGE_TOKENS;
     start += split * share;
-    let end = min(start + share, row.position + 1);
+    let end = min(start + share, newest_key(row) + 1);
     let pages_at = row.sequence * p.page_stride;
     var first = start + 4 * cluster;
     load_keys(pages[pages_at + min(first, end - 1) / NIB_PAGE_TOKENS], kv_head, first, end);

@@ -34,6 +34,7 @@ shared vec4 slice_scores[SLICES > 1 ? 2 * THREADS : 1];
 MatrixA queries[PIECES];
 Sums sums[PIECES];
 vec2 largest = vec2(NO_SCORE), weights = vec2(0);
+uvec2 positions;
 uvec4 coming[COPIES];
 uint kv_head, turn = 0, first_run; // of this subgroup's slice
 
@@ -91,12 +92,13 @@ mat4 find_scores(uint at) {
 void add_keys(uint at, uint start, uvec2 ends) {
     mat4 scores = find_scores(at);
     ivec2 seen = ivec2(ends - start - sum_column(0));
+    ivec2 own_ends = IS_TWO_WAY ? ivec2(positions + 1 - start - sum_column(0)) : seen;
     vec2 base = largest;
     UNROLLED(i, 2 * KEY_TILES) {
         scores[i] = capped(scores[i]);
         UNROLLED(c, 4) {
             int key = int(i / 2 * 16 + c / 2 * 8 + c % 2), end = seen[i % 2];
-            scores[i][c] = key < end && (WINDOW == 0 || key >= end - int(WINDOW)) ? scores[i][c] : 2 * NO_SCORE;
+            scores[i][c] = key < end && (WINDOW == 0 || key >= own_ends[i % 2] - int(WINDOW)) ? scores[i][c] : 2 * NO_SCORE;
         }
         base[i % 2] = max(base[i % 2], max_of(scores[i]));
     }
@@ -122,8 +124,8 @@ void add_keys(uint at, uint start, uvec2 ends) {
 }
 
 void add_sequence(nib_step_row first_row, nib_step_row last_row, uvec2 ends, uint split) {
-    uint share, first = split_start(oldest_key(first_row.position, WINDOW), last_row.position, SPLITS, split, share);
-    uint last = min(first + share - 1, last_row.position), pages_at = last_row.sequence * p.page_stride;
+    uint share, first = split_start(oldest_key(first_row.position, WINDOW), newest_key(last_row), SPLITS, split, share);
+    uint last = min(first + share - 1, newest_key(last_row)), pages_at = last_row.sequence * p.page_stride;
     uint next_page = pages.v[pages_at + min(first + KEYS, last) / NIB_PAGE_TOKENS];
     load_keys(pages.v[pages_at + min(first, last) / NIB_PAGE_TOKENS], first, last);
     [[dont_unroll]] for (uint start = first; start <= last; start += KEYS) {
@@ -186,7 +188,9 @@ void main() {
     kv_head = GROUP % KV_HEADS;
     uint head = kv_head * sharing + tile % sharing;
     uvec2 own = tile / sharing * 16 + LANE_G + uvec2(0, 8);
-    uvec2 ends = uvec2(rows.v[min(own.x, p.row_count - 1)].position, rows.v[min(own.y, p.row_count - 1)].position) + 1;
+    nib_step_row upper = rows.v[min(own.x, p.row_count - 1)], lower = rows.v[min(own.y, p.row_count - 1)];
+    uvec2 ends = uvec2(newest_key(upper), newest_key(lower)) + 1;
+    positions = uvec2(upper.position, lower.position);
     load_queries(tile / sharing * 16, head);
     UNROLLED(i, PIECES)
         sums[i] = Sums(0);
@@ -194,7 +198,7 @@ void main() {
     // A sequence's rows stand together, in order.
     uint first = first_tile / sharing * 16, end = min(((first_tile + TILES - 1) / sharing + 1) * 16, p.row_count);
     while (first < end) {
-        uint last = end - 1;
+        uint last = (IS_TWO_WAY ? min(end, first + rows.v[first].text_tokens - rows.v[first].position) : end) - 1;
         while (rows.v[last].sequence != rows.v[first].sequence)
             last--;
         add_sequence(rows.v[first], rows.v[last], mix(uvec2(0), ends, lessThanEqual(own - first, uvec2(last - first))), split);

@@ -80,7 +80,7 @@ static bool wants_tiles(const nib_step *step, const nib_attention_settings *sett
     const nib_gpu *gpu = step->plan->gpu;
     uint32_t size = settings->head_size;
     bool can_slice = (size == 256 || size == 512) && gpu->info.max_shared_bytes >= SLICED_SHARED_BYTES;
-    bool has_variant = size == 64 || size == 96 || size == 128 || can_slice;
+    bool has_variant = size == 32 || size == 64 || size == 96 || size == 128 || can_slice;
     return gpu->knows_fragments && has_variant && !nib_is_matvec(step->plan, step->shape.rows) &&
            !nib_rows_are_runs(&step->shape);
 }
@@ -121,7 +121,7 @@ static void plan_parts(attend_call *c, uint32_t splits, nib_span parts) {
     uint32_t threads = splits * c->settings->head_size / VALUES_A_LANE;
     go_by_rows(c, NIB_MIN(threads, c->step->plan->gpu->tuning.head_threads), 1);
     c->args.constants.mode = NIB_ATTEND_MERGE;
-    c->args.constants.window = 0;
+    c->args.constants.window = c->args.constants.is_two_way = 0;
     c->args.bindings.source = parts;
     c->call.bytes = c->call.operations = 0;
 }
@@ -184,7 +184,8 @@ nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *sett
                            .all_heads = settings->heads,
                            .kv_heads = settings->kv_heads,
                            .splits = 1,
-                           .window = window},
+                           .window = window,
+                           .is_two_way = settings->is_two_way},
         .args.params = {.page_stride = memory->page_stride,
                         .scale = (float)((float)settings->score_gain * NIB_LOG2E / sqrt(settings->head_size)),
                         .row_count = step->shape.rows},

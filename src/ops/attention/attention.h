@@ -27,7 +27,7 @@ typedef struct nib_queries {
 nib_queries nib_op_qkv(nib_step *step, const nib_attention_settings *settings, const nib_qkv *weights,
                        const nib_layer_cache *cache, nib_activations input);
 
-// softmax(queries * keys) * values, over the keys up to each row's own that are in its window.
+// softmax(queries * keys) * values, over the keys in each row's window: up to its own, unless it goes both ways.
 nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *settings, const nib_qkv *weights,
                               const nib_layer_cache *cache, nib_queries queries, nib_reader next);
 

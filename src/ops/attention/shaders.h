@@ -42,6 +42,7 @@ typedef struct nib_attend_args {
         uint32_t head_size, all_heads, kv_heads;
         uint32_t splits;
         uint32_t window;                            // how many keys a row sees; 0 for all
+        nib_flag is_two_way;                        // and then as many after its own, within its text
         nib_activation_format emit;                 // or NIB_ACT_NONE, for plain f32 rows
         nib_flag has_cap, grows_queries, has_sinks; // see options.glsl
         uint32_t gates_a_head;                      // 0, 1 or the head size

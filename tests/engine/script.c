@@ -1,0 +1,233 @@
+// engine_script MODEL [QUANT]: makes the calls that standard input lists, one on each line, and answers each with a
+// line of JSON. A failure is {"error": message}. scripts.py has the commands.
+#include <stdio.h>
+
+#include "base/arith.h"
+#include "base/error.h"
+#include "base/source.h"
+#include "gpu/harness.h"
+#include "nibble/adapter.h"
+#include "nibble/embed.h"
+#include "nibble/state.h"
+
+enum { MOST = 8, MOST_TOKENS = 4096 };
+
+// Until it has been timed, work is taken to be slow, so the first slices end inside a step even on a real GPU.
+static const double SLICE_SECONDS = 2e-3;
+
+static harness h;
+static nib_model *model;
+static nib_context *context;
+static bool is_sliced;
+static nib_sequence *sequences[MOST];
+static nib_adapter *adapters[MOST];
+static size_t adapter_count;
+
+static char *word(void) {
+    return strtok(NULL, " \n");
+}
+
+static uint32_t number(void) {
+    return (uint32_t)strtoul(word(), NULL, 10);
+}
+
+static size_t numbers(nib_token *tokens) {
+    size_t count = 0;
+    for (const char *text; count < MOST_TOKENS && (text = word());)
+        tokens[count++] = (nib_token)strtoul(text, NULL, 10);
+    return count;
+}
+
+static void print_floats(const float *values, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        printf("%c%.9g", i ? ',' : '[', (double)values[i]);
+    putchar(']');
+}
+
+static nib_status advance(nib_error *err) {
+    if (!is_sliced)
+        return nib_context_wait(context, NULL, err);
+    NIB_TRY(nib_context_record(context, h.cmd, SLICE_SECONDS, NULL, err));
+    NIB_TRY(nib_cmd_submit(h.cmd, err));
+    NIB_TRY(nib_cmd_wait(h.cmd, err));
+    NIB_TRY(nib_context_retire(context, h.cmd, NULL, err));
+    return nib_cmd_reset(h.cmd, err);
+}
+
+static nib_status start_context(nib_error *err) {
+    nib_context_options options = {.struct_size = sizeof options, .tokens = number(), .reuses_prefixes = true};
+    options.sequences = number();
+    options.adapters = number();
+    options.embeds = number();
+    is_sliced = options.is_sliced = number();
+    nib_context_destroy(context);
+    NIB_TRY(nib_context_create(model, &options, &context, err));
+    for (size_t i = 0; i < options.sequences; i++)
+        NIB_TRY(nib_sequence_create(context, &sequences[i], err));
+    printf("%llu", (unsigned long long)nib_gpu_memory_in_use(h.gpu));
+    return NIB_OK;
+}
+
+static nib_status open_adapter(nib_error *err) {
+    nib_adapter **adapter = &adapters[adapter_count];
+    NIB_TRY(nib_adapter_open(model, word(), &(nib_adapter_options){sizeof(nib_adapter_options), .is_polled = true},
+                             adapter, err));
+    for (bool is_ready = false; !is_ready;)
+        NIB_TRY(nib_adapter_poll(*adapter, &is_ready, err));
+    printf("%zu", adapter_count++);
+    return NIB_OK;
+}
+
+static nib_status use_adapter(nib_error *err) {
+    nib_sequence *sequence = sequences[number()];
+    const nib_adapter *adapter = adapters[number()];
+    NIB_TRY(nib_sequence_set_adapter(sequence, adapter, strtof(word(), NULL), err));
+    printf("null");
+    return NIB_OK;
+}
+
+static nib_status assign(nib_error *err) {
+    nib_token tokens[MOST_TOKENS];
+    nib_sequence *sequence = sequences[number()];
+    NIB_TRY(nib_sequence_assign(sequence, tokens, numbers(tokens), NULL, err));
+    printf("null");
+    return NIB_OK;
+}
+
+static nib_status print_reply(nib_sequence *sequence, nib_error *err) {
+    size_t count;
+    printf("{\"logprobs\":[");
+    for (size_t taken = 0;;) {
+        nib_outcome outcome;
+        nib_token token;
+        NIB_TRY(nib_sequence_take(sequence, &outcome, &token, err));
+        if (outcome == NIB_OUTCOME_TOKEN)
+            printf("%s%.9g", taken++ ? "," : "", (double)nib_sequence_logprobs(sequence, &count)->value);
+        else if (outcome == NIB_OUTCOME_WAITING)
+            NIB_TRY(advance(err));
+        else
+            break;
+    }
+    const nib_token *tokens = nib_sequence_tokens(sequence, &count);
+    printf("],\"reused\":%zu,\"tokens\":[", nib_sequence_reused(sequence));
+    for (size_t i = 0; i < count; i++)
+        printf("%s%u", i ? "," : "", tokens[i]);
+    printf("]}");
+    return NIB_OK;
+}
+
+static nib_status generate(nib_error *err) {
+    nib_generate_params params = {sizeof params, .temperature = 1, .seed = 1, .max_tokens = number(), .logprobs = true};
+    nib_token which[MOST_TOKENS];
+    size_t count = numbers(which);
+    for (size_t i = 0; i < count; i++)
+        NIB_TRY(nib_sequence_generate(sequences[which[i]], &params, err));
+    for (size_t i = 0; i < count; i++) {
+        putchar(i ? ',' : '[');
+        NIB_TRY(print_reply(sequences[which[i]], err));
+    }
+    putchar(']');
+    return NIB_OK;
+}
+
+static nib_status save(nib_error *err) {
+    nib_sequence *sequence = sequences[number()];
+    void *bytes = NULL;
+    size_t size = 0;
+    NIB_TRY(nib_sequence_save(sequence, err));
+    while (nib_sequence_is_transferring(sequence))
+        NIB_TRY(advance(err));
+    NIB_TRY(nib_sequence_take_state(sequence, &bytes, &size, err));
+    FILE *file = fopen(word(), "wb");
+    assert_true(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+    nib_free(bytes);
+    printf("%zu", size);
+    return NIB_OK;
+}
+
+static nib_status restore(nib_error *err) {
+    nib_sequence *sequence = sequences[number()];
+    char *bytes;
+    size_t size;
+    bool has_cache = false;
+    NIB_TRY(nib_file_load(NULL, word(), SIZE_MAX / 2, &bytes, &size, err));
+    nib_status status = nib_sequence_restore(sequence, bytes, size, &has_cache, err);
+    while (!status && nib_sequence_is_transferring(sequence))
+        status = advance(err);
+    free(bytes);
+    if (!status)
+        printf("%s", has_cache ? "true" : "false");
+    return status;
+}
+
+static nib_status add_text(nib_error *err) {
+    nib_token tokens[MOST_TOKENS];
+    nib_embed_input input = {.struct_size = sizeof input, .tokens = tokens, .token_count = numbers(tokens)};
+    NIB_TRY(nib_embed_add(context, NULL, &input, NULL, err));
+    printf("null");
+    return NIB_OK;
+}
+
+static nib_status take_text(nib_error *err) {
+    float values[MOST_TOKENS];
+    size_t count = nib_model_get_info(model)->embedding_size;
+    for (bool is_ready;;) {
+        NIB_TRY(nib_embed_take(context, values, count, &is_ready, err));
+        if (is_ready)
+            break;
+        NIB_TRY(advance(err));
+    }
+    print_floats(values, count);
+    return NIB_OK;
+}
+
+// What is dropped has been started.
+static nib_status clear_texts(nib_error *err) {
+    NIB_TRY(advance(err));
+    nib_embed_clear(context);
+    printf("null");
+    return NIB_OK;
+}
+
+static void warn(void *user, nib_log_level level, const char *message) {
+    (void)user;
+    if (level == NIB_LOG_WARNING)
+        fprintf(stderr, "%s\n", message);
+}
+
+static void print_failure(const nib_error *err) {
+    printf("{\"error\":\"");
+    for (const char *c = err->message; *c; c++)
+        putchar(*c == '"' || *c == '\\' ? '\'' : *c);
+    printf("\"}");
+}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        nib_status (*run)(nib_error *err);
+    } commands[] = {{"context", start_context}, {"adapter", open_adapter}, {"use", use_adapter},
+                    {"assign", assign},         {"generate", generate},    {"save", save},
+                    {"restore", restore},       {"add", add_text},         {"take", take_text},
+                    {"clear", clear_texts}};
+    nib_model_options options = {sizeof options,
+                                 .quant = argc > 2 ? (nib_quant)strtoul(argv[2], NULL, 10) : NIB_QUANT_NONE};
+    harness_open(&h, (nib_gpu_options){.log = warn});
+    uint64_t own_memory = nib_gpu_memory_in_use(h.gpu);
+    ASSERT_OK(nib_model_open(h.gpu, argv[1], &options, &model, &err));
+    for (char line[8 * MOST_TOKENS]; fgets(line, sizeof line, stdin); putchar('\n')) {
+        const char *name = strtok(line, " \n");
+        nib_error err;
+        for (size_t i = 0; i < NIB_COUNT(commands); i++)
+            if (strcmp(name, commands[i].name) == 0 && commands[i].run(&err))
+                print_failure(&err);
+    }
+    nib_context_destroy(context);
+    for (size_t i = 0; i < adapter_count; i++)
+        nib_adapter_close(adapters[i]);
+    nib_model_close(model);
+    nib_cmd_destroy(h.cmd);
+    assert_int_equal(nib_gpu_memory_in_use(h.gpu), own_memory);
+    nib_gpu_close(h.gpu);
+    return 0;
+}
