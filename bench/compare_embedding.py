@@ -19,8 +19,8 @@ import numpy as np
 from compare import run
 from sentence_transformers import SentenceTransformer
 
-TEXTS, REPEATS = 4096, 5
-BATCH_SIZES = [32, 128, 256, 512, 1024]
+TEXTS, REPEATS = 4096, 3
+BATCH_SIZES = [32, 128, 512]
 
 
 def random_texts(folder: Path) -> list[str]:

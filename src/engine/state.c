@@ -13,7 +13,8 @@
 #include "nibble/state.h"
 
 // The host copies a piece within one call, which in a frame loop has to be short.
-enum { PIECE_BYTES = 8 << 20, SLICED_PIECE_BYTES = 2 << 20 };
+enum { PIECE_BYTES = 32 << 20, SLICED_PIECE_BYTES = 2 << 20 };
+enum { PIECES_IN_ALL = 16 }; // so that a small context gets small buffers
 
 static nib_state_origin origin_of(const nib_sequence *s) {
     const nib_model *model = s->context->model;
@@ -35,7 +36,7 @@ static nib_state_origin origin_of(const nib_sequence *s) {
 static nib_status prepare_staging(nib_context *context, nib_direction direction, nib_error *err) {
     nib_gpu *gpu = context->model->gpu;
     uint64_t size = context->options.is_sliced ? SLICED_PIECE_BYTES : PIECE_BYTES;
-    size = NIB_MIN(size, NIB_MIN(context->buffers.largest, gpu->info.max_buffer_bytes / 2));
+    size = NIB_MIN(size, NIB_MIN(context->buffers.bytes / PIECES_IN_ALL, gpu->info.max_buffer_bytes / 2));
     return nib_staging_prepare(&context->staging, gpu, direction, NIB_ROUND_UP(size, NIB_ANY_SPAN_ALIGNMENT), err);
 }
 

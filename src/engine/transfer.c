@@ -9,7 +9,7 @@
 #include "kernels/plans.h"
 
 // One core cannot copy as quickly as the GPU's bus, so a piece's extents are kept short and go to several.
-enum { MOST_EXTENT_BYTES = 1 << 20, COPY_THREADS = 4 };
+enum { MOST_EXTENT_BYTES = 1 << 20, COPY_THREADS = 8 };
 
 nib_status nib_staging_prepare(nib_staging *staging, nib_gpu *gpu, nib_direction direction, uint64_t piece_bytes,
                                nib_error *err) {

@@ -174,7 +174,7 @@ static nib_status list_uploads(nib_placer *p, nib_joined j, uint32_t expert, con
 static nib_status list_expert_uploads(nib_placer *p, nib_joined j, uint32_t rows, const nib_segment *segment,
                                       nib_error *err) {
     uint64_t bytes = (uint64_t)rows * segment->format.row_bytes;
-    for (uint32_t i = 0; i < segment->rows / rows; i++) {
+    for (uint32_t i = 0; rows && i < segment->rows / rows; i++) {
         nib_segment own = {
             .format = segment->format, .span = nib_subspan(segment->span, i * bytes, bytes), .rows = rows};
         NIB_TRY(list_uploads(p, j, segment->first_row / rows + i, &own, err));

@@ -71,6 +71,7 @@ static void plan_adapted(nib_step *step, const nib_matrix *matrix, const nib_ste
     nib_plan_overlap(step->plan, first);
     sum.output = NIB_Y_ADD;
     sum.rows = product.rows = matrix->rows;
+    sum.is_thin = product.is_thin = true;
     product.bias = sum.y.span;
     product.bias_stride = sum.y_stride;
     for (uint32_t i = 0; i < count; i++)

@@ -244,7 +244,9 @@ static void plan_matmul(nib_plan *plan, const nib_product *p) {
 }
 
 void nib_plan_product(nib_plan *plan, const nib_product *p) {
-    if (p->routes.all_experts ? !p->routes.tile : nib_is_matvec(plan, p->tokens))
+    enum { THIN_FACTOR = 8 };
+    uint32_t tokens = p->is_thin ? NIB_DIV_UP(p->tokens, THIN_FACTOR) : p->tokens;
+    if (p->routes.all_experts ? !p->routes.tile : nib_is_matvec(plan, tokens))
         plan_matvec(plan, p);
     else
         plan_matmul(plan, p);

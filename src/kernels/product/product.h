@@ -32,6 +32,7 @@ typedef struct nib_product {
     nib_activation activation;
     nib_routes routes;
     bool concurrent;
+    bool is_thin; // it has so few columns that tiles pay only for more tokens than usual
 
     bool norm_pending; // the input has yet to be divided by its root mean square, with this epsilon
     float epsilon;
