@@ -16,6 +16,8 @@ import pydantic
 import pytest
 from building import ONCE
 from chat.tool_caller import ARGUMENTS, REASONING, TEXT, WEATHER, expected_ids
+from formats.adapters import random_adapter
+from formats.tiny_models import reference_model
 
 pytestmark = ONCE
 CALLING = {"tools": [WEATHER], "temperature": 0}
@@ -40,6 +42,26 @@ def test_a_reply_and_a_result_go_back_as_transformers_has_them(caller, tool_call
         later = caller.chat([*messages, said, call.result(21)], variables={"mood": "glad"}, max_tokens=1, **CALLING)
         assert later.prompt_tokens == len(expected_ids(tool_caller, call.id, mood="glad"))
         assert later.kept_tokens > 0 and (later.reply_tokens, later.finish_reason) == (1, "length")
+
+
+def test_a_restored_state_spares_the_prompt(package, caller, tool_caller):
+    first = caller.chat("Warm in Köln?", **CALLING)
+    state = caller.save_state()
+    with package.Model(tool_caller) as other:
+        with pytest.raises(package.Error) as failure:
+            other.restore_state(state[:-1])
+        assert failure.value.status == package.Status.BAD_FILE
+        other.restore_state(bytearray(state))
+        again = other.chat("Warm in Köln?", **CALLING)
+    assert again.kept_tokens == first.prompt_tokens and str(again) == TEXT
+
+
+def test_an_adapter_acts_as_in_the_command(package, nibble, model, tmp_path):
+    random_adapter(reference_model(model), tmp_path)
+    with package.Model(model, adapter=tmp_path, adapter_strength=8) as adapted, package.Model(model) as plain:
+        ours, without = (str(each.chat("Hi", max_tokens=8, temperature=0)) for each in (adapted, plain))
+    theirs = nibble("run", model, "Hi", "-n", 8, "--temp", 0, "--lora", tmp_path, "--lora-strength", 8).stdout.decode()
+    assert ours == theirs.removesuffix("\n") != without
 
 
 def test_a_stream_comes_in_pieces(caller):

@@ -47,7 +47,12 @@ def test_structs_and_enums_are_the_headers(package, tmp_path):
 def test_functions_have_the_headers_parameters(package):
     text = "".join(path.read_text() for path in (ROOT / "include/nibble").iterdir())
     plain = {"nib_status": ctypes.c_int, "void": None, "size_t": ctypes.c_size_t, "uint64_t": ctypes.c_uint64}
-    plain |= {"uint32_t": ctypes.c_uint32, "nib_span": package._abi.nib_span}
+    plain |= {
+        "uint32_t": ctypes.c_uint32,
+        "bool": ctypes.c_bool,
+        "float": ctypes.c_float,
+        "nib_span": package._abi.nib_span,
+    }
     for name, kinds in package._abi.FUNCTIONS.items():
         result, parameters = re.search(rf"NIB_API ([^(;]*)\b{name}\(([^)]*)\)", text).groups()
         declared = [result, *(parameter for parameter in parameters.split(",") if parameter != "void")]

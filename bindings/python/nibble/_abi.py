@@ -210,6 +210,11 @@ nib_model_info = struct(
     vocabulary=c_uint32,
     trained_context=c_uint32,
     weight_bytes=c_uint64,
+    cache_bytes_per_token=c_uint64,
+    embedding_size=c_uint32,
+    text_tokens=c_uint32,
+    scores=c_bool,
+    generates=c_bool,
 )
 nib_context_options = struct(
     "nib_context_options",
@@ -221,6 +226,8 @@ nib_context_options = struct(
     sequence_tokens=c_uint32,
     reuses_prefixes=c_bool,
     is_sliced=c_bool,
+    adapters=c_uint32,
+    embeds=c_bool,
 )
 nib_logit_bias = struct("nib_logit_bias", token=c_uint32, value=c_float)
 nib_generate_params = struct(
@@ -291,11 +298,24 @@ nib_chat_options = struct(
 )
 nib_piece = struct("nib_piece", kind=c_int, text=c_void_p, length=c_size_t, call=POINTER(nib_tool_call))
 nib_turn = struct("nib_turn", prompt_tokens=c_size_t, kept_tokens=c_size_t, reply_tokens=c_size_t)
+nib_embed_input = struct(
+    "nib_embed_input",
+    struct_size=c_size_t,
+    text=c_char_p,
+    length=c_size_t,
+    second=c_char_p,
+    second_length=c_size_t,
+    prompt=c_char_p,
+    tokens=POINTER(c_uint32),
+    token_count=c_size_t,
+    cuts=c_bool,
+)
 
 # Each function's result and then its parameters. Those that can fail end with a pointer to an error.
 pointer = c_void_p
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "nib_version": (c_char_p,),
+    "nib_free": (None, pointer),
     "nib_gpu_open": (c_int, pointer, pointer, pointer),
     "nib_gpu_close": (None, pointer),
     "nib_gpu_get_info": (POINTER(nib_gpu_info), pointer),
@@ -326,7 +346,17 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "nib_context_create": (c_int, pointer, pointer, pointer, pointer),
     "nib_context_destroy": (None, pointer),
     "nib_context_poll": (c_int, pointer, pointer, pointer),
+    "nib_embed_add": (c_int, pointer, pointer, pointer, pointer, pointer),
+    "nib_embed_take": (c_int, pointer, pointer, c_size_t, pointer, pointer),
+    "nib_embed_clear": (None, pointer),
     "nib_sequence_create": (c_int, pointer, pointer, pointer),
+    "nib_adapter_open": (c_int, pointer, pointer, pointer, pointer, pointer),
+    "nib_adapter_close": (None, pointer),
+    "nib_sequence_set_adapter": (c_int, pointer, pointer, c_float, pointer),
+    "nib_sequence_save": (c_int, pointer, pointer),
+    "nib_sequence_restore": (c_int, pointer, pointer, c_size_t, pointer, pointer),
+    "nib_sequence_is_transferring": (c_bool, pointer),
+    "nib_sequence_take_state": (c_int, pointer, pointer, pointer, pointer),
     "nib_conversation_create": (c_int, pointer, pointer, pointer, pointer),
     "nib_conversation_destroy": (None, pointer),
     "nib_conversation_add": (c_int, pointer, pointer, pointer),

@@ -1,19 +1,21 @@
-"""Loading a model, and running its replies."""
+"""A model, and its replies."""
 
 from __future__ import annotations
 
 import os
-import threading
 import time
 import weakref
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from ctypes import POINTER, byref, c_float, c_int, c_void_p
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from ctypes import POINTER, byref, c_int
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nibble import _abi as abi
-from nibble._c import call, choose, create, library, log
+from nibble._c import Error, call, choose, encode, library
 from nibble._chat import (
     ChatOptions,
     Message,
@@ -27,80 +29,17 @@ from nibble._chat import (
     read_piece,
 )
 from nibble._gpu import Gpu, best_gpu
+from nibble._handles import POLL_SECONDS, Handles
 from nibble._hub import find_model
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# Python sees Ctrl-C only between calls, so it polls the GPU where C would wait for it.
-POLL_SECONDS = 0.0001
 
-
-class Handles:
-    """A model's C objects. They belong to one thread at a time, and outlive the Model for long enough to be closed."""
-
-    def __init__(self, gpu: Gpu) -> None:
-        self.owner = gpu._owner()
-        self.model, self.tokenizer = c_void_p(), c_void_p()
-        self.context, self.conversation = c_void_p(), c_void_p()
-        self.lock = threading.Condition(threading.RLock())
-        self.is_closed = False
-        self.replying: tuple[int, object] | None = None  # the thread that began the reply under way, and its ticket
-
-    def load(self, gpu: Gpu, path: bytes, quant: int) -> None:
-        self.owner.callback(library.nib_model_close, self.model)
-        options = abi.nib_model_options(quant=quant, log=log)
-        with ExitStack() as passing:
-            arguments = gpu._handle, path, byref(options)
-            loading = create(passing, library.nib_loading_start, library.nib_loading_destroy, *arguments)
-            share = c_float()
-            while not self.model:
-                before = share.value
-                call(library.nib_loading_poll, loading, byref(share), byref(self.model))
-                time.sleep(POLL_SECONDS if share.value == before else 0)
-        self.tokenizer = create(self.owner, library.nib_tokenizer_open, library.nib_tokenizer_close, path)
-        library.nib_tokenizer_log_warnings(self.tokenizer, log, None)
-
-    def start_conversation(self, options: Any) -> None:
-        with ExitStack() as made:
-            context = create(made, library.nib_context_create, library.nib_context_destroy, self.model, byref(options))
-            sequence = c_void_p()
-            call(library.nib_sequence_create, context, byref(sequence))
-            conversation = create(
-                made, library.nib_conversation_create, library.nib_conversation_destroy, sequence, self.tokenizer
-            )
-            self.owner.push(made.pop_all())
-            self.context, self.conversation = context, conversation
-
-    @contextmanager
-    def using(self, ticket: object = None) -> Iterator[None]:
-        with self.lock:
-            if self.is_closed:
-                raise ValueError("the model is closed")
-            if ticket and not (self.replying and self.replying[1] is ticket):
-                raise RuntimeError("this stream was ended by a later reply that its thread began")
-            yield
-
-    def claim(self, ticket: object) -> None:
-        """Waits for another thread's reply. One of its own thread's would never end, so it takes that one's place."""
-        thread = threading.get_ident()
-        with self.lock:
-            self.lock.wait_for(lambda: self.is_closed or not self.replying or self.replying[0] == thread)
-            self.replying = thread, ticket
-
-    def release(self, ticket: object) -> None:
-        with self.lock:
-            if self.replying and self.replying[1] is ticket:
-                if self.conversation and not self.is_closed:
-                    library.nib_conversation_truncate(self.conversation, 0)  # the sequence keeps its tokens
-                self.replying = None
-                self.lock.notify_all()
-
-    def close(self) -> None:
-        with self.lock:
-            self.is_closed = True
-            self.owner.close()
-            self.lock.notify_all()
+def utf8(text: str) -> bytes:
+    if not isinstance(text, str):
+        raise TypeError(f"a text needs to be a string, not {type(text).__name__}")
+    return text.encode()
 
 
 class Stream:
@@ -144,7 +83,8 @@ class Model:
     """A model on a GPU. `name` is a GGUF file, a Hugging Face folder, or a name on the hub.
 
     `context` is the room for a conversation, in tokens; 0 means 4,096, or the trained context if that is less. `quant`
-    is what becomes of float weights: by default, 4 bits for a folder. Threads may share it, and take turns.
+    is what becomes of float weights: by default, 4 bits for a folder. `adapter` is a LoRA's PEFT folder or GGUF
+    file. Threads may share a model, and take turns.
     """
 
     path: Path
@@ -153,6 +93,7 @@ class Model:
     width: int
     trained_context: int
     weight_bytes: int
+    embedding_size: int  # 0 unless it embeds or scores
 
     def __init__(
         self,
@@ -160,9 +101,12 @@ class Model:
         *,
         context: int = 0,
         quant: Literal["auto", "q4", "q8", "none"] = "auto",
+        adapter: str | os.PathLike[str] | None = None,
+        adapter_strength: float = 1,
         gpu: Gpu | None = None,
     ) -> None:
-        self._context_options = abi.nib_context_options(tokens=context)
+        self._context_options = abi.nib_context_options(tokens=context, adapters=int(adapter is not None))
+        self._strength = adapter_strength
         chosen = choose(abi.Quant, quant, "quant")
         self.gpu = gpu or best_gpu()
         self.path = find_model(name)
@@ -170,12 +114,15 @@ class Model:
         weakref.finalize(self, self._handles.close)
         try:
             self._handles.load(self.gpu, os.fsencode(self.path), chosen)
+            if adapter is not None:
+                self._handles.load_adapter(os.fsencode(adapter))
         except BaseException:
             self.close()  # a traceback that is kept, as in a notebook, would keep the weights
             raise
         info = library.nib_model_get_info(self._handles.model).contents
         self.family, self.width = info.family.decode(), info.width
         self.trained_context, self.weight_bytes = info.trained_context, info.weight_bytes
+        self.embedding_size, self._scores, self._generates = info.embedding_size, info.scores, info.generates
 
     def chat(self, messages: str | Sequence[Message], **options: Unpack[ChatOptions]) -> Reply:
         """The reply to a list of messages in OpenAI's form, or to one from the user. See ChatOptions."""
@@ -184,6 +131,8 @@ class Model:
 
     def stream(self, messages: str | Sequence[Message], **options: Unpack[ChatOptions]) -> Stream:
         """As `chat`, but in pieces."""
+        if not self._generates:
+            raise Error(f"{self.path} does not generate text: see embed and rerank", abi.Status.UNSUPPORTED)
         messages = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
         steps = self._generate([c_message(message) for message in messages], given_options(options))
         next(steps)  # as far as starting it, so that a wrong request fails here
@@ -219,12 +168,70 @@ class Model:
         handles.claim(ticket)
         with handles.using():
             params = c_generate_params(given, library.nib_tokenizer_recommendation(handles.tokenizer).contents)
-            if not handles.conversation:
-                handles.start_conversation(self._context_options)
+            handles.need_conversation(self._context_options, self._strength)
             library.nib_conversation_truncate(handles.conversation, 0)
             for message in messages:
                 call(library.nib_conversation_add, handles.conversation, byref(message))
             call(library.nib_conversation_reply, handles.conversation, byref(options), byref(params))
+
+    @contextmanager
+    def _between_replies(self) -> Iterator[Handles]:
+        handles, ticket = self._handles, object()
+        try:
+            handles.claim(ticket)
+            with handles.using():
+                handles.need_conversation(self._context_options, self._strength)
+                library.nib_conversation_truncate(handles.conversation, 0)
+                yield handles
+        finally:
+            handles.release(ticket)
+
+    def save_state(self) -> bytes:
+        """The last conversation's tokens and cache, without its messages, for `restore_state` in any process."""
+        with self._between_replies() as handles:
+            return handles.save()
+
+    def restore_state(self, state: bytes) -> None:
+        """A chat that goes on from the saved conversation's messages then runs only what is new."""
+        with self._between_replies() as handles:
+            handles.restore(state if isinstance(state, bytes) else memoryview(state).tobytes())
+
+    def embed(
+        self,
+        texts: str | Iterable[str],
+        *,
+        prompt: str | None = None,
+        dimensions: int | None = None,
+        truncate: bool = False,
+    ) -> NDArray[np.float32]:
+        """Vectors of length 1: a row for each text, or one vector for a string.
+
+        `prompt` names one of the model's, such as "query". `dimensions` keeps only the first so many. A text that is
+        too long for the model is an error, unless `truncate` is set.
+        """
+        if self._scores:
+            raise Error(f"{self.path} is a cross-encoder: see rerank", abi.Status.UNSUPPORTED)
+        name = encode(prompt, "prompt")
+        encoded = map(utf8, [texts] if isinstance(texts, str) else texts)
+        inputs = [abi.nib_embed_input(text=text, length=len(text), prompt=name, cuts=truncate) for text in encoded]
+        with self._handles.using():
+            rows = self._handles.embed(inputs, self.embedding_size if dimensions is None else dimensions)
+        return rows[0] if isinstance(texts, str) else rows
+
+    def rerank(self, query: str, documents: Iterable[str], *, truncate: bool = False) -> NDArray[np.float32]:
+        """A cross-encoder's logit for each document beside the query; or a row of them, if it has several labels."""
+        if not self._scores:
+            raise Error(f"{self.path} is no cross-encoder, and gives no scores", abi.Status.UNSUPPORTED)
+        if isinstance(documents, str):
+            raise TypeError("documents needs to be a list of strings, not one string")
+        first = utf8(query)
+        inputs = [
+            abi.nib_embed_input(text=first, length=len(first), second=text, second_length=len(text), cuts=truncate)
+            for text in map(utf8, documents)
+        ]
+        with self._handles.using():
+            rows = self._handles.embed(inputs, self.embedding_size)
+        return rows[:, 0] if self.embedding_size == 1 else rows
 
     def close(self) -> None:
         """Frees its memory on the GPU now, and not when it is collected."""
