@@ -50,7 +50,7 @@ install(FILES ${PROJECT_BINARY_DIR}/nibble-config.cmake ${PROJECT_BINARY_DIR}/ni
         DESTINATION ${package_folder})
 
 if(NIBBLE_APPS AND WIN32)
-    install(TARGETS generate)
+    install(TARGETS nibble-command generate)
 elseif(NIBBLE_APPS)
     # Only where it is needed: CMake makes room for it with empty entries, which mean the current folder.
     if(BUILD_SHARED_LIBS)

@@ -1,21 +1,28 @@
 """What `./dev package --check` adds to the tests of installing: the files in NIBBLE_DIST on other systems, with a real
 model. These take minutes and need root, so pytest collects this file only by name."""
 
-import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-import urllib.request
 from pathlib import Path
 
+import numpy as np
 import pytest
-from building import EXAMPLES, ROOT, output_of
-from releasing import DIST, GLIBC, NO_TOOLCHAIN, Release, build_as_msvc, needed_libraries
+from accuracy import assert_matches
+from building import ROOT, output_of
+from formats import encoders
+from hub.client import cut_after
+from hub.mock_hub import MockHub
+from releasing import DIST, GLIBC, NO_TOOLCHAIN, Release, needed_libraries
+from serve.servers import Endpoint
+from wine import on_windows, running_wine
 
 QUESTION = "Où est Paris ? Answer in one sentence."
+SERVING = ["--port", "0", "--ctx", "128", "--parallel", "1"]
 PLAIN = {"VK_INSTANCE_LAYERS": "", "LD_PRELOAD": "", "GALLIVM_PERF": ""}
 
 
@@ -64,16 +71,28 @@ def test_the_command_answers_on_a_plain_debian(in_debian):
     assert "Paris" in output_of(*in_debian, "run", "model.gguf", QUESTION, "--temp", "0", "-n", "24", env=PLAIN)
 
 
+def endpoint_of(server):
+    port = next(found[1] for line in server.stderr if (found := re.search(r"http://127.0.0.1:(\d+)", line)))
+    return Endpoint(int(port))
+
+
+def ask_server(server):
+    endpoint = endpoint_of(server)
+    request = {"model": "any", "messages": [{"role": "user", "content": QUESTION}], "temperature": 0, "max_tokens": 24}
+    whole = endpoint.openai().chat.completions.create(**request).choices[0].message.content
+    chunks = endpoint.openai().chat.completions.create(**request, stream=True)
+    assert "Paris" in whole and "Paris" in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
+    leaving = endpoint.send("/v1/completions", {"prompt": "1, 2, 3,", "temperature": 0, "max_tokens": 100})
+    endpoint.wait_for(requests_running=1)
+    leaving.close()
+    endpoint.wait_for(hang_ups_total=1)
+
+
 def test_the_command_serves_on_a_plain_debian(in_debian):
-    command = [*in_debian, "serve", "model.gguf", "--port", "0", "--ctx", "128", "--parallel", "1"]
+    command = [*in_debian, "serve", "model.gguf", *SERVING]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | PLAIN) as server:
         try:
-            url = next(word for line in server.stderr for word in line.split() if word.startswith("http://"))
-            body = {"messages": [{"role": "user", "content": QUESTION}], "temperature": 0, "max_tokens": 24}
-            url = "/".join(url.rstrip(".,").split("/")[:3]) + "/v1/chat/completions"
-            request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-            with urllib.request.urlopen(request, timeout=600) as response:
-                assert "Paris" in json.load(response)["choices"][0]["message"]["content"]
+            ask_server(server)
         finally:
             server.terminate()
 
@@ -87,46 +106,77 @@ def test_the_command_downloads_over_https(release, real_model_name, tmp_path):
 
 @pytest.fixture(scope="module")
 def wine(tmp_path_factory):
-    """Wine 8 has no Vulkan without a display."""
-    env = (
-        os.environ
-        | PLAIN
-        | {"WINEPREFIX": str(tmp_path_factory.mktemp("wine")), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
-    )
-
-    def run(*command, status=0):
-        script = 'wine "$@"; status=$?; wineserver --wait; exit $status'
-        done = subprocess.run(
-            ["xvfb-run", "-a", "sh", "-c", script, "sh", *command], capture_output=True, env=env, timeout=900
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return done.stdout.decode().replace("\r\n", "\n")
-
-    run("wineboot", "--init")
-    return run
+    with running_wine(tmp_path_factory.mktemp("wine")) as wine:
+        wine.env |= PLAIN
+        yield wine
 
 
-def on_windows(path):
-    return "Z:" + str(path).replace("/", "\\")
+@pytest.fixture(scope="module")
+def exe(release):
+    return release.unpacked("windows") / "bin/nibble.exe"
 
 
 def test_the_example_says_under_wine_what_it_says_on_linux(release, wine, gguf, answer, tmp_path):
     windows = shutil.copytree(release.unpacked("windows"), tmp_path / "jeux vidéo")
-    assert wine(windows / "bin/generate.exe", on_windows(gguf), QUESTION) == answer
+    assert wine.run(windows / "bin/generate.exe", on_windows(gguf), QUESTION) == answer
 
 
-def test_the_static_engine_reads_a_folder_under_wine(release, wine, real_model, answer, tmp_path):
-    windows, folder = release.unpacked("windows"), shutil.copytree(real_model, tmp_path / "modèle")
-    flags = [f"-I{windows}/include", windows / "lib/libnibble.a"]
-    output_of("x86_64-w64-mingw32-gcc", EXAMPLES / "generate.c", "-o", tmp_path / "generate.exe", *flags)
-    assert wine(tmp_path / "generate.exe", on_windows(folder), QUESTION) == answer
+def test_the_command_runs_and_chats_under_wine(wine, exe, real_model, gguf, answer, tmp_path):
+    folder, greedy = on_windows(shutil.copytree(real_model, tmp_path / "modèle")), ["--temp", 0, "-n", 64]
+    assert wine.run(exe, "run", folder, QUESTION, *greedy) == answer
+    assert wine.run(exe, "chat", on_windows(gguf), *greedy, stdin=f'"""\r\n{QUESTION}\r\n"""\r\n'.encode()) == answer
+    wine.run(exe, "quantize", folder, "-o", on_windows(tmp_path / "réduit.gguf"))
+    assert (tmp_path / "réduit.gguf").read_bytes() == gguf.read_bytes()
 
 
-def test_a_program_linked_as_msvc_does_runs_under_wine(release, wine, tmp_path):
-    windows = release.unpacked("windows")
-    program = build_as_msvc(windows, tmp_path)
-    shutil.copy(windows / "bin/libnibble.dll", program.parent)
-    wine(program, status=42)
+def test_the_command_sorts_and_checks_under_wine(wine, exe, tmp_path):
+    np.save(tmp_path / "clés.npy", keys := np.random.default_rng(0).integers(0, 1 << 32, 5000, np.uint32))
+    wine.run(exe, "sort", on_windows(tmp_path / "clés.npy"), "-o", on_windows(tmp_path / "triées.npy"))
+    assert np.array_equal(np.load(tmp_path / "triées.npy"), np.sort(keys))
+    assert " on Windows " in wine.run(exe, "check")
+
+
+def test_the_command_keeps_the_hubs_cache_under_wine(wine, exe, real_model_name, gguf, tmp_path):
+    env = {"HF_HOME": on_windows(tmp_path), "HF_HUB_CACHE": on_windows(tmp_path / "dépôt")}
+    assert wine.run(exe, "tokenize", real_model_name, stdin=b"Hi", env=env).split()
+    hub = MockHub({"m-Q4_0.gguf": gguf.read_bytes(), "m-Q8_0.gguf": gguf.read_bytes() + b" "})
+    try:
+        hub.faults["GET", "m-Q4_0.gguf"] = [cut_after(99999)]
+        for tag in ("q4_0", "q8_0"):
+            wine.run(exe, "pull", f"owner/model:{tag}", env=env | {"HF_ENDPOINT": hub.url})
+    finally:
+        hub.stop()
+    env["HF_HUB_OFFLINE"] = "1"
+    assert next(tmp_path.rglob("m-Q4_0.gguf")).read_bytes() == gguf.read_bytes()
+    assert "llama" in wine.run(exe, "inspect", "owner/model:q4_0", env=env)
+    wine.run(exe, "rm", "owner/model:q4_0", env=env)
+    assert "owner/model" in wine.run(exe, "list", env=env)
+    assert [path.name for path in tmp_path.rglob("*") if path.stat().st_size > 50_000_000] == ["m-Q8_0.gguf"]
+    wine.run(exe, "rm", "owner/model", env=env)
+    assert not list(tmp_path.rglob("models--owner--model"))
+
+
+def test_the_command_serves_under_wine(wine, exe, gguf):
+    with wine.start(exe, "serve", on_windows(gguf), *SERVING, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            ask_server(server)
+            server.send_signal(signal.SIGINT)  # which Wine makes a Ctrl-C
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
+
+
+def test_the_server_embeds_under_wine(wine, exe, tmp_path):
+    """OpenAI's client asks for base64."""
+    encoder, ids = encoders.make("bert"), encoders.random_texts([9])[0]
+    with wine.start(
+        exe, "serve", on_windows(encoder.save(tmp_path)), "--port", 0, stderr=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            answer = endpoint_of(server).openai().embeddings.create(model="any", input=encoders.spelled(ids))
+        finally:
+            server.kill()
+    assert_matches([answer.data[0].embedding], [encoder.expected(ids)])
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

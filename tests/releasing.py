@@ -78,9 +78,9 @@ class Release:
         if part in ("source", "wheel"):
             arguments = [self.build if part == "source" else self.unpacked("linux")]
         else:
-            # The command's own libraries take minutes to build, so here it keeps the path to the toolchain's.
-            extra = "-DCMAKE_EXE_LINKER_FLAGS=" if part == "linux" else "-DNIBBLE_WERROR=ON"
-            arguments = [folder / "build", extra, *quickly(self.build)]
+            # The command's own libraries take minutes to build, so Linux's uses the toolchain's and Windows has none.
+            extra = ["-DCMAKE_EXE_LINKER_FLAGS="] if part == "linux" else ["-DNIBBLE_WERROR=ON", "-DNIBBLE_APPS=OFF"]
+            arguments = [folder / "build", *extra, *quickly(self.build)]
         output_of(ROOT / "tools/pack.sh", part, folder, *arguments)
         shutil.rmtree(folder / "build", ignore_errors=True)
         return folder

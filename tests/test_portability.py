@@ -1,7 +1,11 @@
-"""The Windows archive, and compiling for 64-bit Arm Linux. check_release.py runs the first under Wine."""
+"""The Windows archive, also under Wine; and compiling for 64-bit Arm Linux."""
 
+import json
 import re
+import shlex
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from building import (
@@ -17,6 +21,7 @@ from building import (
     quickly,
 )
 from releasing import LICENCES, Release, build_as_msvc
+from wine import on_windows, running_wine
 
 pytestmark = ONCE
 MINGW = "x86_64-w64-mingw32"
@@ -57,16 +62,53 @@ def test_a_dll_exports_its_api_and_needs_only_the_system(windows, library, tmp_p
     link_either_kind(windows, MINGW, library, source, tmp_path / "main")
 
 
-def test_the_windows_archive_has_the_licences_and_the_example(windows):
-    assert {path.name for path in (windows / "share/doc/nibble/licenses").iterdir()} == LICENCES
-    assert (windows / "bin/generate.exe").exists()
+def test_the_windows_engine_is_small_and_has_its_licences(windows):
+    assert {path.name for path in (windows / "share/doc/nibble/licenses").iterdir()} >= LICENCES
     assert (windows / "bin/libnibble.dll").stat().st_size < 8_000_000
 
 
-def test_a_project_for_msvc_links_the_dll(windows, tmp_path):
-    program = build_as_msvc(windows, tmp_path)
-    dump = output_of(f"{MINGW}-objdump", "--private-headers", program)
-    assert re.findall(r"DLL Name: (\S+)", dump) == ["libnibble.dll"] and "nib_escape" in dump
+def test_programs_run_under_wine(windows, program, model, tmp_path):
+    """They are one test, since each of pytest's workers would spend seconds on a prefix of its own."""
+    (folder := tmp_path / "jeux vidéo 東京").mkdir()
+    path, question = shutil.copy(model, folder / "modèle.gguf"), "Où est Köln?"
+    expected = program("examples/generate", path, question, env={"VK_INSTANCE_LAYERS": ""}).stdout.decode()
+    assert expected.strip()
+    shutil.copy(windows / "bin/libnibble.dll", folder)
+    (tmp_path / "prefix").mkdir()
+    with running_wine(tmp_path / "prefix") as wine:
+        for library in ("libnibble.dll.a", "libnibble.a"):
+            inputs = EXAMPLES / "generate.c", f"-I{windows}/include", windows / "lib" / library
+            output_of(f"{MINGW}-gcc", *inputs, "-o", folder / "generate.exe")
+            assert wine.run(folder / "generate.exe", on_windows(path), question) == expected.replace("\r\n", "\n")
+        wine.run(shutil.copy(build_as_msvc(windows, tmp_path), folder), status=42)
+    shutil.rmtree(tmp_path / "prefix")
+
+
+def test_the_command_compiles_for_windows(build, tmp_path):
+    """Its libraries take minutes to build, so this borrows the host's headers, and links nothing."""
+    need(f"{MINGW}-gcc", "pkg-config")
+    for name, package in {
+        "curl": "libcurl",
+        "microhttpd.h": "libmicrohttpd",
+        "json-c": "json-c",
+        "utf8proc.h": "libutf8proc",
+    }.items():
+        (tmp_path / name).symlink_to(Path(output_of("pkg-config", "--variable=includedir", package).strip(), name))
+    for package in ("libcurl", "libmicrohttpd", "json-c", "libpcre2-8", "libutf8proc"):
+        (tmp_path / "lib/pkgconfig").mkdir(parents=True, exist_ok=True)
+        fields = f"Name: {package}\nDescription: headers\nVersion: 99\nCflags: -isystem{tmp_path}\n"
+        (tmp_path / f"lib/pkgconfig/{package}.pc").write_text(fields)
+    options = [f"--toolchain={ROOT}/cmake/cross/windows-x86_64.cmake", f"-DCMAKE_FIND_ROOT_PATH={tmp_path}"]
+    output_of("cmake", "-S", ROOT, "-B", tmp_path / "build", "-GNinja", "-DNIBBLE_WERROR=ON", *options, *quickly(build))
+    commands = json.loads((tmp_path / "build/compile_commands.json").read_text())
+    ours = [
+        entry["command"]
+        for entry in commands
+        if entry["file"].startswith(f"{ROOT}/apps/") and entry["file"].endswith(".c")
+    ]
+    assert len(ours) > 50
+    for command in ours:
+        output_of(*shlex.split(command), "-fsyntax-only")
 
 
 def test_the_kernels_build_for_arm(build, tmp_path):

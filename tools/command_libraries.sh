@@ -1,12 +1,23 @@
 #!/usr/bin/env bash
-# command_libraries.sh SOURCES PREFIX builds the libraries that only the command needs, static and with no more than it
-# uses, from the archives in SOURCES. PREFIX gets their headers, their pkg-config files and their licences.
+# command_libraries.sh SOURCES PREFIX [windows] builds the libraries that only the command needs, static and with no more
+# than it uses, from the archives in SOURCES. PREFIX gets their headers, their pkg-config files and their licences.
 set -euo pipefail
 sources=$1 prefix=$2
 work=$prefix/work
 export CC=${CC:-cc} CFLAGS="-O2 -fPIC -ffunction-sections -fdata-sections" MAKEFLAGS=${MAKEFLAGS:--j$(nproc)}
 export CPPFLAGS=-I$prefix/include LDFLAGS=-L$prefix/lib PKG_CONFIG_PATH=$prefix/lib/pkgconfig
 static=(--prefix="$prefix" --libdir="$prefix/lib" --disable-shared --disable-dependency-tracking)
+libraries=(openssl:LICENSE.txt curl:COPYING ncurses:COPYING libedit:COPYING libmicrohttpd:COPYING)
+tls=(--with-openssl="$prefix" --with-ca-fallback)
+# Windows has TLS, hashes and line editing of its own.
+if [[ ${3:-} == windows ]]; then
+    CC=x86_64-w64-mingw32-gcc
+    static+=(--host=x86_64-w64-mingw32)
+    libraries=(curl:COPYING libmicrohttpd:COPYING)
+    tls=(--with-schannel)
+    mkdir -p "$prefix/licenses"
+    cp /usr/share/doc/mingw-w64-common/copyright "$prefix/licenses/mingw-w64.txt" # for its runtime and its threads
+fi
 
 # The settings that name a folder name the system's, so that the command uses the certificates and the terminals of the
 # machine that it runs on. OpenSSL would also keep its compiler's path, and folders under its prefix, as text.
@@ -24,7 +35,7 @@ build_openssl() {
 }
 
 build_curl() {
-    ./configure "${static[@]}" --with-openssl="$prefix" --with-ca-fallback --without-{ca-bundle,ca-path} \
+    ./configure "${static[@]}" "${tls[@]}" --without-{ca-bundle,ca-path} \
         --without-{libpsl,zlib,brotli,zstd,libidn2,nghttp2,librtmp,libgsasl} \
         --disable-{docs,ftp,file,ldap,ldaps,rtsp,dict,telnet,tftp,pop3,imap,smb,smtp,gopher,mqtt,ipfs,websockets,ntlm}
     make -C lib install
@@ -47,12 +58,12 @@ build_libedit() {
 
 # Without HTTPS it may be used under the eCos licence, which allows static linking.
 build_libmicrohttpd() {
-    ./configure "${static[@]}" --disable-{https,doc,examples,tools,curl,bauth,dauth,httpupgrade,postprocessor}
+    ./configure "${static[@]}" --enable-poll --disable-{https,doc,examples,tools,curl,bauth,dauth,httpupgrade,postprocessor}
     make install
 }
 
 mkdir -p "$prefix"/{include,lib/pkgconfig,licenses}
-for library in openssl:LICENSE.txt curl:COPYING ncurses:COPYING libedit:COPYING libmicrohttpd:COPYING; do
+for library in "${libraries[@]}"; do
     name=${library%:*}
     echo "Building $name." >&2
     mkdir -p "$work/$name"

@@ -100,25 +100,27 @@ need_sources() {
     export NIBBLE_SOURCES=$toolchain/sources
 }
 
+# build_command_libraries SYSTEM FOLDER LIST
 build_command_libraries() {
-    local sources=${NIBBLE_SOURCES:?}
-    if [[ $sources == "$toolchain/sources" ]]; then
+    local sources=${NIBBLE_SOURCES:?} system=$1
+    shift
+    if ! (cd "$sources" && sha256sum --check --status "$2" 2>/dev/null); then
         sources=$1/sources
         fetch_sources "$sources" "$2" || return
     fi
-    (cd "$sources" && sha256sum --check --quiet "$2") && "$root/tools/command_libraries.sh" "$sources" "$1"
+    "$root/tools/command_libraries.sh" "$sources" "$1" "$system"
 }
 
 need_command_libraries() {
-    make_folder "$toolchain/command-libraries" "$lists/sources-command.txt" build_command_libraries
+    make_folder "$toolchain/$1-libraries" "$lists/sources-command.txt" build_command_libraries "$1"
 }
 
 make_plain_debian() {
     debootstrap --variant=minbase --include="$(xargs <"$2" | tr ' ' ,)" bookworm "$1" "$(debian_mirror)" >/dev/null
 }
 
-# Wine, and a Debian 12 that has nothing but a Vulkan driver and certificates.
-need_other_systems() {
+# One that has nothing but a Vulkan driver and certificates.
+need_plain_debian() {
     apt_install "$lists/apt-release.txt"
     make_folder "$toolchain/debian" "$lists/deb-plain.txt" make_plain_debian
     export NIBBLE_DEBIAN=$toolchain/debian
@@ -186,8 +188,13 @@ find_cross_compilers() {
         apt_install "$lists/apt-cross.txt"
 }
 
+find_wine() {
+    hash wine Xvfb 2>/dev/null || ! grep -qx ID=debian /etc/os-release || apt_install "$lists/apt-wine.txt"
+}
+
 find_debian_tools() {
     find_cross_compilers
+    find_wine
     [[ ! $conda ]] || find_chromium
     find_swiftshader
     find_old_lavapipe

@@ -90,10 +90,14 @@ bool cli_has_unread_input(void) {
         return false;
     if (S_ISREG(info.st_mode))
         return lseek(STDIN_FILENO, 0, SEEK_CUR) < info.st_size;
+#ifdef _WIN32
+    return S_ISFIFO(info.st_mode) && win_bytes_in_pipe(STDIN_FILENO) >= 0;
+#else
     int waiting = 0;
     if ((S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode)) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 &&
         waiting > 0)
         return true;
     // A pipe that is empty but still open may have a slow writer. A socket is more often left open by a parent.
     return S_ISFIFO(info.st_mode) && poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, 0) == 0;
+#endif
 }

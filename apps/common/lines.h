@@ -2,17 +2,11 @@
 #ifndef NIB_APPS_COMMON_LINES_H
 #define NIB_APPS_COMMON_LINES_H
 
-#include <histedit.h>
-
 #include "common/cli.h"
+#include "common/editor.h"
 
 typedef struct line_reader {
-    EditLine *editor; // NULL unless standard input is a terminal
-    History *history;
-    const char *prompt;
-    bool marks_pastes;    // the terminal is asked to put marks around what is pasted
-    bool was_typed_ahead; // the line was waiting before its prompt was shown
-    bool has_read_slash;  // that starts the next line
+    line_editor *editor; // NULL unless standard input is a terminal
     bool dropped;
     char *line;
     size_t capacity;

@@ -437,10 +437,10 @@ nib_status http_start(server *s, int listener, nib_error *err) {
     s->started = (int64_t)time(NULL);
     s->next_id = (uint64_t)s->started << 32 ^ (uint64_t)(cli_seconds() * 1e9);
     s->daemon = MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL,
-                                 NULL, handle, s, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
-                                 end_exchange, s, MHD_OPTION_NOTIFY_CONNECTION, note_connection, s,
-                                 MHD_OPTION_CONNECTION_LIMIT, (unsigned)s->connections, MHD_OPTION_CONNECTION_TIMEOUT,
-                                 (unsigned)s->idle_seconds, MHD_OPTION_END);
+                                 NULL, handle, s, MHD_OPTION_LISTEN_SOCKET, (MHD_socket)listener,
+                                 MHD_OPTION_NOTIFY_COMPLETED, end_exchange, s, MHD_OPTION_NOTIFY_CONNECTION,
+                                 note_connection, s, MHD_OPTION_CONNECTION_LIMIT, (unsigned)s->connections,
+                                 MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)s->idle_seconds, MHD_OPTION_END);
     return s->daemon ? NIB_OK : cli_fail(err, NIB_IO_ERROR, "could not start the HTTP server");
 }
 

@@ -6,6 +6,11 @@ foreach(kind INCLUDE LIBRARY PACKAGE)
     set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
 endforeach()
 
+get_property(is_probe GLOBAL PROPERTY IN_TRY_COMPILE)
+if(is_probe)
+    return()
+endif()
+
 # pkg-config looks under the same roots. Add to CMAKE_FIND_ROOT_PATH for libraries that you have built for the target.
 list(TRANSFORM CMAKE_FIND_ROOT_PATH APPEND /lib/pkgconfig OUTPUT_VARIABLE folders)
 list(JOIN folders : folders)
@@ -16,8 +21,7 @@ set(PKG_CONFIG_USE_CMAKE_PREFIX_PATH OFF)
 find_program(PKG_CONFIG_EXECUTABLE NAMES pkg-config.bin pkg-config NAMES_PER_DIR)
 
 # This machine's Vulkan headers suit every system, but the libc headers beside them do not. So they get a folder.
-get_property(is_probe GLOBAL PROPERTY IN_TRY_COMPILE)
-if(NOT VULKAN_HEADERS AND NOT is_probe AND NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/../../prepared)
+if(NOT VULKAN_HEADERS AND NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/../../prepared)
     find_path(HOST_VULKAN_HEADERS vulkan/vulkan_core.h PATHS /usr/local/include /usr/include NO_CMAKE_FIND_ROOT_PATH REQUIRED)
     set(VULKAN_HEADERS ${CMAKE_BINARY_DIR}/host-headers CACHE PATH "The folder that holds vulkan/")
     file(MAKE_DIRECTORY ${VULKAN_HEADERS})
@@ -27,7 +31,7 @@ if(NOT VULKAN_HEADERS AND NOT is_probe AND NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/
 endif()
 
 # So do wgpu-native's.
-if(NOT WEBGPU_HEADERS AND NOT is_probe)
+if(NOT WEBGPU_HEADERS)
     find_path(HOST_WEBGPU_HEADERS wgpu.h PATH_SUFFIXES webgpu NO_CMAKE_FIND_ROOT_PATH)
     if(HOST_WEBGPU_HEADERS)
         set(WEBGPU_HEADERS ${CMAKE_BINARY_DIR}/host-headers CACHE PATH "The folder that holds wgpu.h")
