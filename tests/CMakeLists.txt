@@ -9,11 +9,12 @@ function(nibble_test_program name)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
 
-foreach(module keep_loaded faults_layer slow_disk)
+foreach(module keep_loaded quick_jit faults_layer slow_disk)
     add_library(${module} MODULE ${module}.c)
     target_include_directories(${module} PRIVATE ${PROJECT_SOURCE_DIR}/include ${VULKAN_HEADERS})
     set_target_properties(${module} PROPERTIES COMPILE_OPTIONS "" LINK_OPTIONS "") # no sanitizers
 endforeach()
+target_link_libraries(quick_jit PRIVATE ${CMAKE_DL_LIBS})
 target_sources(faults_layer PRIVATE gpu/flush_subnormals.c)
 target_include_directories(faults_layer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 

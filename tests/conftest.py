@@ -1,6 +1,7 @@
 """What the Python tests share: the built programs and the real model."""
 
 import functools
+import gc
 import importlib
 import os
 import re
@@ -11,6 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 from compare import BARE_WEBGPU
+
+gc.disable()  # until pytest_collection_finish
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
@@ -34,9 +37,9 @@ os.environ |= {
     "VK_LAYER_MESSAGE_ID_FILTER": "VALIDATION-SETTINGS",  # only the notice that that is off
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
-    "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile
+    "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile, and quick_jit.c does so again
     "TORCHDYNAMO_DISABLE": "1",  # bitsandbytes would compile for over a minute
-    "LD_PRELOAD": str(BUILD / "tests/libkeep_loaded.so"),
+    "LD_PRELOAD": " ".join(str(BUILD / f"tests/lib{name}.so") for name in ("keep_loaded", "quick_jit")),
     "ASAN_OPTIONS": "verify_asan_link_order=0",
     "TSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_races.txt'}'",
     "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_leaks.txt'}':print_suppressions=0",
@@ -92,6 +95,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("long")
         if "program" in item.fixturenames and needs_release_build(item):
             item.add_marker("runs_programs")
+
+
+def pytest_collection_finish():
+    """Importing torch and the clients makes millions of lasting objects, which the collector need never scan."""
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")
