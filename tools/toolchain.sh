@@ -179,8 +179,9 @@ with_web_tools() {
         EM_BINARYEN_ROOT="$toolchain/binaryen" "$@"
 }
 
+# The shell has the same engine, and opens a page in a fraction of the time that the whole browser takes.
 find_chromium() {
-    command -v chromium >/dev/null || ! grep -qx ID=debian /etc/os-release || apt_install "$lists/apt-browser.txt"
+    command -v chromium-headless-shell >/dev/null || ! grep -qx ID=debian /etc/os-release || apt_install "$lists/apt-browser.txt"
 }
 
 find_cross_compilers() {

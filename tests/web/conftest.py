@@ -37,8 +37,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
 
 @pytest.fixture(scope="session")
 def site_folder():
-    if "CI" not in os.environ and not ("NIBBLE_SITE" in os.environ and shutil.which("chromium")):
-        pytest.skip("needs Chromium, and NIBBLE_SITE set to the browser build")
+    if "CI" not in os.environ and not ("NIBBLE_SITE" in os.environ and shutil.which("chromium-headless-shell")):
+        pytest.skip("needs chromium-headless-shell, and NIBBLE_SITE set to the browser build")
     return Path(os.environ["NIBBLE_SITE"])
 
 
@@ -60,7 +60,7 @@ def browser(site_folder):
     env = {key: value for key, value in os.environ.items() if not key.startswith(("VK_", "LD_PRELOAD"))}
     with sync_playwright() as playwright:
         args = ["--enable-unsafe-webgpu", "--no-proxy-server"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=args, env=env)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"), args=args, env=env)
 
 
 @pytest.fixture
