@@ -58,7 +58,7 @@ nib_status nib_read_gguf_embedding(const nib_gguf_keys *from, nib_checkpoint *ch
     if (!is_encoder && (!is_causal || !nib_can_embed(s)))
         return NIB_OK;
     double pooling = nib_gguf_number_or(from, "pooling_type", NIB_POOL_NONE);
-    if (pooling == NIB_POOL_MEAN || pooling == NIB_POOL_FIRST || pooling == NIB_POOL_LAST)
+    if (pooling == (double)NIB_POOL_MEAN || pooling == (double)NIB_POOL_FIRST || pooling == (double)NIB_POOL_LAST)
         s->embedding.pooling = (nib_pooling)pooling;
     return is_encoder ? read_head(checkpoint, from->path, err) : NIB_OK;
 }
