@@ -83,7 +83,8 @@ def load(page, site):
     """Serves a model's file or folder, and opens it as the page's `model`."""
 
     def run(path, **options):
-        files = {f"/{path.name}/{file.name}": file for file in (path.iterdir() if path.is_dir() else [path])}
+        inside = {file.relative_to(path): file for file in path.rglob("*") if file.is_file()} or {path.name: path}
+        files = {f"/{path.name}/{name}": file for name, file in inside.items()}
         site.files |= files
         page.evaluate("window.model?.close()")
         return page.evaluate("async (a) => (window.model = await nibble.Model.load(...a)).info", [list(files), options])

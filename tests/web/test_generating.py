@@ -1,5 +1,7 @@
 """How a reply ends, and how soon its tokens arrive."""
 
+import shutil
+
 import pytest
 from chat.tool_caller import ARGUMENTS, REASONING, TEXT, WEATHER, expected_ids
 
@@ -110,3 +112,13 @@ def test_a_call_and_its_result(page, load, tool_caller):
     text, reasoning, [call], ids = page.evaluate(script, [WEATHER["function"]])
     assert (text, reasoning, call["name"], call["arguments"]) == (TEXT, REASONING, "weather", ARGUMENTS)
     assert ids == expected_ids(tool_caller, call["id"])
+
+
+def test_files_in_subfolders_keep_their_paths(page, load, reciter, tmp_path):
+    folder = shutil.copytree(reciter, tmp_path / "2_models")
+    for name, text in {"additional_chat_templates/tool_use.jinja": "d", "9_Unused/config.json": "{}"}.items():
+        (folder / name).parent.mkdir()
+        (folder / name).write_text(text)
+    load(folder, baseline=True)
+    tokenize = "async (options) => [...await model.tokenize([{role: 'user', content: 'a'}], options)]"
+    assert page.evaluate(tokenize, {}) == [0] and page.evaluate(tokenize, {"tools": [WEATHER]}) == [4]

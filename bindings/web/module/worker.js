@@ -6,6 +6,8 @@ import { messageOf, NibbleError } from "./errors.js";
 const PROGRESS_MILLISECONDS = 50;
 // A file of settings or a tokenizer is smaller, and soon fetched again.
 const SMALL_FILE_BYTES = 64 << 20;
+// The subfolders are sentence-transformers' modules, such as 1_Pooling, and that of transformers' other templates.
+const IN_SUBFOLDER = /^(.*\/|)((?:\d+_\w+|additional_chat_templates)\/[^/]+)$/;
 
 /** What to do about it. @type {Partial<Record<import("./errors.js").ErrorCode, string>>} */
 const ADVICE = {
@@ -50,9 +52,20 @@ async function fallBack(error, onProgress) {
 }
 
 /** @param {string | Blob} source */
-function nameOf(source) {
-  if (typeof source === "string") return new URL(source).pathname.split("/").pop() || "the model";
-  return source instanceof File ? source.name : "the model";
+function pathOf(source) {
+  if (typeof source === "string") return new URL(source).pathname;
+  return source instanceof File ? source.webkitRelativePath || source.name : "";
+}
+
+/**
+ * A file's path in the model's folder. The files may come from anywhere, so that is the file's own name, unless it lies
+ * in a subfolder that models have, beside another of the files.
+ * @param {string | Blob} source @param {(string | Blob)[]} sources
+ */
+function nameOf(source, sources) {
+  const [, folder, inner] = pathOf(source).match(IN_SUBFOLDER) ?? [];
+  const isBeside = (/** @type {string | Blob} */ other) => pathOf(other).replace(/[^/]*$/, "") === folder;
+  return inner && sources.some(isBeside) ? inner : pathOf(source).split("/").pop() || "the model";
 }
 
 /**
@@ -63,11 +76,11 @@ function nameOf(source) {
 async function forgetBadDownloads(error) {
   if (!(error instanceof NibbleError) || error.code !== "bad-file") return [];
   const { sources, files } = loaded;
-  const named = sources.filter((source) => sources.length === 1 || error.message.includes(nameOf(source)));
-  const small = sources.filter((source) => (files.get(nameOf(source))?.size ?? 0) < SMALL_FILE_BYTES);
+  const named = sources.filter((source) => sources.length === 1 || error.message.includes(nameOf(source, sources)));
+  const small = sources.filter((source) => (files.get(nameOf(source, sources))?.size ?? 0) < SMALL_FILE_BYTES);
   const doubtful = (named.length ? named : small)
     .filter((source) => typeof source === "string")
-    .filter((url) => files.has(nameOf(url)));
+    .filter((url) => files.has(nameOf(url, sources)));
   await Promise.allSettled(doubtful.map(forgetDownloads));
   return doubtful;
 }
@@ -107,11 +120,11 @@ async function open(sources, options, emit, fresh) {
   loaded = { sources, files, options };
   for (const source of sources) {
     if (typeof source !== "string") {
-      files.set(nameOf(source), source);
+      files.set(nameOf(source, sources), source);
       continue;
     }
     const { blob, isFresh } = await download(source, Boolean(options.reload), reportDownload(emit));
-    files.set(nameOf(source), blob);
+    files.set(nameOf(source, sources), blob);
     if (isFresh) fresh.add(source);
   }
   const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
@@ -122,7 +135,7 @@ async function open(sources, options, emit, fresh) {
 
 /** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
 async function load(sources, options, emit) {
-  const repeated = sources.map(nameOf).find((name, i, names) => names.indexOf(name) < i);
+  const repeated = sources.map((source) => nameOf(source, sources)).find((name, i, names) => names.indexOf(name) < i);
   if (repeated) throw new NibbleError("bad-argument", `Two of the files are called ${repeated}`);
   // A bad file that was found in storage is fetched again, once.
   for (const fresh = new Set(); ; engine.destroy()) {
