@@ -179,6 +179,17 @@ def test_the_server_embeds_under_wine(wine, exe, tmp_path):
     assert_matches([answer.data[0].embedding], [encoder.expected(ids)])
 
 
+def test_the_wheel_for_windows_runs_under_wine(wine, gguf, answer, tmp_path):
+    """In the oldest Python that it takes. numpy 2 calls functions that Wine 8 lacks."""
+    (wheel,) = Path(DIST).glob("*win_amd64.whl")
+    target = ["--target", tmp_path, "--platform", "win_amd64", "--python-version", "3.10", "--only-binary", ":all:"]
+    output_of(sys.executable, "-m", "pip", "install", "--no-deps", *target, wheel, "numpy==1.24.4")
+    script = """import sys, nibble; assert nibble.sort([3, 1, 2]).tolist() == [1, 2, 3]
+print(nibble.Model(sys.argv[1]).chat(sys.argv[2], max_tokens=64, temperature=0))"""
+    env = {"PYTHONPATH": on_windows(tmp_path), "PYTHONUTF8": "1"}
+    assert wine.run(os.environ["NIBBLE_WINDOWS_PYTHON"], "-c", script, on_windows(gguf), QUESTION, env=env) == answer
+
+
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_pip_installs_it_in_a_new_environment(origin, real_model_name, answer, tmp_path):
     """From git, it builds the last commit in a clone of its own, for which it fetches a toolchain."""

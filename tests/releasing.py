@@ -12,7 +12,12 @@ from building import ROOT, cmake_build, need, output_of, quickly
 
 DIST = os.environ.get("NIBBLE_DIST")
 VERSION = re.search(r"project\(nibble VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
-ENDINGS = {"linux": "linux-x86_64.tar.gz", "windows": "windows-x86_64.zip", "source": "source.tar.gz", "wheel": "*.whl"}
+ENDINGS = {
+    "linux": "linux-x86_64.tar.gz",
+    "windows": "windows-x86_64.zip",
+    "source": "source.tar.gz",
+    "wheel": "*linux*.whl",
+}
 LICENCES = {"json-c.txt", "pcre2.txt", "utf8proc.txt"}
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
 # The environment of someone who has a compiler, and none of the toolchain but its Vulkan driver.

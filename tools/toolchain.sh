@@ -119,6 +119,17 @@ make_plain_debian() {
     debootstrap --variant=minbase --include="$(xargs <"$2" | tr ' ' ,)" bookworm "$1" "$(debian_mirror)" >/dev/null
 }
 
+# conda puts pip in lib/, which Wine would then take for Python's Lib/.
+conda_create_for_windows() {
+    CONDA_SUBDIR=win-64 conda_create "$@" && rm -rf "${1:?}/lib"
+}
+
+need_windows_python() {
+    [[ $conda ]] || fail "Python for Windows comes from conda-forge, which needs micromamba, mamba or conda"
+    make_folder "$toolchain/windows-python" "$lists/conda-windows-python.txt" conda_create_for_windows
+    export NIBBLE_WINDOWS_PYTHON=$toolchain/windows-python/python.exe
+}
+
 # One that has nothing but a Vulkan driver and certificates.
 need_plain_debian() {
     apt_install "$lists/apt-release.txt"
