@@ -202,6 +202,8 @@ def test_a_saved_chat_goes_on_in_another_process(nibble, model, tmp_path):
     assert "Saved 3 messages" in whole.stderr and "Loaded 3 messages" in later.stderr
     assert whole.stdout.splitlines()[-1] == later.stdout.splitlines()[-1]
     assert re.findall(SPEED, whole.stderr)[1] == re.findall(SPEED, later.stderr)[1]
+    chat(["A secret", "/clear", f"/save {tmp_path}/a", "Another secret", "/clear", f"/save {tmp_path}/b"])
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     saved.write_bytes(saved.read_bytes()[:-1])
     assert "cut short" in chat([f"/load {saved}"], 1).stderr
     assert "a file of the model itself" in chat([f"/save {model}"], 1).stderr

@@ -22,6 +22,7 @@ NIB_API nib_status nib_sequence_restore(nib_sequence *sequence, const void *byte
                                         nib_error *err);
 
 // The same two for a conversation's messages and its sequence, whose transfer it then is. Both drop any reply.
+// Saving first cuts from the sequence any tokens that are not of these messages.
 NIB_API nib_status nib_conversation_save(nib_conversation *conversation, nib_error *err);
 NIB_API nib_status nib_conversation_restore(nib_conversation *conversation, const void *bytes, size_t size,
                                             bool *has_cache, nib_error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/checksum.h"
 #include "chat/messages.h"
 #include "chat/prompt.h"
 #include "chat/saved_messages.h"
@@ -16,6 +17,9 @@ struct nib_conversation {
     nib_message *messages;
     void **texts; // that each message owns
     size_t count, capacity, text_capacity;
+    // The sequence's tokens as its last reply left them. There are none if messages have been dropped since.
+    size_t own_tokens;
+    uint64_t own_hash;
     // Of the reply that is under way.
     nib_prompt *prompt;
     nib_reply *reply;
@@ -42,6 +46,15 @@ void nib_conversation_stop(nib_conversation *c) {
         nib_sequence_truncate(c->sequence, SIZE_MAX);
 }
 
+static uint64_t hash_tokens(const nib_sequence *s, size_t count) {
+    return nib_xxh64(s->tokens, count * sizeof *s->tokens, 0);
+}
+
+static void note_own_tokens(nib_conversation *c) {
+    c->own_tokens = c->sequence->length;
+    c->own_hash = hash_tokens(c->sequence, c->own_tokens);
+}
+
 static void drop_reply(nib_conversation *c) {
     nib_conversation_stop(c);
     nib_reply_destroy(c->reply);
@@ -50,10 +63,16 @@ static void drop_reply(nib_conversation *c) {
     c->prompt = NULL;
 }
 
-void nib_conversation_truncate(nib_conversation *c, size_t count) {
+static void drop_messages(nib_conversation *c, size_t count) {
     drop_reply(c);
     while (c->count > count)
         free(c->texts[--c->count]);
+}
+
+void nib_conversation_truncate(nib_conversation *c, size_t count) {
+    if (count < c->count)
+        c->own_tokens = 0;
+    drop_messages(c, count);
 }
 
 void nib_conversation_destroy(nib_conversation *c) {
@@ -72,7 +91,7 @@ static nib_status put_message(nib_conversation *c, size_t index, nib_message mes
     void *texts = has_room ? nib_message_keep(&message) : NULL;
     if (!texts)
         return nib_out_of_memory(err);
-    nib_conversation_truncate(c, index);
+    drop_messages(c, index);
     c->messages[c->count] = message;
     c->texts[c->count++] = texts;
     return NIB_OK;
@@ -114,7 +133,9 @@ static nib_status update_sequence(nib_conversation *c, nib_error *err) {
                         "the conversation's %zu tokens leave no room for a reply in a context of %u", count,
                         s->context->options.sequence_tokens);
     c->turn = (nib_turn){.prompt_tokens = count};
-    return nib_sequence_assign(s, tokens, count, &c->turn.kept_tokens, err);
+    NIB_TRY(nib_sequence_assign(s, tokens, count, &c->turn.kept_tokens, err));
+    note_own_tokens(c);
+    return NIB_OK;
 }
 
 static nib_status generate(nib_conversation *c, const nib_generate_params *theirs, nib_error *err) {
@@ -219,6 +240,7 @@ nib_status nib_conversation_take(nib_conversation *c, nib_outcome *outcome, cons
             continue;
         }
         *outcome = c->ending;
+        note_own_tokens(c);
         status = c->turn.reply_tokens ? keep_reply(c, err) : NIB_OK;
         drop_reply(c);
     }
@@ -236,9 +258,26 @@ nib_status nib_conversation_next(nib_conversation *c, nib_outcome *outcome, cons
     }
 }
 
+// The sequence may still have messages that were dropped, or another conversation's, which a save must not give away.
+static size_t count_own_tokens(const nib_conversation *c) {
+    const nib_sequence *s = c->sequence;
+    if (c->own_tokens && c->own_tokens <= s->length && hash_tokens(s, c->own_tokens) == c->own_hash)
+        return c->own_tokens;
+    nib_prompt *prompt;
+    if (nib_prompt_create(c->tokenizer, c->messages, c->count, NULL, &prompt, NULL))
+        return 0;
+    size_t count, shared = 0;
+    const nib_token *tokens = nib_prompt_tokens(prompt, &count);
+    while (shared < count && shared < s->length && s->tokens[shared] == tokens[shared])
+        shared++;
+    nib_prompt_destroy(prompt);
+    return shared;
+}
+
 nib_status nib_conversation_save(nib_conversation *c, nib_error *err) {
     nib_char_buffer saved = {0};
     drop_reply(c);
+    nib_sequence_truncate(c->sequence, count_own_tokens(c));
     nib_status status = nib_messages_save(c->messages, c->count, &saved)
                             ? nib_save_with_messages(c->sequence, saved.bytes, saved.length, err)
                             : nib_out_of_memory(err);
@@ -272,6 +311,7 @@ nib_status nib_conversation_restore(nib_conversation *c, const void *bytes, size
         old.ending = NIB_OUTCOME_IDLE; // restoring has ended its reply, and stopping that would abandon the transfer
         *c = *other;
         *other = old;
+        note_own_tokens(c);
     }
     nib_conversation_destroy(other);
     return status;
