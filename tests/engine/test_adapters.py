@@ -21,7 +21,8 @@ def llama(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapters")
     path = write_gguf(folder / "model.gguf", TINY)
     model = reference_model(path)
-    patterns = {"rank_pattern": {"v_proj": 3}, "alpha_pattern": {"layers.1.mlp.up_proj": 20}, "use_rslora": True}
+    alphas = {"layers.1.mlp.up_proj": 20, "^model.layers.0.mlp.up_proj": 2}
+    patterns = {"rank_pattern": {"v_proj": 3}, "alpha_pattern": alphas, "use_rslora": True}
     whole = random_adapter(model, folder / "whole")
     partial = random_adapter(model, folder / "partial", ["q_proj", "v_proj", "up_proj"], 1, **patterns)
     return SimpleNamespace(folder=folder, path=path, model=model, whole=whole, partial=partial)
@@ -107,6 +108,8 @@ def test_what_does_not_fit_is_named(program, llama, tmp_path):
         "use_dora": ({"use_dora": True}, {}),
         "peft_type": ({"peft_type": "IA3"}, {}),
         "pissa": ({"init_lora_weights": "pissa_niter_4"}, {}),
+        "with astra": ({"init_lora_weights": "astra"}, {}),
+        "with lora_ga": ({"init_lora_weights": "lora_ga"}, {}),
         "alpha_pattern": ({"alpha_pattern": {"q_.*": 3}}, {}),
         "is 6 x 32, but this model calls for 6 x 64": ({}, {name: tensors[name][:, :32].clone()}),
         "not finite": ({}, {name: tensors[name] / 0}),

@@ -11,10 +11,11 @@
 
 static nib_status check_config(const nib_keys *config, nib_error *err) {
     // These change what the two matrices mean, or need more of them.
-    static const char *const refused[] = {"use_dora",          "lora_bias",    "layer_replication",      "use_qalora",
-                                          "target_parameters", "arrow_config", "alora_invocation_tokens"};
+    static const char *const refused[] = {"use_dora",          "lora_bias",    "layer_replication",       "use_qalora",
+                                          "target_parameters", "arrow_config", "alora_invocation_tokens", "kasa_config",
+                                          "use_bdlora"};
     // After these, training goes on from changed weights of the model.
-    static const char *const changing[] = {"pissa", "olora", "corda", "loftq"};
+    static const char *const changing[] = {"pissa", "olora", "OLoRA", "corda", "loftq", "astra", "lora_ga"};
     if (!nib_json_equals(nib_key(config, "peft_type"), "LORA"))
         return nib_fail(err, NIB_UNSUPPORTED, "%s has the peft_type \"%.64s\"; nibble runs LORA", config->path,
                         nib_spelling(nib_key(config, "peft_type")));
@@ -74,10 +75,11 @@ nib_status nib_peft_scale(const nib_json *config, const char *module, uint32_t r
     nib_keys keys = {.object = config, .path = NIB_PEFT_CONFIG}, patterns = nib_keys_in(&keys, "alpha_pattern");
     double alpha = nib_number_or(&keys, "lora_alpha", USUAL_ALPHA);
     for (nib_json_member pattern = {0}; nib_json_next(patterns.object, &pattern);) {
-        if (strpbrk(pattern.key, "\\^$*+?()[]{}|"))
+        bool is_whole_name = *pattern.key == '^';
+        if (strpbrk(pattern.key + is_whole_name, "\\^$*+?()[]{}|"))
             return nib_fail(err, NIB_UNSUPPORTED,
                             "its alpha_pattern has \"%.64s\"; nibble takes only modules' names there", pattern.key);
-        if (ends_with_part(module, pattern.key)) {
+        if (is_whole_name ? strcmp(module, pattern.key + 1) == 0 : ends_with_part(module, pattern.key)) {
             alpha = nib_number_or(&patterns, pattern.key, alpha);
             break;
         }
