@@ -232,6 +232,7 @@ static void run_until_stopped(server *s) {
         fprintf(stderr, "Finishing %u requests. A second signal ends them.\n", (unsigned)s->under_way);
     while (s->under_way && stop_signals < 2)
         watch_briefly(s);
+    s->embedder.is_ending = s->reranker.is_ending = true;
     if (s->under_way && s->worker)
         worker_fail(s->worker, &(nib_error){NIB_IO_ERROR, "the server was stopped"});
     http_stop(s);

@@ -49,7 +49,7 @@ static embedding_job *take_batch(embedder *e) {
 }
 
 static void add_texts(const embedder *e, embedding_job *job) {
-    for (size_t tokens; job->added < job->count; job->added++, job->tokens += tokens) {
+    for (size_t tokens; job->added < job->count && !e->is_ending; job->added++, job->tokens += tokens) {
         nib_error err;
         if (!nib_embed_add(e->context, e->tokenizer, &job->inputs[job->added], &tokens, &err))
             continue;
@@ -62,11 +62,13 @@ static void add_texts(const embedder *e, embedding_job *job) {
 
 // The texts that a refused job had added are taken too, to keep the order.
 static void take_values(const embedder *e, embedding_job *job) {
-    for (size_t i = 0; i < job->added; i++) {
+    for (size_t i = 0; i < job->added && !e->is_ending; i++) {
         nib_error err;
         if (nib_embed_next(e->context, job->values + i * job->dimensions, job->dimensions, &err) && !job->why->status)
             refuse(job->why, err.status == NIB_DEVICE_LOST ? UNAVAILABLE : SERVER_ERROR, NULL, "%s", err.message);
     }
+    if (e->is_ending && !job->why->status)
+        refuse(job->why, UNAVAILABLE, NULL, "the server was stopped");
 }
 
 bool embedder_run(embedder *e, embedding_job *job, refusal *why) {
@@ -74,6 +76,7 @@ bool embedder_run(embedder *e, embedding_job *job, refusal *why) {
     if (!join_list(e, job))
         return refuse(why, TOO_MANY_REQUESTS, NULL, "%u requests are waiting for this model", e->most_waiting);
     pthread_mutex_lock(&e->turn);
+    e->is_running = true;
     while (!job->is_done) {
         embedding_job *batch = take_batch(e);
         for (embedding_job *each = batch; each; each = each->next)
@@ -84,6 +87,7 @@ bool embedder_run(embedder *e, embedding_job *job, refusal *why) {
         }
         nib_embed_clear(e->context); // a context that has failed keeps its texts
     }
+    e->is_running = false;
     pthread_mutex_unlock(&e->turn);
     return !why->status;
 }

@@ -4,6 +4,7 @@
 #define NIB_APPS_SERVE_EMBEDDER_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "nibble/embed.h"
 #include "serve/refusal.h"
@@ -32,6 +33,8 @@ typedef struct embedder {
     pthread_mutex_t list_lock, turn;
     embedding_job *first, *last;
     uint32_t waiting;
+    atomic_bool is_running;
+    atomic_bool is_ending; // once it is set, jobs are refused after the step under way
 } embedder;
 
 // `e` has its name, its tokenizer and `most_waiting`. This also builds the commonest pipelines. Stop it after a failure

@@ -261,7 +261,9 @@ static void probe_device(server *s, nib_error *failure) {
 
 static enum MHD_Result report_health(exchange *x) {
     worker_state state = look_at_worker(x->owner);
-    if (!state.failure.status && !state.running)
+    // A probe would wait behind any work that is on the GPU.
+    bool is_idle = !state.running && !x->owner->embedder.is_running && !x->owner->reranker.is_running;
+    if (!state.failure.status && is_idle)
         probe_device(x->owner, &state.failure);
     if (!state.failure.status)
         return respond(x, MHD_HTTP_OK, "application/json", copy_of("{\"status\":\"ok\"}\n"));

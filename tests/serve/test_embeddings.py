@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from accuracy import assert_matches
 from formats import encoders
 from formats.encoders import LIMIT, random_texts, spelled
+from serve.servers import wait_for
 
 TEXTS = random_texts([30, 40, 25, 60, 33])
 [TOO_LONG] = random_texts([LIMIT + 1])
@@ -103,3 +105,15 @@ def test_an_embedding_model_alone(launch, models):
         assert alone.call("/health").status == 200 and alone.metrics()
         assert "does not generate" in alone.call("/v1/completions", {"prompt": "w1"}).text
         assert "see --rerank" in alone.call("/v1/rerank", {"query": "w1", "documents": ["w1"]}).text
+
+
+@pytest.mark.of_host
+def test_a_second_signal_ends_a_long_request(launch, models, has_gpu):
+    """A real GPU may have finished it by then."""
+    with launch(model=models.paths[0]) as alone:
+        with closing(alone.send("/v1/embeddings", {"input": [spelled(TOO_LONG)] * 2048, "truncate": True})):
+            assert alone.call("/health").status == 200
+            alone.process.terminate()
+            wait_for(lambda: "Finishing 1" in alone.log.read_text() or alone.process.poll() is not None)
+            alone.stop()
+        assert has_gpu or "the server was stopped" in alone.log.read_text()
