@@ -159,6 +159,7 @@ enum { NIB_MAX_PROMPT_BYTES = 64 << 10 };
 typedef struct nib_embedding_settings {
     nib_pooling pooling; // NONE in any other model
     uint32_t most_tokens;
+    uint32_t most_dimensions; // 0 unless only an embedding's first values are to be given
     nib_head_layer head[NIB_HEAD_LAYERS];
     bool is_only_use; // the model cannot generate
     // A name and then a text for each, each ending in NUL. The default one's name is empty.

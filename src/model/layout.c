@@ -70,6 +70,8 @@ static nib_model_info info_of(const nib_settings *s) {
                            .scores = e->head[NIB_CLASSIFIER].size != 0};
     if (e->pooling) {
         info.embedding_size = nib_size_before(s, NIB_HEAD_LAYERS);
+        if (e->most_dimensions && !info.scores)
+            info.embedding_size = NIB_MIN(info.embedding_size, e->most_dimensions);
         info.text_tokens = e->most_tokens ? e->most_tokens : s->trained_context;
     }
     return info;

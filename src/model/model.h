@@ -93,7 +93,7 @@ static inline uint64_t nib_fetched_row_bytes(const nib_model *model) {
 
 // Of an embedding in a step's results, in floats.
 static inline uint32_t nib_embedding_stride(const nib_model *model) {
-    return NIB_ROUND_UP(model->info.embedding_size, 4);
+    return NIB_ROUND_UP(nib_size_before(model->settings, NIB_HEAD_LAYERS), 4);
 }
 
 // Reads those values for each of some rows, whose tokens are known.

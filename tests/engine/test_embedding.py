@@ -132,8 +132,8 @@ def test_a_pair_has_two_segments(embed, tmp_path):
 
 
 @pytest.mark.of_host
-def test_older_and_newer_folders(embed, bert, tmp_path):
-    """The first BERT files' names and spare tensors, and pooling by name."""
+def test_older_and_newer_folders(nibble, embed, bert, tmp_path):
+    """The first BERT files' names and spare tensors, pooling by name, fewer dimensions, and no modules."""
     encoder, folder = bert[0], shutil.copytree(bert[1], tmp_path / "folder")
     tensors = load_file(folder / "model.safetensors")
     tensors = {
@@ -146,7 +146,11 @@ def test_older_and_newer_folders(embed, bert, tmp_path):
         folder / "model.safetensors",
     )
     write_json(folder / "1_Pooling/config.json", {"pooling_mode": "mean"})
-    assert_matches(embed(folder, [spelled(TEXTS[1])])[0], encoder.expected(TEXTS[1]))
+    write_json(folder / "config_sentence_transformers.json", {"truncate_dim": 10})
+    expected = np.array([encoder.expected(ids)[:10] for ids in TEXTS[1:3]])
+    assert_matches(embed(folder, map(spelled, TEXTS[1:3])), expected / np.linalg.norm(expected, axis=1, keepdims=True))
+    (folder / "modules.json").unlink()
+    assert "so the mean is taken" in nibble("inspect", folder).stderr
 
 
 @pytest.mark.of_host
@@ -167,6 +171,13 @@ def test_what_it_does_not_run_is_named(fails, bert, tmp_path, file, change, word
     old = json.loads((folder / file).read_text())
     write_json(folder / file, old | change if isinstance(change, dict) else change)
     fails(words, "inspect", folder)
+
+
+@pytest.mark.of_host
+def test_a_decoder_with_no_output_matrix_says_why_it_cannot_embed(fails, tmp_path):
+    folder = encoders.make("qwen3").save(tmp_path)
+    write_json(folder / "sentence_bert_config.json", {"modality_config": {"text": {}, "message": {}}})
+    fails("puts each text into the chat template", "inspect", folder)
 
 
 @pytest.mark.of_host

@@ -103,6 +103,10 @@ static nib_status read_dense(nib_checkpoint *checkpoint, const nib_keys *config,
     if (!head[index].has_tanh && !is_class(activation, "Identity"))
         return nib_fail(err, NIB_UNSUPPORTED, "%s has the activation %.64s; nibble runs Tanh and Identity there",
                         config->path, nib_spelling(activation));
+    const nib_json *result = nib_key(config, "module_output_name");
+    if (result && !nib_json_equals(result, "sentence_embedding"))
+        return nib_fail(err, NIB_UNSUPPORTED, "%s gives %.64s; nibble runs dense layers only for embeddings",
+                        config->path, nib_spelling(result));
     NIB_TRY(nib_need_unset(config, "use_residual", err));
     NIB_TRY(nib_key_count(config, "out_features", NAN, NIB_MAX_WIDTH, &head[index].size, err));
     return list_dense_tensors(checkpoint, folder, index == NIB_FIRST_DENSE ? "first_dense" : "second_dense", err);
@@ -151,7 +155,8 @@ static nib_status add_prompt(nib_embedding_settings *e, const char *name, const 
     return NIB_OK;
 }
 
-static nib_status read_prompts(nib_checkpoint *checkpoint, const nib_keys *config, const char *folder, nib_error *err) {
+static nib_status read_defaults(nib_checkpoint *checkpoint, const nib_keys *config, const char *folder,
+                                nib_error *err) {
     (void)folder;
     nib_embedding_settings *e = &checkpoint->settings.embedding;
     const nib_json *prompts = nib_key(config, "prompts");
@@ -160,7 +165,7 @@ static nib_status read_prompts(nib_checkpoint *checkpoint, const nib_keys *confi
         NIB_TRY(add_prompt(e, "", nib_json_get(prompts, usual), config->path, err));
     for (nib_json_member prompt = {0}; nib_json_next(prompts, &prompt);)
         NIB_TRY(add_prompt(e, prompt.key, prompt.value, config->path, err));
-    return NIB_OK;
+    return nib_key_count_or_zero(config, "truncate_dim", 0, NIB_MAX_WIDTH, &e->most_dimensions, err);
 }
 
 // A tokenizer with no limit has a huge one.
@@ -172,9 +177,14 @@ static nib_status read_limit(nib_checkpoint *checkpoint, const nib_keys *config,
     return nib_key_count(config, key, NAN, NIB_MAX_CONTEXT, &settings->embedding.most_tokens, err);
 }
 
-static nib_status read_own_limit(nib_checkpoint *checkpoint, const nib_keys *config, const char *folder,
-                                 nib_error *err) {
+static nib_status read_text_settings(nib_checkpoint *checkpoint, const nib_keys *config, const char *folder,
+                                     nib_error *err) {
     (void)folder;
+    if (nib_json_get(nib_key(config, "modality_config"), "message"))
+        return nib_fail(err, NIB_UNSUPPORTED, "%s puts each text into the chat template, which nibble does not do",
+                        config->path);
+    if (nib_json_count(nib_key(config, "processing_kwargs")))
+        nib_warn(&checkpoint->warnings, "%s sets processing_kwargs, which are not applied", config->path);
     if (nib_flag_or(config, "do_lower_case", false))
         nib_warn(&checkpoint->warnings, "%s sets do_lower_case; texts go to the tokenizer as they are", config->path);
     return read_limit(checkpoint, config, "max_seq_length", err);
@@ -189,17 +199,29 @@ static nib_status read_tokenizers_limit(nib_checkpoint *checkpoint, const nib_ke
 static nib_status read_all(nib_checkpoint *checkpoint, const char *folder, bool has_modules, nib_error *err) {
     if (!nib_can_embed(&checkpoint->settings))
         return nib_fail(err, NIB_UNSUPPORTED, "%s has layers that nibble runs only to generate", folder);
-    NIB_TRY(read_if_there(checkpoint, folder, "config_sentence_transformers.json", read_prompts, err));
-    NIB_TRY(read_if_there(checkpoint, folder, "sentence_bert_config.json", read_own_limit, err));
+    NIB_TRY(read_if_there(checkpoint, folder, "config_sentence_transformers.json", read_defaults, err));
+    NIB_TRY(read_if_there(checkpoint, folder, "sentence_bert_config.json", read_text_settings, err));
     NIB_TRY(read_if_there(checkpoint, folder, "tokenizer_config.json", read_tokenizers_limit, err));
-    return has_modules ? read_file(checkpoint, folder, "modules.json", read_modules, err) : NIB_OK;
+    if (has_modules)
+        return read_file(checkpoint, folder, "modules.json", read_modules, err);
+    // transformers does not download that file, so a model that has it on the hub may lack it here.
+    if (!checkpoint->settings.embedding.head[NIB_CLASSIFIER].size)
+        nib_warn(&checkpoint->warnings, "%s has no modules.json to name its pooling, so the mean is taken", folder);
+    return NIB_OK;
+}
+
+static bool has_output_matrix(const nib_checkpoint *checkpoint) {
+    for (size_t i = 0; i < checkpoint->stored_count; i++)
+        if (strstr(checkpoint->stored[i].name, nib_role_usual_name(NIB_ROLE_OUTPUT, NIB_CONTAINER_FOLDER)))
+            return true;
+    return checkpoint->may_be_tied;
 }
 
 nib_status nib_read_sentence_modules(nib_checkpoint *checkpoint, const char *folder, nib_error *err) {
     nib_embedding_settings *e = &checkpoint->settings.embedding;
     bool has_modules;
     NIB_TRY(nib_source_has(checkpoint->source, folder, "modules.json", &has_modules, err));
-    if (e->is_only_use)
+    if (e->is_only_use || (has_modules && !has_output_matrix(checkpoint)))
         return read_all(checkpoint, folder, has_modules, err);
     // A model that may generate still does, whatever is wrong with these files.
     size_t own_tensors = checkpoint->stored_count;
