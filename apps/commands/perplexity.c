@@ -73,8 +73,8 @@ static nib_status score_window(scoring *s, size_t start, size_t count, nib_error
 static nib_status score(scoring *s, nib_error *err) {
     TRY(cli_read(s->text_path, &s->text, &s->length, err));
     TRY(cli_clean_text(s->text, &s->length, s->text_path, err));
-    TRY(cli_find_model(&s->session, &s->gpu, s->model_name, (cli_needs){.weights = s->weights, .tokenizer = true},
-                       err));
+    TRY(cli_find_model(&s->session, &s->gpu, s->model_name,
+                       (cli_needs){.weights = s->weights, .tokenizer = true, .generates = true}, err));
     TRY(cli_load_model(&s->session, s->weights, err));
     TRY(encode(s, err));
     if (cli_has_unread_input())

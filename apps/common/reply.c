@@ -68,20 +68,19 @@ static nib_status check_stops(const replier *r, nib_error *err) {
 static nib_status refuse_encoder(const replier *r, nib_error *err) {
     nib_token *tokens = NULL;
     nib_description *description = NULL;
-    bool is_encoder = nib_encode_chat(r->tokenizer, &(nib_message){sizeof(nib_message), "user", "Hello"}, 1, 0, &tokens,
+    bool is_suspect = nib_encode_chat(r->tokenizer, &(nib_message){sizeof(nib_message), "user", "Hello"}, 1, 0, &tokens,
                                       &(size_t){0}, NULL) &&
-                      !nib_model_describe(r->session.path, NULL, &description, NULL) && !description->info->generates;
+                      !nib_model_describe(r->session.path, NULL, &description, NULL);
+    nib_status status = is_suspect ? cli_check_generates(description->info, err) : NIB_OK;
     nib_free(tokens);
     nib_free(description);
-    return is_encoder
-               ? cli_fail(err, NIB_UNSUPPORTED, "this model embeds texts, and does not generate: see 'nibble embed'")
-               : NIB_OK;
+    return status;
 }
 
 nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cli_needs needs, nib_error *err) {
     if (r->given.schema_path)
         TRY(cli_read_text(r->given.schema_path, &r->schema, err));
-    needs.tokenizer = true;
+    needs.tokenizer = needs.generates = true;
     TRY(cli_find_model(&r->session, gpu, model_name, needs, err));
     if (cli_open_tokenizer(r->session.path, &r->tokenizer, err)) {
         nib_error of_model; // Its complaints say more about a wrong file than the tokenizer's.

@@ -47,6 +47,12 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
     return status && options->source ? cli_fail(err, status, "%s, so the model was not fetched", err->message) : status;
 }
 
+nib_status cli_check_generates(const nib_model_info *info, nib_error *err) {
+    return info->generates
+               ? NIB_OK
+               : cli_fail(err, NIB_UNSUPPORTED, "this model embeds texts, and does not generate: see 'nibble embed'");
+}
+
 nib_status cli_check_model(void *user, const nib_source *source, const char *path, nib_error *err) {
     const cli_needs *needs = user;
     nib_model_options options = cli_model_options(needs->weights);
@@ -54,7 +60,9 @@ nib_status cli_check_model(void *user, const nib_source *source, const char *pat
     options.log = NULL; // Loading will give the same warnings.
     nib_description *description;
     TRY(nib_model_describe(path, &options, &description, err));
-    nib_status status = needs->gpu ? check_fit(needs, path, &options, description->info, err) : NIB_OK;
+    nib_status status = needs->generates ? cli_check_generates(description->info, err) : NIB_OK;
+    if (!status && needs->gpu)
+        status = check_fit(needs, path, &options, description->info, err);
     nib_free(description);
     nib_tokenizer *tokenizer = NULL;
     if (!status && needs->tokenizer)

@@ -40,10 +40,13 @@ typedef struct cli_needs {
     uint32_t context_tokens;     // as --ctx gives them
     uint64_t usual_context;      // without --ctx; 0 while it is not known
     nib_context_options context; // its other members, and `tokens` if that is more than one sequence's
-    bool tokenizer;
+    bool tokenizer, generates;
     bool embeddings; // by sentence-transformers' modules, if it has any
     nib_gpu *gpu;    // that it has to fit; may be NULL. cli_find_model sets it
 } cli_needs;
+
+// Refuses a model that only embeds or scores.
+nib_status cli_check_generates(const nib_model_info *info, nib_error *err);
 
 // A hub_check_fn, whose `user` is a cli_needs.
 nib_status cli_check_model(void *user, const nib_source *source, const char *path, nib_error *err);

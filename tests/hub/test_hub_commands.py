@@ -6,8 +6,10 @@ import os
 import pty
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
+from formats import encoders
 from formats.tiny_models import Tiny, write_gguf
 from hub.client import MODEL, WEIGHTS, contents, cut_after
 from hub.mock_hub import REPO
@@ -73,6 +75,15 @@ def test_what_does_not_run_or_fit_is_not_fetched(command, hub, client, tool_call
     assert WEIGHTS not in hub.downloads() and not list(client.cache.rglob(WEIGHTS))
     command("pull", REPO, "--force")
     assert list(client.cache.rglob(WEIGHTS))
+
+
+def test_an_encoder_is_fetched_only_by_those_that_can_use_it(command, hub, client, tmp_path):
+    hub.files = contents(encoders.make("bert with a dense layer").save(tmp_path / "encoder"))
+    for args in (["run", REPO, "Hi"], ["chat", REPO]):
+        assert "see 'nibble embed'" in command(*args, status=1).stderr
+    assert not list(client.cache.glob(f"*/snapshots/*/{WEIGHTS}"))
+    assert contents(Path(command("pull", REPO).stdout.decode().strip())) == hub.files
+    assert list(listed(command)) == [REPO]
 
 
 def test_a_bare_name_takes_the_nearest_file_that_runs(command, hub, gguf, tmp_path):
