@@ -10,7 +10,9 @@ set(exports malloc free nib_append nib_free
     nib_decoder_create nib_decoder_destroy nib_decoder_add_stop nib_decoder_stopped nib_decoder_push nib_decoder_flush
     nib_constraint_create nib_constraint_destroy nib_prompt_create nib_prompt_destroy nib_prompt_tokens
     nib_prompt_constraint nib_reply_create nib_reply_destroy nib_reply_push nib_reply_finish nib_reply_stopped
-    nib_reply_take)
+    nib_reply_take nib_host_logger nib_gpu_memory_in_use nib_embed_add nib_embed_take nib_embed_clear
+    nib_sequence_tokens nib_sequence_truncate nib_sequence_save nib_sequence_take_state nib_sequence_restore
+    nib_sequence_is_transferring nib_adapter_open nib_adapter_poll nib_adapter_close nib_sequence_set_adapter)
 list(TRANSFORM exports PREPEND _)
 list(JOIN exports "," exports)
 

@@ -7,7 +7,9 @@
 
 #include "base/json.h"
 #include "gpu/webgpu/host.h"
+#include "nibble/adapter.h"
 #include "nibble/chat.h"
+#include "nibble/embed.h"
 #include "nibble/kernels.h"
 #include "nibble/nibble.h"
 #include "nibble/sort.h"
@@ -68,6 +70,7 @@ static void print_struct(const char *name, size_t size, const member *members, s
         uint64_t *: "'u64'", \
         float *: "'f32'", \
         char (*)[sizeof FIELD(path)]: "'text'", \
+        nib_log_fn **: "'u32'", \
         nib_span *: "nib_span")
 #define DESCRIBE(name, path, type) {name, offsetof(current, path), sizeof FIELD(path), type}
 #define MEMBER(name) DESCRIBE(#name, name, TYPE_OF(name))
@@ -87,10 +90,11 @@ static void print_base(void) {
     ENUM(nib_status, VALUE(NIB, OK), VALUE(NIB, BAD_ARGUMENT), VALUE(NIB, BAD_FILE), VALUE(NIB, UNSUPPORTED),
          VALUE(NIB, NO_MEMORY), VALUE(NIB, IO_ERROR), VALUE(NIB, NO_DEVICE), VALUE(NIB, DEVICE_LOST),
          VALUE(NIB, DRIVER_ERROR), VALUE(NIB, CONTEXT_FULL));
+    ENUM(nib_log_level, VALUE(NIB_LOG, WARNING));
     STRUCT(nib_error, MEMBER(status), MEMBER(message));
     ENUM(nib_feature, VALUE(NIB_FEATURE, SUBGROUPS), VALUE(NIB_FEATURE, INTEGER_DOT), VALUE(NIB_FEATURE, F16));
     STRUCT(nib_span, MEMBER(buffer), MEMBER(offset), MEMBER(size));
-    STRUCT(nib_gpu_options, MEMBER(struct_size), MEMBER(disabled_features));
+    STRUCT(nib_gpu_options, MEMBER(struct_size), MEMBER(disabled_features), MEMBER(log));
     STRUCT(nib_gpu_info, POINTER(name), MEMBER(features));
     STRUCT(nib_webgpu_device, MEMBER(struct_size), POINTER(device));
 }
@@ -135,9 +139,14 @@ static void print_sorting(void) {
 
 static void print_engine(void) {
     ENUM(nib_quant, VALUE(NIB_QUANT, Q4), VALUE(NIB_QUANT, Q8), VALUE(NIB_QUANT, NONE));
-    STRUCT(nib_model_options, MEMBER(struct_size), CHOICE(quant, nib_quant), POINTER(source));
-    STRUCT(nib_model_info, POINTER(family), MEMBER(trained_context), MEMBER(weight_bytes));
-    STRUCT(nib_context_options, MEMBER(struct_size), MEMBER(tokens), MEMBER(batch), MEMBER(sequence_tokens));
+    STRUCT(nib_model_options, MEMBER(struct_size), CHOICE(quant, nib_quant), MEMBER(log), POINTER(source));
+    STRUCT(nib_model_info, POINTER(family), MEMBER(trained_context), MEMBER(weight_bytes), MEMBER(embedding_size),
+           MEMBER(text_tokens), MEMBER(scores), MEMBER(generates));
+    STRUCT(nib_context_options, MEMBER(struct_size), MEMBER(tokens), MEMBER(batch), MEMBER(sequence_tokens),
+           MEMBER(adapters), MEMBER(embeds));
+    STRUCT(nib_adapter_options, MEMBER(struct_size), POINTER(source), MEMBER(is_polled));
+    STRUCT(nib_embed_input, MEMBER(struct_size), POINTER(text), MEMBER(length), POINTER(second), MEMBER(second_length),
+           POINTER(prompt), MEMBER(cuts));
     STRUCT(nib_generate_params, MEMBER(struct_size), MEMBER(repeat_penalty), MEMBER(temperature), MEMBER(top_k),
            MEMBER(top_p), MEMBER(min_p), MEMBER(seed), POINTER(stop_tokens), MEMBER(stop_count), MEMBER(max_tokens),
            POINTER(constraint), POINTER(biases), MEMBER(bias_count));

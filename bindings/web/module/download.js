@@ -6,6 +6,7 @@ import { findCheck, hexDigest } from "./hashes.js";
 const FOLDER = "nibble-models";
 
 /** @typedef {(done: number, total: number) => void} OnProgress `total` is 0 where the server does not say. */
+/** @typedef {{reload?: boolean, signal: AbortSignal, onProgress: OnProgress}} Options */
 
 /** @param {string} url */
 function nameFor(url) {
@@ -22,9 +23,9 @@ function isWebPage(response, start) {
   return response.headers.get("Content-Type")?.startsWith("text/html") && /^\s*</.test(new TextDecoder().decode(start));
 }
 
-/** The body at `url`, in pieces. It ends with an error unless it is the whole file. @param {string} url @param {OnProgress} onProgress */
-async function* receive(url, onProgress) {
-  const response = await fetch(url, { cache: "no-store" }).catch(() => {
+/** The body at `url`, in pieces. It ends with an error unless it is the whole file. @param {string} url @param {Options} options */
+async function* receive(url, { signal, onProgress }) {
+  const response = await fetch(url, { cache: "no-store", signal }).catch(() => {
     throw downloadError(
       url,
       "no answer came. Check the address and your connection. A server on another site has to allow CORS",
@@ -66,23 +67,23 @@ async function writeAll(pieces, stream) {
   }
 }
 
-/** @param {string} url @param {boolean} reload @param {OnProgress} onProgress */
-async function downloadToStorage(url, reload, onProgress) {
+/** @param {string} url @param {Options} options */
+async function downloadToStorage(url, options) {
   const name = await nameFor(url);
   const folder = await (await navigator.storage.getDirectory()).getDirectoryHandle(FOLDER, { create: true });
   return navigator.locks.request(`${FOLDER}/${name}`, async () => {
     const handle = await folder.getFileHandle(name, { create: true });
-    const isFresh = reload || (await handle.getFile()).size === 0;
-    if (isFresh) await writeAll(receive(url, onProgress), await handle.createWritable());
+    const isFresh = options.reload || (await handle.getFile()).size === 0;
+    if (isFresh) await writeAll(receive(url, options), await handle.createWritable());
     return { blob: await handle.getFile(), isFresh };
   });
 }
 
-/** @param {string} url @param {OnProgress} onProgress */
-async function downloadToMemory(url, onProgress) {
+/** @param {string} url @param {Options} options */
+async function downloadToMemory(url, options) {
   const { readable, writable } = new TransformStream();
   const [writing, reading] = await Promise.allSettled([
-    writeAll(receive(url, onProgress), writable),
+    writeAll(receive(url, options), writable),
     new Response(readable).blob(),
   ]);
   if (reading.status === "fulfilled") return { blob: reading.value, isFresh: true };
@@ -96,19 +97,19 @@ async function downloadToMemory(url, onProgress) {
 /**
  * The file at `url`, from storage if it is there. A private window may have no storage, or too little, and then the
  * file lasts only as long as its Blob.
- * @param {string} url @param {boolean} reload @param {OnProgress} onProgress
+ * @param {string} url @param {Options} options
  * @returns {Promise<{blob: Blob, isFresh: boolean}>}
  */
-export async function download(url, reload, onProgress) {
+export async function download(url, options) {
   try {
-    return await downloadToStorage(url, reload, onProgress);
+    return await downloadToStorage(url, options);
   } catch (error) {
     if (error instanceof NibbleError) throw error;
     console.warn(`nibble: ${url} will not be kept, because the browser cannot store it: ${messageOf(error)}`);
   }
-  const fetched = await downloadToMemory(url, onProgress);
+  const fetched = await downloadToMemory(url, options);
   // The next load must not go back to the file that this one was asked to replace.
-  if (reload) await forgetDownloads(url).catch(() => {});
+  if (options.reload) await forgetDownloads(url).catch(() => {});
   return fetched;
 }
 

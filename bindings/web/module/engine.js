@@ -6,7 +6,10 @@ import { GpuHost } from "./host_gpu.js";
 import { jsonImports } from "./host_json.js";
 import { textImports } from "./host_text.js";
 import { ChatReply, TextReply } from "./replies.js";
+import { Retriever } from "./retrieval.js";
 import { unsignedValue, Wasm, WORD_BYTES } from "./wasm.js";
+
+/** @typedef {{adapterId?: number, strength?: number}} AdapterChoice */
 
 const USUAL_CONTEXT = 4096;
 // A browser's watchdog, and its drawing, want short submissions.
@@ -39,7 +42,16 @@ export class Engine {
   #wasm = new Wasm();
   #host;
   #device;
-  #c = { gpu: 0, model: 0, tokenizer: 0, context: 0, sequence: 0 };
+  #c = { gpu: 0, source: 0, model: 0, tokenizer: 0, context: 0, sequence: 0 };
+  /** What the source has now. @type {Map<string, Blob>} */
+  #files = new Map();
+  #info = /** @type {import("./nibble.js").ModelInfo} */ ({});
+  /** @type {Retriever | undefined} */
+  #retriever;
+  /** Each nib_adapter, by its id. @type {Map<number, number>} */
+  #adapters = new Map();
+  /** @type {number | undefined} */
+  #adapterInUse;
 
   /** @param {GPUDevice} device */
   constructor(device) {
@@ -65,25 +77,62 @@ export class Engine {
     const [wasm, c] = [this.#wasm, this.#c];
     await wasm.start({
       ...this.#host.imports(),
-      ...fileImports(wasm, files),
+      ...fileImports(wasm, this.#files),
       ...jsonImports(wasm),
       ...textImports(wasm),
     });
     c.gpu = await this.#host.adopt(options.baseline ? ALL_FEATURES : 0);
+    c.source = wasm.create("nib_host_source");
+    await this.#openModel(files, options, onProgress);
+
+    const model = wasm.read(abi.nib_model_info, wasm.c.nib_model_get_info(c.model));
+    const contextTokens = options.contextTokens || Math.min(USUAL_CONTEXT, model.trainedContext);
+    const tokens = unsignedValue("contextTokens", contextTokens, abi.nib_context_options.members.tokens.size);
+    const [batch, adapters] = [options.batch ?? USUAL_BATCH, options.adapters ? 1 : 0];
+    c.context = await this.#createContext({ tokens, sequenceTokens: tokens, batch, adapters });
+    return (this.#info = {
+      family: wasm.text(model.family),
+      weightBytes: model.weightBytes,
+      gpuBytes: this.#gpuBytes,
+      contextTokens,
+      device: wasm.text(wasm.read(abi.nib_gpu_info, wasm.c.nib_gpu_get_info(c.gpu)).name),
+      wasmBytes: wasm.memory.buffer.byteLength,
+      generates: Boolean(model.generates),
+      reranks: Boolean(model.scores),
+      embeddingSize: model.embeddingSize,
+      textTokens: Math.min(model.textTokens, Number(tokens)),
+    });
+  }
+
+  get #gpuBytes() {
+    return Number(this.#wasm.c.nib_gpu_memory_in_use(this.#c.gpu));
+  }
+
+  /**
+   * Makes these the source's files, and returns the temporary path of the folder or GGUF file that they are.
+   * @param {Map<string, Blob>} files @param {string} settings The name of a file that such a folder has.
+   */
+  #offer(files, settings) {
+    this.#files.clear();
+    for (const [path, file] of files) this.#files.set(path, file);
     const names = [...files.keys()].sort();
     const gguf = names.length === 1 ? names[0] : names.find((name) => name.endsWith(".gguf"));
-    const path = wasm.allocText(files.has("config.json") ? "." : (gguf ?? ".")).at;
+    return this.#wasm.tempText(files.has(settings) ? "." : (gguf ?? ".")).at;
+  }
 
-    const source = wasm.create("nib_host_source");
-    const loading = wasm.scoped(() =>
-      wasm.create(
-        "nib_loading_start",
-        c.gpu,
-        path,
-        wasm.struct(abi.nib_model_options, { quant: options.quant, source }),
-      ),
-    );
-    c.tokenizer = wasm.create("nib_tokenizer_open_from", source, path);
+  /**
+   * @param {Map<string, Blob>} files @param {import("./nibble.js").LoadOptions} options
+   * @param {(share: number) => void} onProgress
+   */
+  async #openModel(files, { quant }, onProgress) {
+    const [wasm, c] = [this.#wasm, this.#c];
+    const loading = wasm.scoped(() => {
+      const path = this.#offer(files, "config.json");
+      const options = wasm.struct(abi.nib_model_options, { quant, source: c.source, log: wasm.c.nib_host_logger() });
+      const started = wasm.create("nib_loading_start", c.gpu, path, options);
+      c.tokenizer = wasm.create("nib_tokenizer_open_from", c.source, path);
+      return started;
+    });
     const share = wasm.alloc(Float32Array.BYTES_PER_ELEMENT);
     for (let before = -1; !(c.model = wasm.create("nib_loading_poll", loading, share)); ) {
       const now = wasm.view.getFloat32(share, true);
@@ -91,32 +140,127 @@ export class Engine {
       else onProgress((before = now));
     }
     wasm.c.nib_loading_destroy(loading);
-
-    const info = wasm.read(abi.nib_model_info, wasm.c.nib_model_get_info(c.model));
-    const contextTokens = options.contextTokens || Math.min(USUAL_CONTEXT, info.trainedContext);
-    await this.#createContext(contextTokens, options.batch ?? USUAL_BATCH);
-    return {
-      family: wasm.text(info.family),
-      weightBytes: info.weightBytes,
-      contextTokens,
-      device: wasm.text(wasm.read(abi.nib_gpu_info, wasm.c.nib_gpu_get_info(c.gpu)).name),
-      wasmBytes: wasm.memory.buffer.byteLength,
-    };
   }
 
-  /** @param {number} contextTokens @param {number} batch */
-  async #createContext(contextTokens, batch) {
-    const [wasm, c] = [this.#wasm, this.#c];
-    const tokens = unsignedValue("contextTokens", contextTokens, abi.nib_context_options.members.tokens.size);
-    // A browser says only later that an allocation failed.
+  /**
+   * A browser says only later that an allocation failed.
+   * @param {string} purpose For the error. @param {() => number} allocate
+   */
+  async #allocating(purpose, allocate) {
     this.#device.pushErrorScope("out-of-memory");
-    c.context = wasm.scoped(() => {
-      const options = wasm.struct(abi.nib_context_options, { tokens, sequenceTokens: tokens, batch });
-      return wasm.create("nib_context_create", c.model, options);
+    let [made, failure] = [0, undefined];
+    try {
+      made = this.#wasm.scoped(allocate);
+    } finally {
+      failure = this.#device.popErrorScope();
+    }
+    if (await failure) throw new NibbleError("no-memory", `out of GPU memory for ${purpose}`);
+    return made;
+  }
+
+  /** @param {{[name in keyof typeof abi.nib_context_options.members]?: unknown}} options */
+  #createContext(options) {
+    const wasm = this.#wasm;
+    return this.#allocating(`a context of ${options.tokens} tokens`, () =>
+      wasm.create("nib_context_create", this.#c.model, wasm.struct(abi.nib_context_options, options)),
+    );
+  }
+
+  /** A model that also generates gets its context for texts only when it is first asked for. */
+  async retriever() {
+    if (this.#retriever) return this.#retriever;
+    const [c, info] = [this.#c, this.#info];
+    const context = info.generates
+      ? await this.#createContext({ tokens: info.contextTokens, embeds: true })
+      : c.context;
+    return (this.#retriever = new Retriever(this.#wasm, this.#host, { context, tokenizer: c.tokenizer }, info));
+  }
+
+  /** C refuses this to a model that does not generate. */
+  get #sequence() {
+    return (this.#c.sequence ||= this.#wasm.create("nib_sequence_create", this.#c.context));
+  }
+
+  /** Returns the bytes that it takes on the GPU. @param {number} id The page's name for it. @param {Map<string, Blob>} files */
+  async loadAdapter(id, files) {
+    const [wasm, c, before] = [this.#wasm, this.#c, this.#gpuBytes];
+    let adapter = 0;
+    try {
+      await this.#allocating("the adapter", () => {
+        const options = wasm.struct(abi.nib_adapter_options, { source: c.source, isPolled: true });
+        return (adapter = wasm.create("nib_adapter_open", c.model, this.#offer(files, "adapter_config.json"), options));
+      });
+      while (!wasm.create("nib_adapter_poll", adapter)) await this.#host.nextFinish();
+    } catch (error) {
+      wasm.c.nib_adapter_close(adapter);
+      throw error;
+    }
+    this.#adapters.set(id, adapter);
+    return this.#gpuBytes - before;
+  }
+
+  /** @param {number} id */
+  async closeAdapter(id) {
+    const [wasm, adapter] = [this.#wasm, this.#adapters.get(id)];
+    if (!adapter) return;
+    // The context has to come to rest: a stopped reply may still be running, and so would tokens that lose their adapter.
+    const isInUse = id === this.#adapterInUse;
+    wasm.c.nib_sequence_truncate(this.#sequence, isInUse ? 0 : this.#tokenCount);
+    if (isInUse) this.#useAdapter({});
+    while (await this.#host.advance(this.#c.context));
+    this.#adapters.delete(id);
+    wasm.c.nib_adapter_close(adapter);
+  }
+
+  /** @param {AdapterChoice} choice */
+  #useAdapter({ adapterId, strength = 1 }) {
+    const adapter = adapterId === undefined ? 0 : this.#adapters.get(adapterId);
+    if (adapter === undefined) throw new NibbleError("bad-argument", "This adapter has been closed");
+    this.#wasm.call("nib_sequence_set_adapter", this.#sequence, adapter, strength);
+    this.#adapterInUse = adapterId;
+  }
+
+  get #tokenCount() {
+    const wasm = this.#wasm;
+    return wasm.scoped(() => {
+      const count = wasm.temp(WORD_BYTES);
+      wasm.c.nib_sequence_tokens(this.#sequence, count);
+      return wasm.u32(count);
     });
-    if (await this.#device.popErrorScope())
-      throw new NibbleError("no-memory", `out of GPU memory for a context of ${contextTokens} tokens`);
-    c.sequence = wasm.create("nib_sequence_create", c.context);
+  }
+
+  async #finishTransfer() {
+    while (this.#wasm.c.nib_sequence_is_transferring(this.#sequence)) await this.#host.advance(this.#c.context);
+  }
+
+  async saveState() {
+    const wasm = this.#wasm;
+    wasm.call("nib_sequence_save", this.#sequence);
+    await this.#finishTransfer();
+    return wasm.scoped(() => {
+      const [bytes, size] = [wasm.temp(WORD_BYTES), wasm.temp(WORD_BYTES)];
+      wasm.call("nib_sequence_take_state", this.#sequence, bytes, size);
+      try {
+        return wasm.bytes(wasm.u32(bytes), wasm.u32(size)).slice();
+      } finally {
+        wasm.c.nib_free(wasm.u32(bytes));
+      }
+    });
+  }
+
+  /** @param {Uint8Array} state @param {AdapterChoice} choice @returns {Promise<import("./nibble.js").Restored>} */
+  async restoreState(state, choice) {
+    const wasm = this.#wasm;
+    this.#useAdapter(choice);
+    const at = wasm.alloc(state.length);
+    try {
+      wasm.bytes(at, state.length).set(state);
+      const hasCache = Boolean(wasm.create("nib_sequence_restore", this.#sequence, at, state.length));
+      await this.#finishTransfer();
+      return { tokens: this.#tokenCount, hasCache };
+    } finally {
+      wasm.c.free(at);
+    }
   }
 
   /** @param {string | import("./nibble.js").Message[]} prompt */
@@ -162,31 +306,33 @@ export class Engine {
       biases: wasm.structs(abi.nib_logit_bias, biases),
       biasCount: biases.length,
     });
-    wasm.call("nib_sequence_generate", c.sequence, params);
+    wasm.call("nib_sequence_generate", this.#sequence, params);
   }
 
   #take() {
     const wasm = this.#wasm;
     return wasm.scoped(() => {
       const [outcome, token] = [wasm.temp(WORD_BYTES), wasm.temp(WORD_BYTES)];
-      wasm.call("nib_sequence_take", this.#c.sequence, outcome, token);
+      wasm.call("nib_sequence_take", this.#sequence, outcome, token);
       return { outcome: wasm.u32(outcome), token: wasm.u32(token) };
     });
   }
 
   /**
-   * @param {string | import("./nibble.js").Message[]} prompt @param {import("./nibble.js").GenerateOptions} options
+   * @param {string | import("./nibble.js").Message[]} prompt
+   * @param {import("./nibble.js").GenerateOptions & AdapterChoice} options
    * @param {AbortSignal} signal @param {(piece: import("./nibble.js").Piece) => void} onPiece
    */
   async generate(prompt, options, signal, onPiece) {
     const [wasm, c] = [this.#wasm, this.#c];
+    this.#useAdapter(options);
     const reply = this.#replyTo(prompt);
     /** @param {import("./nibble.js").Piece["ending"]} ending */
     const end = (ending) => onPiece({ ...reply.take(), ending });
     try {
       wasm.scoped(() => {
         const tokens = reply.open(c.tokenizer, prompt, options, false);
-        wasm.call("nib_sequence_assign", c.sequence, wasm.words(tokens), tokens.length, 0);
+        wasm.call("nib_sequence_assign", this.#sequence, wasm.words(tokens), tokens.length, 0);
         this.#startGenerating(options, reply.constraint);
       });
       while (!signal.aborted) {

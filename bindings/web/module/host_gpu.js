@@ -54,13 +54,10 @@ export class GpuHost {
       wasm.create(
         "nib_webgpu_adopt",
         wasm.struct(abi.nib_webgpu_device, { device: THE_DEVICE }),
-        wasm.struct(abi.nib_gpu_options, { disabledFeatures }),
+        wasm.struct(abi.nib_gpu_options, { disabledFeatures, log: wasm.c.nib_host_logger() }),
       ),
     );
-    const features = () => wasm.read(abi.nib_gpu_info, wasm.c.nib_gpu_get_info(gpu)).features;
-    const offered = features();
     while (!wasm.create("nib_gpu_verify", gpu)) await this.nextFinish();
-    if (features() !== offered) console.warn("nibble: going on more slowly: this GPU got a known answer wrong");
     return gpu;
   }
 
@@ -70,6 +67,12 @@ export class GpuHost {
     const polling = setInterval(() => this.#device.queue.submit([]), POLL_MILLISECONDS);
     await this.#running.values().next().value;
     clearInterval(polling);
+  }
+
+  /** Waits for any step that is running, and then polls. Says whether work remains. @param {number} context */
+  async advance(context) {
+    await this.nextFinish();
+    return Boolean(this.#wasm.create("nib_context_poll", context));
   }
 
   /** @param {() => unknown} action Runs now if nothing is ahead of it. */
@@ -206,6 +209,9 @@ export class GpuHost {
         work(...args);
       });
     return {
+      nib_host_log: (_user, level, message) => {
+        if (level === abi.nib_log_level.warning) console.warn(`nibble: ${wasm.text(message)}`);
+      },
       nib_wg_host_open: checked((_theirs, _host, description) => this.#describe(description)),
       nib_wg_host_close() {},
       nib_wg_tick_seconds: () => 1e-9, // WebGPU's timestamps are in nanoseconds

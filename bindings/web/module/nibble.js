@@ -1,5 +1,6 @@
 // nibble in a web page: language models, which run in a worker, and the kernels, on the page's own device.
 import { NibbleError } from "./errors.js";
+import { listSources } from "./sources.js";
 
 export { forgetDownloads } from "./download.js";
 export { Kernels } from "./kernels.js";
@@ -16,11 +17,14 @@ export { NibbleError };
  * @typedef {object} LoadOptions
  * @property {(progress: Progress) => void} [onProgress]
  * @property {AbortSignal} [signal]
- * @property {number} [contextTokens] 4,096, or the trained context if that is less.
- * @property {number} [batch] The most tokens in one submission: 128.
- * @property {"q4" | "q8" | "none"} [quant] What becomes of float matrices: q4 for a folder, else none.
+ * @property {number} [contextTokens] 4,096, or the trained context if that is less. Also the most in one
+ *   submission of texts to embed.
+ * @property {number} [batch] The most tokens of a prompt in one submission: 128.
+ * @property {"q4" | "q8" | "none"} [quant] What becomes of float matrices: q4 for a folder, unless it embeds and
+ *   is small; else none.
  * @property {boolean} [reload] Download again what is in storage.
  * @property {boolean} [baseline] Use WebGPU's default limits, and none of its optional features.
+ * @property {boolean} [adapters] Keep working memory for `loadAdapter`'s adapters.
  */
 
 /**
@@ -28,8 +32,39 @@ export { NibbleError };
  * @property {string} family
  * @property {string} device
  * @property {number} weightBytes On the GPU.
+ * @property {number} gpuBytes With its cache and working memory, as it was loaded.
  * @property {number} wasmBytes The most WebAssembly memory that loading took.
  * @property {number} contextTokens
+ * @property {boolean} generates False for one that only embeds or reranks.
+ * @property {boolean} reranks It is a cross-encoder.
+ * @property {number} embeddingSize The floats that a text gives, or a cross-encoder's labels; 0 if it only generates.
+ * @property {number} textTokens The most in a text to embed, or in a query and a document together.
+ */
+
+/**
+ * @typedef {object} EmbedOptions
+ * @property {string} [prompt] The name of one of the model's prompts, such as "query". It may have a default one.
+ * @property {number} [dimensions] Keep only so many of each vector's first values, scaled to a length of 1 again.
+ * @property {boolean} [truncate] Cut a text that is too long, which is otherwise refused.
+ * @property {AbortSignal} [signal]
+ */
+
+/**
+ * @typedef {object} Ranked
+ * @property {number} index The document's.
+ * @property {number} score From 0 to 1.
+ */
+
+/**
+ * @typedef {object} Restored
+ * @property {number} tokens How many the state has.
+ * @property {boolean} hasCache If not, the console has the cause, and the tokens are run again.
+ */
+
+/**
+ * @typedef {object} Adapter
+ * @property {number} gpuBytes
+ * @property {() => Promise<void>} close Frees them. Closing its model does too.
  */
 
 /** @typedef {{id?: string, name: string, arguments: any}} Call Its arguments are an object. */
@@ -57,6 +92,8 @@ export { NibbleError };
  * @property {number} [seed] Random.
  * @property {string | string[]} [stop] The text ends before the first of these, which may name control tokens.
  * @property {Record<number, number>} [logitBias] For each token, from -100 to 100.
+ * @property {Adapter} [adapter] A change of it, or of its strength, runs the whole prompt again.
+ * @property {number} [strength] 1, which is the adapter as it was trained.
  * @property {object | string} [schema] The text keeps to this JSON Schema, or to one of the next four.
  * @property {boolean} [json] Any JSON.
  * @property {string} [regex]
@@ -80,7 +117,7 @@ export { NibbleError };
  *   the context.
  */
 
-const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline"];
+const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline", "adapters"];
 const SAMPLING_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "logitBias"];
 const TEXT_OPTIONS = [...SAMPLING_OPTIONS, "stop", "schema", "json", "regex", "choices", "grammar"];
 const CHAT_OPTIONS = [...TEXT_OPTIONS, "tools", "toolChoice", "oneCall", "think", "variables", "continues"];
@@ -130,6 +167,14 @@ function copyOptions(prompt, options) {
   const given = Object.entries(options).filter(([, value]) => value !== null);
   const copies = Object.fromEntries(given.map(([name, value]) => [name, copyJson(value)]));
   return { ...copies, stop, logitBias: { ...options.logitBias } };
+}
+
+/** @param {unknown} texts */
+function copyTexts(texts) {
+  if (!Array.isArray(texts)) throw new NibbleError("bad-argument", "The texts need to be an array of strings.");
+  const wrong = texts.findIndex((text) => typeof text !== "string");
+  if (wrong >= 0) throw new NibbleError("bad-argument", `Text ${wrong} is no string.`);
+  return [...texts];
 }
 
 /** Requests to a worker, and their answers. */
@@ -196,10 +241,31 @@ class Channel {
       cancel();
     }
   }
+
+  /**
+   * The same, for its result.
+   * @param {string} verb @param {unknown} subject @param {object} options @param {AbortSignal} [signal]
+   * @param {(event: any) => void} [onEvent] @returns {Promise<any>}
+   */
+  async ask(verb, subject, options, signal, onEvent) {
+    const events = this.request(verb, subject, options, signal);
+    try {
+      for (;;) {
+        const { done, value } = await events.next();
+        if (done) return value;
+        onEvent?.(value);
+      }
+    } finally {
+      events.return(undefined);
+    }
+  }
 }
 
 export class Model {
   #channel;
+  /** @type {WeakMap<Adapter, number>} */
+  #adapterIds = new WeakMap();
+  #lastAdapterId = 0;
 
   /** Use Model.load. @private @param {unknown} channel @param {ModelInfo} info */
   constructor(channel, info) {
@@ -210,8 +276,8 @@ export class Model {
 
   /**
    * Opens a GGUF file, by its address or as the user picked it. A list is the parts of a split file, or the files of a
-   * Hugging Face folder. Downloads are kept, by address.
-   * @param {string | URL | Blob | Iterable<string | URL | File>} source @param {LoadOptions} [options]
+   * Hugging Face folder, with those of its subfolders. Downloads are kept, by address.
+   * @param {import("./sources.js").Source} source @param {LoadOptions} [options]
    */
   static async load(source, { onProgress, signal, ...options } = {}) {
     if (!navigator.gpu) {
@@ -221,22 +287,10 @@ export class Model {
       throw new NibbleError("no-device", `This page has no WebGPU. ${advice}.`);
     }
     checkOptions(options, LOAD_OPTIONS);
-    const isOne = typeof source === "string" || source instanceof URL || source instanceof Blob;
-    if (!isOne && !source?.[Symbol.iterator])
-      throw new NibbleError("bad-argument", "A model's source is an address, a file, or a list of them.");
-    const sources = (isOne ? [source] : [...source]).map((one) => {
-      if (one instanceof Blob) return one;
-      if (!URL.canParse(one, location.href))
-        throw new NibbleError("bad-argument", `${one} is no address. Check it for typing mistakes.`);
-      return new URL(one, location.href).href;
-    });
+    const sources = listSources(source);
     const channel = new Channel();
     try {
-      for (const loading = channel.request("load", sources, options, signal); ; ) {
-        const { done, value } = await loading.next();
-        if (done) return new Model(channel, value);
-        onProgress?.(value);
-      }
+      return new Model(channel, await channel.ask("load", sources, options, signal, onProgress));
     } catch (error) {
       channel.close();
       throw error;
@@ -248,8 +302,8 @@ export class Model {
    * run again. Calls wait their turn.
    * @param {string | Message[]} prompt @param {GenerateOptions} [options] @returns {AsyncGenerator<Piece, void>}
    */
-  generate(prompt, { signal, ...options } = {}) {
-    const settings = copyOptions(prompt, options);
+  generate(prompt, { signal, adapter, strength, ...options } = {}) {
+    const settings = { ...copyOptions(prompt, options), ...this.#choose({ adapter, strength }) };
     return this.#channel.request("generate", copyPrompt(prompt), settings, signal);
   }
 
@@ -257,8 +311,84 @@ export class Model {
    * The tokens that `generate` would start from.
    * @param {string | Message[]} prompt @param {GenerateOptions} [options] @returns {Promise<Uint32Array>}
    */
-  async tokenize(prompt, options = {}) {
-    return (await this.#channel.request("tokenize", copyPrompt(prompt), copyOptions(prompt, options)).next()).value;
+  async tokenize(prompt, { adapter: _adapter, strength: _strength, ...options } = {}) {
+    return this.#channel.ask("tokenize", copyPrompt(prompt), copyOptions(prompt, options));
+  }
+
+  /**
+   * A vector of length 1 for a text, or one for each of an array's. Texts that mean much the same have a large dot
+   * product.
+   * @template {string | readonly string[]} T @param {T} texts @param {EmbedOptions} [options]
+   * @returns {Promise<T extends string ? Float32Array : Float32Array[]>}
+   */
+  async embed(texts, { signal, ...options } = {}) {
+    checkOptions(options, ["prompt", "dimensions", "truncate"]);
+    if (typeof (options.prompt ?? "") !== "string") throw new NibbleError("bad-argument", "prompt needs to be a name.");
+    const isOne = typeof texts === "string";
+    const vectors = await this.#channel.ask("embed", copyTexts(isOne ? [texts] : texts), options, signal);
+    return isOne ? vectors[0] : vectors;
+  }
+
+  /**
+   * How well each document goes with the query, the best first. The model has to be a cross-encoder.
+   * @param {string} query @param {readonly string[]} documents
+   * @param {Pick<EmbedOptions, "truncate" | "signal">} [options] @returns {Promise<Ranked[]>}
+   */
+  async rerank(query, documents, { signal, ...options } = {}) {
+    checkOptions(options, ["truncate"]);
+    if (typeof query !== "string") throw new NibbleError("bad-argument", "The query needs to be a string.");
+    return this.#channel.ask("rerank", copyTexts(documents), { ...options, query }, signal);
+  }
+
+  /**
+   * The last prompt and reply, as tokens and their cache. Any build of nibble can restore it, with the same model.
+   * @returns {Promise<Uint8Array<ArrayBuffer>>}
+   */
+  async saveState() {
+    return this.#channel.ask("saveState", undefined, {});
+  }
+
+  /**
+   * Makes a saved state the last prompt and reply, so that `generate` runs only what is new.
+   * @param {Blob | BufferSource} state
+   * @param {Pick<GenerateOptions, "adapter" | "strength">} [options] Those that it was saved with.
+   * @returns {Promise<Restored>}
+   */
+  async restoreState(state, options = {}) {
+    checkOptions(options, ["adapter", "strength"]);
+    if (!(state instanceof Blob || state instanceof ArrayBuffer || ArrayBuffer.isView(state)))
+      throw new NibbleError("bad-argument", "A state is a Blob, an ArrayBuffer or a Uint8Array.");
+    return this.#channel.ask("restoreState", new Blob([state]), this.#choose(options));
+  }
+
+  /**
+   * Opens a LoRA adapter: a GGUF file, or the files of a PEFT folder. The model needs the option `adapters`.
+   * @param {import("./sources.js").Source} source
+   * @param {Pick<LoadOptions, "onProgress" | "signal" | "reload">} [options] @returns {Promise<Adapter>}
+   */
+  async loadAdapter(source, { onProgress, signal, ...options } = {}) {
+    checkOptions(options, ["reload"]);
+    const [sources, adapterId] = [listSources(source), ++this.#lastAdapterId];
+    // It can fail only with the whole model, which frees the adapter too.
+    const close = () => this.#channel.ask("closeAdapter", adapterId, {}).catch(() => {});
+    try {
+      const gpuBytes = await this.#channel.ask("loadAdapter", sources, { ...options, adapterId }, signal, onProgress);
+      const adapter = Object.freeze({ gpuBytes, close });
+      this.#adapterIds.set(adapter, adapterId);
+      return adapter;
+    } catch (error) {
+      close(); // The worker may have finished just as it was stopped.
+      throw error;
+    }
+  }
+
+  /** @param {Pick<GenerateOptions, "adapter" | "strength">} options @returns {{adapterId?: number, strength?: number}} */
+  #choose({ adapter, strength }) {
+    if (!adapter) return {};
+    if (!this.#adapterIds.has(adapter))
+      throw new NibbleError("bad-argument", "adapter needs to come from this model's loadAdapter.");
+    if (typeof (strength ?? 1) !== "number") throw new NibbleError("bad-argument", "strength needs to be a number.");
+    return { adapterId: this.#adapterIds.get(adapter), strength: strength ?? 1 };
   }
 
   /** Frees its memory, and ends any call that is under way. */

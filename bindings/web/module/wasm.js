@@ -172,7 +172,7 @@ export class Wasm {
   }
 
   /**
-   * Reads a struct whose members are numbers or pointers.
+   * Reads a struct whose members are numbers, pointers or bools.
    * @template {Struct} S @param {S} struct @param {number} at @returns {Record<keyof S["members"], number>}
    */
   read(struct, at) {
@@ -182,6 +182,7 @@ export class Wasm {
     for (const name in struct.members) {
       const { offset, type } = struct.members[name];
       if (type === "f32") values[name] = view.getFloat32(at + offset, true);
+      else if (type === "bool") values[name] = view.getUint8(at + offset);
       else
         values[name] =
           type === "u64" ? Number(view.getBigUint64(at + offset, true)) : view.getUint32(at + offset, true);
@@ -263,7 +264,7 @@ export class Wasm {
     throw new NibbleError(code, this.text(this.#error + nib_error.members.message.offset));
   }
 
-  /** The same, for one that then gives a pointer. @param {string} name @param {...number} args */
+  /** The same, for one that then gives a pointer or a bool. @param {string} name @param {...number} args */
   create(name, ...args) {
     return this.scoped(() => {
       const result = this.temp(WORD_BYTES);

@@ -6,8 +6,6 @@ import { messageOf, NibbleError } from "./errors.js";
 const PROGRESS_MILLISECONDS = 50;
 // A file of settings or a tokenizer is smaller, and soon fetched again.
 const SMALL_FILE_BYTES = 64 << 20;
-// The subfolders are sentence-transformers' modules, such as 1_Pooling, and that of transformers' other templates.
-const IN_SUBFOLDER = /^(.*\/|)((?:\d+_\w+|additional_chat_templates)\/[^/]+)$/;
 
 /** What to do about it. @type {Partial<Record<import("./errors.js").ErrorCode, string>>} */
 const ADVICE = {
@@ -21,83 +19,85 @@ const ADVICE = {
   "context-full": "Shorten the prompt, or start a new conversation.",
 };
 
+const TEXT_ADVICE = { "context-full": "Split the text, or set truncate." };
+const ADAPTER_ADVICE = {
+  "bad-file": "Use a PEFT folder or a GGUF adapter that was made for this model.",
+  unsupported: "Try another adapter.",
+  "io-error": "Pick the adapter's files again.",
+};
+const STATE_ADVICE = {
+  "bad-file": "Go on without it: generate runs the conversation again.",
+  unsupported: "",
+  "io-error": "",
+  "context-full": "Load the model with more contextTokens.",
+};
+
+/** @typedef {(event: unknown) => void} Emit */
+/** @typedef {{subject: any, options: any, signal: AbortSignal, emit: Emit}} Request */
+/** @typedef {import("./sources.js").Sources} Sources */
+/** @typedef {Map<string, Blob>} Files */
+
 /** @type {Engine} */
 let engine;
 /** Why there is no engine any more. @type {unknown} */
 let fatal;
-/** What the engine was given. @type {{sources: (string | Blob)[], files: Map<string, Blob>, options: import("./nibble.js").LoadOptions}} */
+/** What the engine was given. @type {{sources: Sources, files: Files, options: import("./nibble.js").LoadOptions}} */
 let loaded;
+/** The same for its adapters, by their ids. @type {Map<number, Files>} */
+const adapters = new Map();
 /** @type {Map<number, AbortController>} */
 const requests = new Map();
 let turn = Promise.resolve();
 
-/** @typedef {(event: unknown) => void} Emit */
-
 /**
  * A browser says only later that a shader did not compile, and not which feature is to blame. So the model is loaded
  * again with none.
- * @param {unknown} error Thrown again, if that would not help. @param {(share: number) => void} onProgress
+ * @param {unknown} error Thrown again, if that would not help. @param {(share: number) => void} [onProgress]
  */
-async function fallBack(error, onProgress) {
+async function fallBack(error, onProgress = () => {}) {
   if (!(error instanceof NibbleError) || error.code !== "driver-error" || loaded.options.baseline) throw error;
   console.warn(`nibble: going on without optional features, more slowly: ${error.message}`);
   engine.destroy();
   loaded.options = { ...loaded.options, baseline: true };
   try {
     engine = await Engine.create(true);
-    return await engine.load(loaded.files, loaded.options, onProgress);
+    const info = await engine.load(loaded.files, loaded.options, onProgress);
+    for (const [id, files] of adapters) await engine.loadAdapter(id, files);
+    return info;
   } catch (again) {
     throw (fatal = again);
   }
 }
 
-/** @param {string | Blob} source */
-function pathOf(source) {
-  if (typeof source === "string") return new URL(source).pathname;
-  return source instanceof File ? source.webkitRelativePath || source.name : "";
-}
-
 /**
- * A file's path in the model's folder. The files may come from anywhere, so that is the file's own name, unless it lies
- * in a subfolder that models have, beside another of the files.
- * @param {string | Blob} source @param {(string | Blob)[]} sources
+ * Does it once more, if it ends in falling back.
+ * @template T @param {() => Promise<T>} work @param {() => boolean} [canRepeat]
  */
-function nameOf(source, sources) {
-  const [, folder, inner] = pathOf(source).match(IN_SUBFOLDER) ?? [];
-  const isBeside = (/** @type {string | Blob} */ other) => pathOf(other).replace(/[^/]*$/, "") === folder;
-  return inner && sources.some(isBeside) ? inner : pathOf(source).split("/").pop() || "the model";
+async function withFallback(work, canRepeat = () => true) {
+  try {
+    return await work();
+  } catch (error) {
+    await fallBack(error);
+    if (!canRepeat()) throw error;
+    return work();
+  }
 }
 
 /**
  * Removes the downloads that an error casts doubt on, and returns their addresses. Of several, those are the ones that
  * it names, or if it names none the small ones: the rest may be gigabytes.
- * @param {unknown} error
+ * @param {unknown} error @param {{sources: Sources, files: Files}} given
  */
-async function forgetBadDownloads(error) {
+async function forgetBadDownloads(error, { sources, files }) {
   if (!(error instanceof NibbleError) || error.code !== "bad-file") return [];
-  const { sources, files } = loaded;
-  const named = sources.filter((source) => sources.length === 1 || error.message.includes(nameOf(source, sources)));
-  const small = sources.filter((source) => (files.get(nameOf(source, sources))?.size ?? 0) < SMALL_FILE_BYTES);
+  const named = [...sources.keys()].filter((path) => sources.size === 1 || error.message.includes(path));
+  const small = [...sources.keys()].filter((path) => (files.get(path)?.size ?? 0) < SMALL_FILE_BYTES);
   const doubtful = (named.length ? named : small)
-    .filter((source) => typeof source === "string")
-    .filter((url) => files.has(nameOf(url, sources)));
+    .filter((path) => files.has(path))
+    .map((path) => sources.get(path))
+    .filter((source) => typeof source === "string");
   await Promise.allSettled(doubtful.map(forgetDownloads));
   return doubtful;
-}
-
-/** @param {any} prompt @param {object} options @param {AbortSignal} signal @param {Emit} emit */
-async function generate(prompt, options, signal, emit) {
-  let hasBegun = false;
-  try {
-    await engine.generate(prompt, options, signal, (piece) => {
-      hasBegun = true;
-      emit(piece);
-    });
-  } catch (error) {
-    await fallBack(error, () => {});
-    if (hasBegun) throw error;
-    await engine.generate(prompt, options, signal, emit);
-  }
 }
 
 /** @param {Emit} emit @returns {import("./download.js").OnProgress} */
@@ -111,38 +111,24 @@ function reportDownload(emit) {
 }
 
 /**
- * @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit
- * @param {Set<string>} fresh Gets the addresses that were fetched now, and not found in storage.
+ * Downloads what has an address, and opens the files. A bad one that was found in storage is fetched again, once.
+ * @template T @param {Request} request @param {(files: Files) => Promise<T>} open
  */
-async function open(sources, options, emit, fresh) {
-  engine = await Engine.create(Boolean(options.baseline));
-  const files = new Map();
-  loaded = { sources, files, options };
-  for (const source of sources) {
-    if (typeof source !== "string") {
-      files.set(nameOf(source, sources), source);
-      continue;
-    }
-    const { blob, isFresh } = await download(source, Boolean(options.reload), reportDownload(emit));
-    files.set(nameOf(source, sources), blob);
-    if (isFresh) fresh.add(source);
-  }
-  const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
-  const onProgress = (/** @type {number} */ share) =>
-    emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
-  return engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
-}
-
-/** @param {(string | Blob)[]} sources @param {import("./nibble.js").LoadOptions} options @param {Emit} emit */
-async function load(sources, options, emit) {
-  const repeated = sources.map((source) => nameOf(source, sources)).find((name, i, names) => names.indexOf(name) < i);
-  if (repeated) throw new NibbleError("bad-argument", `Two of the files are called ${repeated}`);
-  // A bad file that was found in storage is fetched again, once.
-  for (const fresh = new Set(); ; engine.destroy()) {
+async function openFiles({ subject: sources, options: { reload }, signal, emit }, open) {
+  for (const fresh = new Set(); ; ) {
+    const files = new Map();
     try {
-      return await open(sources, options, emit, fresh);
+      for (const [path, source] of sources) {
+        const { blob, isFresh } =
+          typeof source === "string"
+            ? await download(source, { reload, signal, onProgress: reportDownload(emit) })
+            : { blob: source, isFresh: false };
+        files.set(path, blob);
+        if (isFresh) fresh.add(source);
+      }
+      return await open(files);
     } catch (error) {
-      const doubtful = await forgetBadDownloads(error);
+      const doubtful = await forgetBadDownloads(error, { sources, files });
       if (doubtful.every((url) => fresh.has(url))) throw error;
       // Even if it could not be removed, this was its one more try.
       for (const url of doubtful) fresh.add(url);
@@ -150,23 +136,104 @@ async function load(sources, options, emit) {
   }
 }
 
+/** @param {Request} request */
+async function load(request) {
+  const { subject: sources, options, emit } = request;
+  // A browser with no GPU says so before anything is downloaded.
+  engine = await Engine.create(Boolean(options.baseline));
+  return openFiles(request, async (files) => {
+    if (loaded) {
+      engine.destroy();
+      engine = await Engine.create(Boolean(options.baseline));
+    }
+    loaded = { sources, files, options };
+    const bytes = [...files.values()].reduce((sum, file) => sum + file.size, 0);
+    const onProgress = (/** @type {number} */ share) =>
+      emit({ phase: "upload", share, bytes: Math.round(share * bytes) });
+    return engine.load(files, options, onProgress).catch((error) => fallBack(error, onProgress));
+  });
+}
+
+/** @param {Request} request */
+function generate({ subject, options, signal, emit }) {
+  let hasBegun = false;
+  const onPiece = (/** @type {unknown} */ piece) => {
+    hasBegun = true;
+    emit(piece);
+  };
+  return withFallback(
+    () => engine.generate(subject, options, signal, onPiece),
+    () => !hasBegun,
+  );
+}
+
+/** @param {"embed" | "rerank"} verb @returns {(request: Request) => Promise<unknown>} */
+function retrieving(verb) {
+  return ({ subject, options, signal }) =>
+    withFallback(async () => (await engine.retriever())[verb](subject, options, signal));
+}
+
+/** @param {Request} request */
+function loadAdapter(request) {
+  if (!loaded.options.adapters) throw new NibbleError("bad-argument", "Load the model with adapters: true first");
+  const { adapterId } = request.options;
+  return openFiles(request, async (files) => {
+    const gpuBytes = await withFallback(() => engine.loadAdapter(adapterId, files));
+    adapters.set(adapterId, files);
+    return gpuBytes;
+  });
+}
+
+/** @param {Request} request */
+function closeAdapter({ subject: id }) {
+  adapters.delete(id);
+  return withFallback(() => engine.closeAdapter(id));
+}
+
+/** Falling back loses the sequence, so there is then nothing to save. */
+function saveState() {
+  return withFallback(
+    () => engine.saveState(),
+    () => false,
+  );
+}
+
+/** @param {Request} request */
+async function restoreState({ subject: blob, options }) {
+  const bytes = await blob.arrayBuffer().catch((/** @type {unknown} */ error) => {
+    throw new NibbleError("io-error", `The state could not be read: ${messageOf(error)}`);
+  });
+  return withFallback(() => engine.restoreState(new Uint8Array(bytes), options));
+}
+
+/**
+ * Where it `blamesModel`, a bad file is one of the model's. Its `advice` goes before the usual.
+ * @type {Record<string, {run: (request: Request) => unknown, blamesModel?: boolean, advice?: typeof ADVICE}>}
+ */
+const VERBS = {
+  load: { run: load },
+  tokenize: { run: ({ subject, options }) => engine.encode(subject, options), blamesModel: true },
+  generate: { run: generate, blamesModel: true },
+  embed: { run: retrieving("embed"), blamesModel: true, advice: TEXT_ADVICE },
+  rerank: { run: retrieving("rerank"), blamesModel: true, advice: TEXT_ADVICE },
+  loadAdapter: { run: loadAdapter, advice: ADAPTER_ADVICE },
+  closeAdapter: { run: closeAdapter },
+  saveState: { run: saveState },
+  restoreState: { run: restoreState, advice: STATE_ADVICE },
+};
+
 /** @param {{id: number, verb: string, subject: any, options: any}} request @param {AbortSignal} signal */
 async function answer({ id, verb, subject, options }, signal) {
-  /** @type {Emit} */
-  const emit = (event) => postMessage({ id, event });
+  const { run, blamesModel, advice } = VERBS[verb];
   try {
     if (fatal) throw fatal;
-    const result =
-      verb === "load"
-        ? await load(subject, options, emit)
-        : verb === "tokenize"
-          ? engine.encode(subject, options)
-          : await generate(subject, options, signal, emit);
-    postMessage({ id, result });
+    const result = await run({ subject, options, signal, emit: (event) => postMessage({ id, event }) });
+    postMessage({ id, result }, { transfer: result instanceof Uint8Array ? [result.buffer] : [] });
   } catch (error) {
-    if (verb !== "load") await forgetBadDownloads(error);
+    if (blamesModel) await forgetBadDownloads(error, loaded);
     const code = error instanceof NibbleError ? error.code : "driver-error";
-    postMessage({ id, error: { code, message: `${messageOf(error)}. ${ADVICE[code] ?? ""}`.trim() } });
+    const message = `${messageOf(error)}. ${advice?.[code] ?? ADVICE[code] ?? ""}`.trim();
+    postMessage({ id, error: { code, message } });
   }
   requests.delete(id);
 }

@@ -58,7 +58,12 @@ function load(source) {
     try {
       const { files, name } =
         typeof source === "string" ? await findFiles(source, hub, signal) : { files: source, name: source[0].name };
-      model = await Model.load(files, { signal, onProgress: progressDisplay() });
+      const loaded = await Model.load(files, { signal, onProgress: progressDisplay() });
+      if (!loaded.info.generates) {
+        loaded.close();
+        throw new Error(`${name} embeds texts, and cannot chat. Load another model.`);
+      }
+      model = loaded;
       const { family, weightBytes, device } = model.info;
       useModel(repliesOf(model), `Ready: ${name} (${family}, ${megabytes(weightBytes)}), on ${device}`);
     } finally {
