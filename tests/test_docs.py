@@ -21,6 +21,17 @@ def test_the_examples_compile(build, tmp_path):
     output_of(CC, "-std=c11", "-Wall", "-Wpedantic", "-Werror", "-fsyntax-only", *includes, tmp_path / "manual.c")
 
 
+def test_the_readmes_lines_compile(tmp_path):
+    (lines,) = re.findall(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    (tmp_path / "readme.c").write_text(
+        "#include <stdio.h>\n#include <nibble/conversation.h>\n"
+        "void ask(nib_gpu *gpu, nib_model *model, nib_tokenizer *tokenizer, nib_context *context,\n"
+        "nib_sequence *sequence, nib_conversation *talk, nib_outcome outcome, const nib_piece *piece, nib_error err)\n"
+        f"{{{lines}}}\n"
+    )
+    output_of(CC, "-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", tmp_path / "readme.c")
+
+
 def test_every_function_has_a_row_and_an_example():
     functions = public_functions("nibble") | {"nib_vulkan_span", "nib_webgpu_span"}
     rows = re.findall(r"^\| (`nib_.*?) \|", (DOCS / "reference.md").read_text(), re.MULTILINE)
