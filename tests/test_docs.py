@@ -27,7 +27,7 @@ def test_the_readmes_lines_compile(tmp_path):
         "#include <stdio.h>\n#include <nibble/conversation.h>\n"
         "void ask(nib_gpu *gpu, nib_model *model, nib_tokenizer *tokenizer, nib_context *context,\n"
         "nib_sequence *sequence, nib_conversation *talk, nib_outcome outcome, const nib_piece *piece, nib_error err)\n"
-        f"{{{lines}}}\n"
+        f"{{\n{lines}}}\n"
     )
     output_of(CC, "-std=c11", "-Wall", "-Werror", "-fsyntax-only", f"-I{ROOT}/include", tmp_path / "readme.c")
 
