@@ -41,7 +41,7 @@ static void *keep_drawing(void *unused) {
         next.tv_sec += (next.tv_nsec + TICK_NANOSECONDS) / SECOND_NANOSECONDS;
         next.tv_nsec = (next.tv_nsec + TICK_NANOSECONDS) % SECOND_NANOSECONDS;
         pthread_cond_timedwait(&ended, &lock, &next);
-        if (activity.what && (activity.is_terminal || cli_seconds() - activity.shown >= LOG_SECONDS))
+        if (activity.what && (activity.is_terminal || cli_seconds() - activity.shown >= (double)LOG_SECONDS))
             draw();
     }
     pthread_mutex_unlock(&lock);

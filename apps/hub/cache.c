@@ -65,7 +65,8 @@ static bool is_regular(const char *path, struct stat *info) {
 // The start of a file, or an empty text if it cannot be read.
 static void read_text(const char *path, char *text, size_t size) {
     FILE *file = fopen(path, "rb");
-    text[file ? fread(text, 1, size - 1, file) : 0] = '\0';
+    size_t length = file ? fread(text, 1, size - 1, file) : 0;
+    text[length < size ? length : 0] = '\0';
     if (file)
         fclose(file);
 }

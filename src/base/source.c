@@ -29,8 +29,11 @@ nib_status nib_source_from_callbacks(const nib_source_callbacks *callbacks, nib_
     NIB_TRY(NIB_READ_STRUCT(nib_source_callbacks, &ours.callbacks, callbacks, err));
     if (!ours.callbacks.open || !ours.callbacks.read)
         return nib_fail(err, NIB_BAD_ARGUMENT, "a source needs the callbacks `open` and `read`");
-    if (!ours.callbacks.is_thread_safe && !(ours.mutex = nib_mutex_create()))
-        return nib_out_of_memory(err);
+    if (!ours.callbacks.is_thread_safe) {
+        ours.mutex = nib_mutex_create();
+        if (!ours.mutex)
+            return nib_out_of_memory(err);
+    }
     *source = NIB_NEW(nib_source, 1);
     if (!*source) {
         nib_mutex_destroy(ours.mutex);
