@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,10 @@ import pytest
 from compare import BARE_WEBGPU
 
 gc.disable()  # until pytest_collection_finish
+
+# A shell starts a background job with SIGINT ignored, which the tests of Ctrl-C and their programs would inherit.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BUILD = Path(os.environ.get("NIBBLE_BUILD", Path(__file__).parent.parent / "build-test")).resolve()
