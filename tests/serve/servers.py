@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import time
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -48,6 +49,10 @@ class Endpoint:
         families = text_string_to_metric_families(self.call("/metrics").text)
         samples = [sample for family in families for sample in family.samples]
         return {"_".join([s.name.removeprefix("nibble_"), *s.labels.values()]): s.value for s in samples}
+
+    def processor_seconds(self):
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def wait_for(self, **wanted):
         wait_for(lambda: self.metrics().items() >= wanted.items())

@@ -111,7 +111,9 @@ def test_an_embedding_model_alone(launch, models):
 def test_a_second_signal_ends_a_long_request(launch, models, has_gpu):
     """A real GPU may have finished it by then."""
     with launch(model=models.paths[0]) as alone:
+        idle = alone.processor_seconds()
         with closing(alone.send("/v1/embeddings", {"input": [spelled(TOO_LONG)] * 2048, "truncate": True})):
+            wait_for(lambda: has_gpu or alone.processor_seconds() > idle + 1)  # until it has read the request
             assert alone.call("/health").status == 200
             alone.process.terminate()
             wait_for(lambda: "Finishing 1" in alone.log.read_text() or alone.process.poll() is not None)
