@@ -144,7 +144,7 @@ def test_gguf_tensors(build, tmp_path, name, values, status, words):
     [
         ({"model_type": "gpt2"}, UNSUPPORTED, 'architecture "gpt2"'),
         ({"model_type": None}, BAD_FILE, "no model_type"),
-        ({"hidden_act": "gelu"}, UNSUPPORTED, 'activation "gelu"'),
+        ({"hidden_act": "relu2"}, UNSUPPORTED, 'activation "relu2"'),
         ({"quantization_config": {"quant_method": "hqq"}}, UNSUPPORTED, "quantized weights (hqq)"),
         ({"quantization": {"bits": 6}}, UNSUPPORTED, "6 bits"),
         ({"model_type": "mistral", "sliding_window": "wide"}, BAD_FILE, "sliding_window is missing or not a number"),

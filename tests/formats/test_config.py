@@ -8,7 +8,7 @@ import pytest
 import torch
 from accuracy import assert_matches
 from building import ROOT
-from formats import layer_kinds
+from formats import encoders, layer_kinds
 from formats.families import SIZES, random_model
 from formats.packers import edit_config
 from formats.programs import UNSUPPORTED, assert_refused, settings_of
@@ -63,6 +63,7 @@ def test_the_guides_example_is_the_real_file():
 def test_every_family_is_listed():
     files = {path.stem for path in (ROOT / "src/formats/families").glob("*.c")} - {"family"}
     tested = {*FAMILIES, *(family for family, _ in layer_kinds.CASES.values()), "qwen_vl"}
+    tested |= {family for family, *_ in encoders.CASES.values()}
     assert all(any(family.startswith(file) for family in tested) for file in files)
 
 
@@ -133,7 +134,8 @@ def test_keys_count_as_in_transformers(build, tmp_path, family):
 @pytest.mark.parametrize(
     "family, keys",
     [
-        *(("gemma3_text", {key: value}) for key, value in GEMMAS_OWN.items() if "final" not in key),
+        ("gemma3_text", {"attn_logit_softcapping": 50.0}),
+        ("gemma2", {"use_bidirectional_attention": True}),
         ("llama", {"is_causal": False}),
         ("qwen3", {"per_layer_config": {"1": {"rms_norm_eps": 0.1}}}),
     ],
