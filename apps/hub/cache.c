@@ -65,10 +65,12 @@ static bool is_regular(const char *path, struct stat *info) {
 // The start of a file, or an empty text if it cannot be read.
 static void read_text(const char *path, char *text, size_t size) {
     FILE *file = fopen(path, "rb");
-    size_t length = file ? fread(text, 1, size - 1, file) : 0;
-    text[length < size ? length : 0] = '\0';
-    if (file)
-        fclose(file);
+    memset(text, 0, size);
+    if (!file)
+        return;
+    if (fread(text, 1, size - 1, file) == 0)
+        text[0] = '\0';
+    fclose(file);
 }
 
 // In a cache that several users share, the old file may be another's, which can be removed but not written.
