@@ -116,17 +116,20 @@ def test_2000_mixed_requests(launch, is_sanitized):
         files = Path(f"/proc/{server.process.pid}/fd").iterdir()
         return sum("nvidia" not in str(file.resolve()) for file in files)  # the driver opens its own as it compiles
 
+    # A leak shows in every round. A rare shape of step, whose pipelines the driver keeps, shows in the one where timing
+    # first brings it about. Sanitizers hold on to freed memory, and report leaks themselves.
+    def has_settled(memory):
+        return is_sanitized or any(after - before < 2 for before, after in itertools.pairwise(memory))
+
     flags = ["--ctx", 256, "--parallel", 4, "--batch", 4, "--no-subgroups"]
     with launch(*flags, env={"VK_INSTANCE_LAYERS": ""}) as server, ThreadPoolExecutor(12) as pool:
         statuses, files, memory = [], set(), []
-        for first in range(0, 2000, 500):
-            statuses += pool.map(mixed_request, [server] * 500, range(first, first + 500))
+        while len(statuses) < 2000 or not has_settled(memory):
+            assert len(statuses) < 10000, memory
+            statuses += pool.map(mixed_request, [server] * 500, range(len(statuses), len(statuses) + 500))
             files.add(open_files())
             memory.append(resident_megabytes())
         assert len(files) == 1
-        # A leak shows in every round; a rare shape of step, whose pipelines the driver keeps, only in one. Sanitizers
-        # hold on to freed memory, and report leaks themselves.
-        assert is_sanitized or min(after - before for before, after in itertools.pairwise(memory)) < 2, memory
     assert statuses.count(200) > 1000 and statuses.count(400) > 400
 
 
