@@ -30,9 +30,9 @@ static const struct {
     {"sampling", check_sampler, 3, 0},
 };
 
-static bool run_trial(nib_gpu *gpu, size_t index) {
+static bool run_trial(nib_gpu *gpu, size_t index, bool prints_statistics) {
     trial t = {gpu, .random = index};
-    printf("%-30s", trials[index].name);
+    printf(prints_statistics ? "%s:\n" : "%-30s", trials[index].name);
     fflush(stdout); // if the driver crashes, the report ends with the culprit
     CHECK(&t, nib_cmd_create, gpu, &t.cmd);
     trials[index].run(&t, trials[index].number);
@@ -52,10 +52,12 @@ static bool run_trial(nib_gpu *gpu, size_t index) {
     return passed;
 }
 
-static void report_warning(void *user, nib_log_level level, const char *message) {
+static void report_message(void *user, nib_log_level level, const char *message) {
     (void)user;
     if (level == NIB_LOG_WARNING)
         cli_print_line(stdout, "warning: %s", message);
+    else if (level == NIB_LOG_INFO)
+        cli_print_line(stdout, "    %s", message);
 }
 
 int check_command(int count, char **args) {
@@ -68,7 +70,7 @@ int check_command(int count, char **args) {
     uname(&system);
     printf("nibble %s on %s %s, %s\n", nib_version(), system.sysname, system.release, system.machine);
     nib_gpu_options options = cli_gpu_options(&settings);
-    options.log = report_warning;
+    options.log = report_message;
     nib_gpu *gpu;
     nib_error err;
     if (nib_gpu_open(&options, &gpu, &err))
@@ -76,7 +78,7 @@ int check_command(int count, char **args) {
     print_device(options.device, nib_gpu_get_info(gpu));
     size_t failed = 0;
     for (size_t i = 0; i < COUNT(trials); i++)
-        failed += !run_trial(gpu, i);
+        failed += !run_trial(gpu, i, options.logs_statistics);
     nib_gpu_close(gpu);
     if (failed)
         printf("%zu of %zu failed. The options that start with --no- show which fast variant is at fault.\n", failed,

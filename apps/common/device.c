@@ -15,6 +15,8 @@ cli_option *cli_gpu_table(cli_gpu *s) {
         {"--no-integer-dot", NULL, CLI_FLAG, &s->no_integer_dot, "... packed dot products, and so integer activations"},
         {"--no-matrix", NULL, CLI_FLAG, &s->no_matrix, "... cooperative matrices, and so f16 operands"},
         {"--no-f16", NULL, CLI_FLAG, &s->no_f16, "... WebGPU's f16"},
+        {"--tuning", "NAME", CLI_TEXT, &o->tuning, "plan as for nvidia, amd, intel, apple, adreno, other or software"},
+        {"--statistics", NULL, CLI_FLAG, &o->logs_statistics, "print each pipeline's registers, spills and so on"},
         {"--max-binding", "BYTES", CLI_U64, &o->max_binding_bytes, "lower one of the device's limits"},
         {"--max-buffer", "BYTES", CLI_U64, &o->max_buffer_bytes, "..."},
         {"--max-memory", "BYTES", CLI_U64, &o->max_memory_bytes, "..."},
@@ -25,6 +27,12 @@ cli_option *cli_gpu_table(cli_gpu *s) {
     return memcpy(s->table, table, sizeof table);
 }
 
+static void log_to_stderr(void *user, nib_log_level level, const char *message) {
+    if (level == NIB_LOG_INFO)
+        cli_print_line(stderr, "%s", message);
+    cli_log_warning(user, level, message);
+}
+
 nib_gpu_options cli_gpu_options(const cli_gpu *settings) {
     nib_gpu_options options = settings->options;
     options.struct_size = sizeof options;
@@ -33,7 +41,7 @@ nib_gpu_options cli_gpu_options(const cli_gpu *settings) {
                                 (settings->no_integer_dot ? NIB_FEATURE_INTEGER_DOT : 0) |
                                 (settings->no_matrix ? NIB_FEATURE_MATRIX : 0) |
                                 (settings->no_f16 ? NIB_FEATURE_F16 : 0);
-    options.log = cli_log_warning;
+    options.log = log_to_stderr;
     return options;
 }
 
@@ -71,6 +79,7 @@ void print_device(uint32_t index, const nib_gpu_info *info) {
     if (info->subgroup_size)
         printf(", subgroups of %u", info->subgroup_size);
     putchar('\n');
+    printf("   %-10s%s\n", "tuning", info->tuning);
     print_features("variants", info->features);
     if (info->unbuilt_features)
         print_features("not built", info->unbuilt_features);

@@ -39,6 +39,12 @@ typedef struct nib_gpu_options {
     uint64_t max_memory_bytes;  // all that nibble allocates on the device
     nib_log_fn *log;
     void *log_user;
+    // Logs what the driver's compiler says of each new pipeline, such as its registers and spills, as NIB_LOG_INFO. An
+    // adopted device needs the feature pipelineExecutableInfo.
+    bool logs_statistics;
+    // Plans as for another class of GPU, to test and time it: "nvidia", "amd", "intel", "apple", "adreno", "software",
+    // or "other", which an unknown vendor gets. NULL is the device's own.
+    const char *tuning;
 } nib_gpu_options;
 
 // Later releases may add members at the end.
@@ -54,6 +60,7 @@ typedef struct nib_gpu_info {
     uint64_t max_binding_bytes, max_buffer_bytes;
     uint64_t memory_bytes; // UINT64_MAX on WebGPU, which does not tell
     bool is_software;      // a driver that runs on the CPU
+    const char *tuning;    // the class of GPU that it is planned for
 } nib_gpu_info;
 
 // `options` may be NULL. Blocks for nib_gpu_verify.

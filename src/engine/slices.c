@@ -21,7 +21,7 @@ static const double AIM = 0.9, WORTH_CUTTING = 0.2;
 
 typedef struct timed_part {
     nib_cost_key key;
-    double share;
+    double share, seconds; // of the whole dispatch, and as estimated
 } timed_part;
 
 typedef struct slice {
@@ -90,9 +90,11 @@ static nib_status record_part(nib_context *context, slice *s, const nib_plan *pl
     if (!NIB_RESERVE(s->parts, s->part_capacity, s->part_count + 1))
         return nib_out_of_memory(err);
     nib_dispatch part = nib_plan_take(plan, &slicer->cursor, &groups);
-    s->parts[s->part_count++] = (timed_part){key, (double)groups / key.groups};
-    s->seconds += whole * groups / key.groups;
-    NIB_TRY(mark(context, s->cmd, err));
+    double share = (double)groups / key.groups;
+    s->parts[s->part_count++] = (timed_part){.key = key, .share = share, .seconds = whole * share};
+    s->seconds += whole * share;
+    if (s->part_count == 1 || !plan->gpu->has_costly_marks)
+        NIB_TRY(mark(context, s->cmd, err));
     NIB_TRY(nib_cmd_barrier(s->cmd, err));
     return plan->gpu->ops->cmd_record(s->cmd, &part, 1, err);
 }
@@ -146,14 +148,20 @@ nib_status nib_context_record(nib_context *context, nib_cmd *cmd, double budget,
     return nib_context_failure(context, err);
 }
 
+// Where marks are costly a slice has only its first and its last, and its time is shared out as the estimates were.
 static nib_status learn(nib_slicer *slicer, const slice *s, double *seconds, nib_error *err) {
-    uint32_t count = s->first_mark + (uint32_t)s->part_count + 1;
+    bool has_all_marks = !s->cmd->gpu->has_costly_marks;
+    uint32_t count = s->first_mark + (has_all_marks ? (uint32_t)s->part_count : 1) + 1;
     double *marks = NIB_NEW(double, count);
     nib_status status = marks ? nib_cmd_read_marks(s->cmd, marks, count, err) : nib_out_of_memory(err);
-    for (size_t i = 0, at = s->first_mark; i < s->part_count && !status; i++, at++)
-        nib_costs_learn(&slicer->costs, s->parts[i].key, s->parts[i].share, marks[at + 1] - marks[at]);
-    if (seconds && !status)
-        *seconds = marks[count - 1] - marks[s->first_mark];
+    double total = status ? 0 : marks[count - 1] - marks[s->first_mark];
+    for (size_t i = 0, at = s->first_mark; i < s->part_count && !status; i++, at++) {
+        const timed_part *part = &s->parts[i];
+        nib_costs_learn(&slicer->costs, part->key, part->share,
+                        has_all_marks ? marks[at + 1] - marks[at] : total * part->seconds / s->seconds);
+    }
+    if (seconds)
+        *seconds = total;
     free(marks);
     return status;
 }

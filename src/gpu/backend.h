@@ -19,6 +19,11 @@ typedef enum nib_memory {
 enum { NIB_MAX_MARKS = 4096 };
 enum { NIB_ANY_SPAN_ALIGNMENT = 256 }; // a multiple of every device's
 
+// Of a cooperative matrix product, whose operands are m by k and k by n.
+typedef struct nib_matrix_shape {
+    uint32_t m, n, k;
+} nib_matrix_shape;
+
 // Each of these three is the first member of the back end's own struct.
 struct nib_gpu {
     const struct nib_backend_ops *ops;
@@ -33,11 +38,14 @@ struct nib_gpu {
     bool is_verified, has_tried_matrices;
 
     // What the planners go by, beside `info`.
-    uint32_t vendor; // its PCI number, or 0
     nib_tuning tuning;
-    uint32_t matrix_size;        // cooperative matrices are this square
+    nib_matrix_shape matrix;     // zeros if it has none
+    uint32_t matrix_size;        // its side if it is square, or else 0
     atomic_bool knows_fragments; // see fragments.glsl
     bool keeps_f16_subnormals;   // the self-test has seen that it does: see common.glsl
+
+    bool has_costly_marks; // each holds up the GPU for longer than a small dispatch takes
+    bool has_statistics;   // they were asked for, and the driver gives them
 };
 
 struct nib_buffer {
@@ -77,6 +85,8 @@ typedef struct nib_backend_ops {
     bool (*choose_variant)(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
     // Sets each one's handle, which other threads then use at once; or fails, and may have set some.
     nib_status (*compile)(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+    // Appends "; NAME = VALUE" to the text for each of the compiler's statistics. Only if the device has_statistics.
+    void (*statistics)(const nib_gpu *gpu, const nib_pipeline *pipeline, char *text, size_t size);
     void (*pipeline_destroy)(nib_gpu *gpu, nib_pipeline *pipeline); // may be NULL
 } nib_backend_ops;
 
@@ -84,9 +94,12 @@ typedef struct nib_backend_ops {
 nib_status nib_vulkan_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
 nib_status nib_webgpu_open(const nib_gpu_options *options, nib_gpu **gpu, nib_error *err);
 
-// For back ends: reads and checks a caller's options, which may be NULL; lowers info's limits to them.
+// For back ends: reads and checks a caller's options, which may be NULL.
 nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *ours, nib_error *err);
-void nib_gpu_clamp_limits(nib_gpu *gpu);
+
+// For back ends, once they have filled in the info: lowers its limits to the options, and chooses the tuning. `vendor`
+// is its PCI number, and either number may be 0 if the driver does not say.
+void nib_gpu_settle(nib_gpu *gpu, uint32_t vendor, uint32_t cores);
 
 // For back ends, first and last in the life of their struct. Release also after a failure.
 nib_status nib_gpu_init(nib_gpu *gpu, const nib_backend_ops *ops, const nib_gpu_options *options, nib_error *err);

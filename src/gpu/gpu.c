@@ -25,7 +25,7 @@ nib_status nib_gpu_read_options(const nib_gpu_options *theirs, nib_gpu_options *
         if (limits[i].value != 0 && limits[i].value < limits[i].least)
             return nib_fail(err, NIB_BAD_ARGUMENT, "the limit on %s is %" PRIu64 ", needs at least %" PRIu64,
                             limits[i].name, limits[i].value, limits[i].least);
-    return NIB_OK;
+    return ours->tuning ? nib_check_tuning_name(ours->tuning, err) : NIB_OK;
 }
 
 #define LOWER(limit, option) ((limit) = (option) != 0 && (option) < (limit) ? (option) : (limit))
@@ -35,8 +35,13 @@ void nib_gpu_warn(const nib_gpu *gpu, const char *message) {
         gpu->options.log(gpu->options.log_user, NIB_LOG_WARNING, message);
 }
 
-void nib_gpu_clamp_limits(nib_gpu *gpu) {
+void nib_gpu_settle(nib_gpu *gpu, uint32_t vendor, uint32_t cores) {
     nib_gpu_info *info = &gpu->info;
+    gpu->tuning =
+        gpu->options.tuning ? nib_tuning_named(gpu->options.tuning, cores) : nib_tuning_for(vendor, cores, info);
+    info->tuning = gpu->options.tuning = gpu->tuning.name; // the caller's string need not last
+    if (gpu->options.logs_statistics && !gpu->has_statistics)
+        nib_gpu_warn(gpu, "this driver gives no statistics of its pipelines");
     LOWER(info->max_invocations, gpu->options.max_invocations);
     LOWER(info->max_shared_bytes, gpu->options.max_shared_bytes);
     LOWER(info->max_workgroups, gpu->options.max_workgroups);

@@ -1,5 +1,6 @@
 #include "gpu/pipeline.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,6 +42,20 @@ nib_pipeline *nib_pipeline_for(nib_gpu *gpu, const nib_pipeline_key *key) {
     return pipeline;
 }
 
+// One line for each new pipeline, under the stage of the first dispatch that uses it.
+static void log_statistics(const nib_gpu *gpu, const nib_dispatch *dispatches, const nib_pipeline *pipeline) {
+    enum { LINE_SIZE = 2048 };
+    const nib_pipeline_key *key = &pipeline->key;
+    while (dispatches->pipeline != pipeline)
+        dispatches++;
+    char line[LINE_SIZE];
+    snprintf(line, sizeof line, "%s%s%s; threads = %u; subgroup = %u", key->shader->name,
+             dispatches->stage ? " for " : "", dispatches->stage ? dispatches->stage : "", key->common.threads,
+             key->common.subgroup);
+    gpu->ops->statistics(gpu, pipeline, line, sizeof line);
+    gpu->options.log(gpu->options.log_user, NIB_LOG_INFO, line);
+}
+
 nib_status nib_compile(nib_gpu *gpu, const nib_dispatch *dispatches, size_t count, nib_error *err) {
     for (; count && dispatches->pipeline->handle; count--)
         dispatches++;
@@ -63,6 +78,8 @@ nib_status nib_compile(nib_gpu *gpu, const nib_dispatch *dispatches, size_t coun
     }
     if (!status && missing_count)
         status = gpu->ops->compile(gpu, missing, missing_count, err);
+    for (size_t i = 0; i < missing_count && !status && gpu->has_statistics && gpu->options.log; i++)
+        log_statistics(gpu, dispatches, missing[i]);
     nib_mutex_unlock(gpu->pipelines.compiling);
     free((void *)missing);
     return status;

@@ -1,6 +1,9 @@
 #include "gpu/tuning.h"
 
+#include <string.h>
+
 #include "base/arith.h"
+#include "base/error.h"
 
 // Measured on an H100.
 static const nib_tuning nvidia = {
@@ -16,6 +19,7 @@ static const nib_tuning nvidia = {
     .head_threads = 512,
     .unsplit_keys = 1024,
     .split_groups = 256,
+    .has_large_sort_tiles = true,
     .submission_work = 2000,
     .fragments = {{.token_tiles = 8, .row_subgroups = 4, .column_splits = 1, .alone = 800, .shared = 560},
                   {.token_tiles = 6, .row_subgroups = 4, .column_splits = 1, .alone = 550, .shared = 385},
@@ -58,8 +62,36 @@ static const nib_tuning software = {
     .submission_work = 50,
 };
 
-nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info) {
-    nib_tuning t = info->is_software ? software : vendor == NIB_VENDOR_NVIDIA ? nvidia : other;
+typedef struct device_class {
+    const char *name;
+    uint32_t vendor;
+    const nib_tuning *tuning;
+} device_class;
+
+static const device_class classes[] = {
+    {"nvidia", NIB_VENDOR_NVIDIA, &nvidia},  {"amd", NIB_VENDOR_AMD, &other},
+    {"intel", NIB_VENDOR_INTEL, &other},     {"apple", NIB_VENDOR_APPLE, &other},
+    {"adreno", NIB_VENDOR_QUALCOMM, &other}, {"other", .tuning = &other},
+    {"software", .tuning = &software},
+};
+
+static const device_class *class_named(const char *name) {
+    for (size_t i = 0; i < NIB_COUNT(classes); i++)
+        if (strcmp(classes[i].name, name) == 0)
+            return &classes[i];
+    return NULL;
+}
+
+nib_status nib_check_tuning_name(const char *name, nib_error *err) {
+    return class_named(name)
+               ? NIB_OK
+               : nib_fail(err, NIB_BAD_ARGUMENT,
+                          "the tuning is '%.40s', needs nvidia, amd, intel, apple, adreno, other or software", name);
+}
+
+nib_tuning nib_tuning_named(const char *name, uint32_t cores) {
+    nib_tuning t = *class_named(name)->tuning;
+    t.name = class_named(name)->name;
     if (!cores && t.cores) // it may be the smallest of its kind, with a tenth of the measured one's speed
         t.submission_work /= 10;
     if (!cores || !t.cores)
@@ -71,4 +103,11 @@ nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *i
     t.submission_work *= (double)cores / t.cores;
     t.cores = cores;
     return t;
+}
+
+nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info) {
+    const char *name = "other";
+    for (size_t i = 0; i < NIB_COUNT(classes); i++)
+        name = vendor && classes[i].vendor == vendor ? classes[i].name : name;
+    return nib_tuning_named(info->is_software ? "software" : name, cores);
 }

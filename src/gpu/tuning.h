@@ -4,7 +4,13 @@
 
 #include "nibble/gpu.h"
 
-enum { NIB_VENDOR_NVIDIA = 0x10DE, NIB_VENDOR_INTEL = 0x8086, NIB_VENDOR_AMD = 0x1002, NIB_VENDOR_APPLE = 0x106B };
+enum {
+    NIB_VENDOR_NVIDIA = 0x10DE,
+    NIB_VENDOR_INTEL = 0x8086,
+    NIB_VENDOR_AMD = 0x1002,
+    NIB_VENDOR_APPLE = 0x106B,
+    NIB_VENDOR_QUALCOMM = 0x5143,
+};
 
 // See matvec.comp.
 typedef struct nib_matvec_tuning {
@@ -24,6 +30,7 @@ typedef struct nib_fragment_tuning {
 } nib_fragment_tuning;
 
 typedef struct nib_tuning {
+    const char *name;
     uint32_t cores;        // 0 if unknown
     uint32_t busy_threads; // about how many keep the whole device busy
     uint32_t max_threads;  // in a workgroup
@@ -39,11 +46,17 @@ typedef struct nib_tuning {
     uint32_t unsplit_keys;      // attention over more keys than this is split among workgroups
     uint32_t split_groups;      // ... up to this many workgroups in all
 
+    bool has_large_sort_tiles; // see sort/tuning.c
+
     double submission_work; // the most in one submission, in 10^9 of nib_dispatch_work: well under a second's worth
     nib_fragment_tuning fragments[7]; // all zero where the order of a cooperative matrix's elements is not known
 } nib_tuning;
 
 // `cores` is 0 where the driver does not say.
 nib_tuning nib_tuning_for(uint32_t vendor, uint32_t cores, const nib_gpu_info *info);
+
+// For a name that has passed the check.
+nib_tuning nib_tuning_named(const char *name, uint32_t cores);
+nib_status nib_check_tuning_name(const char *name, nib_error *err);
 
 #endif

@@ -23,3 +23,7 @@ nibble_gpu_test(linear_driver linear_driver.c)
 if(NIBBLE_WEBGPU)
     nibble_gpu_test(webgpu test_webgpu.c)
 endif()
+
+# These need no device.
+nibble_test_program(gpu_choices SOURCES test_choices.c LINK ${NIBBLE_KERNEL_LAYERS})
+nibble_test_program(gpu_costly_marks SOURCES test_costly_marks.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})

@@ -53,6 +53,13 @@ static void check_matvec(const nib_gpu_info *info, const nib_product *p, const n
 }
 
 static void tiles_suit_any_device(void **state) {
+    static const uint32_t vendors[] = {NIB_VENDOR_NVIDIA,
+                                       NIB_VENDOR_NVIDIA,
+                                       NIB_VENDOR_AMD,
+                                       NIB_VENDOR_INTEL,
+                                       NIB_VENDOR_APPLE,
+                                       NIB_VENDOR_QUALCOMM,
+                                       0};
     harness *h = *state;
     nib_gpu_info real = h->gpu->info, *info = &h->gpu->info;
     nib_tuning real_tuning = h->gpu->tuning;
@@ -64,7 +71,8 @@ static void tiles_suit_any_device(void **state) {
         info->max_invocations = 128U << random_below(&seed, 4);
         info->max_shared_bytes = 16384;
         info->is_software = i % 7 == 0;
-        h->gpu->tuning = nib_tuning_for(i % 3 ? NIB_VENDOR_NVIDIA : 0, random_below(&seed, 200), info);
+        h->gpu->tuning =
+            nib_tuning_for(vendors[random_below(&seed, NIB_COUNT(vendors))], random_below(&seed, 200), info);
 
         nib_weight_format format;
         uint32_t cols = 32 * (1 + random_below(&seed, 1U << random_below(&seed, 11)));
@@ -118,6 +126,27 @@ static void an_adopted_device_uses_only_what_is_enabled(void **state) {
     harness_release(h);
 }
 
+// Under the validation layer, this shows that the copies which follow the marks have no hazard.
+static void deferred_timestamps_are_forced(void **state) {
+    harness *h = *state;
+    nib_vk *vk = nib_vk_of(h->gpu);
+    nib_buffer *real = vk->mark_scratch;
+    uint32_t words[64] = {1};
+    double marks[3];
+    ASSERT_OK(nib_buffer_create(h->gpu, sizeof words, &vk->mark_scratch, &err));
+    ASSERT_OK(nib_gpu_write(h->gpu, vk->mark_scratch->span, words, sizeof words, &err));
+    for (size_t i = 0; i < NIB_COUNT(marks); i++)
+        ASSERT_OK(nib_cmd_mark(h->cmd, &err));
+    ASSERT_OK(nib_cmd_submit(h->cmd, &err));
+    ASSERT_OK(nib_cmd_wait(h->cmd, &err));
+    ASSERT_OK(nib_cmd_read_marks(h->cmd, marks, NIB_COUNT(marks), &err));
+    ASSERT_OK(nib_cmd_reset(h->cmd, &err));
+    ASSERT_OK(nib_gpu_read(h->gpu, vk->mark_scratch->span, words, sizeof words, &err));
+    assert_int_equal(words[NIB_COUNT(words) / 2], 1);
+    nib_buffer_destroy(vk->mark_scratch);
+    vk->mark_scratch = real;
+}
+
 static void wrong_calls_are_refused(void **state) {
     (void)state;
     nib_gpu *gpu;
@@ -139,6 +168,7 @@ int main(void) {
         cmocka_unit_test(weights_stay_out_of_a_small_window),
         cmocka_unit_test(tiles_suit_any_device),
         cmocka_unit_test(an_adopted_device_uses_only_what_is_enabled),
+        cmocka_unit_test(deferred_timestamps_are_forced),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     setenv("NIBBLE_TEST_RUN", "every feature", true);

@@ -131,6 +131,8 @@ nib_gpu_options = struct(
     max_memory_bytes=c_uint64,
     log=nib_log_fn,
     log_user=c_void_p,
+    logs_statistics=c_bool,
+    tuning=c_char_p,
 )
 nib_gpu_info = struct(
     "nib_gpu_info",
@@ -149,6 +151,7 @@ nib_gpu_info = struct(
     max_buffer_bytes=c_uint64,
     memory_bytes=c_uint64,
     is_software=c_bool,
+    tuning=c_char_p,
 )
 nib_span = struct("nib_span", buffer=c_uint64, offset=c_uint64, size=c_uint64)
 nib_sort_params = struct(

@@ -223,10 +223,9 @@ static void describe(nib_gpu *gpu, const nib_null_device *device) {
         .max_buffer_bytes = 1U << 31,
         .memory_bytes = (uint64_t)16 << 30,
     };
-    nib_gpu_clamp_limits(gpu);
-    gpu->vendor = device->vendor;
-    gpu->tuning = nib_tuning_for(device->vendor, CORES, &gpu->info);
+    nib_gpu_settle(gpu, device->vendor, CORES);
     gpu->matrix_size = device->features & NIB_FEATURE_MATRIX ? MATRIX_SIZE : 0;
+    gpu->matrix = (nib_matrix_shape){.m = gpu->matrix_size, .n = gpu->matrix_size, .k = gpu->matrix_size};
     gpu->knows_fragments = gpu->matrix_size && device->vendor == NIB_VENDOR_NVIDIA;
     gpu->is_verified = gpu->has_tried_matrices = true; // it could not pass a self-test
 }

@@ -1,6 +1,6 @@
 find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
-nibble_layer(nib_vulkan api.c cmd.c features.c memory.c open.c pipeline.c)
+nibble_layer(nib_vulkan api.c choices.c cmd.c describe.c features.c memory.c open.c pipeline.c)
 target_include_directories(nib_vulkan SYSTEM PUBLIC ${VULKAN_HEADERS})
 list(TRANSFORM NIBBLE_SHADER_FEATURES PREPEND NIB_FEATURE_ OUTPUT_VARIABLE built)
 list(JOIN built "|" built)
-set_source_files_properties(features.c PROPERTIES COMPILE_DEFINITIONS "NIB_SHADER_FEATURES=(${built})")
+set_source_files_properties(describe.c PROPERTIES COMPILE_DEFINITIONS "NIB_SHADER_FEATURES=(${built})")

@@ -1,19 +1,35 @@
 #include "gpu/vulkan/api.h"
 
-#include "base/arith.h"
 #include "base/error.h"
 #include "base/system.h"
 
+const char *const *nib_vk_loader_names(nib_vk_system system) {
+    static const char *const windows[] = {"vulkan-1.dll", NULL};
+    static const char *const unix_like[] = {"libvulkan.so.1", "libvulkan.so", NULL};
+    // macOS does not search the folders that the SDK and Homebrew install to. An application may ship MoltenVK with no
+    // loader, and on iOS it may ship only frameworks.
+    static const char *const apple[] = {"libvulkan.1.dylib",
+                                        "libvulkan.dylib",
+                                        "vulkan.framework/vulkan",
+                                        "libMoltenVK.dylib",
+                                        "MoltenVK.framework/MoltenVK",
+                                        "/usr/local/lib/libvulkan.1.dylib",
+                                        "/opt/homebrew/lib/libvulkan.1.dylib",
+                                        "/usr/local/lib/libMoltenVK.dylib",
+                                        "/opt/homebrew/lib/libMoltenVK.dylib",
+                                        NULL};
+    return system == NIB_VK_WINDOWS ? windows : system == NIB_VK_APPLE ? apple : unix_like;
+}
+
 nib_status nib_vk_open_loader(nib_vk_api *api, nib_error *err) {
 #if defined(_WIN32)
-    static const char *const names[] = {"vulkan-1.dll"};
+    const char *const *names = nib_vk_loader_names(NIB_VK_WINDOWS);
 #elif defined(__APPLE__)
-    // An application may ship MoltenVK with no loader.
-    static const char *const names[] = {"libvulkan.1.dylib", "libvulkan.dylib", "libMoltenVK.dylib"};
+    const char *const *names = nib_vk_loader_names(NIB_VK_APPLE);
 #else
-    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so"};
+    const char *const *names = nib_vk_loader_names(NIB_VK_UNIX);
 #endif
-    for (size_t i = 0; i < NIB_COUNT(names) && !api->library; i++)
+    for (size_t i = 0; names[i] && !api->library; i++)
         api->library = nib_library_open(names[i]);
     if (api->library)
         api->GetInstanceProcAddr = (PFN_vkGetInstanceProcAddr)nib_library_symbol(api->library, "vkGetInstanceProcAddr");

@@ -74,6 +74,10 @@ typedef struct nib_vk_api {
 #undef NIB_VK_MEMBER
 } nib_vk_api;
 
+// Where to look for a loader, in order. The list ends with NULL.
+typedef enum nib_vk_system { NIB_VK_UNIX, NIB_VK_WINDOWS, NIB_VK_APPLE } nib_vk_system;
+const char *const *nib_vk_loader_names(nib_vk_system system);
+
 nib_status nib_vk_open_loader(nib_vk_api *api, nib_error *err);
 nib_status nib_vk_load_instance(nib_vk_api *api, VkInstance instance, nib_error *err);
 nib_status nib_vk_load_device(nib_vk_api *api, VkDevice device, nib_error *err);

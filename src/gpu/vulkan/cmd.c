@@ -232,7 +232,14 @@ nib_status nib_vk_cmd_mark(nib_cmd *base, nib_error *err) {
     if (cmd->base.mark_count == 0)
         vk->api.CmdResetQueryPool(cmd->target, cmd->marks, 0, NIB_MAX_MARKS);
     vk->api.CmdWriteTimestamp(cmd->target, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, cmd->marks, cmd->base.mark_count++);
-    return NIB_OK;
+    if (!vk->mark_scratch)
+        return NIB_OK;
+    // On Apple's GPUs MoltenVK takes a timestamp only once Metal's compute encoder ends. A copy ends it.
+    nib_span scratch = vk->mark_scratch->span;
+    barrier(cmd, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_WRITE_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT,
+            VK_ACCESS_TRANSFER_WRITE_BIT);
+    uint64_t half = scratch.size / 2;
+    return nib_vk_cmd_copy(base, nib_subspan(scratch, 0, half), nib_subspan(scratch, half, half), err);
 }
 
 nib_status nib_vk_cmd_read_marks(nib_cmd *base, double *seconds, uint32_t count, nib_error *err) {

@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "gpu/backend.h"
 #include "gpu/vulkan/api.h"
+#include "gpu/vulkan/choices.h"
 
 #include "nibble/vulkan.h"
 
@@ -24,11 +25,12 @@ typedef struct nib_vk {
     VkPhysicalDeviceMemoryProperties memory;
     char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
     uint32_t timestamp_bits;
-    bool pins_subgroup_size; // pipelines ask for info.subgroup_size, in full subgroups
+    nib_vk_choices choices;
 
     VkDescriptorSetLayout set_layout; // one layout serves every shader
     VkPipelineLayout pipeline_layout;
-    nib_buffer *placeholder; // stands in for the inputs that a dispatch does not read
+    nib_buffer *placeholder;  // stands in for the inputs that a dispatch does not read
+    nib_buffer *mark_scratch; // only where the driver defers timestamps: see nib_vk_cmd_mark
 } nib_vk;
 
 static inline nib_vk *nib_vk_of(nib_gpu *gpu) {
@@ -36,8 +38,24 @@ static inline nib_vk *nib_vk_of(nib_gpu *gpu) {
 }
 
 // features.c
+typedef enum nib_vk_capability {
+    NIB_VK_SIZE_CONTROL,
+    NIB_VK_FULL_SUBGROUPS,
+    NIB_VK_INTEGER_DOT,
+    NIB_VK_STORAGE_16,
+    NIB_VK_FLOAT_16,
+    NIB_VK_MEMORY_MODEL,
+    NIB_VK_DEVICE_SCOPE,
+    NIB_VK_STATISTICS,
+    NIB_VK_MATRIX,
+    NIB_VK_CAPABILITY_COUNT,
+} nib_vk_capability;
+
+bool nib_vk_offers(const nib_vk *vk, const char *extension);
+bool nib_vk_is_enabled(const nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_vk_capability which);
 nib_status nib_vk_wish(const nib_vk *vk, VkDeviceCreateInfo *info, nib_vulkan_wishes **wishes, nib_error *err);
-nib_status nib_vk_create_device(nib_vk *vk, nib_error *err);
+
+// describe.c
 nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err);
 
 // memory.c
@@ -50,6 +68,7 @@ nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err);
 void nib_vk_destroy_layouts(nib_vk *vk);
 bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
 nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+void nib_vk_statistics(const nib_gpu *gpu, const nib_pipeline *pipeline, char *text, size_t size);
 void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline);
 
 static inline VkPipeline nib_vk_pipeline_of(const nib_pipeline *pipeline) {

@@ -12,6 +12,7 @@ enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32 };
 static void close_device(nib_gpu *gpu) {
     nib_vk *vk = nib_vk_of(gpu);
     nib_buffer_destroy(vk->placeholder);
+    nib_buffer_destroy(vk->mark_scratch);
     nib_gpu_release(gpu);
     nib_vk_destroy_layouts(vk);
     if (!vk->adopted && vk->device && vk->api.DestroyDevice)
@@ -40,6 +41,7 @@ static const nib_backend_ops ops = {
     .cmd_record = nib_vk_cmd_record,
     .choose_variant = nib_vk_choose_variant,
     .compile = nib_vk_compile,
+    .statistics = nib_vk_statistics,
     .pipeline_destroy = nib_vk_pipeline_destroy,
 };
 
@@ -154,13 +156,36 @@ static nib_status create_instance(nib_vk *vk, nib_error *err) {
     return nib_vk_load_instance(&vk->api, instance, err);
 }
 
+// With no robust access: it slows every load, and the shaders keep within their spans. The features are then read back
+// as for an adopted device, so nothing is used that is not enabled.
+static nib_status create_device(nib_vk *vk, nib_error *err) {
+    VkDeviceQueueCreateInfo queue = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueFamilyIndex = vk->queue_family,
+                                     .queueCount = 1, .pQueuePriorities = &(float){0.5F}};
+    VkDeviceCreateInfo info = {VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1,
+                               .pQueueCreateInfos = &queue};
+    nib_vulkan_wishes *wishes;
+    NIB_TRY(nib_vk_wish(vk, &info, &wishes, err));
+    VkDevice device;
+    nib_status status = nib_vk_status(vk->api.CreateDevice(vk->physical, &info, NULL, &device), "open the GPU", err);
+    if (!status) {
+        vk->device = device;
+        status = nib_vk_load_device(&vk->api, device, err);
+    }
+    if (!status) {
+        vk->api.GetDeviceQueue(device, vk->queue_family, 0, &vk->queue);
+        status = nib_vk_describe(vk, &info, err);
+    }
+    free(wishes);
+    return status;
+}
+
 static nib_status open_own(nib_vk *vk, nib_error *err) {
     NIB_TRY(nib_vk_open_loader(&vk->api, err));
     NIB_TRY(create_instance(vk, err));
     NIB_TRY(pick_device(vk, err));
     NIB_TRY(read_properties(vk, err));
     NIB_TRY(check_family(vk, err));
-    return nib_vk_create_device(vk, err);
+    return create_device(vk, err);
 }
 
 static nib_status adopt_instance(nib_vk *vk, const nib_vulkan_device *theirs, nib_error *err) {
@@ -200,7 +225,9 @@ static nib_status open_device(const nib_gpu_options *options, const nib_vulkan_d
     if (!status)
         status = nib_vk_create_layouts(vk, err);
     if (!status)
-        status = nib_buffer_create(&vk->base, 256, &vk->placeholder, err);
+        status = nib_buffer_create(&vk->base, NIB_ANY_SPAN_ALIGNMENT, &vk->placeholder, err);
+    if (!status && vk->choices.defers_timestamps)
+        status = nib_buffer_create(&vk->base, NIB_ANY_SPAN_ALIGNMENT, &vk->mark_scratch, err);
     if (status)
         close_device(&vk->base);
     else

@@ -1,12 +1,14 @@
 // The one layout of every pipeline, and compiling SPIR-V.
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/arith.h"
 #include "base/error.h"
 #include "gpu/vulkan/device.h"
 
-enum { COMPILE_THREADS = 8 };
+enum { COMPILE_THREADS = 8, MAX_STATISTICS = 64 };
 
 nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err) {
     VkDescriptorSetLayoutBinding bindings[NIB_VK_WRITTEN_IMAGE + 1];
@@ -76,14 +78,16 @@ static void compile_one(void *jobs, size_t index) {
         VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO, .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = module, .pName = "main", .pSpecializationInfo = &constants},
+        .flags = vk->base.has_statistics ? VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR : 0,
         .layout = vk->pipeline_layout,
     };
     VkPipelineShaderStageRequiredSubgroupSizeCreateInfo pin = {
         VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO, NULL, key->common.subgroup};
-    if (variant->features & NIB_FEATURE_SUBGROUPS && vk->pins_subgroup_size) {
+    if (variant->features & NIB_FEATURE_SUBGROUPS && vk->choices.pins_subgroup_size)
         info.stage.pNext = &pin;
+    // Shaders number their threads by subgroup and lane.
+    if (variant->features & NIB_FEATURE_SUBGROUPS && vk->choices.asks_full_subgroups)
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    }
     VkPipeline handle;
     job->result =
         vk->api.CreateComputePipelines(vk->device, VK_NULL_HANDLE, 1, &info, vk->theirs.host_allocator, &handle);
@@ -107,6 +111,39 @@ nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, 
     }
     free(jobs);
     return status;
+}
+
+static double value_of(const VkPipelineExecutableStatisticKHR *statistic) {
+    switch (statistic->format) {
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_BOOL32_KHR:
+        return statistic->value.b32;
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_INT64_KHR:
+        return (double)statistic->value.i64;
+    case VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR:
+        return (double)statistic->value.u64;
+    default:
+        return statistic->value.f64;
+    }
+}
+
+// A compute pipeline has one executable.
+void nib_vk_statistics(const nib_gpu *gpu, const nib_pipeline *pipeline, char *text, size_t size) {
+    const nib_vk *vk = (const nib_vk *)gpu;
+    PFN_vkGetPipelineExecutableStatisticsKHR get = (PFN_vkGetPipelineExecutableStatisticsKHR)vk->api.GetDeviceProcAddr(
+        vk->device, "vkGetPipelineExecutableStatisticsKHR");
+    VkPipelineExecutableInfoKHR executable = {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+                                              .pipeline = nib_vk_pipeline_of(pipeline)};
+    uint32_t count = MAX_STATISTICS;
+    VkPipelineExecutableStatisticKHR *all = NIB_NEW(VkPipelineExecutableStatisticKHR, count);
+    for (uint32_t i = 0; all && i < count; i++)
+        all[i].sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR;
+    if (!all || !get || get(vk->device, &executable, &count, all) < 0)
+        count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        size_t used = strlen(text);
+        snprintf(text + used, size - used, "; %s = %.15g", all[i].name, value_of(&all[i]));
+    }
+    free(all);
 }
 
 void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline) {

@@ -64,9 +64,7 @@ static nib_status describe(nib_wg *wg, nib_error *err) {
         .memory_bytes = UINT64_MAX,
         .is_software = d->is_software,
     };
-    nib_gpu_clamp_limits(gpu);
-    gpu->vendor = (uint32_t)d->vendor;
-    gpu->tuning = nib_tuning_for(gpu->vendor, 0, &gpu->info);
+    nib_gpu_settle(gpu, (uint32_t)d->vendor, 0);
     return NIB_OK;
 }
 

@@ -4,7 +4,7 @@
 
 static bool is_large_nvidia(const nib_gpu *gpu) {
     const nib_gpu_info *info = &gpu->info;
-    return gpu->vendor == NIB_VENDOR_NVIDIA && info->subgroup_size == 32 && info->max_invocations >= 1024 &&
+    return gpu->tuning.has_large_sort_tiles && info->subgroup_size == 32 && info->max_invocations >= 1024 &&
            info->max_shared_bytes >= 48 << 10;
 }
 

@@ -1,0 +1,19 @@
+"""Devices that are only described, and planning as for another class of GPU."""
+
+import pytest
+from formats.tiny_models import Tiny, write_gguf
+
+pytestmark = pytest.mark.of_host
+
+
+def test_choices(program):
+    assert b"OK ]" in program("tests/gpu_choices").stdout
+
+
+def test_slices_where_marks_are_costly(program, tmp_path):
+    assert b"OK ]" in program("tests/gpu_costly_marks", write_gguf(tmp_path / "m.gguf", Tiny(layers=3), "Q4_0")).stdout
+
+
+def test_a_tuning_is_chosen_by_name(nibble, fails):
+    assert b"tuning    intel\n" in nibble("devices", "--device", 0, "--tuning", "intel").stdout
+    fails("the tuning is 'voodoo', needs nvidia, amd,", "devices", "--tuning", "voodoo")
