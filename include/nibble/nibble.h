@@ -120,6 +120,14 @@ NIB_API nib_status nib_model_write_into(const char *path, nib_new_file *output, 
 // one of the weights, settings or tokenizer files in its folder. Reads the model's headers.
 NIB_API nib_status nib_model_check_output(const char *path, const nib_new_file *output, nib_error *err);
 
+// Speculative decoding: a step checks several guessed tokens, or drafts, for little more than the time of one. The
+// tokens are those that the same seed gives with no drafts, but for rounding, as between batches of different sizes.
+typedef enum nib_draft {
+    NIB_DRAFT_NONE = 0,
+    NIB_DRAFT_AUTO = 1,   // all that needs no second model, which today is the next
+    NIB_DRAFT_LOOKUP = 2, // from the sequence's own tokens, and from a generation's `prediction`
+} nib_draft;
+
 typedef struct nib_context_options {
     size_t struct_size;
     uint32_t tokens;    // that the sequences hold between them; 0 means 4,096, or the trained context if that is less
@@ -138,6 +146,10 @@ typedef struct nib_context_options {
     // It is for embed.h, and has no sequences. `tokens` is then the most in one step, and 0 means from 4,096 to 8,192,
     // by the model's texts. A model that does not generate needs no telling.
     bool embeds;
+    nib_draft draft;
+    // A smaller model with the same tokens, on the same GPU, which drafts where the look-up has less to offer. It gets
+    // a cache as long as this one, and has to outlast the context. May be NULL; otherwise `draft` NONE means LOOKUP.
+    const nib_model *draft_model;
 } nib_context_options;
 
 // `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and
@@ -204,6 +216,9 @@ NIB_API const nib_token *nib_sequence_tokens(const nib_sequence *sequence, size_
 // How many of its tokens, over its life, were found in the cache and not run.
 NIB_API size_t nib_sequence_reused(const nib_sequence *sequence);
 
+// How many drafts, over its life, became its tokens, and how many were run in vain.
+NIB_API void nib_sequence_count_drafts(const nib_sequence *sequence, size_t *accepted, size_t *rejected);
+
 // These two end any generation, and drop what it made that was not taken. Appending gives NIB_CONTEXT_FULL, and adds
 // nothing, if the tokens do not fit. Truncating keeps the first `length` tokens, and their place in the cache; but
 // layers with a sliding window keep only the last tokens, so after a long cut some or all may be run again.
@@ -245,6 +260,9 @@ typedef struct nib_generate_params {
     const nib_logit_bias *biases; // added to the logits
     uint32_t bias_count;
     bool prompt_logprobs; // with `logprobs`: run the sequence again from its start, for nib_sequence_logprobs_at
+    // What the reply is likely to be, such as the text that it edits. A context that drafts gets quicker by it.
+    const nib_token *prediction;
+    uint32_t prediction_count;
 } nib_generate_params;
 
 // Starts generating after the sequence's tokens, of which there must be one or more.

@@ -19,8 +19,7 @@ static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *e
     NIB_TRY(nib_buffer_create_in(gpu, memory->results.size, NIB_MEMORY_READBACK, &slot->results, err));
     NIB_TRY(nib_buffer_create_in(gpu, memory->logprobs.size, NIB_MEMORY_READBACK, &slot->logprobs, err));
     uint64_t row_bytes = context->options.embeds ? 0 : nib_restriction_bytes(context->model->info.vocabulary);
-    NIB_TRY(nib_buffer_create_in(gpu, NIB_MIN(memory->sequences, memory->max_outputs) * row_bytes, NIB_MEMORY_UPLOAD,
-                                 &slot->restrictions, err));
+    NIB_TRY(nib_buffer_create_in(gpu, memory->max_samples * row_bytes, NIB_MEMORY_UPLOAD, &slot->restrictions, err));
     if (memory->fetched.size)
         NIB_TRY(nib_buffer_create_in(gpu, memory->fetched.size, NIB_MEMORY_UPLOAD, &slot->fetched, err));
     slot->outputs = slot->tables->host;
@@ -51,7 +50,6 @@ static void warn_of_untrained_length(const nib_context *context) {
 
 static nib_status set_up(nib_context *context, const nib_context_options *options, nib_error *err) {
     NIB_TRY(nib_read_context_options(context->model, options, &context->options, err));
-    warn_of_untrained_length(context);
     NIB_TRY(nib_allocate_context(context, err));
     context->sequences = NIB_NEW(nib_sequence, context->options.sequences);
     context->mask = NIB_NEW(uint32_t, nib_mask_words(context->model->info.vocabulary));
@@ -64,24 +62,65 @@ static nib_status set_up(nib_context *context, const nib_context_options *option
     return context->options.is_sliced ? nib_slicer_create(context, err) : NIB_OK;
 }
 
+static nib_status create(const nib_model *model, const nib_context_options *options, nib_context **context,
+                         nib_error *err) {
+    *context = NIB_NEW(nib_context, 1);
+    if (!*context)
+        return nib_out_of_memory(err);
+    (*context)->model = model;
+    return set_up(*context, options, err);
+}
+
+static nib_status add_draft_context(nib_context *context, nib_error *err) {
+    nib_context_options options = nib_draft_context_options(&context->options);
+    nib_status status = create(context->options.draft_model, &options, &context->draft_context, err);
+    for (uint32_t i = 0; i < options.sequences && !status; i++)
+        status = nib_sequence_create(context->draft_context, &(nib_sequence *){NULL}, err);
+    if (status)
+        nib_error_prefix(err, "the draft model");
+    return status;
+}
+
+// The times are the plans' and not the clock's, so that the same calls always give the same steps.
+static void estimate_draft_costs(nib_context *context) {
+    // A further row's arithmetic, which an H100 has shown for a step that is bound by memory, and lavapipe for one that
+    // is not. The host answers a step in a twentieth of its time, but a slice comes back only frames later.
+    static const float ROW = 0.06F, SOFTWARE_ROW = 0.6F, WAIT = 0.05F, SLICED_WAIT = 1;
+    const nib_context *drafter = context->draft_context;
+    double one_row = nib_estimate_step(context, 1), further_row = nib_estimate_step(context, 2) / one_row - 1;
+    nib_draft_costs *costs = &context->draft_costs;
+    costs->row = (float)further_row + (context->model->gpu->info.is_software ? SOFTWARE_ROW : ROW);
+    costs->wait = context->options.is_sliced ? SLICED_WAIT : WAIT;
+    costs->lag = context->slot_count - 1;
+    costs->rows = context->memory.max_samples;
+    if (!drafter)
+        return;
+    costs->model_step = (float)(nib_estimate_step(drafter, 1) / one_row);
+    costs->model_most = drafter->cache.has_states ? NIB_RECENT_STATES : NIB_MAX_DRAFTS; // so that it can go back
+}
+
 nib_status nib_context_create(const nib_model *model, const nib_context_options *options, nib_context **context,
                               nib_error *err) {
+    nib_context *created;
     *context = NULL;
-    nib_context *created = NIB_NEW(nib_context, 1);
-    if (!created)
-        return nib_out_of_memory(err);
-    created->model = model;
-    nib_status status = set_up(created, options, err);
-    if (status)
+    nib_status status = create(model, options, &created, err);
+    if (!status && created->options.draft_model)
+        status = add_draft_context(created, err);
+    if (status) {
         nib_context_destroy(created);
-    else
-        *context = created;
-    return status;
+        return status;
+    }
+    warn_of_untrained_length(created);
+    if (created->options.draft && created->memory.max_samples > 1)
+        estimate_draft_costs(created);
+    *context = created;
+    return NIB_OK;
 }
 
 void nib_context_destroy(nib_context *context) {
     if (!context)
         return;
+    nib_context_destroy(context->draft_context);
     nib_free_step_plans(context); // which waits for the steps in flight
     for (uint32_t i = 0; i < context->slot_count; i++)
         destroy_slot(&context->slots[i]);

@@ -34,6 +34,7 @@ typedef struct nib_step_plan {
 typedef struct nib_claim {
     nib_sequence *sequence;
     uint64_t epoch;
+    uint32_t position;  // of the token that is sampled
     void *restrictions; // its row, or NULL
 } nib_claim;
 
@@ -77,6 +78,9 @@ struct nib_context {
     bool is_holding;
     uint32_t *mask; // room to make one in
 
+    nib_draft_costs draft_costs;
+    nib_context *draft_context; // the draft model's, or NULL
+
     struct nib_slicer *slicer; // NULL unless it is sliced
     nib_profile profile;
     nib_error failure; // the first, which ends the context
@@ -85,6 +89,21 @@ struct nib_context {
 // Steps are numbered from 0 as they are submitted.
 static inline nib_slot *nib_slot_of_step(nib_context *context, uint64_t step) {
     return &context->slots[step % context->slot_count];
+}
+
+static inline bool nib_has_steps_in_flight(const nib_context *context) {
+    return context && context->finished < context->submitted;
+}
+
+static inline bool nib_context_is_busy(const nib_context *context) {
+    return !context->failure.status &&
+           (nib_has_steps_in_flight(context) || nib_has_steps_in_flight(context->draft_context));
+}
+
+static inline void nib_count_streams(nib_context *context) {
+    context->draft_costs.streams = 0;
+    for (uint32_t i = 0; i < context->options.sequences; i++)
+        context->draft_costs.streams += context->sequences[i].generation.to_sample != 0;
 }
 
 static inline nib_status nib_context_failure(const nib_context *context, nib_error *err) {

@@ -16,8 +16,9 @@ enum {
     MAX_SEQUENCES = 4096,
     MAX_BATCH = 16384,
     LONGEST_USUAL_TEXT = 8192,
-    SHORT_TEXT = 16, // a step has room for as many texts as if each had so many tokens
-    LOGIT_ROWS = 32, // at a time, for nib_sequence_logits
+    SHORT_TEXT = 16,    // a step has room for as many texts as if each had so many tokens
+    LOGIT_ROWS = 32,    // at a time, for nib_sequence_logits
+    DRAFTING_ROWS = 64, // a step with more is bound by arithmetic, and gains little by drafts
 };
 
 // What a context would take with one batch size. The lists only count.
@@ -36,8 +37,33 @@ static nib_status settle_embedding_options(const nib_model *model, nib_context_o
     o->sequence_tokens = NIB_MIN(model->info.text_tokens, o->tokens);
     o->sequences = 1; // which is never used
     o->adapters = 0;
+    o->draft = NIB_DRAFT_NONE;
+    o->draft_model = NULL;
     o->embeds = true;
     return NIB_OK;
+}
+
+static nib_status settle_draft_options(const nib_model *model, nib_context_options *o, nib_error *err) {
+    if ((uint32_t)o->draft > NIB_DRAFT_LOOKUP)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "draft is %d, which is no nib_draft", (int)o->draft);
+    if (!o->draft_model)
+        return NIB_OK;
+    if (model->gpu && o->draft_model->gpu != model->gpu)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the draft model is on another GPU");
+    if (!o->draft_model->info.generates)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the draft model embeds texts, and does not generate");
+    o->draft = o->draft ? o->draft : NIB_DRAFT_LOOKUP;
+    return NIB_OK;
+}
+
+nib_context_options nib_draft_context_options(const nib_context_options *options) {
+    return (nib_context_options){.struct_size = sizeof *options,
+                                 .tokens = options->tokens,
+                                 .sequences = options->sequences,
+                                 .batch = options->batch,
+                                 .sequence_tokens = options->sequence_tokens,
+                                 .reuses_prefixes = options->reuses_prefixes,
+                                 .is_sliced = options->is_sliced};
 }
 
 nib_status nib_read_context_options(const nib_model *model, const nib_context_options *theirs,
@@ -61,7 +87,7 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
     ours->sequence_tokens = NIB_MIN(ours->sequence_tokens ? ours->sequence_tokens : model->short_context, ours->tokens);
     uint32_t usual_batch = model->per_layer_table ? FETCHING_BATCH : DEFAULT_BATCH;
     ours->batch = NIB_MIN(ours->batch ? NIB_MIN(ours->batch, MAX_BATCH) : usual_batch, ours->tokens);
-    return NIB_OK;
+    return settle_draft_options(model, ours, err);
 }
 
 static nib_cache_params cache_params(const nib_model *model, const nib_context_options *options) {
@@ -80,11 +106,17 @@ static uint64_t logit_row_bytes(const nib_model *model) {
     return (uint64_t)model->info.vocabulary * sizeof(float);
 }
 
+// How many rows the sequences may want sampled in one step.
+static uint32_t count_wanted_samples(const nib_context_options *options) {
+    uint32_t with_drafts = NIB_MIN(options->sequences * (1 + NIB_MAX_DRAFTS), DRAFTING_ROWS);
+    return NIB_MAX(options->sequences, options->draft ? with_drafts : 0);
+}
+
 static uint32_t count_outputs(const nib_model *model, const nib_context_options *options) {
     if (options->embeds)
         return NIB_DIV_UP(options->batch, SHORT_TEXT);
     uint64_t fitting = NIB_MAX(model->gpu->info.max_binding_bytes / logit_row_bytes(model), 1);
-    return (uint32_t)NIB_MIN(NIB_MAX(options->sequences, LOGIT_ROWS), NIB_MIN(options->batch, fitting));
+    return (uint32_t)NIB_MIN(NIB_MAX(count_wanted_samples(options), LOGIT_ROWS), NIB_MIN(options->batch, fitting));
 }
 
 // Sets all of `memory` but its spans. Scratch grows to what the largest steps of each kind ask for as they are planned.
@@ -94,11 +126,12 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
     *memory = (nib_step_memory){
         .sequences = options->embeds ? outputs : options->sequences,
         .max_outputs = outputs,
+        .max_samples = NIB_MIN(count_wanted_samples(options), outputs),
         .history_stride = options->sequence_tokens,
         .page_stride = NIB_DIV_UP(options->sequence_tokens, NIB_PAGE_TOKENS),
     };
     nib_step_shape largest[] = {
-        {.rows = options->batch, .outputs = NIB_MIN(options->sequences, outputs), .sampling = NIB_SAMPLE_RANDOM},
+        {.rows = options->batch, .outputs = memory->max_samples, .sampling = NIB_SAMPLE_RANDOM},
         {.rows = options->batch, .outputs = 1},
         {.rows = outputs, .outputs = outputs},
         {.outputs = outputs},
@@ -201,6 +234,10 @@ static uint64_t total_bytes(const context_sizes *sizes) {
     return nib_sat_add(sizes->cache.bytes, sizes->working.bytes);
 }
 
+static uint64_t largest_buffer(const context_sizes *sizes) {
+    return NIB_MAX(sizes->cache.largest, sizes->working.largest);
+}
+
 // Halves the batch until each buffer fits a binding and all of them fit in `room` bytes, or as near as it can come.
 static nib_status choose_batch(const nib_model *model, nib_context_options options, uint64_t room, context_sizes *sizes,
                                nib_error *err) {
@@ -208,8 +245,7 @@ static nib_status choose_batch(const nib_model *model, nib_context_options optio
         NIB_TRY(measure(model, &options, sizes, err));
         if (!model->gpu || options.batch == 1)
             return NIB_OK;
-        uint64_t largest = NIB_MAX(sizes->cache.largest, sizes->working.largest);
-        if (largest <= model->gpu->info.max_binding_bytes && total_bytes(sizes) <= room)
+        if (largest_buffer(sizes) <= model->gpu->info.max_binding_bytes && total_bytes(sizes) <= room)
             return NIB_OK;
     }
 }
@@ -227,7 +263,7 @@ static nib_status check_fit(const nib_model *model, const context_sizes *sizes, 
             "too little GPU memory: a context of %u tokens needs %.1f MB beside %.1f MB of weights, and %s has %.1f MB",
             tokens, (double)total_bytes(sizes) / 1e6, (double)model->info.weight_bytes / 1e6, device->name,
             (double)device->memory_bytes / 1e6);
-    uint64_t largest = NIB_MAX(sizes->cache.largest, sizes->working.largest);
+    uint64_t largest = largest_buffer(sizes);
     if (largest > device->max_binding_bytes)
         return nib_fail(err, NIB_NO_MEMORY,
                         "a context of %u tokens needs %" PRIu64 " bytes for %s, and this GPU binds at most %" PRIu64,
@@ -258,19 +294,30 @@ nib_status nib_allocate_context(nib_context *context, nib_error *err) {
     return status;
 }
 
+static nib_status size_context(const nib_model *model, const nib_context_options *theirs, uint64_t used_bytes,
+                               context_sizes *sizes, nib_error *err) {
+    nib_context_options options;
+    NIB_TRY(nib_read_context_options(model, theirs, &options, err));
+    return choose_batch(model, options, room_beside(model->gpu, used_bytes), sizes, err);
+}
+
 static nib_status estimate_for(const nib_model *model, uint64_t loading_bytes, const nib_context_options *theirs,
                                nib_memory_estimate *estimate, nib_error *err) {
-    nib_context_options options;
-    context_sizes sizes;
-    NIB_TRY(nib_read_context_options(model, theirs, &options, err));
-    NIB_TRY(choose_batch(model, options, room_beside(model->gpu, model->info.weight_bytes), &sizes, err));
+    context_sizes own, drafts = {0};
+    NIB_TRY(size_context(model, theirs, model->info.weight_bytes, &own, err));
+    if (own.options.draft_model) {
+        nib_context_options options = nib_draft_context_options(&own.options);
+        uint64_t used_bytes = nib_sat_add(model->info.weight_bytes, total_bytes(&own));
+        NIB_TRY(size_context(own.options.draft_model, &options, used_bytes, &drafts, err));
+    }
+    uint64_t context_bytes = nib_sat_add(total_bytes(&own), total_bytes(&drafts));
     *estimate = (nib_memory_estimate){
         .weight_bytes = model->info.weight_bytes,
-        .cache_bytes = sizes.cache.bytes,
-        .working_bytes = sizes.working.bytes,
-        .peak_bytes = nib_sat_add(model->info.weight_bytes, NIB_MAX(total_bytes(&sizes), loading_bytes)),
-        .binding_bytes = NIB_MAX(sizes.cache.largest, sizes.working.largest),
-        .batch = sizes.options.batch,
+        .cache_bytes = nib_sat_add(own.cache.bytes, drafts.cache.bytes),
+        .working_bytes = nib_sat_add(own.working.bytes, drafts.working.bytes),
+        .peak_bytes = nib_sat_add(model->info.weight_bytes, NIB_MAX(context_bytes, loading_bytes)),
+        .binding_bytes = NIB_MAX(largest_buffer(&own), largest_buffer(&drafts)),
+        .batch = own.options.batch,
     };
     return NIB_OK;
 }

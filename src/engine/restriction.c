@@ -74,36 +74,36 @@ static void set_bit(uint32_t *mask, nib_token token, bool is_allowed) {
 }
 
 // A model often has more rows than its tokenizer has tokens.
-static nib_status copy_matcher_mask(nib_restriction *r, const nib_generate_params *p, uint32_t vocabulary,
-                                    uint32_t *mask, nib_error *err) {
+static nib_status copy_matcher_mask(nib_restriction *r, const nib_generate_params *p, const nib_restriction_row *row,
+                                    nib_error *err) {
     const uint32_t *allowed;
-    NIB_TRY(nib_token_matcher_mask(r->matcher, &allowed, err));
-    size_t words = nib_mask_words(vocabulary), known = NIB_MIN(words, r->constraint->index->mask_words);
-    memcpy(mask, allowed, known * sizeof *mask);
-    memset(mask + known, 0, (words - known) * sizeof *mask);
+    bool accepts;
+    NIB_TRY(nib_token_matcher_mask_after(r->matcher, row->drafts, row->draft_count, &allowed, &accepts, err));
+    size_t words = nib_mask_words(row->vocabulary), known = NIB_MIN(words, r->constraint->index->mask_words);
+    memcpy(row->mask, allowed, known * sizeof *row->mask);
+    memset(row->mask + known, 0, (words - known) * sizeof *row->mask);
     for (uint32_t i = 0; i < p->stop_count; i++)
-        if (p->stop_tokens[i] < vocabulary)
-            set_bit(mask, p->stop_tokens[i], nib_token_matcher_accepts(r->matcher));
+        if (p->stop_tokens[i] < row->vocabulary)
+            set_bit(row->mask, p->stop_tokens[i], accepts);
     return NIB_OK;
 }
 
-nib_status nib_restriction_write(nib_restriction *r, const nib_generate_params *params, uint32_t vocabulary,
-                                 uint32_t *mask, void *row, nib_error *err) {
-    uint32_t words = nib_mask_words(vocabulary), any = 0;
+nib_status nib_restriction_write(nib_restriction *r, const nib_generate_params *params, nib_restriction_row *row,
+                                 nib_error *err) {
+    uint32_t words = nib_mask_words(row->vocabulary), *mask = row->mask;
     if (r->matcher)
-        NIB_TRY(copy_matcher_mask(r, params, vocabulary, mask, err));
+        NIB_TRY(copy_matcher_mask(r, params, row, err));
     else
         memset(mask, 0xFF, words * sizeof *mask);
     for (uint32_t i = r->finite_count; i < r->bias_count; i++)
         set_bit(mask, r->biases[i].token, false);
-    for (nib_token token = vocabulary; token < words * NIB_MASK_BITS; token++)
+    for (nib_token token = row->vocabulary; token < words * NIB_MASK_BITS; token++)
         set_bit(mask, token, false);
-    for (uint32_t i = 0; i < words && !any; i++)
-        any = mask[i];
-    if (!any)
-        return nib_fail(err, NIB_UNSUPPORTED, "the reply cannot go on: the model has no token that is allowed here");
-    memcpy(row, mask, words * sizeof *mask);
+    row->allows_any = false;
+    for (uint32_t i = 0; i < words && !row->allows_any; i++)
+        row->allows_any = mask[i] != 0;
+    memcpy(row->bytes, mask, words * sizeof *mask);
     if (r->finite_count)
-        memcpy((uint32_t *)row + words, r->biases, r->finite_count * sizeof *r->biases);
+        memcpy((uint32_t *)row->bytes + words, r->biases, r->finite_count * sizeof *r->biases);
     return NIB_OK;
 }

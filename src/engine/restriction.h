@@ -27,8 +27,16 @@ static inline bool nib_restriction_is_complete(const nib_restriction *restrictio
     return restriction->matcher && !nib_token_matcher_goes_on(restriction->matcher);
 }
 
-// Writes a row as the sampler reads it: see nib_step_memory. `mask` is room to work in, since `row` is slow to read.
-nib_status nib_restriction_write(nib_restriction *restriction, const nib_generate_params *params, uint32_t vocabulary,
-                                 uint32_t *mask, void *row, nib_error *err);
+// A row of restrictions while it is made.
+typedef struct nib_restriction_row {
+    const nib_token *drafts; // that stand between the reply so far and the token that the row is for
+    uint32_t draft_count, vocabulary;
+    uint32_t *mask;  // room to work in, since the next is slow to read
+    void *bytes;     // as the sampler reads them: see nib_step_memory
+    bool allows_any; // a result
+} nib_restriction_row;
+
+nib_status nib_restriction_write(nib_restriction *restriction, const nib_generate_params *params,
+                                 nib_restriction_row *row, nib_error *err);
 
 #endif

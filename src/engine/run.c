@@ -1,6 +1,7 @@
 // Running a context that is not sliced. The core is submit and poll, and the calls that block are loops around it.
 #include "base/arith.h"
 #include "base/error.h"
+#include "engine/draft_model.h"
 #include "engine/schedule.h"
 #include "engine/steps.h"
 
@@ -14,13 +15,22 @@ static nib_status collect(nib_context *context, bool block, nib_error *err) {
     }
 }
 
-static nib_status advance(nib_context *context, bool block, nib_error *err) {
-    NIB_TRY(collect(context, block, err));
-    // A caller that only polls may not be back for a frame, and other sequences would stand still until then.
-    bool may_hold = (block || context->options.sequences == 1) && !context->options.profile;
+static nib_status start_steps(nib_context *context, bool may_hold, nib_error *err) {
     for (nib_slot *slot; (slot = nib_fill_step(context, may_hold));)
         NIB_TRY(nib_step_start(context, slot, err));
     return NIB_OK;
+}
+
+static nib_status advance(nib_context *context, bool block, nib_error *err) {
+    bool waits_for_drafts = block && !nib_has_steps_in_flight(context);
+    NIB_TRY(collect(context, block, err));
+    if (context->draft_context) {
+        NIB_TRY(collect(context->draft_context, waits_for_drafts, err));
+        nib_ask_draft_model(context);
+        NIB_TRY(start_steps(context->draft_context, false, err));
+    }
+    // A caller that only polls may not be back for a frame, and other sequences would stand still until then.
+    return start_steps(context, (block || context->options.sequences == 1) && !context->options.profile, err);
 }
 
 static nib_status refuse_slices(const nib_context *context, nib_error *err) {
@@ -33,7 +43,7 @@ static nib_status run(nib_context *context, bool block, bool *busy, nib_error *e
     if (!context->failure.status)
         advance(context, block, &context->failure);
     if (busy)
-        *busy = !context->failure.status && context->finished < context->submitted;
+        *busy = nib_context_is_busy(context);
     return nib_context_failure(context, err);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "engine/draft_model.h"
 #include "ops/sample/sample.h"
 
 static uint32_t index_of(const nib_sequence *s) {
@@ -13,6 +14,7 @@ static nib_slot *begin_step(nib_context *context) {
     for (nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++)
         if (s->context && !nib_is_restoring(&s->transfer))
             nib_cache_settle(&s->cache, s->tokens, s->known);
+    nib_count_streams(context);
     nib_slot *slot = nib_slot_of_step(context, context->submitted);
     slot->shape = (nib_step_shape){0};
     slot->runs = slot->restricted = 0;
@@ -23,9 +25,10 @@ static nib_slot *begin_step(nib_context *context) {
 // Returns the first of them. The cache has yet to say where they go.
 static nib_step_row *add_rows(nib_sequence *s, nib_slot *slot, uint32_t count) {
     nib_step_row *first = slot->rows + slot->shape.rows;
+    uint32_t written = s->known + s->generation.drafts.unchecked;
     for (uint32_t end = s->entered + count; s->entered < end; s->entered++)
         slot->rows[slot->shape.rows++] = (nib_step_row){
-            .token = s->entered < s->known ? s->tokens[s->entered] : NIB_SAMPLED_TOKEN,
+            .token = s->entered < written ? s->tokens[s->entered] : NIB_SAMPLED_TOKEN,
             .position = s->entered,
             .sequence = index_of(s),
             .adapter = s->adapter ? s->adapter->number : 0,
@@ -65,24 +68,24 @@ static void add_rows_to_run(nib_sequence *s, nib_slot *slot, uint32_t count) {
     s->last_step = s->context->submitted + 1;
 }
 
-// Samples from the row that was added last.
-static void add_sample(nib_sequence *s, nib_slot *slot) {
+// Samples from one of the rows that were added last, which has `later` others after it.
+static void add_sample(nib_sequence *s, nib_slot *slot, uint32_t later) {
     nib_step_shape *shape = &slot->shape;
     nib_generation *g = &s->generation;
     const nib_generate_params *p = &g->params;
     bool penalizes = p->presence_penalty != 0 || p->frequency_penalty != 0;
-    uint32_t generated = NIB_MIN(p->resumed, g->start) + s->entered - g->start;
+    uint32_t position = s->entered - later, generated = NIB_MIN(p->resumed, g->start) + position - g->start;
     nib_claim *claim = &slot->claims[shape->outputs];
-    *claim = (nib_claim){.sequence = s, .epoch = s->epoch};
+    *claim = (nib_claim){.sequence = s, .epoch = s->epoch, .position = position};
     if (nib_restricts(&g->restriction)) {
         uint64_t row_bytes = nib_restriction_bytes(s->context->model->info.vocabulary);
         claim->restrictions = (uint8_t *)slot->restrictions->host + slot->restricted++ * row_bytes;
         shape->has_restrictions = true;
-        slot->awaits_token |= g->restriction.matcher && s->ahead;
+        slot->awaits_token |= g->restriction.matcher && s->ahead && !g->drafts.unchecked;
     }
     slot->outputs[shape->outputs++] = (nib_step_output){
-        .row = shape->rows - 1,
-        .position = s->entered - 1,
+        .row = shape->rows - 1 - later,
+        .position = position - 1,
         .sequence = index_of(s),
         .repeat_window = p->repeat_window,
         .repeat_penalty = p->repeat_penalty,
@@ -106,6 +109,30 @@ static void add_sample(nib_sequence *s, nib_slot *slot) {
     g->to_sample--;
 }
 
+// Whether it has to sit steps out: for its tokens that are in flight, or for the draft model.
+static bool awaits_drafts(const nib_sequence *s) {
+    bool has_asked = s->generation.drafts.mirroring == NIB_MIRROR_DRAFTS;
+    return nib_sequence_wants_drafts(s) && (s->ahead || (has_asked && !nib_has_model_drafts(s)));
+}
+
+// Returns how many drafts now follow its tokens. After a rejection a recurrent model goes back to the state before that
+// step, and has none until it has run the accepted tokens again.
+static uint32_t draft(nib_sequence *s, uint32_t most) {
+    nib_drafts *drafts = &s->generation.drafts;
+    nib_draft_choice choice = nib_drafts_choose(drafts, &s->context->draft_costs);
+    bool can_draft = nib_sequence_can_draft(s);
+    drafts->is_drafting = choice.count != 0;
+    drafts->are_models = choice.uses_model;
+    drafts->promising = 0;
+    if (choice.uses_model) {
+        uint32_t taken = nib_has_model_drafts(s) ? nib_take_model_drafts(s, choice.tokens) : 0;
+        choice.count = NIB_MIN(choice.count, taken);
+    }
+    if (drafts->mirroring == NIB_MIRROR_DRAFTS)
+        drafts->mirroring = NIB_MIRROR_FOLLOWS;
+    return can_draft ? nib_sequence_place_drafts(s, choice.tokens, NIB_MIN(choice.count, most)) : 0;
+}
+
 // Adds as many of a sequence's waiting rows as fit. False if it has to wait for another step.
 static bool add_sequence(nib_sequence *s, nib_slot *slot) {
     const nib_context *context = s->context;
@@ -125,9 +152,14 @@ static bool add_sequence(nib_sequence *s, nib_slot *slot) {
         s->generation.ending = NIB_OUTCOME_FULL;
         return true;
     }
-    add_rows_to_run(s, slot, count);
-    if (samples)
-        add_sample(s, slot);
+    bool is_drafting = samples && nib_sequence_wants_drafts(s);
+    uint32_t drafts = is_drafting ? draft(s, context->options.batch - slot->shape.rows - count) : 0;
+    if (samples && !s->generation.to_sample) // its constraint has failed
+        return true;
+    slot->shape.has_drafts |= is_drafting && count + drafts > 1;
+    add_rows_to_run(s, slot, count + drafts);
+    for (uint32_t later = samples ? 1 + drafts : 0; later-- > 0;)
+        add_sample(s, slot, later);
     return true;
 }
 
@@ -141,7 +173,8 @@ static bool serve_queue(nib_context *context, nib_queue queue, bool may_hold, ni
         uint32_t waiting = nib_sequence_waiting(s);
         if ((queue == NIB_DECODING ? waiting != 1 : waiting <= 1) || s->last_step == context->submitted + 1)
             continue;
-        if (nib_sequence_is_scoring(s) || (s->generation.restriction.matcher && s->ahead && !may_hold))
+        if (nib_sequence_is_scoring(s) || awaits_drafts(s) ||
+            (s->generation.restriction.matcher && s->ahead && !may_hold))
             continue;
         if (!add_sequence(s, slot) && !is_anyone_left) {
             is_anyone_left = true;
@@ -213,7 +246,16 @@ static bool serve_queues(nib_context *context, bool may_hold, nib_slot *slot) {
     return slot->shape.rows > 0;
 }
 
+static bool does_any_await_drafts(const nib_context *context) {
+    for (uint32_t i = 0; context->options.draft && i < context->options.sequences; i++)
+        if (awaits_drafts(&context->sequences[i]))
+            return true;
+    return false;
+}
+
 static bool run_tokens(nib_context *context, bool may_hold, nib_slot *slot) {
+    if (may_hold && does_any_await_drafts(context))
+        return false;
     if (enter_prefixes(context, slot))
         return true;
     bool had_just_scored = context->has_just_scored;

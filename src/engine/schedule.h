@@ -8,6 +8,7 @@
 //
 // A constrained sequence needs each token before the next is sampled. With `may_hold` it joins the next step all the
 // same, whose sampling is then held back, and no later step can start. Otherwise it sits out until its token has come.
+// One that drafts needs all its tokens. With `may_hold` the others wait for it, so that they stay in one batch.
 nib_slot *nib_fill_step(nib_context *context, bool may_hold);
 
 // Fills the next step's slot, which has to be free, with up to `count` rows of one sequence and no outputs.

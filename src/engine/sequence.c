@@ -12,7 +12,7 @@
 #include "base/half.h"
 #include "engine/context.h"
 
-enum { DEFAULT_REPEAT_WINDOW = 64 };
+enum { DEFAULT_REPEAT_WINDOW = 64, MAX_PREDICTION = 1 << 26 };
 
 nib_status nib_sequence_create(nib_context *context, nib_sequence **sequence, nib_error *err) {
     nib_sequence *s = context->sequences, *end = s + context->options.sequences;
@@ -39,6 +39,7 @@ static void free_generation(nib_generation *g) {
     free(g->stop_tokens);
     free(g->logprobs);
     nib_restriction_free(&g->restriction);
+    nib_drafts_free(&g->drafts);
 }
 
 void nib_sequence_destroy(nib_sequence *sequence) {
@@ -76,6 +77,7 @@ void nib_sequence_cut(nib_sequence *s, uint32_t known) {
     s->generation.ending = NIB_OUTCOME_IDLE;
     s->generation.failure.status = NIB_OK;
     nib_restriction_free(&s->generation.restriction);
+    nib_drafts_free(&s->generation.drafts);
     if (s->generation.unscored)
         s->generation.first_scored = UINT32_MAX;
     s->generation.unscored = 0;
@@ -91,12 +93,44 @@ static void fail_with(nib_sequence *s, const nib_error *failure) {
     s->generation.failure = *failure;
 }
 
-void nib_sequence_restrict(nib_sequence *s, void *row) {
+bool nib_sequence_wants_drafts(const nib_sequence *s) {
+    return s->generation.to_sample && nib_drafts_are_due(&s->generation.drafts, &s->context->draft_costs, s->ahead);
+}
+
+bool nib_sequence_can_draft(const nib_sequence *s) {
+    return nib_sequence_wants_drafts(s) && s->ahead == 0 && nib_sequence_waiting(s) == 1;
+}
+
+uint32_t nib_sequence_place_drafts(nib_sequence *s, const nib_token *tokens, uint32_t count) {
     nib_generation *g = &s->generation;
+    count = NIB_MIN(NIB_MIN(count, g->to_sample - 1), nib_cache_room(&s->cache) - s->known - 1);
+    // A recurrent state is kept only at a step's end, and one at a page's end is what others can go on from.
+    if (s->context->cache.has_states)
+        count = NIB_MIN(count, NIB_ROUND_UP(s->known, NIB_PAGE_TOKENS) - s->known);
     nib_error failure;
-    if (nib_restriction_write(&g->restriction, &g->params, s->context->model->info.vocabulary, s->context->mask, row,
-                              &failure))
+    if (g->restriction.matcher &&
+        nib_token_matcher_count_allowed(g->restriction.matcher, tokens, count, &count, &failure)) {
         fail_with(s, &failure);
+        return 0;
+    }
+    count = g->drafts.unchecked = nib_draft_length_within(count);
+    memcpy(s->tokens + s->known, tokens, count * sizeof *tokens);
+    nib_cache_reserve(&s->cache, s->known + count + 1);
+    return count;
+}
+
+void nib_sequence_restrict(nib_sequence *s, uint32_t position, void *bytes) {
+    nib_generation *g = &s->generation;
+    nib_restriction_row row = {.drafts = s->tokens + s->known,
+                               .draft_count = g->drafts.unchecked ? position - s->known : 0,
+                               .vocabulary = s->context->model->info.vocabulary,
+                               .mask = s->context->mask,
+                               .bytes = bytes};
+    nib_error failure;
+    if (nib_restriction_write(&g->restriction, &g->params, &row, &failure))
+        fail_with(s, &failure);
+    else if (!row.allows_any && !g->dead_end) // it is no failure yet, since a draft before it may be rejected
+        g->dead_end = position;
 }
 
 static size_t logprobs_a_token(const nib_generation *g) {
@@ -119,15 +153,46 @@ static bool is_stop(const nib_generation *g, nib_token token) {
     return false;
 }
 
+// The rows of the drafts that are left, and the samples after them, are dropped.
+static void reject_drafts(nib_sequence *s) {
+    nib_generation *g = &s->generation;
+    s->rejected_drafts += g->drafts.unchecked;
+    g->to_sample += g->drafts.unchecked;
+    s->ahead -= g->drafts.unchecked;
+    g->drafts.unchecked = g->dead_end = 0;
+    s->epoch++;
+    nib_sequence_rewind(s, s->known);
+    nib_cache_reserve(&s->cache, s->known + 1);
+}
+
+static void check_draft(nib_sequence *s, nib_token token) {
+    nib_drafts *drafts = &s->generation.drafts;
+    nib_drafts_receive(drafts, &s->context->draft_costs, token, s->tokens[s->known]);
+    if (drafts->unchecked && token == s->tokens[s->known]) {
+        drafts->unchecked--;
+        s->accepted_drafts++;
+    } else if (drafts->unchecked) {
+        reject_drafts(s);
+    }
+}
+
+static nib_status check_sample(const nib_sequence *s, nib_token token, nib_error *err) {
+    if (s->known == s->generation.dead_end)
+        return nib_fail(err, NIB_UNSUPPORTED, "the reply cannot go on: the model has no token that is allowed here");
+    if (token == NIB_BROKEN_TOKEN)
+        return nib_fail(err, NIB_BAD_FILE, "the logits after token %u are not finite: the weights may be damaged",
+                        s->known);
+    return NIB_OK;
+}
+
 void nib_sequence_receive(nib_sequence *s, nib_token token, const nib_logprob *logprobs) {
     nib_generation *g = &s->generation;
     nib_error failure;
-    if (token == NIB_BROKEN_TOKEN) {
-        nib_error_set(&failure, NIB_BAD_FILE, "the logits after token %u are not finite: the weights may be damaged",
-                      s->known);
+    if (check_sample(s, token, &failure)) {
         fail_with(s, &failure);
         return;
     }
+    check_draft(s, token);
     if (g->logprobs)
         memcpy(logprobs_at(g, s->known), logprobs, logprobs_a_token(g) * sizeof *logprobs);
     s->tokens[s->known++] = token;
@@ -147,6 +212,11 @@ const nib_token *nib_sequence_tokens(const nib_sequence *sequence, size_t *count
 
 size_t nib_sequence_reused(const nib_sequence *sequence) {
     return sequence->reused;
+}
+
+void nib_sequence_count_drafts(const nib_sequence *sequence, size_t *accepted, size_t *rejected) {
+    *accepted = sequence->accepted_drafts;
+    *rejected = sequence->rejected_drafts;
 }
 
 const nib_logprob *nib_sequence_logprobs_at(const nib_sequence *s, size_t position, size_t *count) {
@@ -172,15 +242,21 @@ void nib_sequence_accept(nib_sequence *s, uint32_t count) {
     nib_cache_checkpoint(&s->cache, s->length);
 }
 
-nib_status nib_sequence_append(nib_sequence *s, const nib_token *tokens, size_t count, nib_error *err) {
-    uint32_t vocabulary = s->context->model->info.vocabulary, room = nib_cache_room(&s->cache);
-    if (count > room - s->length)
-        return nib_fail(err, NIB_CONTEXT_FULL, "%llu tokens do not fit in a context with room for %u",
-                        (unsigned long long)nib_sat_add(s->length, count), room);
+static nib_status check_tokens(const nib_sequence *s, const nib_token *tokens, size_t count, nib_error *err) {
+    uint32_t vocabulary = s->context->model->info.vocabulary;
     for (size_t i = 0; i < count; i++)
         if (tokens[i] >= vocabulary)
             return nib_fail(err, NIB_BAD_ARGUMENT, "token %u is outside the model's vocabulary of %u", tokens[i],
                             vocabulary);
+    return NIB_OK;
+}
+
+nib_status nib_sequence_append(nib_sequence *s, const nib_token *tokens, size_t count, nib_error *err) {
+    uint32_t room = nib_cache_room(&s->cache);
+    if (count > room - s->length)
+        return nib_fail(err, NIB_CONTEXT_FULL, "%llu tokens do not fit in a context with room for %u",
+                        (unsigned long long)nib_sat_add(s->length, count), room);
+    NIB_TRY(check_tokens(s, tokens, count, err));
     nib_sequence_cut(s, s->length);
     if (count)
         memmove(s->tokens + s->length, tokens, count * sizeof *tokens);
@@ -240,12 +316,27 @@ static nib_status read_params(const nib_generate_params *theirs, nib_generate_pa
                             (double)ranges[i].value, (double)ranges[i].least, (double)ranges[i].most);
     if (p->stop_count && !p->stop_tokens)
         return nib_fail(err, NIB_BAD_ARGUMENT, "stop_count is %u, and stop_tokens is NULL", p->stop_count);
+    if (p->prediction_count > MAX_PREDICTION || (p->prediction_count && !p->prediction))
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the prediction has %u tokens%s, and the limit is %d",
+                        p->prediction_count, p->prediction ? "" : " at NULL", MAX_PREDICTION);
     // A GPU may read a subnormal as zero, so one means what zero does.
     p->repeat_penalty = isnormal(p->repeat_penalty) ? p->repeat_penalty : 1;
     p->repeat_window = p->repeat_window ? p->repeat_window : DEFAULT_REPEAT_WINDOW;
     p->temperature = isnormal(p->temperature) ? p->temperature : 0;
     p->top_p = p->top_p > 0 ? p->top_p : 1;
     return NIB_OK;
+}
+
+static nib_status prepare_drafts(const nib_sequence *s, nib_generation *g, uint32_t most_tokens, nib_error *err) {
+    nib_generate_params *p = &g->params;
+    nib_lookup_texts texts = {.prediction = p->prediction,
+                              .prediction_count = p->prediction_count,
+                              .tokens = s->tokens,
+                              .count = s->length,
+                              .room = most_tokens,
+                              .starts_reply = p->resumed == 0};
+    NIB_TRY(check_tokens(s, p->prediction, p->prediction_count, err));
+    return !s->context->options.draft || nib_drafts_create(&g->drafts, &texts) ? NIB_OK : nib_out_of_memory(err);
 }
 
 static nib_status prepare_generation(const nib_sequence *s, nib_generation *g, nib_error *err) {
@@ -255,9 +346,10 @@ static nib_status prepare_generation(const nib_sequence *s, nib_generation *g, n
     g->to_sample = p->max_tokens ? p->max_tokens : UINT32_MAX;
     g->first_scored = p->logprobs && p->prompt_logprobs ? 1 : g->start;
     g->unscored = g->start - g->first_scored;
-    uint64_t most = g->unscored + NIB_MIN(g->to_sample, s->context->options.sequence_tokens - s->length);
+    uint32_t most = NIB_MIN(g->to_sample, s->context->options.sequence_tokens - s->length);
+    NIB_TRY(prepare_drafts(s, g, most, err));
     g->stop_tokens = NIB_NEW(nib_token, p->stop_count);
-    g->logprobs = p->logprobs ? NIB_NEW(nib_logprob, most * logprobs_a_token(g)) : NULL;
+    g->logprobs = p->logprobs ? NIB_NEW(nib_logprob, ((uint64_t)g->unscored + most) * logprobs_a_token(g)) : NULL;
     if (!g->stop_tokens || (p->logprobs && !g->logprobs))
         return nib_out_of_memory(err);
     if (p->stop_count)

@@ -12,10 +12,13 @@
 //   |-- run, or in flight --|-- found in the cache, --|-- waiting for a step
 //                              not yet entered in the
 //                              GPU's history and page table
+//
+// Drafts that a step is checking stand in the list from `known` on, and each counts as a token being sampled.
 #ifndef NIB_ENGINE_SEQUENCE_H
 #define NIB_ENGINE_SEQUENCE_H
 
 #include "cache/sequence_cache.h"
+#include "engine/drafts.h"
 #include "engine/restriction.h"
 #include "engine/transfer.h"
 #include "model/adapter.h"
@@ -24,6 +27,8 @@ typedef struct nib_generation {
     nib_generate_params params;
     nib_token *stop_tokens; // a copy of the caller's
     nib_restriction restriction;
+    uint32_t dead_end; // the first position being sampled at which that allows no token, or 0
+    nib_drafts drafts;
     uint32_t start;     // the position of its first token
     uint32_t to_sample; // how many tokens no step has been asked for yet
     // 1 + params.alternatives for each token from `first_scored` on, or NULL. Those of `unscored` of the prompt's
@@ -40,7 +45,8 @@ struct nib_sequence {
     uint32_t length, known, ahead, entered;
     uint32_t appended; // the end of the last tokens that were appended, which are run even if nothing is generated
     nib_sequence_cache cache;
-    size_t reused;      // how many tokens it has found in the cache
+    size_t reused; // how many tokens it has found in the cache
+    size_t accepted_drafts, rejected_drafts;
     uint64_t epoch;     // changes when what is in flight is no longer wanted
     uint64_t last_step; // the last that ran any of its rows, counting from 1
     nib_generation generation;
@@ -66,8 +72,15 @@ static inline bool nib_sequence_is_scoring(const nib_sequence *sequence) {
     return sequence->generation.unscored && sequence->entered + 1 < sequence->generation.start;
 }
 
-// Writes its restrictions for its next token. If that fails, so does the generation.
-void nib_sequence_restrict(nib_sequence *sequence, void *row);
+// Whether its next step may have drafts, once the steps in flight have ended; and whether it may now.
+bool nib_sequence_wants_drafts(const nib_sequence *sequence);
+bool nib_sequence_can_draft(const nib_sequence *sequence);
+
+// Puts as many of these drafts after its tokens as it can use and has room for, and returns how many.
+uint32_t nib_sequence_place_drafts(nib_sequence *sequence, const nib_token *tokens, uint32_t count);
+
+// Writes its restrictions for the token at `position`. If that fails, so does the generation.
+void nib_sequence_restrict(nib_sequence *sequence, uint32_t position, void *bytes);
 
 // These take the result of a step.
 void nib_sequence_receive_score(nib_sequence *sequence, const nib_logprob *logprobs);

@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "engine/costs.h"
+#include "engine/draft_model.h"
 #include "engine/schedule.h"
 #include "engine/steps.h"
 
@@ -26,7 +27,8 @@ typedef struct timed_part {
 
 typedef struct slice {
     nib_cmd *cmd;
-    uint32_t first_mark, steps; // that end in it
+    uint32_t first_mark;
+    uint32_t steps, draft_steps; // that end in it: the context's own, and its draft model's
     timed_part *parts;
     size_t part_count, part_capacity;
     double seconds; // estimated
@@ -36,7 +38,7 @@ typedef struct nib_slicer {
     nib_costs costs;
     slice slices[MAX_SLICES];
     uint64_t recorded, retired;
-    bool is_in_step; // the newest step is recorded only up to the cursor
+    nib_context *in_step; // the context whose newest step is recorded only up to the cursor, or NULL
     nib_plan_cursor cursor;
     bool has_no_clock;
 } nib_slicer;
@@ -99,26 +101,39 @@ static nib_status record_part(nib_context *context, slice *s, const nib_plan *pl
     return plan->gpu->ops->cmd_record(s->cmd, &part, 1, err);
 }
 
+// The draft model goes first, since its work is finite, and a sequence is waiting for it.
+static nib_status start_step(nib_context *context, nib_error *err) {
+    nib_context *owner = context->draft_context;
+    if (owner)
+        nib_ask_draft_model(context);
+    nib_slot *slot = owner ? nib_fill_step(owner, false) : NULL;
+    if (!slot)
+        slot = nib_fill_step(owner = context, false);
+    context->slicer->in_step = slot ? owner : NULL;
+    context->slicer->cursor = (nib_plan_cursor){0};
+    return slot ? nib_step_start(owner, slot, err) : NIB_OK;
+}
+
 static nib_status fill_slice(nib_context *context, slice *s, double budget, nib_error *err) {
     nib_slicer *slicer = context->slicer;
     for (bool is_full = false; !is_full;) {
-        if (!slicer->is_in_step) {
-            nib_slot *slot = nib_fill_step(context, false);
-            if (!slot)
-                break;
-            NIB_TRY(nib_step_start(context, slot, err));
-            slicer->is_in_step = true;
-            slicer->cursor = (nib_plan_cursor){0};
-        }
-        const nib_plan *plan = &nib_slot_of_step(context, context->submitted - 1)->plan->plan;
+        if (!slicer->in_step)
+            NIB_TRY(start_step(context, err));
+        nib_context *owner = slicer->in_step;
+        if (!owner)
+            break;
+        const nib_plan *plan = &nib_slot_of_step(owner, owner->submitted - 1)->plan->plan;
         NIB_TRY(record_part(context, s, plan, budget, &is_full, err));
-        slicer->is_in_step = slicer->cursor.dispatch < plan->count;
-        s->steps += !slicer->is_in_step;
+        if (slicer->cursor.dispatch == plan->count) {
+            ++*(owner == context ? &s->steps : &s->draft_steps);
+            slicer->in_step = NULL;
+        }
     }
     if (s->part_count == 0)
         return NIB_OK;
     NIB_TRY(mark(context, s->cmd, err));
-    return s->steps && s->cmd->gpu->ops->cmd_show_host ? s->cmd->gpu->ops->cmd_show_host(s->cmd, err) : NIB_OK;
+    bool has_results = s->steps || s->draft_steps;
+    return has_results && s->cmd->gpu->ops->cmd_show_host ? s->cmd->gpu->ops->cmd_show_host(s->cmd, err) : NIB_OK;
 }
 
 static nib_status check_call(const nib_context *context, const nib_cmd *cmd, nib_error *err) {
@@ -144,7 +159,7 @@ nib_status nib_context_record(nib_context *context, nib_cmd *cmd, double budget,
     if (!fill_slice(context, s, budget, &context->failure) && s->part_count)
         slicer->recorded++;
     if (busy)
-        *busy = !context->failure.status && context->finished < context->submitted;
+        *busy = nib_context_is_busy(context);
     return nib_context_failure(context, err);
 }
 
@@ -166,6 +181,11 @@ static nib_status learn(nib_slicer *slicer, const slice *s, double *seconds, nib
     return status;
 }
 
+static void deliver(nib_context *context, uint32_t steps) {
+    for (uint32_t i = 0; i < steps; i++)
+        nib_deliver_step(context, nib_slot_of_step(context, context->finished++));
+}
+
 nib_status nib_context_retire(nib_context *context, nib_cmd *cmd, double *seconds, nib_error *err) {
     if (seconds)
         *seconds = 0;
@@ -185,8 +205,8 @@ nib_status nib_context_retire(nib_context *context, nib_cmd *cmd, double *second
     const slice *s = &slicer->slices[index % MAX_SLICES];
     if (!slicer->has_no_clock)
         NIB_TRY(learn(slicer, s, seconds, err));
-    for (uint32_t i = 0; i < s->steps; i++)
-        nib_deliver_step(context, nib_slot_of_step(context, context->finished++));
+    deliver(context, s->steps);
+    deliver(context->draft_context, s->draft_steps);
     slicer->retired++;
     return NIB_OK;
 }

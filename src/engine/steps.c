@@ -59,6 +59,22 @@ static nib_status plan_shape(const nib_context *context, nib_plan *plan, nib_ste
     return nib_plan_and_compile(plan, plan_step, &(step_job){context, shape}, err);
 }
 
+// In bytes read. On an H100, whose busy_threads are 128K, a dispatch costs as much as reading 7 MB.
+double nib_estimate_step(const nib_context *context, uint32_t rows) {
+    enum { DISPATCH_BYTES_A_THREAD = 56 };
+    nib_gpu *gpu = context->model->gpu;
+    nib_plan plan = {.gpu = gpu};
+    nib_step_shape shape = {.rows = rows, .outputs = rows, .keys = FEWEST_KEYS, .has_drafts = rows > 1};
+    nib_mutex_lock(gpu->planning);
+    plan_step(&plan, &(step_job){context, shape}, NULL);
+    nib_mutex_unlock(gpu->planning);
+    double bytes = 1;
+    for (size_t i = 0; i < plan.count; i++)
+        bytes += plan.dispatches[i].bytes + (double)DISPATCH_BYTES_A_THREAD * gpu->tuning.busy_threads;
+    nib_plan_free(&plan);
+    return bytes;
+}
+
 static void move_span(nib_span *span, const nib_buffer *to) {
     *span = nib_subspan(to->span, 0, span->size);
 }
@@ -95,7 +111,7 @@ static bool is_same_shape(const nib_step_shape *a, const nib_step_shape *b) {
             return false;
     return a->rows == b->rows && a->outputs == b->outputs && a->keys == b->keys && a->sampling == b->sampling &&
            a->has_logprobs == b->has_logprobs && a->has_restrictions == b->has_restrictions &&
-           a->only_enters == b->only_enters && a->piece == b->piece;
+           a->has_drafts == b->has_drafts && a->only_enters == b->only_enters && a->piece == b->piece;
 }
 
 // Finds the plan for a shape, or makes it in place of the one that has gone unused for longest. Each piece of a
@@ -175,7 +191,7 @@ static nib_recording *recording_of(const nib_context *context, const nib_slot *s
 static void write_restrictions(const nib_slot *slot) {
     for (const nib_claim *claim = slot->claims; slot->restricted && claim < slot->claims + slot->shape.outputs; claim++)
         if (claim->restrictions && claim->epoch == claim->sequence->epoch)
-            nib_sequence_restrict(claim->sequence, claim->restrictions);
+            nib_sequence_restrict(claim->sequence, claim->position, claim->restrictions);
 }
 
 static nib_status submit_sampling(nib_context *context, const nib_slot *slot, nib_error *err) {
@@ -257,14 +273,16 @@ void nib_free_step_plans(nib_context *context) {
 // `usual` has what all these shapes share.
 static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib_step_shape usual, nib_error *err) {
     const nib_context_options *o = &context->options;
-    uint32_t most_keys = planned_keys(o->sequence_tokens);
+    uint32_t most_keys = planned_keys(o->sequence_tokens), most_samples = context->memory.max_samples;
+    if (!usual.has_drafts)
+        most_samples = NIB_MIN(most_samples, o->sequences);
     nib_step_shape prompt = usual, decoding = usual, mixed = usual;
     decoding.sampling = mixed.sampling = NIB_SAMPLE_RANDOM;
     decoding.has_logprobs = true;
     mixed.rows = o->batch;
     mixed.keys = most_keys;
     for (uint32_t rows = 1; rows <= o->batch; rows++) {
-        bool may_decode = !usual.pools && rows <= NIB_MIN(o->sequences, context->memory.max_outputs);
+        bool may_decode = !usual.pools && rows <= most_samples;
         prompt.rows = decoding.rows = decoding.outputs = mixed.outputs = rows;
         prompt.outputs = usual.pools ? NIB_MIN(rows, context->memory.max_outputs) : 0;
         for (uint32_t keys = FEWEST_KEYS; keys <= most_keys; keys *= 2) {
@@ -279,6 +297,13 @@ static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib
     return NIB_OK;
 }
 
+static nib_status compile_with_drafts_too(const nib_context *context, nib_plan *plan, nib_step_shape usual,
+                                          nib_error *err) {
+    NIB_TRY(compile_shapes(context, plan, usual, err));
+    usual.has_drafts = true;
+    return context->options.draft ? compile_shapes(context, plan, usual, err) : NIB_OK;
+}
+
 static bool is_first_with_adapter(const nib_sequence *s) {
     for (const nib_sequence *other = s->context->sequences; other < s; other++)
         if (other->adapter == s->adapter)
@@ -287,7 +312,9 @@ static bool is_first_with_adapter(const nib_sequence *s) {
 }
 
 static nib_status compile_all(const nib_context *context, nib_plan *plan, nib_error *err) {
-    NIB_TRY(compile_shapes(context, plan, (nib_step_shape){.pools = context->options.embeds}, err));
+    if (context->draft_context)
+        NIB_TRY(compile_shapes(context->draft_context, plan, (nib_step_shape){0}, err));
+    NIB_TRY(compile_with_drafts_too(context, plan, (nib_step_shape){.pools = context->options.embeds}, err));
     for (const nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
         if (!s->adapter || !is_first_with_adapter(s))
             continue;
@@ -295,7 +322,7 @@ static nib_status compile_all(const nib_context *context, nib_plan *plan, nib_er
         nib_step_shape shape = {0};
         for (size_t i = 0; i < NIB_MIN(context->options.adapters, 2); i++)
             shape.adapters[i] = (nib_step_adapter){s->adapter->number, s->adapter->changes};
-        NIB_TRY(compile_shapes(context, plan, shape, err));
+        NIB_TRY(compile_with_drafts_too(context, plan, shape, err));
     }
     return NIB_OK;
 }

@@ -10,6 +10,9 @@ nib_status nib_step_start(nib_context *context, nib_slot *slot, nib_error *err);
 // Sets *slot to the oldest step's if that has finished, and otherwise to NULL.
 nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, nib_error *err);
 
+// A measure of the time that a decoding step takes, for comparing steps on one GPU. It leaves out arithmetic.
+double nib_estimate_step(const nib_context *context, uint32_t rows);
+
 void nib_free_step_plans(nib_context *context);
 
 #endif

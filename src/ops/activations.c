@@ -14,7 +14,9 @@ static nib_activation_format fastest_format(const nib_step *step, nib_reader rea
     bool has_integers = step->plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT;
     for (size_t i = 0; i < reader.matrix->segment_count; i++)
         has_integers &= nib_weight_has_bytes(&reader.matrix->segments[i].format);
-    return !has_integers ? NIB_ACT_F32 : rows == 1 ? NIB_ACT_I16 : NIB_ACT_I8;
+    // Drafts must not make a sequence's logits any less accurate than one row at a time does.
+    bool is_precise = rows == 1 || (step->shape.has_drafts && nib_is_matvec(step->plan, rows));
+    return !has_integers ? NIB_ACT_F32 : is_precise ? NIB_ACT_I16 : NIB_ACT_I8;
 }
 
 static nib_span order_of(nib_reader reader) {

@@ -25,6 +25,7 @@ typedef struct nib_step_shape {
     uint32_t keys;    // no row attends to more
     nib_sampling sampling;
     bool has_logprobs, has_restrictions;
+    bool has_drafts;  // some sequence that is decoding has several rows
     bool only_enters; // the rows were found in the cache, and only go into the history and the page tables
     bool pools;       // each output is a text, whose rows become its embedding, and there are no logits
     uint32_t piece;   // if not 0, the step only moves a piece of a saved state, through the buffer of this number
@@ -33,7 +34,7 @@ typedef struct nib_step_shape {
 
 // Whether each row is known to be of a sequence of its own.
 static inline bool nib_rows_are_runs(const nib_step_shape *shape) {
-    return shape->rows == 1 || (shape->sampling && shape->outputs == shape->rows);
+    return shape->rows == 1 || (shape->sampling && shape->outputs == shape->rows && !shape->has_drafts);
 }
 
 // Where one layer keeps what it needs of earlier tokens. A span is empty if it keeps no such thing.
@@ -71,6 +72,7 @@ typedef struct nib_step_memory {
     nib_layer_cache texts; // if it embeds: a text runs whole in one step, so all layers take turns with one cache
     nib_arenas scratch;
     uint32_t sequences, max_outputs, history_stride, page_stride;
+    uint32_t max_samples; // outputs that one step samples
 } nib_step_memory;
 
 // A step while it is being planned.

@@ -7,6 +7,6 @@ nibble_test_program(sample_driver SOURCES sample_driver.c LINK ${layers})
 # These run on the back end that runs nothing.
 nibble_test_program(engine_planning SOURCES test_planning.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
 nibble_test_program(engine_sources SOURCES test_sources.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
-foreach(name random_calls scheduling)
+foreach(name drafts random_calls scheduling)
     nibble_test_program(engine_${name} SOURCES test_${name}.c toy.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
 endforeach()

@@ -41,7 +41,7 @@ static void embed_texts_of_every_shape(nib_context *context, uint32_t tokens) {
 
 // Scratch is sized once, and planning fails if an op finds none.
 static void scratch_suits_every_step_as_features_are_given_up(void **state) {
-    static const nib_context_options OPTIONS[] = {{.tokens = 600, .sequences = 1, .batch = 70},
+    static const nib_context_options OPTIONS[] = {{.tokens = 600, .sequences = 1, .batch = 70, .draft = NIB_DRAFT_AUTO},
                                                   {.tokens = 600, .sequences = 40, .batch = 40},
                                                   {.tokens = 100, .sequences = 3, .batch = 1}};
     (void)state;

@@ -5,7 +5,15 @@
 #include "engine/toy.h"
 #include "nibble/state.h"
 
-enum { MAX_SEQUENCES = 5, MAX_TOKENS = 1500, CALLS = 400, FRAMES = 3, LOGIT_ROWS = 70, MOST_STATES = 32 };
+enum {
+    MAX_SEQUENCES = 5,
+    MAX_TOKENS = 1500,
+    CALLS = 400,
+    FRAMES = 3,
+    LOGIT_ROWS = 70,
+    MOST_STATES = 32,
+    PREDICTED = 100
+};
 
 static const char *model_path;
 static uint32_t runs = 40;
@@ -29,7 +37,7 @@ typedef struct run {
     client clients[MAX_SEQUENCES];
     nib_cmd *frames[FRAMES];
     uint32_t frame;
-    size_t generated, reused, restored;
+    size_t generated, reused, restored, accepted, rejected;
     void *states[MOST_STATES]; // they last, since a transfer may still read one
     size_t state_sizes[MOST_STATES], state_count;
 } run;
@@ -84,6 +92,23 @@ static void copy_text(run *r, client *c) {
     append(r, c, other.tokens + shared, end - shared);
 }
 
+// The token that follows `length` of the client's, in its reply.
+static nib_token next_token(const client *c, uint32_t length) {
+    uint32_t mask = c->is_constrained ? toy_mask(length - c->start) : UINT32_MAX;
+    mask &= c->ban.token < TOY_TOKENS ? ~(1U << c->ban.token) : UINT32_MAX;
+    return toy_next_among(c->tokens, length, mask);
+}
+
+// The reply to come, with some tokens changed.
+static uint32_t predict(run *r, client *c, nib_token *prediction) {
+    uint32_t count = NIB_MIN(below(r, PREDICTED), MAX_TOKENS - c->length), tokens_per_error = some_count(r);
+    for (uint32_t i = 0; i < count; i++) {
+        c->tokens[c->length + i] = next_token(c, c->length + i);
+        prediction[i] = below(r, tokens_per_error) ? c->tokens[c->length + i] : below(r, TOY_TOKENS);
+    }
+    return count;
+}
+
 static void generate(run *r, client *c) {
     if (c->length == 0)
         return;
@@ -102,6 +127,9 @@ static void generate(run *r, client *c) {
                                   .biases = &c->ban,
                                   .bias_count = c->ban.token < TOY_TOKENS,
                                   .temperature = (float)below(r, 2)};
+    nib_token prediction[PREDICTED];
+    params.prediction = prediction;
+    params.prediction_count = r->toy->context->options.draft ? predict(r, c, prediction) : 0;
     params.max_tokens = below(r, 4) ? some_count(r) : 0;
     ASSERT_OK(nib_sequence_generate(c->sequence, &params, &err));
     c->limit = params.max_tokens ? c->length + params.max_tokens : UINT32_MAX;
@@ -110,6 +138,10 @@ static void generate(run *r, client *c) {
 
 // As the server does when the cache is full: the text is kept, and run again later.
 static void preempt(run *r, client *c) {
+    size_t accepted, rejected;
+    nib_sequence_count_drafts(c->sequence, &accepted, &rejected);
+    r->accepted += accepted;
+    r->rejected += rejected;
     r->reused += nib_sequence_reused(c->sequence);
     nib_sequence_destroy(c->sequence);
     c->sequence = NULL;
@@ -184,9 +216,7 @@ static void check_token(run *r, client *c, nib_token token, nib_outcome outcome)
     size_t count;
     const nib_logprob *logprobs = nib_sequence_logprobs(c->sequence, &count);
     assert_true(c->is_generating && c->length < c->limit);
-    uint32_t mask = c->is_constrained ? toy_mask(c->length - c->start) : UINT32_MAX;
-    mask &= c->ban.token < TOY_TOKENS ? ~(1U << c->ban.token) : UINT32_MAX;
-    assert_int_equal(token, toy_next_among(c->tokens, c->length, mask));
+    assert_int_equal(token, next_token(c, c->length));
     if (c->length == c->start)
         check_scores(r, c);
     assert_int_equal(outcome == NIB_OUTCOME_STOP, token == c->stop);
@@ -265,6 +295,7 @@ static nib_context_options random_options(run *r, bool is_sliced) {
     options.sequence_tokens = 100 + below(r, MAX_TOKENS - 100);
     options.tokens = options.sequence_tokens * (1 + below(r, options.sequences));
     options.reuses_prefixes = below(r, 4);
+    options.draft = below(r, 2) ? NIB_DRAFT_LOOKUP : NIB_DRAFT_NONE;
     return options;
 }
 
@@ -294,16 +325,19 @@ static void run_once(run *r) {
 }
 
 static void run_many(bool has_window, bool has_state, bool is_sliced) {
-    size_t generated = 0, reused = 0, restored = 0, with_window_pages = 0;
+    size_t generated = 0, reused = 0, restored = 0, accepted = 0, rejected = 0, with_window_pages = 0;
     for (uint32_t seed = 0; seed < runs; seed++) {
         run *r = must_alloc(1, sizeof *r);
         r->seed = seed;
         toy_layers layers = {.window = has_window ? 2 + below(r, 100) : 0, .has_state = has_state};
+        layers.drafts_per_error = seed % 4 == 1 ? 2 + below(r, 8) : 0;
         r->toy = toy_open(model_path, layers, random_options(r, is_sliced), seed);
         run_once(r);
         generated += r->generated;
         reused += r->reused;
         restored += r->restored;
+        accepted += r->accepted;
+        rejected += r->rejected;
         with_window_pages += r->toy->context->cache.window != 0;
         toy_close(r->toy);
         free(r);
@@ -311,6 +345,7 @@ static void run_many(bool has_window, bool has_state, bool is_sliced) {
     // The runs did reach what they are for.
     assert_true(generated > (size_t)runs * CALLS / 10 && reused > (size_t)runs * CALLS &&
                 restored > (size_t)runs * CALLS);
+    assert_true(accepted > runs && rejected > runs);
     assert_int_equal(with_window_pages > runs / 3, has_window);
 }
 

@@ -18,6 +18,10 @@ def test_scheduling(program, three_layers):
     assert b"OK ]" in program("tests/engine_scheduling", three_layers).stdout
 
 
+def test_drafts(program, three_layers):
+    assert b"OK ]" in program("tests/engine_drafts", three_layers).stdout
+
+
 def with_reordered_columns(path):
     """Each matrix has an order of its own, so a layer converts its input most often."""
     packers.find_libraries()

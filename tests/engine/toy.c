@@ -175,7 +175,9 @@ static void sample(const toy *t, uint32_t count) {
     nib_token *results = nib_null_bytes(memory->results);
     for (size_t i = 0; i < count; i++) {
         assert_true(outputs[i].position + 1 < memory->history_stride);
-        results[i] = first_allowed(t->residual[outputs[i].row], t->masks[i]);
+        uint64_t hash = t->residual[outputs[i].row];
+        bool errs = t->tokens_per_error && hash / TOY_TOKENS % t->tokens_per_error == 0;
+        results[i] = first_allowed(hash + errs, t->masks[i]);
         history_of(t, outputs[i].sequence)[outputs[i].position + 1] = results[i];
     }
 }
@@ -204,11 +206,23 @@ static void copy(nib_dispatch *stream) {
            16 * (size_t)args.params.copied);
 }
 
+// A step starts by filling its context's tables, and the sampler, which may come later, reads them.
+static toy *find_running(toy *t, const nib_dispatch *d) {
+    for (size_t i = 0; t->drafter && i < NIB_MAX_BINDINGS; i++) {
+        if (d->spans[i].buffer == t->context->memory.tables.buffer)
+            t->running = t;
+        else if (d->spans[i].buffer == t->drafter->context->memory.tables.buffer)
+            t->running = t->drafter;
+    }
+    return t->running;
+}
+
 static void run_dispatch(void *user, const nib_dispatch *dispatch) {
     toy *t = user;
     nib_dispatch d = *dispatch;
     if (!t->context) // the model is loading
         return;
+    t = find_running(t, dispatch);
     if (strcmp(d.stage, "transfers") == 0) {
         copy(&d);
     } else if (d.pipeline->key.shader == &nib_shader_embed) {
@@ -230,12 +244,8 @@ static bool has_progressed(void *user) {
     return random_below(&((toy *)user)->seed, 2);
 }
 
-toy *toy_open(const char *path, toy_layers layers, nib_context_options options, uint64_t seed) {
-    toy *t = must_alloc(1, sizeof *t);
-    t->seed = seed;
-    ASSERT_OK(nib_null_open(&(nib_null_device){.run = run_dispatch, .has_progressed = has_progressed, .user = t},
-                            &t->gpu, &err));
-    ASSERT_OK(nib_model_open(t->gpu, path, NULL, &t->model, &err));
+static void open_model(toy *t, nib_gpu *gpu, const char *path, toy_layers layers) {
+    ASSERT_OK(nib_model_open(gpu, path, NULL, &t->model, &err));
     assert_int_equal(t->model->info.layers, 3);
     t->model->keeps[0] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t)};
     t->model->keeps[1] =
@@ -244,10 +254,34 @@ toy *toy_open(const char *path, toy_layers layers, nib_context_options options, 
         (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window / 2};
     if (layers.has_state)
         t->model->keeps[2] = (nib_layer_keeps){.state_bytes = 2 * sizeof(uint64_t)};
+}
+
+static void attach(toy *t, nib_context *context) {
+    t->context = context;
+    t->residual = must_alloc(context->options.batch, sizeof *t->residual);
+    t->masks = must_alloc(context->options.batch, sizeof *t->masks);
+}
+
+toy *toy_open(const char *path, toy_layers layers, nib_context_options options, uint64_t seed) {
+    toy *t = must_alloc(1, sizeof *t);
+    *t = (toy){.seed = seed, .running = t};
+    ASSERT_OK(nib_null_open(&(nib_null_device){.run = run_dispatch, .has_progressed = has_progressed, .user = t},
+                            &t->gpu, &err));
+    open_model(t, t->gpu, path, layers);
+    if (layers.drafts_per_error) {
+        t->drafter = must_alloc(1, sizeof *t->drafter);
+        t->drafter->tokens_per_error = layers.drafts_per_error;
+        open_model(t->drafter, t->gpu, path, layers);
+        options.draft_model = t->drafter->model;
+    }
+    nib_context *context;
     options.struct_size = sizeof options;
-    ASSERT_OK(nib_context_create(t->model, &options, &t->context, &err));
-    t->residual = must_alloc(t->context->options.batch, sizeof *t->residual);
-    t->masks = must_alloc(t->context->options.batch, sizeof *t->masks);
+    ASSERT_OK(nib_context_create(t->model, &options, &context, &err));
+    attach(t, context);
+    context->draft_costs.row = 0.05F; // as for a large model, and a much smaller draft model
+    context->draft_costs.model_step = 0.05F;
+    if (t->drafter)
+        attach(t->drafter, context->draft_context);
     return t;
 }
 
@@ -277,7 +311,8 @@ const nib_constraint *toy_constraint(void) {
 
 static void check_counters(const nib_sequence *s) {
     assert_true(s->length <= s->known && s->appended <= s->length);
-    assert_true(s->ahead <= s->context->slot_count);
+    uint32_t drafts = s->generation.drafts.unchecked;
+    assert_true(drafts ? s->ahead == 1 + drafts : s->ahead <= s->context->slot_count);
     assert_true(s->entered <= s->cache.length && s->cache.length <= s->known + s->ahead);
     assert_true(s->known + s->ahead <= s->context->options.sequence_tokens);
     assert_true(s->known + s->ahead <= s->cache.reserved * NIB_PAGE_TOKENS);
@@ -311,8 +346,7 @@ static void check_pool(const nib_pool *pool, uint32_t *holders) {
     free(holders);
 }
 
-void toy_check(const toy *t) {
-    const nib_context *context = t->context;
+static void check_context(const nib_context *context) {
     const nib_pool *pool = &context->cache.pages.pool, *attachments = context->cache.pages.attachments;
     uint32_t *pages = must_alloc(pool->count, sizeof *pages), reserved = 0;
     uint32_t *window_pages = must_alloc(attachments[NIB_WINDOW_PAGE].count, sizeof *window_pages);
@@ -330,16 +364,29 @@ void toy_check(const toy *t) {
     check_pool(&attachments[NIB_END_STATE], states);
 }
 
+void toy_check(const toy *t) {
+    check_context(t->context);
+    if (t->drafter)
+        check_context(t->drafter->context);
+}
+
+static void close_model(toy *t) {
+    nib_model_close(t->model);
+    free(t->residual);
+    free(t->masks);
+}
+
 void toy_close(toy *t) {
     for (uint32_t i = 0; i < t->context->options.sequences; i++)
         if (t->context->sequences[i].context)
             nib_sequence_destroy(&t->context->sequences[i]);
     toy_check(t);
     nib_context_destroy(t->context);
-    nib_model_close(t->model);
+    close_model(t);
+    if (t->drafter)
+        close_model(t->drafter);
     assert_int_equal(t->gpu->allocated, 0);
     nib_gpu_close(t->gpu);
-    free(t->residual);
-    free(t->masks);
+    free(t->drafter);
     free(t);
 }

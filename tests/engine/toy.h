@@ -13,6 +13,8 @@ enum { TOY_TOKENS = 16 }; // that it generates; so few that stops come soon
 typedef struct toy_layers {
     uint32_t window; // of the second; 0 for none
     bool has_state;  // the third is recurrent; otherwise it has half that window
+    // If not 0, a second toy with the same layers is its draft model, and gives another token one time in so many.
+    uint32_t drafts_per_error;
 } toy_layers;
 
 typedef struct toy {
@@ -24,6 +26,9 @@ typedef struct toy {
     uint32_t entered_rows;        // of the step that is running, until its layers have run
     uint64_t *residual;           // a hash for each row
     uint32_t *masks;              // for each output
+    uint32_t tokens_per_error;    // 0 unless it is a draft model
+    struct toy *drafter;          // or NULL
+    struct toy *running;          // of the two
 } toy;
 
 // `path` is any model of three layers, whose plans it uses.

@@ -33,14 +33,14 @@ struct nib_token_matcher {
     } *levels;
 };
 
-static nib_status attempt(nib_token_matcher *m, nib_compiler_task *task, nib_error *err) {
+static nib_status attempt(nib_token_matcher *m, nib_compiler_task *task, void *user, nib_error *err) {
     nib_compiler *c = nib_match_states_compiler(m->states);
     if (c->arena.used > 2 * m->memory_needed + MEMORY_KEPT) {
         NIB_TRY(nib_match_keep_only(m->states, &m->at.state, err));
         m->memory_needed = c->arena.used;
     }
     c->steps_left = STEPS_PER_CALL;
-    return nib_compiler_try(c, task, m, err);
+    return nib_compiler_try(c, task, user, err);
 }
 
 static void start(nib_compiler *c, void *user) {
@@ -59,7 +59,7 @@ nib_status nib_token_matcher_create(const nib_grammar *grammar, const nib_token_
     m->mask = NIB_NEW(uint32_t, index->mask_words);
     size_t deepest = index->vocabulary->longest + 1; // a word piece gains a space
     m->levels = NIB_NEW(struct level, deepest + 2);
-    nib_status status = m->states && m->mask && m->levels ? attempt(m, start, err) : nib_out_of_memory(err);
+    nib_status status = m->states && m->mask && m->levels ? attempt(m, start, m, err) : nib_out_of_memory(err);
     if (status == NIB_OK)
         *matcher = m;
     else
@@ -125,7 +125,7 @@ static void take(nib_compiler *c, void *user) {
 
 nib_status nib_token_matcher_take(nib_token_matcher *m, nib_token token, nib_error *err) {
     m->token = token;
-    return attempt(m, take, err);
+    return attempt(m, take, m, err);
 }
 
 static void allow(nib_token_matcher *m, nib_token token) {
@@ -233,5 +233,43 @@ static void make_mask(nib_compiler *c, void *user) {
 
 nib_status nib_token_matcher_mask(nib_token_matcher *m, const uint32_t **mask, nib_error *err) {
     *mask = m->mask;
-    return attempt(m, make_mask, err);
+    return attempt(m, make_mask, m, err);
+}
+
+typedef struct outlook {
+    nib_token_matcher *matcher;
+    const nib_token *tokens;
+    uint32_t count, allowed;
+    bool wants_mask, accepts;
+} outlook;
+
+// All in one attempt, since another may free the state to which it returns.
+static void look_ahead(nib_compiler *c, void *user) {
+    outlook *o = user;
+    nib_token_matcher *m = o->matcher;
+    position start = m->at;
+    while (o->allowed < o->count && take_token(m, &m->at, o->tokens[o->allowed]) && nib_token_matcher_goes_on(m))
+        o->allowed++;
+    if (o->wants_mask) {
+        make_mask(c, m);
+        o->accepts = nib_token_matcher_accepts(m);
+    }
+    m->at = start;
+}
+
+nib_status nib_token_matcher_count_allowed(nib_token_matcher *m, const nib_token *tokens, uint32_t count,
+                                           uint32_t *allowed, nib_error *err) {
+    outlook o = {.matcher = m, .tokens = tokens, .count = count};
+    nib_status status = attempt(m, look_ahead, &o, err);
+    *allowed = o.allowed;
+    return status;
+}
+
+nib_status nib_token_matcher_mask_after(nib_token_matcher *m, const nib_token *tokens, uint32_t count,
+                                        const uint32_t **mask, bool *accepts, nib_error *err) {
+    outlook o = {.matcher = m, .tokens = tokens, .count = count, .wants_mask = true};
+    nib_status status = attempt(m, look_ahead, &o, err);
+    *mask = m->mask;
+    *accepts = o.accepts;
+    return status;
 }
