@@ -46,7 +46,7 @@ add_executable(nibble-command
                commands/perplexity.c commands/quantize.c commands/run.c commands/serve.c commands/sort.c
                commands/embed.c commands/tokenize.c
                common/device.c common/input.c common/lines.c common/options.c common/reply.c common/sampling.c
-               common/embedding.c common/session.c common/spelling.c
+               common/draft.c common/embedding.c common/session.c common/spelling.c
                serve/answering.c serve/anthropic.c serve/body.c serve/chat.c serve/deadlines.c serve/fields.c
                serve/embedder.c serve/embeddings.c
                serve/guard.c serve/http.c serve/intake.c serve/logprobs.c serve/members.c serve/messages.c

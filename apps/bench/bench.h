@@ -3,6 +3,7 @@
 #define NIB_APPS_BENCH_BENCH_H
 
 #include "common/cli.h"
+#include "common/draft.h"
 #include "common/json.h"
 
 enum { BENCH_MOST_REPEATS = 1000 };

@@ -32,15 +32,12 @@ static nib_status append_random(runner *r, nib_sequence *sequence, uint32_t coun
 // Makes a context whose sequences are at the trial's depth.
 static nib_status prepare(runner *r, trial t, bool profile, nib_error *err) {
     uint64_t tokens = ((uint64_t)t.depth + t.prompt + t.decode) * t.sequences;
-    nib_context_options options = {.struct_size = sizeof options,
-                                   .tokens = tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX,
+    nib_context_options options = {.tokens = tokens < UINT32_MAX ? (uint32_t)tokens : UINT32_MAX,
                                    .sequences = t.sequences,
                                    .batch = r->settings->batch,
                                    .profile = profile,
-                                   .sequence_tokens = (uint32_t)(tokens / t.sequences),
-                                   .adapters = r->session.adapter != NULL};
-    nib_context_destroy(r->session.context);
-    TRY(nib_context_create(r->session.model, &options, &r->session.context, err));
+                                   .sequence_tokens = (uint32_t)(tokens / t.sequences)};
+    TRY(cli_create_context(&r->session, options, err));
     free((void *)r->sequences);
     r->sequences = (nib_sequence **)calloc(t.sequences, sizeof(nib_sequence *));
     if (!r->sequences)
@@ -110,6 +107,20 @@ static nib_status profile(runner *r, trial t, json_object *result, nib_error *er
     return NIB_OK;
 }
 
+// Random prompts say little about how many drafts a real one gets, so a speed with drafts is never given without them.
+static void report_drafts(const runner *r, trial t, json_object *result) {
+    size_t accepted = 0, rejected = 0;
+    for (uint32_t i = 0; i < t.sequences; i++) {
+        size_t own_accepted, own_rejected;
+        nib_sequence_count_drafts(r->sequences[i], &own_accepted, &own_rejected);
+        accepted += own_accepted;
+        rejected += own_rejected;
+    }
+    JSON_ADD(result, {"accepted_drafts", json_integer(accepted)}, {"rejected_drafts", json_integer(rejected)});
+    if (!r->settings->json)
+        printf("    %zu of %zu drafts were accepted, warming up included\n", accepted, accepted + rejected);
+}
+
 static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *results, nib_error *err) {
     double rates[BENCH_MOST_REPEATS], sum = 0, squares = 0;
     uint32_t repeats = r->settings->repeats, tokens = is_prompt ? t.prompt : t.decode;
@@ -136,6 +147,8 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *res
     if (!r->settings->json)
         printf("%-8s%8u%8u%11u%12.1f +- %-8.1f%10.3f\n", test, tokens, t.depth, t.sequences, mean, deviation,
                1e3 * t.sequences * (is_prompt ? tokens : 1) / mean);
+    if (r->session.draft && !is_prompt)
+        report_drafts(r, t, result);
     if (r->settings->profile)
         TRY(profile(r, t, result, err));
     return cli_flush_stdout(err);
@@ -161,6 +174,7 @@ static nib_status run_trials(runner *r, json_object *report, nib_error *err) {
         TRY(bench_bandwidth(r->session.gpu, s->warm_up, &r->bandwidth, err));
         JSON_ADD(report, {"read_bytes_per_second", json_real(r->bandwidth)});
     }
+    TRY(cli_open_draft(&r->session, s->weights, err));
     double start = cli_seconds();
     TRY(cli_load_model(&r->session, s->weights, err));
     const nib_model_info *info = nib_model_get_info(r->session.model);

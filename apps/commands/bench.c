@@ -29,6 +29,9 @@ static int measure(bench_settings settings) {
         (settings.slice > 0) + settings.restores + (settings.texts_path != NULL) + (settings.schema_path != NULL);
     if (modes > 1 || (modes && !settings.model_name))
         return cli_wrong_call("--slice, --restore, --texts and --schema each need a MODEL, and none of the others");
+    if (settings.weights.draft &&
+        (!settings.model_name || settings.restores || settings.texts_path || settings.slice > 0))
+        return cli_wrong_call("--draft needs a MODEL, and none of --slice, --restore and --texts");
     nib_error err;
     json_object *report = json_object_new_object();
     nib_status status = (settings.slice > 0    ? bench_slices
@@ -72,6 +75,7 @@ int bench_command(int count, char **args) {
         {"--restore", NULL, CLI_FLAG, &s.restores, "time saving and restoring -p tokens, beside running them"},
         {"--texts", "FILE", CLI_TEXT, &s.texts_path, "time embedding its lines, tokenizing included"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
+        CLI_DRAFT_OPTION(&s.weights),
         CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),

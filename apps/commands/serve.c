@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/draft.h"
 #include "serve/body.h"
 #include "serve/http.h"
 
@@ -93,13 +94,12 @@ static nib_status create_context(serving *s, nib_error *err) {
                         s->cache_tokens, context);
     for (;; contexts /= 2) {
         uint32_t usual = context > UINT32_MAX / contexts ? UINT32_MAX : context * contexts;
-        nib_context_options options = {.struct_size = sizeof options,
-                                       .tokens = s->cache_tokens ? s->cache_tokens : usual,
+        nib_context_options options = {.tokens = s->cache_tokens ? s->cache_tokens : usual,
                                        .sequences = s->limits.parallel,
                                        .batch = s->batch,
                                        .sequence_tokens = context,
                                        .reuses_prefixes = true};
-        nib_status status = nib_context_create(s->session.model, &options, &s->session.context, err);
+        nib_status status = cli_create_context(&s->session, options, err);
         if (status != NIB_NO_MEMORY || s->cache_tokens || contexts == 1) {
             s->cache_tokens = options.tokens;
             return status;
@@ -184,6 +184,7 @@ static nib_status open_model(serving *s, nib_error *err) {
             .tokens = s->cache_tokens, .sequences = s->limits.parallel, .batch = s->batch, .reuses_prefixes = true}};
     TRY(cli_find_model(&s->session, &s->gpu, s->model_name, needs, err));
     TRY(cli_check_fit(&s->session, needs, err));
+    TRY(cli_open_draft(&s->session, s->weights, err));
     TRY(cli_load_model(&s->session, s->weights, err));
     nib_status status = cli_open_tokenizer(s->session.path, &s->tokenizer, err);
     if (status == NIB_UNSUPPORTED)
@@ -197,6 +198,7 @@ static nib_status open_model(serving *s, nib_error *err) {
     model->tokenizer = s->tokenizer;
     model->vocabulary = info->vocabulary;
     model->context = s->limits.context;
+    model->drafts = s->session.draft != NIB_DRAFT_NONE;
     s->server.parallel = s->limits.parallel;
     s->server.gpu = s->session.gpu;
     s->server.connections = s->limits.parallel + s->limits.queue + SPARE_CONNECTIONS;
@@ -325,6 +327,7 @@ int serve_command(int count, char **args) {
          "read control tokens in a completion's prompt: only for trusted clients"},
         {"--inline-reasoning", NULL, CLI_FLAG, &s.server.model.inlines_reasoning,
          "leave reasoning in a chat's content, between <think> and </think>"},
+        CLI_DRAFT_OPTION(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

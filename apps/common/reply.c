@@ -101,6 +101,7 @@ nib_status reply_open(replier *r, const cli_gpu *gpu, const char *model_name, cl
 
 nib_status reply_load(replier *r, cli_needs needs, nib_error *err) {
     TRY(cli_check_fit(&r->session, needs, err));
+    TRY(cli_open_draft(&r->session, needs.weights, err));
     return cli_load_model(&r->session, needs.weights, err);
 }
 
@@ -214,8 +215,13 @@ nib_status reply_stream(replier *r, reply *result, nib_error *err) {
     cli_activity_start(r->has_replied ? "Reading the prompt" : "Compiling shaders and reading the prompt",
                        r->session.was_downloaded && !r->has_replied);
     r->has_replied = true;
+    size_t accepted_before, rejected_before;
+    nib_sequence_count_drafts(r->session.sequence, &accepted_before, &rejected_before);
     nib_status status = print_reply(r, result, err);
     cli_activity_end();
+    nib_sequence_count_drafts(r->session.sequence, &result->accepted_drafts, &result->rejected_drafts);
+    result->accepted_drafts -= accepted_before;
+    result->rejected_drafts -= rejected_before;
     return status;
 }
 
@@ -223,4 +229,7 @@ void reply_print_speed(const reply *result, size_t prompt_tokens) {
     fprintf(stderr, "%zu prompt tokens in %.2f s; %u new tokens", prompt_tokens, result->first_seconds, result->tokens);
     if (result->tokens > 1)
         fprintf(stderr, " at %.1f a second", (result->tokens - 1) / result->later_seconds);
+    size_t drafts = result->accepted_drafts + result->rejected_drafts;
+    if (drafts)
+        fprintf(stderr, ", with %zu of %zu drafts accepted", result->accepted_drafts, drafts);
 }

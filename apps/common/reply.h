@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "common/cli.h"
+#include "common/draft.h"
 #include "nibble/conversation.h"
 
 typedef struct replier {
@@ -48,6 +49,7 @@ typedef struct reply {
     // Results.
     nib_outcome ending; // IDLE if it was interrupted
     uint32_t tokens;
+    size_t accepted_drafts, rejected_drafts;
     double first_seconds, later_seconds;
 } reply;
 

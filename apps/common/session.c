@@ -117,10 +117,18 @@ nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *
     return weights.adapter ? nib_adapter_open(session->model, weights.adapter, NULL, &session->adapter, err) : NIB_OK;
 }
 
+nib_status cli_create_context(cli_session *session, nib_context_options options, nib_error *err) {
+    options.struct_size = sizeof options;
+    options.adapters = session->adapter != NULL;
+    options.draft = session->draft;
+    options.draft_model = session->draft_model;
+    nib_context_destroy(session->context);
+    return nib_context_create(session->model, &options, &session->context, err);
+}
+
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err) {
-    nib_context_options options = {sizeof options, .tokens = tokens, .batch = batch, .sequence_tokens = tokens,
-                                   .adapters = session->adapter != NULL};
-    TRY(nib_context_create(session->model, &options, &session->context, err));
+    TRY(cli_create_context(session, (nib_context_options){.tokens = tokens, .batch = batch, .sequence_tokens = tokens},
+                           err));
     return cli_add_sequence(session, &session->sequence, err);
 }
 
@@ -132,6 +140,7 @@ nib_status cli_add_sequence(const cli_session *session, nib_sequence **sequence,
 void cli_close(cli_session *session) {
     nib_context_destroy(session->context);
     nib_adapter_close(session->adapter);
+    nib_model_close(session->draft_model);
     nib_model_close(session->model);
     nib_gpu_close(session->gpu);
     free(session->path);

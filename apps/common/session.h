@@ -14,6 +14,7 @@ typedef struct cli_weights {
     bool per_layer_in_file;
     const char *adapter; // a path, or NULL
     float strength;
+    const char *draft; // see draft.h; may be NULL
 } cli_weights;
 
 #define CLI_WEIGHT_OPTIONS(weights) \
@@ -59,6 +60,8 @@ typedef struct cli_session {
     nib_model *model;
     nib_adapter *adapter;
     float strength;
+    nib_draft draft;
+    nib_model *draft_model;
     nib_context *context;
     nib_sequence *sequence;
 } cli_session;
@@ -69,6 +72,9 @@ nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const c
 // Refuses a model that will not fit with its context, before the time goes into loading it.
 nib_status cli_check_fit(const cli_session *session, cli_needs needs, nib_error *err);
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err);
+
+// Makes the session's context anew, with these options and its own for adapters and drafts.
+nib_status cli_create_context(cli_session *session, nib_context_options options, nib_error *err);
 nib_status cli_start_sequence(cli_session *session, uint32_t tokens, uint32_t batch, nib_error *err);
 
 // Adds a sequence, with any adapter, to the context.

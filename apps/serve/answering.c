@@ -88,6 +88,8 @@ static bool take_event(answering *run, choice *c, const job_event *event) {
         return end_choice(c, event->outcome != NIB_OUTCOME_COMPLETE);
     c->tokens++;
     run->answer.tokens++;
+    run->answer.drafts.accepted += event->drafts.accepted;
+    run->answer.drafts.rejected += event->drafts.rejected;
     // Those who score a prompt count on one entry after it.
     if (event->logprob_count && (!is_stop || r->echoes) &&
         !logprobs_add(&c->logprobs, &c->text, event->logprobs, event->logprob_count))

@@ -44,6 +44,8 @@ char *metrics_print(const metrics *m, const worker_state *state) {
         {"prompt_tokens_total", "counter", "Tokens of prompts.", state->prompt_tokens},
         {"cached_tokens_total", "counter", "Those of them that were found in the cache.", state->reused_tokens},
         {"generated_tokens_total", "counter", "Tokens generated.", state->generated_tokens},
+        {"accepted_drafts_total", "counter", "Those of them that were drafts.", state->drafts.accepted},
+        {"rejected_drafts_total", "counter", "Drafts that were run in vain.", state->drafts.rejected},
         {"preemptions_total", "counter", "Times that a request gave way in a full cache.", state->preemptions},
         {"hang_ups_total", "counter", "Requests whose client left before the end.", m->hang_ups},
     };

@@ -8,10 +8,12 @@ static bool read_chat(const served_model *model, json_object *body, request *r, 
 }
 
 static json_object *describe_usage(const answer *a) {
-    return JSON_OBJECT({"prompt_tokens", json_integer(a->prompt_tokens)},
-                       {"completion_tokens", json_integer(a->tokens)},
-                       {"total_tokens", json_integer(a->prompt_tokens + a->tokens)},
-                       {"prompt_tokens_details", JSON_OBJECT({"cached_tokens", json_integer(a->cached_tokens)})});
+    return JSON_OBJECT(
+        {"prompt_tokens", json_integer(a->prompt_tokens)}, {"completion_tokens", json_integer(a->tokens)},
+        {"total_tokens", json_integer(a->prompt_tokens + a->tokens)},
+        {"prompt_tokens_details", JSON_OBJECT({"cached_tokens", json_integer(a->cached_tokens)})},
+        {"completion_tokens_details", JSON_OBJECT({"accepted_prediction_tokens", json_integer(a->drafts.accepted)},
+                                                  {"rejected_prediction_tokens", json_integer(a->drafts.rejected)})});
 }
 
 // Writes the whole answer, or one chunk of a stream. Takes over `choices`.

@@ -11,6 +11,7 @@ typedef struct served_model {
     const nib_tokenizer *tokenizer; // NULL if it has none: it then takes token ids, and gives them as text
     uint32_t vocabulary, context;
     bool parses_special, inlines_reasoning; // see the options of those names
+    bool drafts;
 } served_model;
 
 // Free `ids`, after a failure too.

@@ -26,6 +26,7 @@ typedef struct answer {
     uint64_t id;
     int64_t created;
     uint64_t prompt_tokens, cached_tokens, tokens, reasoning_tokens;
+    draft_counts drafts;
     json_object *parts; // an array, in which the protocol keeps its choices or blocks until the end
     // For protocols that write a reply as blocks, each of one kind of piece.
     bool is_in_block;

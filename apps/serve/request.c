@@ -140,6 +140,27 @@ static bool read_biases(const served_model *model, json_object *body, request *r
     return true;
 }
 
+// It changes no answer, so one that is not text, or far longer than the context, is passed over and not refused.
+static bool read_prediction(const served_model *model, json_object *body, request *r, refusal *why) {
+    json_object *content = json_get(json_get(body, "prediction"), "content");
+    if (!content || !model->drafts || !model->tokenizer)
+        return true;
+    text_buffer text = {0};
+    bool is_whole = true, has_parts = json_object_is_type(content, json_type_array);
+    for (size_t i = 0; is_whole && i < (has_parts ? json_count_items(content) : 1); i++) {
+        json_object *part = has_parts ? json_get(json_get_item(content, i), "text") : content;
+        is_whole = !json_get_text(part) || text_append(&text, json_get_text(part), json_get_length(part));
+    }
+    size_t count;
+    if (is_whole && !nib_encode_at_most(model->tokenizer, text.bytes, text.length, 0, prompt_most_counted(model),
+                                        &r->prediction, &count, NULL)) {
+        r->params.prediction = r->prediction;
+        r->params.prediction_count = (uint32_t)count;
+    }
+    text_free(&text);
+    return is_whole || refuse_for_memory(why);
+}
+
 static bool read_prompts(const served_model *model, json_object *body, request *r, refusal *why) {
     // A list of strings, or of lists, is a batch of prompts.
     json_object *given = json_get(body, "prompt"), *first = json_get_item(given, 0);
@@ -214,7 +235,7 @@ bool request_read(const served_model *model, json_object *body, request *r, refu
     r->n = (uint32_t)n;
     r->has_seed = json_get(body, "seed") != NULL;
     return is_read && (r->is_chat ? read_chat : read_completion)(model, body, r, why) &&
-           check_logprob_count(model, r, why);
+           check_logprob_count(model, r, why) && read_prediction(model, body, r, why);
 }
 
 bool request_read_translated(const served_model *model, json_object *chat, bool is_whole, request *r, refusal *why) {
@@ -228,6 +249,7 @@ void request_free(request *r) {
     for (size_t i = 0; i < r->prompt_count; i++)
         free(r->prompts[i].ids);
     free(r->stop_tokens.ids);
+    nib_free(r->prediction);
     for (size_t i = 0; i < r->stop_count; i++)
         text_free(&r->stops[i]);
     nib_prompt_destroy(r->chat);

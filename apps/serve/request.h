@@ -21,6 +21,7 @@ typedef struct request {
     nib_generate_params params;
     // What `params` points to.
     token_list stop_tokens;
+    nib_token *prediction;
     nib_logit_bias biases[NIB_MAX_BIASES];
     nib_prompt *chat;
     nib_constraint *constraint; // a completion's

@@ -19,12 +19,13 @@ struct job {
     size_t logprob_count;
     // Places in `tokens`, in rising order.
     uint32_t first_scored;
-    uint32_t prompt;    // where the reply begins
-    uint32_t taken;     // how far the connection's thread has read
-    uint32_t count;     // how far the engine has written
-    uint32_t most;      // where the reply has to end
-    uint32_t reused;    // tokens of the prompt that were found in the cache
-    nib_outcome ending; // WAITING until it has ended
+    uint32_t prompt;                              // where the reply begins
+    uint32_t taken;                               // how far the connection's thread has read
+    uint32_t count;                               // how far the engine has written
+    uint32_t most;                                // where the reply has to end
+    uint32_t reused;                              // tokens of the prompt that were found in the cache
+    draft_counts sequence_drafts, untaken_drafts; // as last seen in `sequence`; and for the next event
+    nib_outcome ending;                           // WAITING until it has ended
     nib_error failure;
     job_signal *signal;
     bool was_preempted;
@@ -123,6 +124,7 @@ static bool make_room(worker *w, job *j) {
         youngest = youngest->next;
     count_reused(youngest);
     youngest->was_preempted = true;
+    youngest->sequence_drafts = (draft_counts){0};
     nib_sequence_destroy(youngest->sequence);
     youngest->sequence = NULL;
     w->state.running--;
@@ -152,7 +154,18 @@ static void add_token(worker *w, job *j, nib_token token) {
     wake_reader(j);
 }
 
+static void count_drafts(worker *w, job *j) {
+    draft_counts before = j->sequence_drafts, *now = &j->sequence_drafts,
+                 *totals[] = {&j->untaken_drafts, &w->state.drafts};
+    nib_sequence_count_drafts(j->sequence, &now->accepted, &now->rejected);
+    for (size_t i = 0; i < COUNT(totals); i++) {
+        totals[i]->accepted += now->accepted - before.accepted;
+        totals[i]->rejected += now->rejected - before.rejected;
+    }
+}
+
 static void collect(worker *w, job *j) {
+    count_drafts(w, j);
     for (;;) {
         nib_outcome outcome;
         nib_token token;
@@ -348,6 +361,8 @@ nib_status job_take(job *j, job_event *event, nib_error *err) {
     pthread_mutex_lock(&j->owner->lock);
     *event = (job_event){.outcome = j->ending, .reused = j->reused};
     if (j->taken < j->count) {
+        event->drafts = j->untaken_drafts;
+        j->untaken_drafts = (draft_counts){0};
         event->logprob_count = j->logprob_count;
         memcpy(event->logprobs, logprobs_of(j, j->taken), j->logprob_count * sizeof *j->logprobs);
         event->token = j->tokens[j->taken++];

@@ -19,10 +19,15 @@ void worker_stop(worker *w);
 // Ends every job, and refuses new ones, with this error.
 void worker_fail(worker *w, const nib_error *err);
 
+typedef struct draft_counts {
+    size_t accepted, rejected;
+} draft_counts;
+
 typedef struct worker_state {
     nib_error failure;
     uint32_t running, waiting;
     uint64_t prompt_tokens, reused_tokens, generated_tokens, preemptions;
+    draft_counts drafts;
 } worker_state;
 
 worker_state worker_look(worker *w);
@@ -57,6 +62,7 @@ typedef struct job_event {
     nib_outcome outcome; // TOKEN or STOP, with a token; LIMIT, COMPLETE or WAITING
     nib_token token;
     uint32_t reused;
+    draft_counts drafts; // since the job's last event
     size_t logprob_count;
     nib_logprob logprobs[1 + NIB_MAX_ALTERNATIVES];
 } job_event;

@@ -5,6 +5,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/source.h"
+#include "engine/context.h"
 #include "gpu/harness.h"
 #include "nibble/adapter.h"
 #include "nibble/embed.h"
@@ -16,12 +17,16 @@ enum { MOST = 8, MOST_TOKENS = 4096 };
 static const double SLICE_SECONDS = 2e-3;
 
 static harness h;
-static nib_model *model;
+static nib_model_options model_options = {.struct_size = sizeof model_options};
+static nib_model *model, *draft_model;
 static nib_context *context;
 static bool is_sliced;
 static nib_sequence *sequences[MOST];
 static nib_adapter *adapters[MOST];
 static size_t adapter_count;
+static nib_token prediction[MOST_TOKENS];
+static nib_generate_params params = {sizeof params, .temperature = 1, .seed = 1, .logprobs = true,
+                                     .prediction = prediction};
 
 static char *word(void) {
     return strtok(NULL, " \n");
@@ -60,11 +65,30 @@ static nib_status start_context(nib_error *err) {
     options.adapters = number();
     options.embeds = number();
     is_sliced = options.is_sliced = number();
+    options.draft = (nib_draft)number();
+    options.draft_model = draft_model;
     nib_context_destroy(context);
     NIB_TRY(nib_context_create(model, &options, &context, err));
+    context->draft_costs.row = context->draft_costs.model_step = 0.02F; // so that any device drafts as readily
     for (size_t i = 0; i < options.sequences; i++)
         NIB_TRY(nib_sequence_create(context, &sequences[i], err));
     printf("%llu", (unsigned long long)nib_gpu_memory_in_use(h.gpu));
+    return NIB_OK;
+}
+
+static nib_status open_draft_model(nib_error *err) {
+    NIB_TRY(nib_model_open(h.gpu, word(), &model_options, &draft_model, err));
+    printf("null");
+    return NIB_OK;
+}
+
+static nib_status set_sampling(nib_error *err) {
+    (void)err;
+    params.seed = number();
+    params.frequency_penalty = strtof(word(), NULL);
+    params.repeat_penalty = 1 + params.frequency_penalty;
+    params.prediction_count = (uint32_t)numbers(prediction);
+    printf("null");
     return NIB_OK;
 }
 
@@ -109,7 +133,10 @@ static nib_status print_reply(nib_sequence *sequence, nib_error *err) {
             break;
     }
     const nib_token *tokens = nib_sequence_tokens(sequence, &count);
-    printf("],\"reused\":%zu,\"tokens\":[", nib_sequence_reused(sequence));
+    size_t accepted, rejected;
+    nib_sequence_count_drafts(sequence, &accepted, &rejected);
+    printf("],\"accepted\":%zu,\"rejected\":%zu,\"reused\":%zu,\"tokens\":[", accepted, rejected,
+           nib_sequence_reused(sequence));
     for (size_t i = 0; i < count; i++)
         printf("%s%u", i ? "," : "", tokens[i]);
     printf("]}");
@@ -117,7 +144,7 @@ static nib_status print_reply(nib_sequence *sequence, nib_error *err) {
 }
 
 static nib_status generate(nib_error *err) {
-    nib_generate_params params = {sizeof params, .temperature = 1, .seed = 1, .max_tokens = number(), .logprobs = true};
+    params.max_tokens = number();
     nib_token which[MOST_TOKENS];
     size_t count = numbers(which);
     for (size_t i = 0; i < count; i++)
@@ -206,15 +233,16 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         nib_status (*run)(nib_error *err);
-    } commands[] = {{"context", start_context}, {"adapter", open_adapter}, {"use", use_adapter},
-                    {"assign", assign},         {"generate", generate},    {"save", save},
-                    {"restore", restore},       {"add", add_text},         {"take", take_text},
-                    {"clear", clear_texts}};
-    nib_model_options options = {sizeof options,
-                                 .quant = argc > 2 ? (nib_quant)strtoul(argv[2], NULL, 10) : NIB_QUANT_NONE};
+    } commands[] = {{"context", start_context},    {"adapter", open_adapter},
+                    {"use", use_adapter},          {"assign", assign},
+                    {"generate", generate},        {"save", save},
+                    {"restore", restore},          {"add", add_text},
+                    {"take", take_text},           {"clear", clear_texts},
+                    {"drafter", open_draft_model}, {"sampling", set_sampling}};
+    model_options.quant = argc > 2 ? (nib_quant)strtoul(argv[2], NULL, 10) : NIB_QUANT_NONE;
     harness_open(&h, (nib_gpu_options){.log = warn});
     uint64_t own_memory = nib_gpu_memory_in_use(h.gpu);
-    ASSERT_OK(nib_model_open(h.gpu, argv[1], &options, &model, &err));
+    ASSERT_OK(nib_model_open(h.gpu, argv[1], &model_options, &model, &err));
     for (char line[8 * MOST_TOKENS]; fgets(line, sizeof line, stdin); putchar('\n')) {
         const char *name = strtok(line, " \n");
         nib_error err;
@@ -225,6 +253,7 @@ int main(int argc, char **argv) {
     nib_context_destroy(context);
     for (size_t i = 0; i < adapter_count; i++)
         nib_adapter_close(adapters[i]);
+    nib_model_close(draft_model);
     nib_model_close(model);
     nib_cmd_destroy(h.cmd);
     assert_int_equal(nib_gpu_memory_in_use(h.gpu), own_memory);

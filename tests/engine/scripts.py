@@ -1,7 +1,8 @@
 """Writing scripts for script.c, whose commands are:
 
 adapter PATH; use SEQUENCE ADAPTER STRENGTH; assign SEQUENCE IDS...; generate COUNT SEQUENCES...;
-save SEQUENCE PATH; restore SEQUENCE PATH; add IDS...; take; clear; and the one that `context` makes.
+save SEQUENCE PATH; restore SEQUENCE PATH; add IDS...; take; clear; drafter PATH, for later contexts;
+sampling SEED PENALTY PREDICTION...; and the one that `context` makes.
 """
 
 import json
@@ -11,8 +12,8 @@ import torch
 from formats.tiny_models import reference_logits
 
 
-def context(tokens=256, sequences=1, adapters=0, embeds=False, sliced=False):
-    return "context", tokens, 0 if embeds else sequences, adapters, int(embeds), int(sliced)
+def context(tokens=256, sequences=1, adapters=0, embeds=False, sliced=False, drafts=False):
+    return "context", tokens, 0 if embeds else sequences, adapters, int(embeds), int(sliced), int(drafts)
 
 
 class Answers(list):

@@ -44,6 +44,17 @@ def test_a_reply_and_a_result_go_back_as_transformers_has_them(caller, tool_call
         assert later.kept_tokens > 0 and (later.reply_tokens, later.finish_reason) == (1, "length")
 
 
+def test_a_prediction_changes_no_reply(package, tool_caller):
+    with package.Model(tool_caller, draft="auto") as drafting:
+        for prediction in (f"<think>\n{REASONING}\n</think>\n\nLet us see.", ""):
+            reply = drafting.chat("Warm?", prediction=prediction, **CALLING)
+            assert (reply.reasoning, reply.text, reply.tool_calls[0].arguments) == (REASONING, TEXT, ARGUMENTS)
+        with pytest.raises(TypeError, match="needs to be a string"):
+            drafting.chat("Warm?", prediction=7)
+    with pytest.raises(ValueError, match="none, auto, lookup"):
+        package.Model(tool_caller, draft="self")
+
+
 def test_a_restored_state_spares_the_prompt(package, caller, tool_caller):
     first = caller.chat("Warm in Köln?", **CALLING)
     state = caller.save_state()

@@ -85,6 +85,7 @@ def enum(name: str, members: str) -> Any:
 
 Backend = enum("Backend", "AUTO VULKAN WEBGPU")
 Constraint = enum("Constraint", "NONE SCHEMA JSON REGEX CHOICES GBNF")
+Draft = enum("Draft", "NONE AUTO LOOKUP")
 Key = enum("Key", "U32 I32 F32 U64 I64 F64")
 Outcome = enum("Outcome", "IDLE WAITING TOKEN STOP LIMIT FULL")
 Piece = enum("Piece", "TEXT REASONING CALL")
@@ -231,6 +232,8 @@ nib_context_options = struct(
     is_sliced=c_bool,
     adapters=c_uint32,
     embeds=c_bool,
+    draft=c_int,
+    draft_model=c_void_p,
 )
 nib_logit_bias = struct("nib_logit_bias", token=c_uint32, value=c_float)
 nib_generate_params = struct(
@@ -255,6 +258,8 @@ nib_generate_params = struct(
     biases=POINTER(nib_logit_bias),
     bias_count=c_uint32,
     prompt_logprobs=c_bool,
+    prediction=POINTER(c_uint32),
+    prediction_count=c_uint32,
 )
 nib_recommendation = struct(
     "nib_recommendation",
@@ -346,6 +351,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "nib_tokenizer_close": (None, pointer),
     "nib_tokenizer_log_warnings": (None, pointer, nib_log_fn, pointer),
     "nib_tokenizer_recommendation": (POINTER(nib_recommendation), pointer),
+    "nib_encode": (c_int, pointer, pointer, c_size_t, c_uint32, pointer, pointer, pointer),
     "nib_context_create": (c_int, pointer, pointer, pointer, pointer),
     "nib_context_destroy": (None, pointer),
     "nib_context_poll": (c_int, pointer, pointer, pointer),

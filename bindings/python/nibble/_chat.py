@@ -38,6 +38,7 @@ class ChatOptions(TypedDict, total=False):
     tool_choice: str | None
     think: bool | None
     variables: Mapping[str, Any] | None
+    prediction: str | None
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,9 @@ def c_generate_params(given: Mapping[str, Any], recommendation: Any) -> Any:
     values: dict[str, Any] = {name: getattr(recommendation, name) for name in USUAL_SAMPLING}
     values = {name: USUAL_SAMPLING[name] if value < 0 else value for name, value in values.items()}
     values |= {"top_k": int(values["top_k"]), "seed": secrets.randbits(64)}
-    values |= {name: given[name] for name, _ in abi.nib_generate_params._fields_ if name in given}
+    values |= {
+        name: given[name] for name, _ in abi.nib_generate_params._fields_ if name in given and name != "prediction"
+    }
     if values["top_p"] == 0:  # keeps only the best token, where the library's 0 would keep all
         values["temperature"] = 0
     suppressed = recommendation.suppressed[: recommendation.suppressed_count]

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from ctypes import byref, c_bool, c_char, c_float, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char, c_float, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,14 @@ class Handles:
             call(library.nib_context_poll, self.context, None)
             time.sleep(POLL_SECONDS)
         self.restored = b""
+
+    def encode(self, text: bytes) -> list[int]:
+        tokens, count = POINTER(c_uint32)(), c_size_t()
+        try:
+            call(library.nib_encode, self.tokenizer, text, len(text), 0, byref(tokens), byref(count))
+            return list(tokens[: count.value])
+        finally:
+            library.nib_free(tokens)
 
     def save(self) -> bytes:
         call(library.nib_sequence_save, self.sequence)

@@ -7,7 +7,7 @@ import time
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from ctypes import POINTER, byref, c_int
+from ctypes import POINTER, byref, c_int, c_uint32
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -21,6 +21,7 @@ from nibble._chat import (
     Message,
     Piece,
     Reply,
+    array,
     c_chat_options,
     c_generate_params,
     c_message,
@@ -84,7 +85,8 @@ class Model:
 
     `context` is the room for a conversation, in tokens; 0 means 4,096, or the trained context if that is less. `quant`
     is what becomes of float weights: by default, 4 bits for a folder. `adapter` is a LoRA's PEFT folder or GGUF
-    file. Threads may share a model, and take turns.
+    file. `draft` switches speculative decoding on, which a chat's `prediction` needs. Threads may share a model,
+    and take turns.
     """
 
     path: Path
@@ -103,9 +105,12 @@ class Model:
         quant: Literal["auto", "q4", "q8", "none"] = "auto",
         adapter: str | os.PathLike[str] | None = None,
         adapter_strength: float = 1,
+        draft: Literal["auto", "none", "lookup"] = "none",
         gpu: Gpu | None = None,
     ) -> None:
-        self._context_options = abi.nib_context_options(tokens=context, adapters=int(adapter is not None))
+        self._context_options = abi.nib_context_options(
+            tokens=context, adapters=int(adapter is not None), draft=choose(abi.Draft, draft, "draft")
+        )
         self._strength = adapter_strength
         chosen = choose(abi.Quant, quant, "quant")
         self.gpu = gpu or best_gpu()
@@ -168,6 +173,9 @@ class Model:
         handles.claim(ticket)
         with handles.using():
             params = c_generate_params(given, library.nib_tokenizer_recommendation(handles.tokenizer).contents)
+            if "prediction" in given:
+                prediction = handles.encode(utf8(given["prediction"]))
+                params.prediction, params.prediction_count = array(c_uint32, prediction), len(prediction)
             handles.need_conversation(self._context_options, self._strength)
             library.nib_conversation_truncate(handles.conversation, 0)
             for message in messages:
