@@ -1,5 +1,7 @@
 // Finds a character's memories that bear most on what the player says. They are embedded once and kept on the GPU,
 // where a mat-vec gives each one's cosine with the question, and top-k picks the best.
+//
+//   memories EMBEDDING_MODEL_FILE_OR_FOLDER "Who owes me money?"
 #include <nibble/embed.h>
 #include <nibble/kernels.h>
 #include <nibble/sort.h>
