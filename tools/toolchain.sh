@@ -151,6 +151,53 @@ find_old_lavapipe() {
     export NIBBLE_OLD_LAVAPIPE=$toolchain/lavapipe
 }
 
+# backports_apt FOLDER ARGS...: apt-get on Debian 13 and its backports, as on a system that has nothing installed.
+backports_apt() {
+    local state=$1/apt mirror
+    shift
+    local options=(-qq -o "Dir::State::Lists=$state/lists" -o "Dir::State::Status=$state/status" -o "Dir::Cache=$state"
+        -o "Dir::Etc::SourceList=$state/apt.list" -o Dir::Etc::SourceParts=/dev/null -o APT::Sandbox::User=root)
+    mirror=$(debian_mirror)
+    [[ $mirror ]] || fail "Mesa comes through apt from a mirror of Debian. Set NIBBLE_DEBIAN_MIRROR"
+    mkdir -p "$state"/{lists,archives}/partial && : >"$state/status"
+    printf '%s\n' "deb $mirror trixie main" {deb,deb-src}" $mirror trixie-backports main" >"$state/apt.list"
+    apt-get "${options[@]}" update && apt-get "${options[@]}" --target-release trixie-backports "$@"
+}
+
+unpack_mesa() {
+    local packages
+    mapfile -t packages <"$2"
+    backports_apt "$1" install --download-only --no-install-recommends "${packages[@]}" &&
+        printf '%s\0' "$1"/apt/archives/*.deb | xargs -0 -I DEB dpkg --extract DEB "$1" && rm -r "$1/apt"
+}
+
+# Mesa's drivers for other vendors' GPUs, its stubs of the kernel's drivers, and SPIRV-Cross, with all that they need.
+find_mesa() {
+    [[ ! ${NIBBLE_MESA:-} && $(debian_mirror) ]] || return 0
+    make_folder "$toolchain/mesa" "$lists/deb-mesa.txt" unpack_mesa
+    export NIBBLE_MESA=$toolchain/mesa
+}
+
+# The stub takes the place of calls such as stat, so it is built against the system's C library and not conda's old one.
+build_intel_stub() (
+    local stub=src/intel/tools/libintel_noop_drm_shim.so
+    conda_create "$1/work/tools" "$2" && cd "$1/work" && backports_apt "$PWD" source --download-only --tar-only mesa &&
+        tar --extract --file mesa_*.orig.tar.xz --strip-components 1 || return
+    local tools=(env "PATH=$PWD/tools/bin:/usr/bin:$PATH" CC=gcc CXX=g++ "PKG_CONFIG_PATH=$PWD/tools/lib/pkgconfig:$PKG_CONFIG_PATH")
+    "${tools[@]}" meson setup build --buildtype plain --auto-features disabled -Dexpat=enabled -Dopengl=false -Dglx=disabled \
+        -Dplatforms= -Dgallium-drivers= -Dvulkan-drivers= -Dtools=intel,drm-shim >setup.log || { cat setup.log && return 1; }
+    "${tools[@]}" ninja -C build --quiet "$stub" && cp "build/$stub" "$1" && rm -rf "$1/work"
+)
+
+# Debian leaves this one out. Building it takes a minute, so the tests do without it.
+need_intel_stub() {
+    [[ ! ${NIBBLE_INTEL_STUB:-} ]] || return 0
+    [[ $conda ]] || fail "building Intel's stub needs micromamba, mamba or conda. With a stub of your own, set NIBBLE_INTEL_STUB"
+    apt_install "$lists/apt-mesa.txt"
+    make_folder "$toolchain/intel-stub" "$lists/conda-mesa.txt" build_intel_stub
+    export NIBBLE_INTEL_STUB=$toolchain/intel-stub
+}
+
 find_haproxy() {
     ! command -v haproxy >/dev/null && grep -qx ID=debian /etc/os-release || return 0
     make_folder "$toolchain/haproxy" "$lists/deb-haproxy.txt" unpack_deb
@@ -211,6 +258,7 @@ find_debian_tools() {
     find_swiftshader
     find_old_lavapipe
     find_haproxy
+    find_mesa
 }
 
 # For libFuzzer.

@@ -53,6 +53,11 @@ static void log_statistics(const nib_gpu *gpu, const nib_dispatch *dispatches, c
              dispatches->stage ? " for " : "", dispatches->stage ? dispatches->stage : "", key->common.threads,
              key->common.subgroup);
     gpu->ops->statistics(gpu, pipeline, line, sizeof line);
+    size_t own_constants = key->shader->constants.size / sizeof(uint32_t);
+    for (size_t i = 0; i < own_constants; i++) {
+        size_t used = strlen(line);
+        snprintf(line + used, sizeof line - used, "%s%u", i ? " " : "; constants = ", key->own[i]);
+    }
     gpu->options.log(gpu->options.log_user, NIB_LOG_INFO, line);
 }
 

@@ -66,13 +66,20 @@ typedef struct device_class {
     const char *name;
     uint32_t vendor;
     const nib_tuning *tuning;
+    nib_register_tuning registers;
 } device_class;
 
+#define MANY_REGISTERS {.integer_tokens = 8, .float_tokens = 4, .heads = 4}
+
+// The registers' numbers are the largest with which `./dev compilers` finds no spill.
 static const device_class classes[] = {
-    {"nvidia", NIB_VENDOR_NVIDIA, &nvidia},  {"amd", NIB_VENDOR_AMD, &other},
-    {"intel", NIB_VENDOR_INTEL, &other},     {"apple", NIB_VENDOR_APPLE, &other},
-    {"adreno", NIB_VENDOR_QUALCOMM, &other}, {"other", .tuning = &other},
-    {"software", .tuning = &software},
+    {"nvidia", NIB_VENDOR_NVIDIA, &nvidia, MANY_REGISTERS},
+    {"amd", NIB_VENDOR_AMD, &other, MANY_REGISTERS},
+    {"intel", NIB_VENDOR_INTEL, &other, {.integer_tokens = 8, .float_tokens = 4, .heads = 2}},
+    {"apple", NIB_VENDOR_APPLE, &other, {.integer_tokens = 8, .float_tokens = 2, .heads = 2}},
+    {"adreno", NIB_VENDOR_QUALCOMM, &other, MANY_REGISTERS},
+    {"other", .tuning = &other, MANY_REGISTERS},
+    {"software", .tuning = &software, MANY_REGISTERS},
 };
 
 static const device_class *class_named(const char *name) {
@@ -90,8 +97,10 @@ nib_status nib_check_tuning_name(const char *name, nib_error *err) {
 }
 
 nib_tuning nib_tuning_named(const char *name, uint32_t cores) {
-    nib_tuning t = *class_named(name)->tuning;
-    t.name = class_named(name)->name;
+    const device_class *named = class_named(name);
+    nib_tuning t = *named->tuning;
+    t.name = named->name;
+    t.registers = named->registers;
     if (!cores && t.cores) // it may be the smallest of its kind, with a tenth of the measured one's speed
         t.submission_work /= 10;
     if (!cores || !t.cores)

@@ -29,11 +29,19 @@ typedef struct nib_fragment_tuning {
     uint32_t alone, shared;
 } nib_fragment_tuning;
 
+// The most that a thread keeps sums for at once, which its registers bound.
+typedef struct nib_register_tuning {
+    uint32_t integer_tokens, float_tokens; // in matvec.comp, by the type of the activations; powers of two
+    uint32_t heads;                        // in attend.comp; at most 4
+} nib_register_tuning;
+
 typedef struct nib_tuning {
     const char *name;
     uint32_t cores;        // 0 if unknown
     uint32_t busy_threads; // about how many keep the whole device busy
     uint32_t max_threads;  // in a workgroup
+
+    nib_register_tuning registers;
 
     nib_matvec_tuning bytes;   // for one token whose activations are integers
     nib_matvec_tuning split;   // for one token of floats, which the shader splits into integers

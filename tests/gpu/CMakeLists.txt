@@ -27,3 +27,4 @@ endif()
 # These need no device.
 nibble_test_program(gpu_choices SOURCES test_choices.c LINK ${NIBBLE_KERNEL_LAYERS})
 nibble_test_program(gpu_costly_marks SOURCES test_costly_marks.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
+nibble_test_program(gpu_compile_model SOURCES compile_model.c LINK ${NIBBLE_ENGINE_LAYERS})

@@ -90,6 +90,8 @@ static void apple_gets_its_subgroups(void **state) {
     assert_int_equal(c.features, SUBGROUPS);
     assert_int_equal(c.subgroup_size, 32);
     assert_true(!c.pins_subgroup_size && c.defers_timestamps);
+    nib_vk_report under_linux = {.vendor = VK_VENDOR_ID_MESA, .driver = (VkDriverId)26};
+    assert_int_equal(choose(under_linux).vendor, NIB_VENDOR_APPLE);
 }
 
 static void an_old_moltenvk_is_refused(void **state) {

@@ -11,6 +11,9 @@ enum { USUAL_SUBGROUP_SIZE = 32, LEAST_SUBGROUP_SIZE = 4 };
 // an array by the workgroup's size, and before 1.3.0 it silently ignored a constant that sizes one.
 enum { LEAST_MOLTENVK = 10400 };
 
+// Mesa's driver for Apple's GPUs, which older headers lack. It names Mesa as its vendor.
+enum { HONEYKRISP = 26 };
+
 static nib_status check_driver(const nib_vk_report *r, nib_error *err) {
     uint32_t version = r->driver_version;
     if (r->driver == VK_DRIVER_ID_MOLTENVK && version < LEAST_MOLTENVK)
@@ -81,7 +84,7 @@ nib_status nib_vk_choose(const nib_vk_report *report, uint32_t allowed, const ch
                          nib_error *err) {
     NIB_TRY(check_driver(report, err));
     *choices =
-        (nib_vk_choices){.max_invocations = UINT32_MAX, .defers_timestamps = report->driver == VK_DRIVER_ID_MOLTENVK};
+        (nib_vk_choices){.vendor = (int)report->driver == HONEYKRISP ? NIB_VENDOR_APPLE : report->vendor, .max_invocations = UINT32_MAX, .defers_timestamps = report->driver == VK_DRIVER_ID_MOLTENVK};
     if (allowed & NIB_FEATURE_SUBGROUPS)
         choose_subgroups(report, choices);
     if (allowed & NIB_FEATURE_MATRIX && choices->asks_full_subgroups)

@@ -24,6 +24,7 @@ typedef struct nib_vk_report {
 } nib_vk_report;
 
 typedef struct nib_vk_choices {
+    uint32_t vendor;          // whose tuning it gets
     uint32_t features;        // nib_feature bits
     uint32_t subgroup_size;   // that shaders will really get, or 0 if that cannot be known
     uint32_t max_invocations; // that subgroups of that size allow

@@ -145,6 +145,6 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     gpu->matrix_size = matrix.m == matrix.k && matrix.n == matrix.k ? matrix.k : 0;
     gpu->has_costly_marks = vk->choices.defers_timestamps;
     gpu->has_statistics = gpu->options.logs_statistics && nib_vk_is_enabled(vk, enabled, NIB_VK_STATISTICS);
-    nib_gpu_settle(gpu, report.vendor, count_cores(vk));
+    nib_gpu_settle(gpu, vk->choices.vendor, count_cores(vk));
     return NIB_OK;
 }

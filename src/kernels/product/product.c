@@ -12,9 +12,6 @@ enum {
     MOST_PARTS = 16,        // subgroups in a cluster, each of which leaves its own sums
 };
 
-// A thread holds a sum for each of its tokens and rows. Integer activations take fewer registers than floats.
-enum { MOST_INTEGER_TOKENS = 8, MOST_FLOAT_TOKENS = 4 };
-
 // A thread finishes four outputs, so a block of activations is the work of eight threads.
 enum { QUAD = 4, BLOCK_QUADS = NIB_BLOCK_VALUES / QUAD };
 
@@ -101,8 +98,8 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
     bool bytes = uses_bytes(plan, p), splits = !bytes && can_split(plan, p);
     nib_matvec_tuning want = wanted_shape(plan, p, bytes, splits);
     uint32_t subgroup = NIB_MAX(info->subgroup_size, 1), quad_rows = rows_per_quad(p);
-    uint32_t tokens =
-        NIB_MIN(nib_pow2_ceil(tokens_sharing_weights(p)), bytes ? MOST_INTEGER_TOKENS : MOST_FLOAT_TOKENS);
+    const nib_register_tuning *most = &plan->gpu->tuning.registers;
+    uint32_t tokens = NIB_MIN(nib_pow2_ceil(tokens_sharing_weights(p)), bytes ? most->integer_tokens : most->float_tokens);
     uint32_t lanes = count_lanes(plan, count_blocks(p), want.lanes);
     lanes = NIB_MAX(lanes, 1); // these are already, but static analysis cannot see that
     tokens = NIB_MAX(tokens, 1);

@@ -95,7 +95,7 @@ static void choose_shader(attend_call *c, uint32_t keys) {
     else if (is_small)
         go_by_rows(c, tuning->head_threads, 1);
     else
-        go_by_rows(c, tuning->attention_threads, NIB_MIN(s->heads / s->kv_heads, MAX_HEADS));
+        go_by_rows(c, tuning->attention_threads, NIB_MIN(s->heads / s->kv_heads, tuning->registers.heads));
 }
 
 // A power of two, since each count is a pipeline of its own.
