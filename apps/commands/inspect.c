@@ -65,25 +65,27 @@ static void print_text_support(const hub_model *found) {
     nib_tokenizer_close(tokenizer);
 }
 
-static void print_gpu(const nib_gpu_info *device) {
+static void print_gpu(const nib_gpu_info *device, const nib_memory_estimate *needs) {
     printf("device      %s", device->name);
-    if (device->memory_bytes != UINT64_MAX)
-        printf(", with %.1f MB", megabytes((double)device->memory_bytes));
+    if (needs->available_bytes != UINT64_MAX)
+        printf(", with %.1f MB", megabytes((double)needs->available_bytes));
     putchar('\n');
 }
 
 static void print_fit(const nib_gpu_info *device, const nib_memory_estimate *needs) {
-    double spare = (double)device->memory_bytes - (double)needs->peak_bytes;
+    double spare = (double)needs->available_bytes - (double)needs->peak_bytes;
     printf("working     %.1f MB for steps of up to %u token%s\n", megabytes((double)needs->working_bytes), needs->batch,
            needs->batch == 1 ? "" : "s");
-    print_gpu(device);
-    if (needs->peak_bytes > device->memory_bytes)
+    print_gpu(device, needs);
+    if (needs->peak_bytes > needs->available_bytes)
         printf("fits        no: %.1f MB too large\n", megabytes(-spare));
     else if (needs->binding_bytes > device->max_binding_bytes)
         printf("fits        no: one layer's cache is %.1f MB, and the device binds at most %.1f MB\n",
                megabytes((double)needs->binding_bytes), megabytes((double)device->max_binding_bytes));
-    else if (device->memory_bytes == UINT64_MAX)
+    else if (needs->available_bytes == UINT64_MAX)
         puts("fits        not known: WebGPU does not tell how much memory a GPU has");
+    else if (needs->host_bytes)
+        printf("fits        only with %.1f MB of the weights in host memory\n", megabytes((double)needs->host_bytes));
     else
         printf("fits        yes, leaving %.1f MB for other programs\n", megabytes(spare));
 }

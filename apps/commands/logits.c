@@ -23,10 +23,14 @@ static nib_status write_logits(logits_job *job, nib_error *err) {
     size_t count = job->ids.count, batch = job->batch ? job->batch : PIECE_TOKENS;
     size_t piece = (PIECE_TOKENS + batch - 1) / batch * batch; // of whole batches
     piece = count < piece ? count : piece;
-    TRY(cli_find_model(&job->session, &job->gpu, job->model_name,
-                       (cli_needs){.weights = job->weights, .generates = true}, err));
+    cli_needs needs = {.weights = job->weights,
+                       .context_tokens = (uint32_t)count,
+                       .context.batch = job->step ? 1 : job->batch,
+                       .generates = true};
+    TRY(cli_find_model(&job->session, &job->gpu, job->model_name, needs, err));
     TRY(cli_create_output(job->out_path, &job->output, err));
     TRY(nib_model_check_output(job->session.path, job->output, err));
+    TRY(cli_check_fit(&job->session, needs, err));
     TRY(cli_load_model(&job->session, job->weights, err));
     TRY(cli_start_sequence(&job->session, (uint32_t)count, job->step ? 1 : job->batch, err));
     TRY(nib_sequence_append(job->session.sequence, job->ids.items, count, err));

@@ -17,6 +17,7 @@ cli_option *cli_gpu_table(cli_gpu *s) {
         {"--no-f16", NULL, CLI_FLAG, &s->no_f16, "... WebGPU's f16"},
         {"--tuning", "NAME", CLI_TEXT, &o->tuning, "plan as for nvidia, amd, intel, apple, adreno, other or software"},
         {"--statistics", NULL, CLI_FLAG, &o->logs_statistics, "print each pipeline's registers, spills and so on"},
+        {"--no-host-memory", NULL, CLI_FLAG, &o->forbids_host_memory, "refuse a model that does not all fit the GPU"},
         {"--max-binding", "BYTES", CLI_U64, &o->max_binding_bytes, "lower one of the device's limits"},
         {"--max-buffer", "BYTES", CLI_U64, &o->max_buffer_bytes, "..."},
         {"--max-memory", "BYTES", CLI_U64, &o->max_memory_bytes, "..."},

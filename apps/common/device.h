@@ -10,7 +10,7 @@ typedef struct cli_gpu {
     nib_gpu_options options;
     uint32_t backend;
     bool no_subgroups, no_integer_dot, no_matrix, no_f16;
-    cli_option table[16];
+    cli_option table[17];
 } cli_gpu;
 
 cli_option *cli_gpu_table(cli_gpu *settings);

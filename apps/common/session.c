@@ -13,16 +13,16 @@ static const double LOADING_PAUSE_SECONDS = 0.0005;
 
 static nib_status compare_memory(const nib_memory_estimate *needed, uint32_t tokens, const nib_gpu_info *device,
                                  nib_error *err) {
-    if (needed->weight_bytes > device->memory_bytes)
+    if (needed->weight_bytes > needed->available_bytes)
         return cli_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %s, and %s has %s",
                         hub_size_text(needed->weight_bytes).text, device->name,
-                        hub_size_text(device->memory_bytes).text);
-    if (needed->peak_bytes > device->memory_bytes)
+                        hub_size_text(needed->available_bytes).text);
+    if (needed->peak_bytes > needed->available_bytes)
         return cli_fail(err, NIB_NO_MEMORY,
                         "too little GPU memory: a context of %u tokens needs %s beside %s of weights, and %s has %s",
                         tokens, hub_size_text(needed->peak_bytes - needed->weight_bytes).text,
                         hub_size_text(needed->weight_bytes).text, device->name,
-                        hub_size_text(device->memory_bytes).text);
+                        hub_size_text(needed->available_bytes).text);
     if (needed->binding_bytes > device->max_binding_bytes)
         return cli_fail(err, NIB_NO_MEMORY,
                         "a context of %u tokens needs a buffer of %s, and this GPU binds at most %s", tokens,
@@ -43,6 +43,8 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
     if (nib_estimate_memory(needs->gpu, path, options, &context, &needed, err))
         return err->status == NIB_BAD_ARGUMENT ? NIB_OK : err->status;
     nib_status status = compare_memory(needed, context.tokens, nib_gpu_get_info(needs->gpu), err);
+    if (needs->spare_bytes && (needs->context_tokens || needs->usual_context))
+        *needs->spare_bytes = needed->spare_bytes;
     nib_free(needed);
     return status && options->source ? cli_fail(err, status, "%s, so the model was not fetched", err->message) : status;
 }
@@ -76,6 +78,7 @@ nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const c
     if (!session->gpu)
         TRY(cli_open_gpu(settings, &session->gpu, err));
     needs.gpu = session->gpu;
+    needs.spare_bytes = &session->spare_bytes;
     hub_options options = {.needs_modules = needs.embeddings, .check = cli_check_model, .user = &needs};
     hub_model found;
     bool is_found = hub_open(name, &options, &found, err);
@@ -86,8 +89,9 @@ nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const c
     return is_found ? NIB_OK : err->status;
 }
 
-nib_status cli_check_fit(const cli_session *session, cli_needs needs, nib_error *err) {
+nib_status cli_check_fit(cli_session *session, cli_needs needs, nib_error *err) {
     needs.gpu = session->gpu;
+    needs.spare_bytes = &session->spare_bytes;
     needs.tokenizer = false;
     return cli_check_model(&needs, NULL, session->path, err);
 }
@@ -101,6 +105,7 @@ nib_model_options cli_model_options(cli_weights weights) {
 
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err) {
     nib_model_options options = cli_model_options(weights);
+    options.spare_bytes = session->spare_bytes;
     nib_loading *loading = NULL;
     cli_activity_start("Loading the model", session->was_downloaded);
     nib_status status = nib_loading_start(session->gpu, session->path, &options, &loading, err);

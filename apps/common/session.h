@@ -44,6 +44,7 @@ typedef struct cli_needs {
     bool tokenizer, generates;
     bool embeddings; // by sentence-transformers' modules, if it has any
     nib_gpu *gpu;    // that it has to fit; may be NULL. cli_find_model sets it
+    uint64_t *spare_bytes; // gets the room that the weights have to leave, once the context is known; likewise
 } cli_needs;
 
 // Refuses a model that only embeds or scores.
@@ -57,6 +58,7 @@ typedef struct cli_session {
     char *path;
     bool was_downloaded; // just now, so a log that shows the download should show the steps after it too
     nib_gpu *gpu;
+    uint64_t spare_bytes; // for the context, if some weights have to go to host memory
     nib_model *model;
     nib_adapter *adapter;
     float strength;
@@ -70,7 +72,7 @@ typedef struct cli_session {
 nib_status cli_find_model(cli_session *session, const cli_gpu *settings, const char *name, cli_needs needs,
                           nib_error *err);
 // Refuses a model that will not fit with its context, before the time goes into loading it.
-nib_status cli_check_fit(const cli_session *session, cli_needs needs, nib_error *err);
+nib_status cli_check_fit(cli_session *session, cli_needs needs, nib_error *err);
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err);
 
 // Makes the session's context anew, with these options and its own for adapters and drafts.

@@ -42,6 +42,8 @@ typedef struct nib_gpu_options {
     // Logs what the driver's compiler says of each new pipeline, such as its registers and spills, as NIB_LOG_INFO. An
     // adopted device needs the feature pipelineExecutableInfo.
     bool logs_statistics;
+    // A model that does not fit is refused. Otherwise its embedding tables, and then its experts, go to host memory.
+    bool forbids_host_memory;
     // Plans as for another class of GPU, to test and time it: "nvidia", "amd", "intel", "apple", "adreno", "software",
     // or "other", which an unknown vendor gets. NULL is the device's own.
     const char *tuning;
@@ -58,7 +60,8 @@ typedef struct nib_gpu_info {
     uint32_t span_alignment;   // a power of two from 16 to 256
     uint32_t max_invocations, max_shared_bytes, max_workgroups;
     uint64_t max_binding_bytes, max_buffer_bytes;
-    uint64_t memory_bytes; // UINT64_MAX on WebGPU, which does not tell
+    // What the driver's budget left for nibble when it was opened. UINT64_MAX on WebGPU, which does not tell.
+    uint64_t memory_bytes;
     bool is_software;      // a driver that runs on the CPU
     const char *tuning;    // the class of GPU that it is planned for
 } nib_gpu_info;

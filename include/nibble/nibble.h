@@ -38,6 +38,10 @@ typedef struct nib_model_options {
     // then stays open and must not change. Decoding is slower, since each step waits for the last one's token.
     bool per_layer_in_file;
     const nib_source *source; // where the path leads; NULL is the disk
+    // Weights that do not fit go to host memory: see nib_gpu_options. Enough of them go to leave this much of the GPU's
+    // memory for contexts, which nib_estimate_memory can work out. With 0, none go if all fit, and otherwise enough to
+    // leave a sixteenth of it.
+    uint64_t spare_bytes;
 } nib_model_options;
 
 // Later releases may add members at the end.
@@ -52,6 +56,7 @@ typedef struct nib_model_info {
     uint32_t embedding_size, text_tokens;
     bool scores;    // it is a cross-encoder, and those floats are a pair's scores
     bool generates; // false for one that only embeds or scores
+    uint64_t host_bytes; // of weights that are in host memory, and not among the weight_bytes
 } nib_model_info;
 
 // `path` is a GGUF file or a Hugging Face folder; `options` may be NULL. Submits, and blocks until all is loaded.
@@ -161,9 +166,12 @@ NIB_API void nib_context_destroy(nib_context *context);
 // In bytes of GPU memory. Later releases may add members at the end.
 typedef struct nib_memory_estimate {
     uint64_t weight_bytes, cache_bytes, working_bytes;
-    uint64_t peak_bytes;    // the most at any time, loading included; it has to be within the GPU's memory_bytes
+    uint64_t peak_bytes;    // the most at any time, loading included; it has to be within available_bytes
     uint64_t binding_bytes; // the context's largest buffer, which has to be within the GPU's max_binding_bytes
     uint32_t batch;         // the one that the context would use
+    uint64_t available_bytes; // what the driver's budget allows now
+    uint64_t host_bytes;      // of weights that would go to host memory
+    uint64_t spare_bytes;     // for nib_model_options, so that the weights leave room for this context
 } nib_memory_estimate;
 
 // What nib_model_open and then nib_context_create would allocate, on a GPU that holds nothing else. It reads no

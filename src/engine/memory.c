@@ -251,7 +251,8 @@ static nib_status choose_batch(const nib_model *model, nib_context_options optio
 }
 
 static uint64_t room_beside(const nib_gpu *gpu, uint64_t used) {
-    return gpu ? gpu->info.memory_bytes - NIB_MIN(used, gpu->info.memory_bytes) : UINT64_MAX;
+    uint64_t capacity = gpu ? nib_gpu_capacity(gpu) : UINT64_MAX;
+    return gpu ? capacity - NIB_MIN(used, capacity) : capacity;
 }
 
 static nib_status check_fit(const nib_model *model, const context_sizes *sizes, nib_error *err) {
@@ -262,7 +263,7 @@ static nib_status check_fit(const nib_model *model, const context_sizes *sizes, 
             err, NIB_NO_MEMORY,
             "too little GPU memory: a context of %u tokens needs %.1f MB beside %.1f MB of weights, and %s has %.1f MB",
             tokens, (double)total_bytes(sizes) / 1e6, (double)model->info.weight_bytes / 1e6, device->name,
-            (double)device->memory_bytes / 1e6);
+            (double)nib_gpu_capacity(model->gpu) / 1e6);
     uint64_t largest = largest_buffer(sizes);
     if (largest > device->max_binding_bytes)
         return nib_fail(err, NIB_NO_MEMORY,
@@ -318,23 +319,51 @@ static nib_status estimate_for(const nib_model *model, uint64_t loading_bytes, c
         .peak_bytes = nib_sat_add(model->info.weight_bytes, NIB_MAX(context_bytes, loading_bytes)),
         .binding_bytes = NIB_MAX(largest_buffer(&own), largest_buffer(&drafts)),
         .batch = own.options.batch,
+        .available_bytes = room_beside(model->gpu, 0),
+        .host_bytes = model->info.host_bytes,
     };
     return NIB_OK;
+}
+
+static nib_status estimate_once(nib_gpu *gpu, const char *path, const nib_model_options *model_options,
+                                const nib_context_options *context_options, nib_memory_estimate *estimate,
+                                nib_error *err) {
+    nib_model *model;
+    uint64_t loading_bytes;
+    NIB_TRY(nib_model_open_dry(gpu, path, model_options, &model, &loading_bytes, err));
+    nib_status status = estimate_for(model, loading_bytes, context_options, estimate, err);
+    estimate->spare_bytes = model_options->spare_bytes;
+    nib_model_close(model);
+    return status;
+}
+
+// Where weights have to move, the context is first sized with all of them gone that can go. Then only so many go as it
+// needs.
+static nib_status estimate_with_offload(nib_gpu *gpu, const char *path, const nib_model_options *theirs,
+                                        const nib_context_options *context_options, nib_memory_estimate *estimate,
+                                        nib_error *err) {
+    nib_model_options options = {.struct_size = sizeof options};
+    if (theirs)
+        NIB_TRY(NIB_READ_STRUCT(nib_model_options, &options, theirs, err));
+    NIB_TRY(estimate_once(gpu, path, &options, context_options, estimate, err));
+    bool all_fits = !estimate->host_bytes && estimate->peak_bytes <= estimate->available_bytes;
+    if (all_fits || options.spare_bytes || !gpu || !gpu->host_bytes)
+        return NIB_OK;
+    options.log = NULL; // it has had the warnings
+    options.spare_bytes = UINT64_MAX;
+    NIB_TRY(estimate_once(gpu, path, &options, context_options, estimate, err));
+    options.spare_bytes = estimate->peak_bytes - estimate->weight_bytes;
+    return estimate_once(gpu, path, &options, context_options, estimate, err);
 }
 
 nib_status nib_estimate_memory(nib_gpu *gpu, const char *path, const nib_model_options *model_options,
                                const nib_context_options *context_options, nib_memory_estimate **estimate,
                                nib_error *err) {
-    nib_model *model;
-    uint64_t loading_bytes;
-    *estimate = NULL;
-    NIB_TRY(nib_model_open_dry(gpu, path, model_options, &model, &loading_bytes, err));
     nib_memory_estimate *made = NIB_NEW(nib_memory_estimate, 1);
-    nib_status status = made ? estimate_for(model, loading_bytes, context_options, made, err) : nib_out_of_memory(err);
-    nib_model_close(model);
+    nib_status status =
+        made ? estimate_with_offload(gpu, path, model_options, context_options, made, err) : nib_out_of_memory(err);
     if (status)
         free(made);
-    else
-        *estimate = made;
+    *estimate = status ? NULL : made;
     return status;
 }

@@ -14,6 +14,7 @@ typedef enum nib_memory {
     NIB_MEMORY_DEVICE,
     NIB_MEMORY_UPLOAD,   // the host writes it
     NIB_MEMORY_READBACK, // the host reads it
+    NIB_MEMORY_HOST,     // the host's, for what does not fit the device's; only the GPU uses it
 } nib_memory;
 
 enum { NIB_MAX_MARKS = 4096 };
@@ -30,6 +31,8 @@ struct nib_gpu {
     nib_gpu_options options;
     nib_gpu_info info;
     _Atomic uint64_t allocated; // bytes of device memory
+    uint64_t host_bytes;        // how much NIB_MEMORY_HOST it may take; 0 if it has none
+    uint64_t most_bytes;        // of device memory, whatever the budget
     nib_pipelines pipelines;
     nib_mutex *planning; // for the features, the subgroup's size and what follows from them: see fallback.h
 
@@ -66,6 +69,7 @@ typedef struct nib_backend_ops {
 
     nib_status (*buffer_create)(nib_gpu *gpu, uint64_t size, nib_memory memory, nib_buffer **buffer, nib_error *err);
     void (*buffer_destroy)(nib_buffer *buffer);
+    uint64_t (*memory_left)(const nib_gpu *gpu); // of the driver's budget for device memory; NULL if it has none
 
     nib_status (*cmd_create)(nib_gpu *gpu, nib_cmd **cmd, nib_error *err);
     void (*cmd_destroy)(nib_cmd *cmd); // this and cmd_reset wait for work that cmd_submit started
@@ -107,6 +111,9 @@ void nib_gpu_release(nib_gpu *gpu);
 
 // To the caller's log, if there is one.
 void nib_gpu_warn(const nib_gpu *gpu, const char *message);
+
+// The most device memory that nibble can have now, with what it has already. Other programs make it rise and fall.
+uint64_t nib_gpu_capacity(const nib_gpu *gpu);
 
 // The size of the buffer that a request for `size` bytes gives: whole units of 16, and at least one.
 static inline uint64_t nib_buffer_size_for(uint64_t size) {

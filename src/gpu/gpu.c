@@ -35,6 +35,11 @@ void nib_gpu_warn(const nib_gpu *gpu, const char *message) {
         gpu->options.log(gpu->options.log_user, NIB_LOG_WARNING, message);
 }
 
+uint64_t nib_gpu_capacity(const nib_gpu *gpu) {
+    uint64_t left = gpu->ops->memory_left ? gpu->ops->memory_left(gpu) : UINT64_MAX;
+    return NIB_MIN(gpu->most_bytes, nib_sat_add(gpu->allocated, left));
+}
+
 void nib_gpu_settle(nib_gpu *gpu, uint32_t vendor, uint32_t cores) {
     nib_gpu_info *info = &gpu->info;
     gpu->tuning =
@@ -46,6 +51,10 @@ void nib_gpu_settle(nib_gpu *gpu, uint32_t vendor, uint32_t cores) {
     LOWER(info->max_shared_bytes, gpu->options.max_shared_bytes);
     LOWER(info->max_workgroups, gpu->options.max_workgroups);
     LOWER(info->memory_bytes, gpu->options.max_memory_bytes);
+    gpu->most_bytes = info->memory_bytes;
+    info->memory_bytes = nib_gpu_capacity(gpu);
+    if (gpu->options.forbids_host_memory)
+        gpu->host_bytes = 0;
     LOWER(info->max_buffer_bytes, gpu->options.max_buffer_bytes);
     LOWER(info->max_binding_bytes, gpu->options.max_binding_bytes);
     info->max_buffer_bytes &= ~(uint64_t)255;
@@ -85,7 +94,7 @@ nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, 
                         size, gpu->info.max_buffer_bytes);
     size = nib_buffer_size_for(size);
     uint64_t counted = memory == NIB_MEMORY_DEVICE ? size : 0, before = atomic_fetch_add(&gpu->allocated, counted);
-    bool over_limit = gpu->options.max_memory_bytes && before + counted > gpu->options.max_memory_bytes;
+    bool over_limit = counted && gpu->options.max_memory_bytes && before + counted > gpu->options.max_memory_bytes;
     nib_status status = over_limit ? NIB_NO_MEMORY : gpu->ops->buffer_create(gpu, size, memory, buffer, err);
     if (status)
         atomic_fetch_sub(&gpu->allocated, counted);
@@ -95,7 +104,7 @@ nib_status nib_buffer_create_in(nib_gpu *gpu, uint64_t size, nib_memory memory, 
     if (status == NIB_NO_MEMORY && counted)
         return nib_fail(err, status,
                         "out of GPU memory: %.1f MB more did not fit beside %.1f MB, on a device of %.1f MB",
-                        (double)size / 1e6, (double)before / 1e6, (double)gpu->info.memory_bytes / 1e6);
+                        (double)size / 1e6, (double)before / 1e6, (double)nib_gpu_capacity(gpu) / 1e6);
     return status;
 }
 

@@ -33,6 +33,8 @@ typedef struct nib_fragment_tuning {
 typedef struct nib_register_tuning {
     uint32_t integer_tokens, float_tokens; // in matvec.comp, by the type of the activations; powers of two
     uint32_t heads;                        // in attend.comp; at most 4
+    uint32_t state_threads; // the fewest that share a head's state in delta_step.comp
+    bool has_short_chunks;                 // delta_chunks.comp never takes its longer ones
 } nib_register_tuning;
 
 typedef struct nib_tuning {

@@ -1,1 +1,1 @@
-nibble_layer(nib_model adapter.c describe.c forward.c layers.c layout.c loading.c model.c placing.c quant.c upload.c write.c)
+nibble_layer(nib_model adapter.c describe.c forward.c layers.c layout.c loading.c model.c offload.c placing.c quant.c upload.c write.c)

@@ -56,6 +56,7 @@ static nib_status place_model(nib_placer *p, nib_error *err) {
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_OUTPUT_NORM, 0), &model->output_norm, err));
     NIB_TRY(place_encoder_parts(p, err));
     model->info.weight_bytes = model->buffers.bytes - bytes_before + p->vector_bytes;
+    model->info.host_bytes = model->buffers.host_bytes;
     return NIB_OK;
 }
 
@@ -111,40 +112,65 @@ static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, cons
     return NIB_OK;
 }
 
-nib_status nib_model_lay_out_dry(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
-                                 nib_model **model, nib_uploads *uploads, nib_error *err) {
-    NIB_TRY(new_model(gpu, checkpoint, options, model, err));
-    nib_placer placer = {.model = *model, .checkpoint = checkpoint, .quant = options->quant, .uploads = uploads};
-    NIB_TRY(place_model(&placer, err));
-    uploads->vectors.size = placer.vector_bytes;
+// The placer has its checkpoint, its uploads and what is to move. It gets a model, which has to be closed after a failure
+// too.
+static nib_status place_dry(nib_gpu *gpu, const nib_model_options *options, nib_placer *placer, nib_error *err) {
+    placer->quant = options->quant;
+    NIB_TRY(new_model(gpu, placer->checkpoint, options, &placer->model, err));
+    NIB_TRY(place_model(placer, err));
+    placer->uploads->vectors.size = placer->vector_bytes;
     return NIB_OK;
 }
 
-static nib_status check_size(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
-                             uint64_t *vector_bytes, nib_error *err) {
-    nib_model *dry = NULL;
+typedef struct weight_sizes {
+    uint64_t all, vectors;
+    nib_offload to_move;
+} weight_sizes;
+
+// For a GPU of which `used` bytes are taken.
+static nib_status measure_weights(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
+                                  uint64_t used, weight_sizes *sizes, nib_error *err) {
     nib_uploads uploads = {0};
-    nib_status status = nib_model_lay_out_dry(gpu, checkpoint, options, &dry, &uploads, err);
-    if (!status && dry->info.weight_bytes > gpu->info.memory_bytes)
-        status = nib_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %.1f MB, and %s has %.1f MB",
-                          (double)dry->info.weight_bytes / 1e6, gpu->info.name, (double)gpu->info.memory_bytes / 1e6);
-    *vector_bytes = uploads.vectors.size;
+    nib_placer placer = {.checkpoint = checkpoint, .uploads = &uploads};
+    nib_status status = place_dry(gpu, options, &placer, err);
+    if (!status) {
+        *sizes = (weight_sizes){.all = placer.model->info.weight_bytes, .vectors = placer.vector_bytes};
+        sizes->to_move = nib_choose_offload(gpu, sizes->all, placer.movable, used, options->spare_bytes);
+    }
     nib_uploads_free(&uploads);
-    nib_model_close(dry);
+    nib_model_close(placer.model);
+    return status;
+}
+
+nib_status nib_model_lay_out_dry(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
+                                 nib_model **model, nib_uploads *uploads, nib_error *err) {
+    weight_sizes sizes = {0};
+    if (gpu && gpu->host_bytes)
+        NIB_TRY(measure_weights(gpu, checkpoint, options, 0, &sizes, err));
+    nib_placer placer = {.checkpoint = checkpoint, .uploads = uploads, .to_move = sizes.to_move};
+    nib_status status = place_dry(gpu, options, &placer, err);
+    *model = placer.model;
     return status;
 }
 
 nib_status nib_model_lay_out(nib_gpu *gpu, const nib_checkpoint *checkpoint, const nib_model_options *options,
                              nib_model **model, nib_uploads *uploads, nib_error *err) {
-    uint64_t vector_bytes;
-    NIB_TRY(check_size(gpu, checkpoint, options, &vector_bytes, err));
+    weight_sizes sizes;
+    NIB_TRY(measure_weights(gpu, checkpoint, options, gpu->allocated, &sizes, err));
+    uint64_t capacity = nib_gpu_capacity(gpu);
+    if (sizes.all - sizes.to_move.tables - sizes.to_move.experts > capacity)
+        return nib_fail(err, NIB_NO_MEMORY, "too little GPU memory: the weights need %.1f MB, and %s has %.1f MB",
+                        (double)sizes.all / 1e6, gpu->info.name, (double)capacity / 1e6);
     NIB_TRY(new_model(gpu, checkpoint, options, model, err));
     NIB_TRY(nib_checkpoint_identity(checkpoint, &(*model)->identity, err));
     (*model)->buffers.gpu = gpu;
-    NIB_TRY(nib_buffers_add(&(*model)->buffers, vector_bytes, &uploads->vectors, err));
-    uploads->vector_image = NIB_NEW(uint8_t, vector_bytes);
+    NIB_TRY(nib_buffers_add(&(*model)->buffers, sizes.vectors, &uploads->vectors, err));
+    uploads->vector_image = NIB_NEW(uint8_t, sizes.vectors);
     if (!uploads->vector_image)
         return nib_out_of_memory(err);
-    return place_model(
-        &(nib_placer){.model = *model, .checkpoint = checkpoint, .quant = options->quant, .uploads = uploads}, err);
+    nib_placer placer = {
+        .model = *model, .checkpoint = checkpoint, .quant = options->quant, .uploads = uploads, .to_move = sizes.to_move};
+    NIB_TRY(place_model(&placer, err));
+    nib_warn_of_offload(*model, placer.moved);
+    return NIB_OK;
 }

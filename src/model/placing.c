@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "base/codebooks.h"
 #include "base/error.h"
+#include "gpu/backend.h"
 #include "model/quant.h"
 
 // The first expert's, if each has one.
@@ -205,6 +206,25 @@ nib_status nib_segment_capacity(const nib_placer *p, nib_role role, uint32_t lay
     return NIB_OK;
 }
 
+// An embedding that is also the output's matrix is read whole for each token.
+static bool is_lookup_table(const nib_placer *p, nib_role role) {
+    bool is_tied = p->model->info.generates && !nib_checkpoint_weight(p->checkpoint, NIB_ROLE_OUTPUT, 0);
+    return role == NIB_ROLE_PER_LAYER_EMBEDDING || (role == NIB_ROLE_EMBEDDING && !is_tied);
+}
+
+static nib_status allocate_segment(nib_placer *p, nib_role role, const nib_matrix *matrix, nib_segment *segment,
+                                   nib_error *err) {
+    uint64_t size = nib_buffer_size_for((uint64_t)segment->rows * segment->format.row_bytes);
+    bool is_table = is_lookup_table(p, role), moves = false;
+    if (is_table || matrix->experts) {
+        uint64_t *moved = is_table ? &p->moved.tables : &p->moved.experts;
+        moves = *moved < (is_table ? p->to_move.tables : p->to_move.experts);
+        *moved += moves ? size : 0;
+        *(is_table ? &p->movable.tables : &p->movable.experts) += size;
+    }
+    return (moves ? nib_buffers_add_on_host : nib_buffers_add)(&p->model->buffers, size, &segment->span, err);
+}
+
 // Adds rows that are like those of one part to a matrix, in as few segments as the device's bindings allow.
 static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint32_t rows, nib_matrix *matrix,
                                nib_error *err) {
@@ -224,8 +244,7 @@ static nib_status add_segments(nib_placer *p, nib_joined j, uint32_t part, uint3
         if (!segments)
             return nib_out_of_memory(err);
         matrix->segments = segments;
-        NIB_TRY(
-            nib_buffers_add(&p->model->buffers, (uint64_t)segment.rows * segment.format.row_bytes, &segment.span, err));
+        NIB_TRY(allocate_segment(p, j.roles[part], matrix, &segment, err));
         segments[matrix->segment_count++] = segment;
         NIB_TRY(matrix->experts ? list_expert_uploads(p, j, rows, &segment, err)
                                 : list_uploads(p, j, 0, &segment, err));

@@ -4,6 +4,7 @@
 #define NIB_MODEL_PLACING_H
 
 #include "model/model.h"
+#include "model/offload.h"
 #include "model/upload.h"
 
 // If uploads->vector_image is NULL, it is a dry run, which allocates nothing on the GPU and reads nothing.
@@ -12,6 +13,7 @@ typedef struct nib_placer {
     const nib_checkpoint *checkpoint;
     nib_quant quant;
     nib_uploads *uploads;
+    nib_offload to_move, movable, moved; // how much is to go to host memory; and of what has been placed, how much could and did
     uint64_t vector_bytes;
     const nib_tensor *ordered;                                   // the last matrix that had an order of columns
     nib_column_order order;                                      // and that order

@@ -1,6 +1,7 @@
 // What nibble makes of devices that are only described, by the properties that their drivers report.
 #include "base/arith.h"
 #include "gpu/vulkan/choices.h"
+#include "gpu/vulkan/heaps.h"
 #include "unit.h"
 
 enum { SUBGROUPS = NIB_FEATURE_SUBGROUPS, DOT = NIB_FEATURE_INTEGER_DOT, MATRIX = NIB_FEATURE_MATRIX, ARM = 0x13B5 };
@@ -186,6 +187,47 @@ static void each_vendor_has_its_tuning(void **state) {
     assert_int_equal(nib_tuning_named("other", 132).cores, 0); // an H100's cores do not change it
 }
 
+enum { LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT };
+static const uint64_t GIB = 1 << 30;
+
+// The host's memory, the device's, and a small window on the device's that the host can see.
+static const VkPhysicalDeviceMemoryProperties three_heaps = {
+    .memoryTypeCount = 4,
+    .memoryTypes = {{NIB_VK_MAPPABLE | CACHED, 0}, {LOCAL | NIB_VK_MAPPABLE, 2}, {LOCAL, 1}, {NIB_VK_MAPPABLE, 0}},
+    .memoryHeapCount = 3,
+    .memoryHeaps = {{(uint64_t)16 << 30}, {(uint64_t)4 << 30}, {256 << 20}},
+};
+
+static void a_card_has_its_budget_and_the_hosts_memory_beside_it(void **state) {
+    (void)state;
+    nib_vk_heaps card = {&three_heaps, VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, .left = {15 * GIB, 3 * GIB, GIB / 4}};
+    assert_int_equal(nib_vk_room_in(&card).device_bytes, 3 * GIB);
+    assert_int_equal(nib_vk_room_in(&card).host_bytes, 15 * GIB);
+    assert_int_equal(nib_vk_pick_memory(&three_heaps, UINT32_MAX, NIB_MEMORY_HOST), 3);
+    assert_int_equal(nib_vk_memory_for(&card, NIB_MEMORY_DEVICE, 4 * GIB), NIB_MEMORY_DEVICE);
+}
+
+static void an_apu_uses_all_of_its_memory(void **state) {
+    (void)state;
+    nib_vk_heaps apu = {&three_heaps, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, .left = {15 * GIB, GIB, GIB / 4}};
+    assert_int_equal(nib_vk_room_in(&apu).device_bytes, 16 * GIB);
+    assert_int_equal(nib_vk_room_in(&apu).host_bytes, 0);
+    assert_int_equal(nib_vk_memory_for(&apu, NIB_MEMORY_DEVICE, GIB), NIB_MEMORY_DEVICE);
+    assert_int_equal(nib_vk_memory_for(&apu, NIB_MEMORY_DEVICE, GIB + 1), NIB_MEMORY_HOST);
+    assert_int_equal(nib_vk_memory_for(&apu, NIB_MEMORY_UPLOAD, GIB + 1), NIB_MEMORY_UPLOAD);
+}
+
+static void a_mac_has_its_working_set_and_not_its_ram(void **state) {
+    (void)state;
+    const VkPhysicalDeviceMemoryProperties one_heap = {.memoryTypeCount = 2,
+                                                       .memoryTypes = {{LOCAL}, {LOCAL | NIB_VK_MAPPABLE | CACHED}},
+                                                       .memoryHeapCount = 1,
+                                                       .memoryHeaps = {{16 * GIB}}};
+    nib_vk_heaps mac = {&one_heap, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, .left = {11 * GIB}};
+    assert_int_equal(nib_vk_room_in(&mac).device_bytes, 11 * GIB);
+    assert_int_equal(nib_vk_room_in(&mac).host_bytes, 0);
+}
+
 static bool is_searched(nib_vk_system system, const char *name) {
     for (const char *const *names = nib_vk_loader_names(system); *names; names++)
         if (strcmp(*names, name) == 0)
@@ -212,6 +254,9 @@ int main(void) {
         cmocka_unit_test(dot_products_are_used_only_if_they_are_quick),
         cmocka_unit_test(software_matrices_are_only_for_testing_a_tuning),
         cmocka_unit_test(each_vendor_has_its_tuning),
+        cmocka_unit_test(a_card_has_its_budget_and_the_hosts_memory_beside_it),
+        cmocka_unit_test(an_apu_uses_all_of_its_memory),
+        cmocka_unit_test(a_mac_has_its_working_set_and_not_its_ram),
         cmocka_unit_test(apples_loader_is_sought_where_it_is_installed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -133,6 +133,7 @@ nib_gpu_options = struct(
     log=nib_log_fn,
     log_user=c_void_p,
     logs_statistics=c_bool,
+    forbids_host_memory=c_bool,
     tuning=c_char_p,
 )
 nib_gpu_info = struct(

@@ -61,6 +61,11 @@ static void buffer_destroy(nib_buffer *buffer) {
     free(buffer);
 }
 
+static uint64_t memory_left(const nib_gpu *gpu) {
+    const uint64_t *budget = ((const null_gpu *)gpu)->device.budget;
+    return budget ? *budget - NIB_MIN(*budget, gpu->allocated) : UINT64_MAX;
+}
+
 static void run_dispatch(null_gpu *gpu, const nib_dispatch *d) {
     uint32_t all = nib_dispatch_groups(d), groups = NIB_MIN(d->groups[0] * d->groups[1] * d->groups[2], all);
     gpu->clock += nib_dispatch_work(d) * groups / all / OPERATIONS_A_SECOND;
@@ -193,6 +198,7 @@ static const nib_backend_ops OPS = {
     .close = close_gpu,
     .buffer_create = buffer_create,
     .buffer_destroy = buffer_destroy,
+    .memory_left = memory_left,
     .cmd_create = cmd_create,
     .cmd_destroy = cmd_destroy,
     .cmd_reset = cmd_reset,
@@ -223,6 +229,7 @@ static void describe(nib_gpu *gpu, const nib_null_device *device) {
         .max_buffer_bytes = 1U << 31,
         .memory_bytes = (uint64_t)16 << 30,
     };
+    gpu->host_bytes = device->host_bytes;
     nib_gpu_settle(gpu, device->vendor, CORES);
     gpu->matrix_size = device->features & NIB_FEATURE_MATRIX ? MATRIX_SIZE : 0;
     gpu->matrix = (nib_matrix_shape){.m = gpu->matrix_size, .n = gpu->matrix_size, .k = gpu->matrix_size};

@@ -9,6 +9,8 @@
 typedef struct nib_null_device {
     // What the planners are told. With NIB_FEATURE_MATRIX, an NVIDIA device knows its fragments.
     uint32_t vendor, features;
+    uint64_t host_bytes;
+    const uint64_t *budget; // for nibble's device memory, which the test may change; may be NULL
     nib_gpu_options limits; // that are lower than a large GPU's
 
     // Takes the place of the shaders, or is NULL. A dispatch that was cut into parts comes once, with its last part.

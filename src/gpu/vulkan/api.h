@@ -15,6 +15,7 @@
     X(GetDeviceProcAddr) \
     X(GetPhysicalDeviceFeatures2) \
     X(GetPhysicalDeviceMemoryProperties) \
+    X(GetPhysicalDeviceMemoryProperties2) \
     X(GetPhysicalDeviceProperties) \
     X(GetPhysicalDeviceProperties2) \
     X(GetPhysicalDeviceQueueFamilyProperties)

@@ -85,6 +85,15 @@ static void read_matrices(const nib_vk *vk, const VkDeviceCreateInfo *enabled, n
 #endif
 }
 
+static void read_memory(nib_vk *vk) {
+    bool is_software = vk->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    nib_vk_heaps whole = nib_vk_read_heaps(vk);
+    vk->has_budget = !is_software && nib_vk_offers(vk, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+    nib_vk_heaps now = nib_vk_read_heaps(vk);
+    vk->base.info.memory_bytes = nib_vk_room_in(&whole).device_bytes;
+    vk->base.host_bytes = is_software && !vk->base.options.max_memory_bytes ? 0 : nib_vk_room_in(&now).host_bytes;
+}
+
 static nib_status read_limits(nib_vk *vk, nib_error *err) {
     const VkPhysicalDeviceLimits *limits = &vk->properties.limits;
     const uint32_t *groups = limits->maxComputeWorkGroupCount;
@@ -106,7 +115,7 @@ static nib_status read_limits(nib_vk *vk, nib_error *err) {
     info->max_workgroups = NIB_MIN(groups[0], NIB_MIN(groups[1], groups[2]));
     info->max_binding_bytes = limits->maxStorageBufferRange;
     info->max_buffer_bytes = NIB_MIN(allocation.maxMemoryAllocationSize, buffer.maxBufferSize);
-    info->memory_bytes = vk->memory.memoryHeaps[vk->memory.memoryTypes[type].heapIndex].size;
+    read_memory(vk);
     return NIB_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "gpu/backend.h"
 #include "gpu/vulkan/api.h"
 #include "gpu/vulkan/choices.h"
+#include "gpu/vulkan/heaps.h"
 
 #include "nibble/vulkan.h"
 
@@ -23,6 +24,8 @@ typedef struct nib_vk {
 
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceMemoryProperties memory;
+    bool has_budget;
+    _Atomic uint64_t heap_usage[VK_MAX_MEMORY_HEAPS]; // by our own allocations
     char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
     uint32_t timestamp_bits;
     nib_vk_choices choices;
@@ -59,7 +62,8 @@ nib_status nib_vk_wish(const nib_vk *vk, VkDeviceCreateInfo *info, nib_vulkan_wi
 nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_error *err);
 
 // memory.c
-uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed, nib_memory use);
+nib_vk_heaps nib_vk_read_heaps(const nib_vk *vk);
+uint64_t nib_vk_memory_left(const nib_gpu *gpu);
 nib_status nib_vk_buffer_create(nib_gpu *gpu, uint64_t size, nib_memory use, nib_buffer **buffer, nib_error *err);
 void nib_vk_buffer_destroy(nib_buffer *buffer);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/arith.h"
 #include "base/error.h"
 #include "gpu/vulkan/device.h"
 
@@ -9,51 +10,66 @@ typedef struct vk_buffer {
     nib_buffer base;
     nib_vulkan_buffer made;
     VkDeviceMemory memory; // null if the caller's allocator made it
+    uint32_t heap;
 } vk_buffer;
 
-static const VkMemoryPropertyFlags MAPPABLE =
-    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
-
-// 0 for a type that will not do.
-static uint64_t merit(const VkPhysicalDeviceMemoryProperties *memory, uint32_t type, nib_memory use) {
-    VkMemoryPropertyFlags flags = memory->memoryTypes[type].propertyFlags;
-    uint64_t local = (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
-    uint64_t cached = (flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0;
-    if (flags & ~(MAPPABLE | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT))
-        return 0;
-    if (use != NIB_MEMORY_DEVICE)
-        return (flags & MAPPABLE) == MAPPABLE ? 1 + 2 * cached + !local : 0;
-    // The largest heap first: many GPUs also have a small window that the host can see.
-    uint64_t megabytes = memory->memoryHeaps[memory->memoryTypes[type].heapIndex].size >> 20;
-    return local ? 1 + 2 * megabytes + !(flags & VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT) : 0;
+// Without the extension, or on a software driver, whose memory is the system's and can be paged, the budget is the
+// heaps' sizes.
+nib_vk_heaps nib_vk_read_heaps(const nib_vk *vk) {
+    nib_vk_heaps heaps = {.memory = &vk->memory, .type = vk->properties.deviceType};
+    VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+    if (vk->has_budget)
+        vk->api.GetPhysicalDeviceMemoryProperties2(
+            vk->physical, &(VkPhysicalDeviceMemoryProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget});
+    for (uint32_t i = 0; i < vk->memory.memoryHeapCount; i++) {
+        uint64_t most = vk->has_budget ? budget.heapBudget[i] : vk->memory.memoryHeaps[i].size;
+        uint64_t used = vk->has_budget ? budget.heapUsage[i] : vk->heap_usage[i];
+        heaps.left[i] = most - NIB_MIN(used, most);
+    }
+    return heaps;
 }
 
-// UINT32_MAX if no type will do.
-uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint32_t allowed, nib_memory use) {
-    uint32_t picked = UINT32_MAX;
-    uint64_t best = 0;
-    for (uint32_t type = 0; type < memory->memoryTypeCount; type++) {
-        if (allowed >> type & 1 && merit(memory, type, use) > best) {
-            best = merit(memory, type, use);
-            picked = type;
-        }
-    }
-    return picked;
+uint64_t nib_vk_memory_left(const nib_gpu *gpu) {
+    nib_vk_heaps heaps = nib_vk_read_heaps((const nib_vk *)gpu);
+    return nib_vk_room_in(&heaps).device_bytes;
+}
+
+static bool is_mapped(nib_memory use) {
+    return use == NIB_MEMORY_UPLOAD || use == NIB_MEMORY_READBACK;
 }
 
 static nib_status ask_caller(const nib_vk *vk, const VkBufferCreateInfo *info, vk_buffer *buffer, nib_error *err) {
-    bool is_local = buffer->base.memory == NIB_MEMORY_DEVICE;
+    bool maps = is_mapped(buffer->base.memory);
+    nib_vk_heaps heaps = nib_vk_read_heaps(vk);
+    VkMemoryPropertyFlags needed = NIB_VK_MAPPABLE;
+    if (nib_vk_memory_for(&heaps, buffer->base.memory, info->size) == NIB_MEMORY_DEVICE)
+        needed = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     nib_vulkan_buffer made = {0};
-    NIB_VK_TRY(vk->theirs.create_buffer(vk->theirs.user, info,
-                                        is_local ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : MAPPABLE,
-                                        is_local ? 0 : VK_MEMORY_PROPERTY_HOST_CACHED_BIT, &made),
+    NIB_VK_TRY(vk->theirs.create_buffer(vk->theirs.user, info, needed, needed == NIB_VK_MAPPABLE ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : 0, &made),
                "allocate a buffer");
     buffer->made = made;
-    if (!made.buffer || (!is_local && !made.mapped))
+    if (!made.buffer || (maps && !made.mapped))
         return nib_fail(err, NIB_BAD_ARGUMENT,
                         "create_buffer gave no buffer, or did not map one that the host has to see");
     buffer->base.span.buffer = (uint64_t)made.buffer;
-    buffer->base.host = is_local ? NULL : made.mapped;
+    buffer->base.host = maps ? made.mapped : NULL;
+    return NIB_OK;
+}
+
+static nib_status allocate_in(nib_vk *vk, vk_buffer *buffer, const VkMemoryRequirements *needs, nib_memory use,
+                              nib_error *err) {
+    VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs->size,
+                                       nib_vk_pick_memory(&vk->memory, needs->memoryTypeBits, use)};
+    if (allocation.memoryTypeIndex == UINT32_MAX)
+        return nib_fail(err, NIB_DRIVER_ERROR, "the driver offers no suitable memory for a buffer");
+    buffer->heap = vk->memory.memoryTypes[allocation.memoryTypeIndex].heapIndex;
+    const char *doing = use == NIB_MEMORY_HOST ? "allocate a buffer in host memory" : "allocate a buffer";
+    if (needs->size > vk->memory.memoryHeaps[buffer->heap].size)
+        return nib_vk_status(VK_ERROR_OUT_OF_DEVICE_MEMORY, doing, err);
+    VkDeviceMemory memory;
+    NIB_VK_TRY(vk->api.AllocateMemory(vk->device, &allocation, vk->theirs.host_allocator, &memory), doing);
+    buffer->memory = memory;
+    vk->heap_usage[buffer->heap] += buffer->base.span.size;
     return NIB_OK;
 }
 
@@ -70,19 +86,11 @@ static nib_status allocate(nib_vk *vk, vk_buffer *buffer, nib_error *err) {
 
     VkMemoryRequirements needs;
     vk->api.GetBufferMemoryRequirements(vk->device, handle, &needs);
-    VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size,
-                                       nib_vk_pick_memory(&vk->memory, needs.memoryTypeBits, buffer->base.memory)};
-    if (allocation.memoryTypeIndex == UINT32_MAX)
-        return nib_fail(err, NIB_DRIVER_ERROR, "the driver offers no suitable memory for a buffer");
-    if (needs.size > vk->memory.memoryHeaps[vk->memory.memoryTypes[allocation.memoryTypeIndex].heapIndex].size)
-        return nib_vk_status(VK_ERROR_OUT_OF_DEVICE_MEMORY, "allocate a buffer", err);
-    VkDeviceMemory memory;
-    NIB_VK_TRY(vk->api.AllocateMemory(vk->device, &allocation, vk->theirs.host_allocator, &memory),
-               "allocate a buffer");
-    buffer->memory = memory;
-    NIB_VK_TRY(vk->api.BindBufferMemory(vk->device, handle, memory, 0), "bind a buffer");
-    if (buffer->base.memory != NIB_MEMORY_DEVICE)
-        NIB_VK_TRY(vk->api.MapMemory(vk->device, memory, 0, VK_WHOLE_SIZE, 0, &buffer->base.host), "map a buffer");
+    nib_vk_heaps heaps = nib_vk_read_heaps(vk);
+    NIB_TRY(allocate_in(vk, buffer, &needs, nib_vk_memory_for(&heaps, buffer->base.memory, needs.size), err));
+    NIB_VK_TRY(vk->api.BindBufferMemory(vk->device, handle, buffer->memory, 0), "bind a buffer");
+    if (is_mapped(buffer->base.memory))
+        NIB_VK_TRY(vk->api.MapMemory(vk->device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &buffer->base.host), "map a buffer");
     return NIB_OK;
 }
 
@@ -107,6 +115,7 @@ void nib_vk_buffer_destroy(nib_buffer *buffer) {
     } else {
         vk->api.DestroyBuffer(vk->device, own->made.buffer, vk->theirs.host_allocator);
         vk->api.FreeMemory(vk->device, own->memory, vk->theirs.host_allocator);
+        vk->heap_usage[own->heap] -= own->memory ? buffer->span.size : 0;
     }
     free(buffer);
 }

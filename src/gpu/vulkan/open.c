@@ -28,6 +28,7 @@ static const nib_backend_ops ops = {
     .close = close_device,
     .buffer_create = nib_vk_buffer_create,
     .buffer_destroy = nib_vk_buffer_destroy,
+    .memory_left = nib_vk_memory_left,
     .cmd_create = nib_vk_cmd_create,
     .cmd_destroy = nib_vk_cmd_destroy,
     .cmd_reset = nib_vk_cmd_reset,

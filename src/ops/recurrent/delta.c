@@ -30,7 +30,7 @@ static nib_activations go_by_tokens(nib_step *step, const nib_delta_settings *de
     uint32_t fitting = (gpu->info.max_shared_bytes - OTHER_SHARED_BYTES) / THREAD_SHARED_BYTES;
     // Each thread has four rows or more.
     uint32_t most = delta->key_size / 4 * (delta->value_size / 4),
-             threads = NIB_MAX(gpu->tuning.head_threads, delta->value_size);
+             threads = NIB_MAX(NIB_MAX(gpu->tuning.head_threads, gpu->tuning.registers.state_threads), delta->value_size);
     nib_emission emission = nib_begin_emission(step, next);
     args.constants.rows_are_runs = nib_rows_are_runs(&step->shape);
     args.constants.emit = emission.format;
@@ -48,7 +48,9 @@ static nib_activations go_by_tokens(nib_step *step, const nib_delta_settings *de
 static nib_activations go_by_chunks(nib_step *step, const nib_delta_settings *delta, nib_delta_step_args args,
                                     nib_reader next) {
     uint32_t rows = step->shape.rows, values = delta->value_heads * delta->value_size;
-    args.constants.chunk = step->plan->gpu->info.max_shared_bytes >= LONG_CHUNK_BYTES ? LONG_CHUNK : SHORT_CHUNK;
+    const nib_gpu *gpu = step->plan->gpu;
+    bool is_short = gpu->info.max_shared_bytes < LONG_CHUNK_BYTES || gpu->tuning.registers.has_short_chunks;
+    args.constants.chunk = is_short ? SHORT_CHUNK : LONG_CHUNK;
     args.bindings.result = nib_step_take_rows(step, values);
     nib_call call = {NIB_SHADER(delta_chunks, &args), .threads = NIB_DELTA_COLUMNS * NIB_DELTA_PARTS,
                      .groups = (uint64_t)most_runs(step) * (values / NIB_DELTA_COLUMNS)};
