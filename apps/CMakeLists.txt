@@ -40,11 +40,11 @@ add_custom_command(OUTPUT page_files.c DEPENDS ${page_files} ${script} VERBATIM
 add_executable(nibble-command
                main.c page_files.c serve/page.c ${system_sources}
                bench/kernels.c bench/median.c bench/model.c bench/slices.c bench/state.c bench/texts.c
-               check/model.c check/products.c check/sorting.c check/trial.c
+               check/llama_file.c check/model.c check/products.c check/sorting.c check/trial.c
                commands/bench.c commands/chat.c commands/check.c commands/devices.c commands/downloads.c
                commands/inspect.c commands/logits.c
                commands/perplexity.c commands/quantize.c commands/run.c commands/serve.c commands/sort.c
-               commands/embed.c commands/tokenize.c
+               commands/embed.c commands/tokenize.c commands/tune.c common/gpu_cache.c
                common/device.c common/input.c common/lines.c common/options.c common/reply.c common/sampling.c
                common/draft.c common/embedding.c common/session.c common/spelling.c
                serve/answering.c serve/anthropic.c serve/body.c serve/chat.c serve/deadlines.c serve/fields.c

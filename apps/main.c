@@ -25,6 +25,7 @@ static const struct {
     {"tokenize", tokenize_command, "turn the text on standard input into token ids"},
     {"sort", sort_command, "sort the numbers in a .npy file"},
     {"bench", bench_command, "measure a model, or the kernels"},
+    {"tune", tune_command, "find the quickest settings for a GPU, and keep them"},
     {"check", check_command, "test every kernel on a GPU, and print a report"},
     {"devices", devices_command, "list the GPUs, and the variants that each gets"},
 };

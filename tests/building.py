@@ -26,6 +26,7 @@ HEADERS = {
         "source.h",
         "state.h",
         "text.h",
+        "tune.h",
     ],
 }
 

@@ -42,6 +42,7 @@ os.environ |= {
     "VK_LAYER_MESSAGE_ID_FILTER": "VALIDATION-SETTINGS",  # only the notice that that is off
     "VK_LAYER_VALIDATE_SYNC": "1",
     "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC": "1",
+    "NIBBLE_CACHE": "off",  # or the user's measured tuning would be what is tested
     "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile, and quick_jit.c does so again
     "TORCHDYNAMO_DISABLE": "1",  # bitsandbytes would compile for over a minute
     "LD_PRELOAD": " ".join(str(BUILD / f"tests/lib{name}.so") for name in ("keep_loaded", "quick_jit")),

@@ -202,6 +202,6 @@ nib_status bench_kernels(const bench_settings *settings, json_object *report, ni
     nib_status status = time_kernels(&r, COUNT(kernels), limits, results, !settings->json, err);
     json_object_put(results);
     close_rig(&r);
-    nib_gpu_close(r.gpu);
+    cli_close_gpu(r.gpu);
     return status;
 }

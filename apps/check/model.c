@@ -7,16 +7,12 @@
 #include <unistd.h>
 
 #include "check/check.h"
+#include "check/llama_file.h"
 
 // Every matrix is square.
 enum { WIDTH = 128, HEADS = 2, HEAD_SIZE = WIDTH / HEADS, TOKENS = 50, MATRIX_BYTES = WIDTH * WIDTH / 32 * 18 };
 enum { EMBEDDING, Q, K, V, ATTENDED, GATE, UP, DOWN, OUTPUT, MATRICES, TENSORS = MATRICES + 3 };
-enum { GGUF_U32 = 4, GGUF_F32 = 6, GGUF_STRING = 8, GGML_F32 = 0, GGML_Q4_0 = 2, GGUF_ALIGNMENT = 32 };
-static const float EPSILON = 1e-5F, ROPE_BASE = 10000;
-
-static const char *const tensor_names[TENSORS] = {
-    "token_embd",   "blk.0.attn_q",   "blk.0.attn_k", "blk.0.attn_v",    "blk.0.attn_output", "blk.0.ffn_gate",
-    "blk.0.ffn_up", "blk.0.ffn_down", "output",       "blk.0.attn_norm", "blk.0.ffn_norm",    "output_norm"};
+static const float ROPE_BASE = 10000;
 
 typedef struct tiny_model {
     uint8_t blocks[MATRICES][MATRIX_BYTES];
@@ -25,51 +21,14 @@ typedef struct tiny_model {
     double keys[TOKENS][WIDTH], values[TOKENS][WIDTH];
 } tiny_model;
 
-static void put_number(FILE *file, uint64_t number, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        fputc((int)(number >> 8 * i & 255), file);
-}
-
-static void put_name(FILE *file, const char *first, const char *second) {
-    put_number(file, strlen(first) + strlen(second), 8);
-    fprintf(file, "%s%s", first, second);
-}
-
 static void put_gguf(FILE *file, const tiny_model *m) {
-    static const struct {
-        const char *key;
-        uint32_t value;
-    } sizes[] = {{"block_count", 1},
-                 {"context_length", 2 * TOKENS},
-                 {"embedding_length", WIDTH},
-                 {"feed_forward_length", WIDTH},
-                 {"attention.head_count", HEADS}};
-    fputs("GGUF", file);
-    put_number(file, 3, 4);
-    put_number(file, TENSORS, 8);
-    put_number(file, COUNT(sizes) + 2, 8);
-    put_name(file, "general.", "architecture");
-    put_number(file, GGUF_STRING, 4);
-    put_name(file, "llama", "");
-    put_name(file, "llama.", "attention.layer_norm_rms_epsilon");
-    put_number(file, GGUF_F32, 4);
-    fwrite(&EPSILON, sizeof EPSILON, 1, file);
-    for (size_t i = 0; i < COUNT(sizes); i++) {
-        put_name(file, "llama.", sizes[i].key);
-        put_number(file, GGUF_U32, 4);
-        put_number(file, sizes[i].value, 4);
-    }
-    for (size_t i = 0, offset = 0; i < TENSORS; offset += i++ < MATRICES ? sizeof *m->blocks : sizeof *m->norms) {
-        size_t dimensions = i < MATRICES ? 2 : 1;
-        put_name(file, tensor_names[i], ".weight");
-        put_number(file, dimensions, 4);
-        for (size_t d = 0; d < dimensions; d++)
-            put_number(file, WIDTH, 8);
-        put_number(file, i < MATRICES ? GGML_Q4_0 : GGML_F32, 4);
-        put_number(file, offset, 8);
-    }
-    for (long at = ftell(file); at % GGUF_ALIGNMENT; at++)
-        fputc(0, file);
+    llama_put_header(file, &(llama_shape){.layers = 1,
+                                          .width = WIDTH,
+                                          .ffn_width = WIDTH,
+                                          .heads = HEADS,
+                                          .kv_heads = HEADS,
+                                          .vocabulary = WIDTH,
+                                          .context = 2 * TOKENS});
     fwrite(m->blocks, sizeof m->blocks, 1, file);
     fwrite(m->norms, sizeof m->norms, 1, file);
 }
@@ -113,7 +72,7 @@ static void add_product(const float *matrix, const double *x, bool is_normed, do
     double squares = 0;
     for (size_t k = 0; k < WIDTH; k++)
         squares += x[k] * x[k];
-    double factor = is_normed ? 1 / sqrt(squares / (double)WIDTH + EPSILON) : 1;
+    double factor = is_normed ? 1 / sqrt(squares / (double)WIDTH + LLAMA_NORM_EPSILON) : 1;
     for (size_t i = 0; i < (size_t)WIDTH * WIDTH; i++)
         y[i / WIDTH] += matrix[i] * x[i % WIDTH] * factor;
 }

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "check/check.h"
+#include "common/gpu_cache.h"
 #include "nibble/layout.h"
 
 static const struct {
@@ -75,6 +76,7 @@ int check_command(int count, char **args) {
     nib_error err;
     if (nib_gpu_open(&options, &gpu, &err))
         return cli_report(&err);
+    cli_load_cache(gpu); // so that a measured tuning is checked
     print_device(options.device, nib_gpu_get_info(gpu));
     size_t failed = 0;
     for (size_t i = 0; i < COUNT(trials); i++)

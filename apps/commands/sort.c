@@ -125,7 +125,7 @@ int sort_command(int count, char **args) {
     nib_buffer_destroy(job.keys);
     nib_buffer_destroy(job.indices);
     nib_buffer_destroy(job.scratch);
-    nib_gpu_close(job.gpu);
+    cli_close_gpu(job.gpu);
     free(job.array.data);
     return status;
 }

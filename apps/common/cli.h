@@ -27,6 +27,7 @@ int tokenize_command(int count, char **args);
 int sort_command(int count, char **args);
 int devices_command(int count, char **args);
 int bench_command(int count, char **args);
+int tune_command(int count, char **args);
 int check_command(int count, char **args);
 
 #endif

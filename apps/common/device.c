@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/gpu_cache.h"
 #include "common/report.h"
 
 cli_option *cli_gpu_table(cli_gpu *s) {
@@ -53,7 +54,14 @@ nib_status cli_open_gpu(const cli_gpu *settings, nib_gpu **gpu, nib_error *err) 
     if (info->is_software)
         fprintf(stderr, "%sRunning on the CPU through %s, which is slow.\n", options.device ? "" : "No GPU was found. ",
                 info->name);
+    cli_load_cache(*gpu);
     return NIB_OK;
+}
+
+void cli_close_gpu(nib_gpu *gpu) {
+    if (gpu)
+        cli_update_cache(gpu);
+    nib_gpu_close(gpu);
 }
 
 static void print_features(const char *title, uint32_t features) {

@@ -18,8 +18,9 @@ cli_option *cli_gpu_table(cli_gpu *settings);
 
 nib_gpu_options cli_gpu_options(const cli_gpu *settings);
 
-// Says so on stderr if the GPU is a software one.
+// Says so on stderr if the GPU is a software one. These two keep its cache, as gpu_cache.h says.
 nib_status cli_open_gpu(const cli_gpu *settings, nib_gpu **gpu, nib_error *err);
+void cli_close_gpu(nib_gpu *gpu);
 
 // As `nibble devices` does.
 void print_device(uint32_t index, const nib_gpu_info *info);

@@ -147,7 +147,7 @@ void cli_close(cli_session *session) {
     nib_adapter_close(session->adapter);
     nib_model_close(session->draft_model);
     nib_model_close(session->model);
-    nib_gpu_close(session->gpu);
+    cli_close_gpu(session->gpu);
     free(session->path);
 }
 

@@ -42,8 +42,8 @@ typedef struct cli_needs {
     uint64_t usual_context;      // without --ctx; 0 while it is not known
     nib_context_options context; // its other members, and `tokens` if that is more than one sequence's
     bool tokenizer, generates;
-    bool embeddings; // by sentence-transformers' modules, if it has any
-    nib_gpu *gpu;    // that it has to fit; may be NULL. cli_find_model sets it
+    bool embeddings;       // by sentence-transformers' modules, if it has any
+    nib_gpu *gpu;          // that it has to fit; may be NULL. cli_find_model sets it
     uint64_t *spare_bytes; // gets the room that the weights have to leave, once the context is known; likewise
 } cli_needs;
 

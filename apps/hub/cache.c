@@ -39,7 +39,7 @@ static bool cannot_write(const char *path, nib_error *err) {
 }
 
 // The first folder that cannot be made is the one to name: those below it would only be "not found".
-static bool make_parents(const char *path, nib_error *err) {
+bool hub_make_parents(const char *path, nib_error *err) {
     for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         char folder[HUB_PATH_SIZE];
         hub_path(folder, "%.*s", (int)(slash - path), path);
@@ -50,7 +50,7 @@ static bool make_parents(const char *path, nib_error *err) {
 }
 
 int hub_cache_open(const char *path, nib_error *err) {
-    if (!make_parents(path, err))
+    if (!hub_make_parents(path, err))
         return -1;
     int descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (descriptor < 0)
@@ -77,7 +77,7 @@ static void read_text(const char *path, char *text, size_t size) {
 static bool write_text(const char *path, const char *text, nib_error *err) {
     if (access(path, W_OK) != 0)
         unlink(path);
-    return make_parents(path, err) && cli_write_file(path, text, strlen(text), err) == NIB_OK;
+    return hub_make_parents(path, err) && cli_write_file(path, text, strlen(text), err) == NIB_OK;
 }
 
 bool hub_cache_read_ref(const hub_cache *cache, const char *revision, char commit[HUB_COMMIT_LENGTH + 1]) {
@@ -184,7 +184,7 @@ static bool can_keep_records(const hub_cache *cache) {
     char folder[HUB_PATH_SIZE];
     nib_error ignored;
     hub_path(folder, "%s/.nibble/", cache->folder);
-    return make_parents(folder, &ignored) && access(folder, W_OK) == 0;
+    return hub_make_parents(folder, &ignored) && access(folder, W_OK) == 0;
 }
 
 // Why a blob cannot be read is for the model's reader to explain.
@@ -267,7 +267,7 @@ bool hub_cache_link(const hub_cache *cache, const char *commit, const char *file
         return true;
     if (*old)
         unlink(path);
-    return make_parents(path, err) && (symlink(target, path) == 0 || cannot_write(path, err));
+    return hub_make_parents(path, err) && (symlink(target, path) == 0 || cannot_write(path, err));
 }
 
 void hub_cache_mark_absent(const hub_cache *cache, const char *commit, const char *file) {

@@ -62,4 +62,7 @@ bool hub_cache_link(const hub_cache *cache, const char *commit, const char *file
 void hub_cache_mark_absent(const hub_cache *cache, const char *commit, const char *file);
 bool hub_cache_is_absent(const hub_cache *cache, const char *commit, const char *file);
 
+// Makes the folders that a path needs.
+bool hub_make_parents(const char *path, nib_error *err);
+
 #endif

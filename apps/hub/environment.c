@@ -42,3 +42,9 @@ bool hub_cache_root(char root[HUB_PATH_SIZE], nib_error *err) {
         return hub_fail(err, NIB_IO_ERROR, "the path of the hub's cache is longer than %d bytes", HUB_MAX_ROOT);
     return true;
 }
+
+bool hub_own_cache_root(char root[HUB_PATH_SIZE]) {
+    bool is_known = path_from("NIBBLE_CACHE", "", "", root) || path_from("XDG_CACHE_HOME", "/nibble", "", root) ||
+                    path_from("HOME", "/.cache/nibble", "", root);
+    return is_known && strcmp(root, "off") != 0 && strlen(root) <= HUB_MAX_ROOT;
+}

@@ -13,4 +13,7 @@ bool hub_token_path(char path[HUB_PATH_SIZE]);
 
 bool hub_cache_root(char root[HUB_PATH_SIZE], nib_error *err);
 
+// The folder for what nibble keeps of its own. False if there is none, or if NIBBLE_CACHE is "off".
+bool hub_own_cache_root(char root[HUB_PATH_SIZE]);
+
 #endif

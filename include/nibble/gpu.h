@@ -62,8 +62,8 @@ typedef struct nib_gpu_info {
     uint64_t max_binding_bytes, max_buffer_bytes;
     // What the driver's budget left for nibble when it was opened. UINT64_MAX on WebGPU, which does not tell.
     uint64_t memory_bytes;
-    bool is_software;      // a driver that runs on the CPU
-    const char *tuning;    // the class of GPU that it is planned for
+    bool is_software;   // a driver that runs on the CPU
+    const char *tuning; // the class of GPU that it is planned for
 } nib_gpu_info;
 
 // `options` may be NULL. Blocks for nib_gpu_verify.
@@ -80,6 +80,15 @@ NIB_API uint64_t nib_gpu_memory_in_use(const nib_gpu *gpu);
 // otherwise call it until that is true. Until it has been done, f16 values are converted in a slower way that suits
 // any driver.
 NIB_API nib_status nib_gpu_verify(nib_gpu *gpu, bool *finished, nib_error *err);
+
+// Bytes to keep between runs: the pipelines that have been compiled, where the driver gives them, and the result of
+// tune.h. Free *bytes with nib_free.
+NIB_API nib_status nib_gpu_save_cache(nib_gpu *gpu, void **bytes, size_t *size, nib_error *err);
+
+// Hands them back, best just after opening, before other threads use the GPU. The tuning takes effect once it has no
+// context. Bytes that are damaged, or from another GPU, driver, class of tuning or version of nibble, are ignored with
+// a warning, and *is_used, which may be NULL, is then false. A driver trusts its part, so take none from a stranger.
+NIB_API nib_status nib_gpu_load_cache(nib_gpu *gpu, const void *bytes, size_t size, bool *is_used, nib_error *err);
 
 // A range of a buffer. Shaders work in 32-bit words, so the size must reach to the end of the data's last word.
 typedef struct nib_span {

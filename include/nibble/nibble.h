@@ -54,8 +54,8 @@ typedef struct nib_model_info {
     uint64_t cache_bytes_per_token;
     // For embed.h, or 0: the floats that a text gives, and the most tokens that it may have.
     uint32_t embedding_size, text_tokens;
-    bool scores;    // it is a cross-encoder, and those floats are a pair's scores
-    bool generates; // false for one that only embeds or scores
+    bool scores;         // it is a cross-encoder, and those floats are a pair's scores
+    bool generates;      // false for one that only embeds or scores
     uint64_t host_bytes; // of weights that are in host memory, and not among the weight_bytes
 } nib_model_info;
 
@@ -166,9 +166,9 @@ NIB_API void nib_context_destroy(nib_context *context);
 // In bytes of GPU memory. Later releases may add members at the end.
 typedef struct nib_memory_estimate {
     uint64_t weight_bytes, cache_bytes, working_bytes;
-    uint64_t peak_bytes;    // the most at any time, loading included; it has to be within available_bytes
-    uint64_t binding_bytes; // the context's largest buffer, which has to be within the GPU's max_binding_bytes
-    uint32_t batch;         // the one that the context would use
+    uint64_t peak_bytes;      // the most at any time, loading included; it has to be within available_bytes
+    uint64_t binding_bytes;   // the context's largest buffer, which has to be within the GPU's max_binding_bytes
+    uint32_t batch;           // the one that the context would use
     uint64_t available_bytes; // what the driver's budget allows now
     uint64_t host_bytes;      // of weights that would go to host memory
     uint64_t spare_bytes;     // for nib_model_options, so that the weights leave room for this context

@@ -3,13 +3,13 @@ if(WIN32)
     set(system windows)
 endif()
 
-nibble_layer(nib_base alloc.c error.c escape.c layouts.c system_${system}.c)
+nibble_layer(nib_base alloc.c checksum.c error.c escape.c layouts.c system_${system}.c)
 target_compile_definitions(nib_base PRIVATE NIB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(nib_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 # What only the engine needs: the kernels library links nothing but libc.
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_base_engine arena.c blocks.c checksum.c codebook_blocks.c codebooks.c warnings.c file.c source.c
+    nibble_layer(nib_base_engine arena.c blocks.c codebook_blocks.c codebooks.c warnings.c file.c source.c
                  source_memory.c)
 endif()
 # A browser has no disk, and its own JSON: see bindings/web/module/.

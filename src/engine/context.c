@@ -10,6 +10,7 @@
 #include "engine/memory.h"
 #include "engine/slices.h"
 #include "engine/steps.h"
+#include "gpu/measured.h"
 #include "ops/sample/sample.h"
 
 static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *err) {
@@ -68,6 +69,8 @@ static nib_status create(const nib_model *model, const nib_context_options *opti
     if (!*context)
         return nib_out_of_memory(err);
     (*context)->model = model;
+    (*context)->buffers.gpu = model->gpu;
+    nib_gpu_hold_tuning(model->gpu);
     return set_up(*context, options, err);
 }
 
@@ -134,6 +137,7 @@ void nib_context_destroy(nib_context *context) {
     nib_cache_destroy(&context->cache);
     nib_buffers_free(&context->buffers);
     nib_slicer_destroy(context->slicer);
+    nib_gpu_release_tuning(context->buffers.gpu);
     free(context);
 }
 

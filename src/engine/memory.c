@@ -285,7 +285,6 @@ nib_status nib_allocate_context(nib_context *context, nib_error *err) {
 
     context->options = sizes.options;
     context->memory = sizes.memory;
-    context->buffers.gpu = model->gpu;
     nib_cache_params params = cache_params(model, &context->options);
     nib_status status = nib_cache_create(&context->cache, &params, &context->buffers, err);
     if (!status)

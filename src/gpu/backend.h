@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "base/arith.h"
+#include "gpu/knobs.h"
 #include "gpu/pipeline.h"
 #include "gpu/plan.h"
 #include "gpu/tuning.h"
@@ -46,6 +47,12 @@ struct nib_gpu {
     uint32_t matrix_size;        // its side if it is square, or else 0
     atomic_bool knows_fragments; // see fragments.glsl
     bool keeps_f16_subnormals;   // the self-test has seen that it does: see common.glsl
+
+    // Under the planning lock: see measured.h.
+    nib_tuning class_tuning;
+    nib_knob_settings measured;
+    bool measured_is_new;
+    uint32_t tuning_holds;
 
     bool has_costly_marks; // each holds up the GPU for longer than a small dispatch takes
     bool has_statistics;   // they were asked for, and the driver gives them
@@ -92,6 +99,10 @@ typedef struct nib_backend_ops {
     // Appends "; NAME = VALUE" to the text for each of the compiler's statistics. Only if the device has_statistics.
     void (*statistics)(const nib_gpu *gpu, const nib_pipeline *pipeline, char *text, size_t size);
     void (*pipeline_destroy)(nib_gpu *gpu, nib_pipeline *pipeline); // may be NULL
+
+    // The driver's pipeline cache; both are NULL if there is none. With `bytes` NULL, saving only sets the size.
+    nib_status (*save_pipelines)(nib_gpu *gpu, void *bytes, size_t *size, nib_error *err);
+    nib_status (*load_pipelines)(nib_gpu *gpu, const void *bytes, size_t size, nib_error *err);
 } nib_backend_ops;
 
 // The back ends define these, and kernels/open.c calls them.

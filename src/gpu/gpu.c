@@ -44,6 +44,7 @@ void nib_gpu_settle(nib_gpu *gpu, uint32_t vendor, uint32_t cores) {
     nib_gpu_info *info = &gpu->info;
     gpu->tuning =
         gpu->options.tuning ? nib_tuning_named(gpu->options.tuning, cores) : nib_tuning_for(vendor, cores, info);
+    gpu->class_tuning = gpu->tuning;
     info->tuning = gpu->options.tuning = gpu->tuning.name; // the caller's string need not last
     if (gpu->options.logs_statistics && !gpu->has_statistics)
         nib_gpu_warn(gpu, "this driver gives no statistics of its pipelines");

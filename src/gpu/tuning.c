@@ -76,7 +76,7 @@ static const device_class classes[] = {
     {"nvidia", NIB_VENDOR_NVIDIA, &nvidia, MANY_REGISTERS},
     {"amd", NIB_VENDOR_AMD, &other, MANY_REGISTERS},
     {"intel", NIB_VENDOR_INTEL, &other, {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .has_short_chunks = true}},
-    {"apple", NIB_VENDOR_APPLE, &other, {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .state_threads = 512, .has_short_chunks = true}},
+    {"apple", NIB_VENDOR_APPLE, &other, {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .has_short_chunks = true}},
     {"adreno", NIB_VENDOR_QUALCOMM, &other, {.integer_tokens = 8, .float_tokens = 4, .heads = 2}},
     {"other", .tuning = &other, MANY_REGISTERS},
     {"software", .tuning = &software, MANY_REGISTERS},

@@ -33,7 +33,6 @@ typedef struct nib_fragment_tuning {
 typedef struct nib_register_tuning {
     uint32_t integer_tokens, float_tokens; // in matvec.comp, by the type of the activations; powers of two
     uint32_t heads;                        // in attend.comp; at most 4
-    uint32_t state_threads; // the fewest that share a head's state in delta_step.comp
     bool has_short_chunks;                 // delta_chunks.comp never takes its longer ones
 } nib_register_tuning;
 
@@ -56,6 +55,7 @@ typedef struct nib_tuning {
     uint32_t unsplit_keys;      // attention over more keys than this is split among workgroups
     uint32_t split_groups;      // ... up to this many workgroups in all
 
+    uint32_t slow_features;    // nib_feature bits that measuring found to be a loss
     bool has_large_sort_tiles; // see sort/tuning.c
 
     double submission_work; // the most in one submission, in 10^9 of nib_dispatch_work: well under a second's worth

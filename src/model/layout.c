@@ -112,8 +112,8 @@ static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, cons
     return NIB_OK;
 }
 
-// The placer has its checkpoint, its uploads and what is to move. It gets a model, which has to be closed after a failure
-// too.
+// The placer has its checkpoint, its uploads and what is to move. It gets a model, which has to be closed after a
+// failure too.
 static nib_status place_dry(nib_gpu *gpu, const nib_model_options *options, nib_placer *placer, nib_error *err) {
     placer->quant = options->quant;
     NIB_TRY(new_model(gpu, placer->checkpoint, options, &placer->model, err));
@@ -168,8 +168,11 @@ nib_status nib_model_lay_out(nib_gpu *gpu, const nib_checkpoint *checkpoint, con
     uploads->vector_image = NIB_NEW(uint8_t, sizes.vectors);
     if (!uploads->vector_image)
         return nib_out_of_memory(err);
-    nib_placer placer = {
-        .model = *model, .checkpoint = checkpoint, .quant = options->quant, .uploads = uploads, .to_move = sizes.to_move};
+    nib_placer placer = {.model = *model,
+                         .checkpoint = checkpoint,
+                         .quant = options->quant,
+                         .uploads = uploads,
+                         .to_move = sizes.to_move};
     NIB_TRY(place_model(&placer, err));
     nib_warn_of_offload(*model, placer.moved);
     return NIB_OK;

@@ -36,15 +36,17 @@ void nib_warn_of_offload(const nib_model *model, nib_offload moved) {
     char message[sizeof(nib_error)];
     double read = (double)moved.experts * share_of_experts_used(model);
     if (moved.experts)
-        snprintf(message, sizeof message,
-                 "the model does not fit the GPU, so %.1f MB of embeddings and %.1f MB of experts are in host memory. Each "
-                 "token reads %.1f MB of those across the bus, which takes %.1f ms at %.0f GB/s",
-                 (double)moved.tables / 1e6, (double)moved.experts / 1e6, read / 1e6, 1e3 * read / BUS_BYTES_A_SECOND,
-                 BUS_BYTES_A_SECOND / 1e9);
+        snprintf(
+            message, sizeof message,
+            "the model does not fit the GPU, so %.1f MB of embeddings and %.1f MB of experts are in host memory. Each "
+            "token reads %.1f MB of those across the bus, which takes %.1f ms at %.0f GB/s",
+            (double)moved.tables / 1e6, (double)moved.experts / 1e6, read / 1e6, 1e3 * read / BUS_BYTES_A_SECOND,
+            BUS_BYTES_A_SECOND / 1e9);
     else
-        snprintf(message, sizeof message,
-                 "the model does not fit the GPU, so %.1f MB of embeddings are in host memory. Each token reads only its "
-                 "own row of those, which costs next to nothing",
-                 (double)moved.tables / 1e6);
+        snprintf(
+            message, sizeof message,
+            "the model does not fit the GPU, so %.1f MB of embeddings are in host memory. Each token reads only its "
+            "own row of those, which costs next to nothing",
+            (double)moved.tables / 1e6);
     nib_gpu_warn(model->gpu, message);
 }

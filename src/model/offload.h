@@ -1,5 +1,5 @@
-// Weights that do not fit the GPU's memory go to the host's, where the GPU reads them across the bus. What a token reads
-// least of goes first.
+// Weights that do not fit the GPU's memory go to the host's, where the GPU reads them across the bus. What a token
+// reads least of goes first.
 #ifndef NIB_MODEL_OFFLOAD_H
 #define NIB_MODEL_OFFLOAD_H
 

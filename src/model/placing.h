@@ -13,7 +13,8 @@ typedef struct nib_placer {
     const nib_checkpoint *checkpoint;
     nib_quant quant;
     nib_uploads *uploads;
-    nib_offload to_move, movable, moved; // how much is to go to host memory; and of what has been placed, how much could and did
+    nib_offload to_move, movable,
+        moved; // how much is to go to host memory; and of what has been placed, how much could and did
     uint64_t vector_bytes;
     const nib_tensor *ordered;                                   // the last matrix that had an order of columns
     nib_column_order order;                                      // and that order

@@ -164,7 +164,8 @@ nib_status nib_uploader_create(nib_gpu *gpu, const nib_uploads *uploads, nib_upl
     nib_upload_sizes sizes = nib_uploads_measure(gpu, uploads);
     u->total = sizes.total;
     // Batches are smaller if the weights leave little memory.
-    uint64_t allocated = gpu->allocated, capacity = nib_gpu_capacity(gpu), left = capacity - NIB_MIN(allocated, capacity);
+    uint64_t allocated = gpu->allocated, capacity = nib_gpu_capacity(gpu),
+             left = capacity - NIB_MIN(allocated, capacity);
     uint64_t room = NIB_MIN(left / NIB_ANY_SPAN_ALIGNMENT * NIB_ANY_SPAN_ALIGNMENT, gpu->info.max_buffer_bytes);
     uint64_t size = NIB_MAX(sizes.largest_piece, NIB_MIN(NIB_MIN(sizes.total, BATCH_BYTES), room));
     NIB_TRY(nib_buffer_create(gpu, size, &u->raw, err));

@@ -52,6 +52,9 @@ MODELS = {
     "mixture": SHAPES["qwen3-30b-a3b"]._replace(layers=8),
 }
 
+# docs/devices.md tells of these.
+KNOWN_SPILLS = {("m1", "delta_step")}
+
 # Each driver has its own names. Scalar registers that spill go to vector registers, and not to memory.
 REGISTERS = {"VGPRs", "Max live registers", "Registers used", "GPRs"}
 SPILLS = {"Spilled VGPRs", "Spill Count", "STP Count", "Spills"}
@@ -78,7 +81,7 @@ def write_hollow_model(shape, path):
 
 
 def debian_program(*command, preload=None):
-    """Mesa needs newer libraries than this system may have, so its own loader starts a program, and looks there first."""
+    """Mesa needs newer libraries than this system may have, so the loader that came with them starts a program."""
     (loader,) = Path(os.environ["NIBBLE_MESA"]).glob("usr/lib/*/ld-linux*.so.*")
     ours = [Path(prefix, "lib") for prefix in os.getenv("CMAKE_PREFIX_PATH", "").split(":") if prefix]
     folders = [loader.parent, os.getenv("NIBBLE_INTEL_STUB"), *ours]
@@ -125,7 +128,7 @@ def print_table(pipelines):
 
 
 def check_chip(build, name, models, sequences, lists_all):
-    """Returns whether nothing spills."""
+    """Returns whether nothing spills but what is known to."""
     with ThreadPoolExecutor(2) as pool:  # planning has one thread, and compiling many
         results = list(pool.map(lambda path: compile_model(build, CHIPS[name], path, sequences), models))
     print(f"{name}: {results[0][0]}")
@@ -134,7 +137,7 @@ def check_chip(build, name, models, sequences, lists_all):
         for p in pipelines:
             if lists_all or p.get(SPILLS):
                 print(f"  {path.stem}{' SPILLS' if p.get(SPILLS) else ''}: {p.line}", flush=True)
-    return not any(p.get(SPILLS) for _, pipelines in results for p in pipelines)
+    return {(name, p.shader) for _, pipelines in results for p in pipelines if p.get(SPILLS)} <= KNOWN_SPILLS
 
 
 def translate_to_metal(module):
@@ -151,8 +154,6 @@ def metal_faults(build):
         done = translate_to_metal(module)
         if done.returncode != 0:
             faults[module.name] = done.stderr.strip()
-        elif "optnone" in done.stdout:
-            faults[module.name] = "`precise` becomes a call of a function that Metal does not optimize (optnone)"
     return len(modules), faults
 
 

@@ -73,6 +73,11 @@ static void tiles_suit_any_device(void **state) {
         info->is_software = i % 7 == 0;
         h->gpu->tuning =
             nib_tuning_for(vendors[random_below(&seed, NIB_COUNT(vendors))], random_below(&seed, 200), info);
+        for (size_t k = 0; k < NIB_KNOB_COUNT && i % 5 < 2; k++) { // as measuring may leave it
+            uint32_t value = nib_knob_at(k)->values[random_below(&seed, NIB_MAX_KNOB_VALUES)];
+            if (value)
+                nib_knob_at(k)->set(&h->gpu->tuning, value);
+        }
 
         nib_weight_format format;
         uint32_t cols = 32 * (1 + random_below(&seed, 1U << random_below(&seed, 11)));
@@ -147,6 +152,22 @@ static void deferred_timestamps_are_forced(void **state) {
     vk->mark_scratch = real;
 }
 
+static void the_drivers_cache_goes_back_to_it(void **state) {
+    harness *h = *state;
+    void *bytes;
+    size_t size, driver_bytes = 0;
+    bool is_used;
+    ASSERT_OK(nib_vk_save_pipelines(h->gpu, NULL, &driver_bytes, &err));
+    ASSERT_OK(nib_gpu_save_cache(h->gpu, &bytes, &size, &err));
+    VkPipelineCacheHeaderVersionOne header;
+    assert_true(driver_bytes >= sizeof header && size > driver_bytes);
+    memcpy(&header, (char *)bytes + size - driver_bytes, sizeof header);
+    assert_memory_equal(header.pipelineCacheUUID, nib_vk_of(h->gpu)->properties.pipelineCacheUUID, VK_UUID_SIZE);
+    ASSERT_OK(nib_gpu_load_cache(h->gpu, bytes, size, &is_used, &err));
+    assert_true(is_used);
+    nib_free(bytes);
+}
+
 static void wrong_calls_are_refused(void **state) {
     (void)state;
     nib_gpu *gpu;
@@ -165,11 +186,9 @@ static void wrong_calls_are_refused(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(weights_stay_out_of_a_small_window),
-        cmocka_unit_test(tiles_suit_any_device),
-        cmocka_unit_test(an_adopted_device_uses_only_what_is_enabled),
-        cmocka_unit_test(deferred_timestamps_are_forced),
-        cmocka_unit_test(wrong_calls_are_refused),
+        cmocka_unit_test(weights_stay_out_of_a_small_window),          cmocka_unit_test(tiles_suit_any_device),
+        cmocka_unit_test(an_adopted_device_uses_only_what_is_enabled), cmocka_unit_test(deferred_timestamps_are_forced),
+        cmocka_unit_test(the_drivers_cache_goes_back_to_it),           cmocka_unit_test(wrong_calls_are_refused),
     };
     setenv("NIBBLE_TEST_RUN", "every feature", true);
     return harness_main(tests, NIB_COUNT(tests));

@@ -1,4 +1,5 @@
-// gpu_offload MODEL: where a mixture's weights go when the driver's budget is too small, on the back end that runs nothing.
+// gpu_offload MODEL: where a mixture's weights go when the driver's budget is too small, on the back end that runs
+// nothing.
 #include "gpu/null/null.h"
 #include "model/model.h"
 #include "unit.h"
@@ -21,9 +22,10 @@ static void keep_warning(void *user, nib_log_level level, const char *message) {
 static void open_machine(machine *m, bool forbids_host_memory) {
     nib_model *model;
     *m = (machine){.budget = 1 << 30};
-    nib_null_device device = {.host_bytes = 1 << 30,
-                              .budget = &m->budget,
-                              .limits = {.log = keep_warning, .log_user = m, .forbids_host_memory = forbids_host_memory}};
+    nib_null_device device = {
+        .host_bytes = 1 << 30,
+        .budget = &m->budget,
+        .limits = {.log = keep_warning, .log_user = m, .forbids_host_memory = forbids_host_memory}};
     ASSERT_OK(nib_null_open(&device, &m->gpu, &err));
     assert_int_equal(m->gpu->info.memory_bytes, m->budget);
     ASSERT_OK(nib_model_open(m->gpu, model_path, NULL, &model, &err));
@@ -86,7 +88,8 @@ static bool do_as_estimated(machine *m, uint64_t *host_bytes) {
     assert_int_equal(fits, needs->peak_bytes <= m->budget);
     if (fits) {
         assert_int_equal(model->info.host_bytes, needs->host_bytes);
-        assert_int_equal(nib_gpu_memory_in_use(m->gpu), needs->weight_bytes + needs->cache_bytes + needs->working_bytes);
+        assert_int_equal(nib_gpu_memory_in_use(m->gpu),
+                         needs->weight_bytes + needs->cache_bytes + needs->working_bytes);
     }
     *host_bytes = needs->host_bytes;
     nib_context_destroy(context);

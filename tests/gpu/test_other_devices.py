@@ -17,3 +17,12 @@ def test_slices_where_marks_are_costly(program, tmp_path):
 def test_a_tuning_is_chosen_by_name(nibble, fails):
     assert b"tuning    intel\n" in nibble("devices", "--device", 0, "--tuning", "intel").stdout
     fails("the tuning is 'voodoo', needs nvidia, amd,", "devices", "--tuning", "voodoo")
+
+
+def test_tuning_a_made_up_gpu(program, tmp_path):
+    model = write_gguf(tmp_path / "m.gguf", Tiny(layers=1, context=2048), "Q4_0")
+    assert b"OK ]" in program("tests/gpu_tuner", model).stdout
+
+
+def test_tune_needs_somewhere_to_keep_its_result(fails):
+    fails("set NIBBLE_CACHE to a folder", "tune")

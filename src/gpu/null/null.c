@@ -68,7 +68,8 @@ static uint64_t memory_left(const nib_gpu *gpu) {
 
 static void run_dispatch(null_gpu *gpu, const nib_dispatch *d) {
     uint32_t all = nib_dispatch_groups(d), groups = NIB_MIN(d->groups[0] * d->groups[1] * d->groups[2], all);
-    gpu->clock += nib_dispatch_work(d) * groups / all / OPERATIONS_A_SECOND;
+    double slowness = gpu->device.slowness ? gpu->device.slowness(gpu->device.user, d) : 1;
+    gpu->clock += slowness * nib_dispatch_work(d) * groups / all / OPERATIONS_A_SECOND;
     if (gpu->device.run && d->params.common.first_group + groups == all)
         gpu->device.run(gpu->device.user, d);
 }

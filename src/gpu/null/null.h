@@ -15,6 +15,8 @@ typedef struct nib_null_device {
 
     // Takes the place of the shaders, or is NULL. A dispatch that was cut into parts comes once, with its last part.
     void (*run)(void *user, const nib_dispatch *dispatch);
+    // How many times longer a dispatch takes than its work alone would. NULL means 1.
+    double (*slowness)(void *user, const nib_dispatch *dispatch);
     // Asked at a poll that does not block: whether one more submission has finished. NULL means always.
     bool (*has_progressed)(void *user);
     void *user;

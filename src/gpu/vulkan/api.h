@@ -41,6 +41,7 @@
     X(CreateDescriptorPool) \
     X(CreateDescriptorSetLayout) \
     X(CreateFence) \
+    X(CreatePipelineCache) \
     X(CreatePipelineLayout) \
     X(CreateQueryPool) \
     X(CreateShaderModule) \
@@ -50,6 +51,7 @@
     X(DestroyDescriptorSetLayout) \
     X(DestroyFence) \
     X(DestroyPipeline) \
+    X(DestroyPipelineCache) \
     X(DestroyPipelineLayout) \
     X(DestroyQueryPool) \
     X(DestroyShaderModule) \
@@ -57,8 +59,10 @@
     X(FreeMemory) \
     X(GetBufferMemoryRequirements) \
     X(GetDeviceQueue) \
+    X(GetPipelineCacheData) \
     X(GetQueryPoolResults) \
     X(MapMemory) \
+    X(MergePipelineCaches) \
     X(QueueSubmit) \
     X(ResetCommandPool) \
     X(ResetDescriptorPool) \

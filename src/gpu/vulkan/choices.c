@@ -83,8 +83,9 @@ static bool has_quick_matrices(const nib_vk_report *r, nib_matrix_shape shape, c
 nib_status nib_vk_choose(const nib_vk_report *report, uint32_t allowed, const char *tuning, nib_vk_choices *choices,
                          nib_error *err) {
     NIB_TRY(check_driver(report, err));
-    *choices =
-        (nib_vk_choices){.vendor = (int)report->driver == HONEYKRISP ? NIB_VENDOR_APPLE : report->vendor, .max_invocations = UINT32_MAX, .defers_timestamps = report->driver == VK_DRIVER_ID_MOLTENVK};
+    *choices = (nib_vk_choices){.vendor = (int)report->driver == HONEYKRISP ? NIB_VENDOR_APPLE : report->vendor,
+                                .max_invocations = UINT32_MAX,
+                                .defers_timestamps = report->driver == VK_DRIVER_ID_MOLTENVK};
     if (allowed & NIB_FEATURE_SUBGROUPS)
         choose_subgroups(report, choices);
     if (allowed & NIB_FEATURE_MATRIX && choices->asks_full_subgroups)

@@ -32,6 +32,7 @@ typedef struct nib_vk {
 
     VkDescriptorSetLayout set_layout; // one layout serves every shader
     VkPipelineLayout pipeline_layout;
+    VkPipelineCache pipeline_cache;
     nib_buffer *placeholder;  // stands in for the inputs that a dispatch does not read
     nib_buffer *mark_scratch; // only where the driver defers timestamps: see nib_vk_cmd_mark
 } nib_vk;
@@ -72,6 +73,8 @@ nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err);
 void nib_vk_destroy_layouts(nib_vk *vk);
 bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeline_key *key);
 nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err);
+nib_status nib_vk_save_pipelines(nib_gpu *gpu, void *bytes, size_t *size, nib_error *err);
+nib_status nib_vk_load_pipelines(nib_gpu *gpu, const void *bytes, size_t size, nib_error *err);
 void nib_vk_statistics(const nib_gpu *gpu, const nib_pipeline *pipeline, char *text, size_t size);
 void nib_vk_pipeline_destroy(nib_gpu *gpu, nib_pipeline *pipeline);
 

@@ -5,7 +5,8 @@ static uint64_t merit(const VkPhysicalDeviceMemoryProperties *memory, uint32_t t
     VkMemoryPropertyFlags flags = memory->memoryTypes[type].propertyFlags;
     uint64_t local = (flags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT) != 0;
     uint64_t cached = (flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0;
-    if (flags & ~(VkMemoryPropertyFlags)(NIB_VK_MAPPABLE | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT))
+    if (flags & ~(VkMemoryPropertyFlags)(NIB_VK_MAPPABLE | VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT |
+                                         VK_MEMORY_PROPERTY_HOST_CACHED_BIT))
         return 0;
     // A GPU reads the host's memory most quickly where it need not look in the host's caches.
     if (use == NIB_MEMORY_HOST)
@@ -35,7 +36,8 @@ static uint32_t heap_for(const nib_vk_heaps *heaps, nib_memory use) {
 
 // A small device-local window on the same memory is no other heap.
 static uint64_t left_on_host(const nib_vk_heaps *heaps) {
-    uint32_t type = nib_vk_pick_memory(heaps->memory, UINT32_MAX, NIB_MEMORY_HOST), heap = heap_for(heaps, NIB_MEMORY_HOST);
+    uint32_t type = nib_vk_pick_memory(heaps->memory, UINT32_MAX, NIB_MEMORY_HOST),
+             heap = heap_for(heaps, NIB_MEMORY_HOST);
     bool is_local = heaps->memory->memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     return is_local || heap == heap_for(heaps, NIB_MEMORY_DEVICE) ? 0 : heaps->left[heap];
 }

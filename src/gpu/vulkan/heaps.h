@@ -1,4 +1,5 @@
-// Which of a device's memory to use for what, and how much there is. This calls nothing, so tests can describe any device.
+// Which of a device's memory to use for what, and how much there is. This calls nothing, so tests can describe any
+// device.
 #ifndef NIB_GPU_VULKAN_HEAPS_H
 #define NIB_GPU_VULKAN_HEAPS_H
 

@@ -20,7 +20,8 @@ nib_vk_heaps nib_vk_read_heaps(const nib_vk *vk) {
     VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
     if (vk->has_budget)
         vk->api.GetPhysicalDeviceMemoryProperties2(
-            vk->physical, &(VkPhysicalDeviceMemoryProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget});
+            vk->physical,
+            &(VkPhysicalDeviceMemoryProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, &budget});
     for (uint32_t i = 0; i < vk->memory.memoryHeapCount; i++) {
         uint64_t most = vk->has_budget ? budget.heapBudget[i] : vk->memory.memoryHeaps[i].size;
         uint64_t used = vk->has_budget ? budget.heapUsage[i] : vk->heap_usage[i];
@@ -45,7 +46,8 @@ static nib_status ask_caller(const nib_vk *vk, const VkBufferCreateInfo *info, v
     if (nib_vk_memory_for(&heaps, buffer->base.memory, info->size) == NIB_MEMORY_DEVICE)
         needed = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     nib_vulkan_buffer made = {0};
-    NIB_VK_TRY(vk->theirs.create_buffer(vk->theirs.user, info, needed, needed == NIB_VK_MAPPABLE ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : 0, &made),
+    NIB_VK_TRY(vk->theirs.create_buffer(vk->theirs.user, info, needed,
+                                        needed == NIB_VK_MAPPABLE ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : 0, &made),
                "allocate a buffer");
     buffer->made = made;
     if (!made.buffer || (maps && !made.mapped))
@@ -90,7 +92,8 @@ static nib_status allocate(nib_vk *vk, vk_buffer *buffer, nib_error *err) {
     NIB_TRY(allocate_in(vk, buffer, &needs, nib_vk_memory_for(&heaps, buffer->base.memory, needs.size), err));
     NIB_VK_TRY(vk->api.BindBufferMemory(vk->device, handle, buffer->memory, 0), "bind a buffer");
     if (is_mapped(buffer->base.memory))
-        NIB_VK_TRY(vk->api.MapMemory(vk->device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &buffer->base.host), "map a buffer");
+        NIB_VK_TRY(vk->api.MapMemory(vk->device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &buffer->base.host),
+                   "map a buffer");
     return NIB_OK;
 }
 

@@ -44,6 +44,8 @@ static const nib_backend_ops ops = {
     .compile = nib_vk_compile,
     .statistics = nib_vk_statistics,
     .pipeline_destroy = nib_vk_pipeline_destroy,
+    .save_pipelines = nib_vk_save_pipelines,
+    .load_pipelines = nib_vk_load_pipelines,
 };
 
 static uint32_t list_families(const nib_vk *vk, VkPhysicalDevice physical, VkQueueFamilyProperties *families) {

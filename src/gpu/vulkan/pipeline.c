@@ -1,4 +1,4 @@
-// The one layout of every pipeline, and compiling SPIR-V.
+// The one layout and the one cache of every pipeline, and compiling SPIR-V.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,32 @@
 #include "gpu/vulkan/device.h"
 
 enum { COMPILE_THREADS = 8, MAX_STATISTICS = 64 };
+
+static nib_status create_cache(const nib_vk *vk, const void *bytes, size_t size, VkPipelineCache *cache,
+                               nib_error *err) {
+    VkPipelineCacheCreateInfo info = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, .initialDataSize = size,
+                                      .pInitialData = bytes};
+    VkPipelineCache made;
+    NIB_VK_TRY(vk->api.CreatePipelineCache(vk->device, &info, vk->theirs.host_allocator, &made),
+               "create a pipeline cache");
+    *cache = made;
+    return NIB_OK;
+}
+
+nib_status nib_vk_save_pipelines(nib_gpu *gpu, void *bytes, size_t *size, nib_error *err) {
+    const nib_vk *vk = nib_vk_of(gpu);
+    return nib_vk_status(vk->api.GetPipelineCacheData(vk->device, vk->pipeline_cache, size, bytes),
+                         "read the pipeline cache", err);
+}
+
+nib_status nib_vk_load_pipelines(nib_gpu *gpu, const void *bytes, size_t size, nib_error *err) {
+    const nib_vk *vk = nib_vk_of(gpu);
+    VkPipelineCache loaded;
+    NIB_TRY(create_cache(vk, bytes, size, &loaded, err));
+    VkResult result = vk->api.MergePipelineCaches(vk->device, vk->pipeline_cache, 1, &loaded);
+    vk->api.DestroyPipelineCache(vk->device, loaded, vk->theirs.host_allocator);
+    return nib_vk_status(result, "load the pipeline cache", err);
+}
 
 nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err) {
     VkDescriptorSetLayoutBinding bindings[NIB_VK_WRITTEN_IMAGE + 1];
@@ -31,10 +57,12 @@ nib_status nib_vk_create_layouts(nib_vk *vk, nib_error *err) {
     NIB_VK_TRY(vk->api.CreatePipelineLayout(vk->device, &info, vk->theirs.host_allocator, &layout),
                "create a pipeline layout");
     vk->pipeline_layout = layout;
-    return NIB_OK;
+    return create_cache(vk, NULL, 0, &vk->pipeline_cache, err);
 }
 
 void nib_vk_destroy_layouts(nib_vk *vk) {
+    if (vk->pipeline_cache)
+        vk->api.DestroyPipelineCache(vk->device, vk->pipeline_cache, vk->theirs.host_allocator);
     if (vk->pipeline_layout)
         vk->api.DestroyPipelineLayout(vk->device, vk->pipeline_layout, vk->theirs.host_allocator);
     if (vk->set_layout)
@@ -90,7 +118,7 @@ static void compile_one(void *jobs, size_t index) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     VkPipeline handle;
     job->result =
-        vk->api.CreateComputePipelines(vk->device, VK_NULL_HANDLE, 1, &info, vk->theirs.host_allocator, &handle);
+        vk->api.CreateComputePipelines(vk->device, vk->pipeline_cache, 1, &info, vk->theirs.host_allocator, &handle);
     if (job->result >= 0)
         job->pipeline->handle = (uint64_t)handle;
     vk->api.DestroyShaderModule(vk->device, module, vk->theirs.host_allocator);

@@ -99,7 +99,8 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
     nib_matvec_tuning want = wanted_shape(plan, p, bytes, splits);
     uint32_t subgroup = NIB_MAX(info->subgroup_size, 1), quad_rows = rows_per_quad(p);
     const nib_register_tuning *most = &plan->gpu->tuning.registers;
-    uint32_t tokens = NIB_MIN(nib_pow2_ceil(tokens_sharing_weights(p)), bytes ? most->integer_tokens : most->float_tokens);
+    uint32_t tokens =
+        NIB_MIN(nib_pow2_ceil(tokens_sharing_weights(p)), bytes ? most->integer_tokens : most->float_tokens);
     uint32_t lanes = count_lanes(plan, count_blocks(p), want.lanes);
     lanes = NIB_MAX(lanes, 1); // these are already, but static analysis cannot see that
     tokens = NIB_MAX(tokens, 1);

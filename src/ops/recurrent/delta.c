@@ -30,7 +30,7 @@ static nib_activations go_by_tokens(nib_step *step, const nib_delta_settings *de
     uint32_t fitting = (gpu->info.max_shared_bytes - OTHER_SHARED_BYTES) / THREAD_SHARED_BYTES;
     // Each thread has four rows or more.
     uint32_t most = delta->key_size / 4 * (delta->value_size / 4),
-             threads = NIB_MAX(NIB_MAX(gpu->tuning.head_threads, gpu->tuning.registers.state_threads), delta->value_size);
+             threads = NIB_MAX(gpu->tuning.head_threads, delta->value_size);
     nib_emission emission = nib_begin_emission(step, next);
     args.constants.rows_are_runs = nib_rows_are_runs(&step->shape);
     args.constants.emit = emission.format;
