@@ -185,7 +185,8 @@ build_intel_stub() (
         tar --extract --file mesa_*.orig.tar.xz --strip-components 1 || return
     local tools=(env "PATH=$PWD/tools/bin:/usr/bin:$PATH" CC=gcc CXX=g++ "PKG_CONFIG_PATH=$PWD/tools/lib/pkgconfig:$PKG_CONFIG_PATH")
     "${tools[@]}" meson setup build --buildtype plain --auto-features disabled -Dexpat=enabled -Dopengl=false -Dglx=disabled \
-        -Dplatforms= -Dgallium-drivers= -Dvulkan-drivers= -Dtools=intel,drm-shim >setup.log || { cat setup.log && return 1; }
+        -Dplatforms= -Dgallium-drivers= -Dvulkan-drivers= -Dtools=intel,drm-shim -Dc_args=-w >setup.log ||
+        { cat setup.log && return 1; }
     "${tools[@]}" ninja -C build --quiet "$stub" && cp "build/$stub" "$1" && rm -rf "$1/work"
 )
 

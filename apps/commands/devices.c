@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "common/cli.h"
+#include "common/gpu_cache.h"
 
 int devices_command(int count, char **args) {
     cli_gpu settings = {.options.device = UINT32_MAX};
@@ -22,6 +23,7 @@ int devices_command(int count, char **args) {
         if (opened) {
             status = opened == NIB_NO_DEVICE && status ? status : cli_report(&err);
         } else {
+            cli_load_cache(gpu); // tuning may have dropped a variant
             print_device(options.device, nib_gpu_get_info(gpu));
             last = options.device + 1 >= nib_gpu_get_info(gpu)->device_count;
             nib_gpu_close(gpu);

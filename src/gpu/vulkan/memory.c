@@ -35,15 +35,22 @@ uint64_t nib_vk_memory_left(const nib_gpu *gpu) {
     return nib_vk_room_in(&heaps).device_bytes;
 }
 
+// Asking for the budget may be a call to the kernel, so only a GPU that has the choice does so.
+static nib_memory memory_for(const nib_vk *vk, nib_memory use, uint64_t size) {
+    if (vk->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU)
+        return use;
+    nib_vk_heaps heaps = nib_vk_read_heaps(vk);
+    return nib_vk_memory_for(&heaps, use, size);
+}
+
 static bool is_mapped(nib_memory use) {
     return use == NIB_MEMORY_UPLOAD || use == NIB_MEMORY_READBACK;
 }
 
 static nib_status ask_caller(const nib_vk *vk, const VkBufferCreateInfo *info, vk_buffer *buffer, nib_error *err) {
     bool maps = is_mapped(buffer->base.memory);
-    nib_vk_heaps heaps = nib_vk_read_heaps(vk);
     VkMemoryPropertyFlags needed = NIB_VK_MAPPABLE;
-    if (nib_vk_memory_for(&heaps, buffer->base.memory, info->size) == NIB_MEMORY_DEVICE)
+    if (memory_for(vk, buffer->base.memory, info->size) == NIB_MEMORY_DEVICE)
         needed = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
     nib_vulkan_buffer made = {0};
     NIB_VK_TRY(vk->theirs.create_buffer(vk->theirs.user, info, needed,
@@ -88,8 +95,7 @@ static nib_status allocate(nib_vk *vk, vk_buffer *buffer, nib_error *err) {
 
     VkMemoryRequirements needs;
     vk->api.GetBufferMemoryRequirements(vk->device, handle, &needs);
-    nib_vk_heaps heaps = nib_vk_read_heaps(vk);
-    NIB_TRY(allocate_in(vk, buffer, &needs, nib_vk_memory_for(&heaps, buffer->base.memory, needs.size), err));
+    NIB_TRY(allocate_in(vk, buffer, &needs, memory_for(vk, buffer->base.memory, needs.size), err));
     NIB_VK_TRY(vk->api.BindBufferMemory(vk->device, handle, buffer->memory, 0), "bind a buffer");
     if (is_mapped(buffer->base.memory))
         NIB_VK_TRY(vk->api.MapMemory(vk->device, buffer->memory, 0, VK_WHOLE_SIZE, 0, &buffer->base.host),
