@@ -22,10 +22,9 @@ typedef struct slicing {
 static nib_status start(slicing *s, bool is_sliced, nib_error *err) {
     const bench_settings *settings = s->settings;
     uint32_t prompt = settings->prompts.items[0], tokens = prompt + settings->decodes.items[0];
-    nib_context_options options = {sizeof options,        tokens, 1, settings->batch, .sequence_tokens = tokens,
-                                   .is_sliced = is_sliced};
-    nib_context_destroy(s->session.context);
-    TRY(nib_context_create(s->session.model, &options, &s->session.context, err));
+    nib_context_options options = {
+        .tokens = tokens, .batch = settings->batch, .sequence_tokens = tokens, .is_sliced = is_sliced};
+    TRY(cli_create_context(&s->session, options, err));
     TRY(nib_sequence_create(s->session.context, &s->session.sequence, err));
     for (uint64_t i = 0; i < prompt; i++) {
         nib_token token = (nib_token)(i * 2654435761U % nib_model_get_info(s->session.model)->vocabulary);

@@ -76,6 +76,7 @@ int bench_command(int count, char **args) {
         {"--texts", "FILE", CLI_TEXT, &s.texts_path, "time embedding its lines, tokenizing included"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
         CLI_DRAFT_OPTION(&s.weights),
+        CLI_DETERMINISTIC_OPTION(&s.weights),
         CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),

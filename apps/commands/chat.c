@@ -294,6 +294,7 @@ int chat_command(int count, char **args) {
         {"--ctx", "N", CLI_U32, &c.context_tokens, "room for the whole conversation (4096)"},
         REPLY_OPTIONS(&c.replier),
         CLI_DRAFT_OPTION(&c.weights),
+        CLI_DETERMINISTIC_OPTION(&c.weights),
         CLI_ADAPTER_OPTIONS(&c.weights),
         CLI_WEIGHT_OPTIONS(&c.weights),
         CLI_GPU_OPTIONS(&c.gpu),

@@ -148,6 +148,7 @@ int run_command(int count, char **args) {
         {"--ctx", "N", CLI_U32, &r.context_tokens, "room for the prompt and the reply (the prompt plus -n, or 4096)"},
         REPLY_OPTIONS(&r.replier),
         CLI_DRAFT_OPTION(&r.weights),
+        CLI_DETERMINISTIC_OPTION(&r.weights),
         CLI_ADAPTER_OPTIONS(&r.weights),
         CLI_WEIGHT_OPTIONS(&r.weights),
         CLI_GPU_OPTIONS(&r.gpu),

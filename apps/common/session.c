@@ -34,6 +34,7 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
                             const nib_model_info *info, nib_error *err) {
     nib_context_options context = needs->context;
     context.struct_size = sizeof context;
+    context.is_deterministic = needs->weights.is_deterministic;
     context.adapters = needs->weights.adapter != NULL;
     context.sequence_tokens =
         cli_context_tokens(info, needs->context_tokens, needs->usual_context ? needs->usual_context : SMALLEST_CONTEXT);
@@ -119,12 +120,14 @@ nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *
     cli_activity_end();
     TRY(status);
     session->strength = weights.strength;
+    session->is_deterministic = weights.is_deterministic;
     return weights.adapter ? nib_adapter_open(session->model, weights.adapter, NULL, &session->adapter, err) : NIB_OK;
 }
 
 nib_status cli_create_context(cli_session *session, nib_context_options options, nib_error *err) {
     options.struct_size = sizeof options;
     options.adapters = session->adapter != NULL;
+    options.is_deterministic = session->is_deterministic;
     options.draft = session->draft;
     options.draft_model = session->draft_model;
     nib_context_destroy(session->context);

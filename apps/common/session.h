@@ -14,6 +14,7 @@ typedef struct cli_weights {
     bool per_layer_in_file;
     const char *adapter; // a path, or NULL
     float strength;
+    bool is_deterministic;
     const char *draft; // see draft.h; may be NULL
 } cli_weights;
 
@@ -21,6 +22,10 @@ typedef struct cli_weights {
     {"--quant", "q4|q8|none", CLI_CHOICE, &(weights)->quant, "what float weights become as they load"}, \
         {"--per-layer-in-file", NULL, CLI_FLAG, &(weights)->per_layer_in_file, \
          "keep Gemma 4's per-layer embeddings off the GPU"}
+
+#define CLI_DETERMINISTIC_OPTION(weights) \
+    {"--deterministic", NULL, CLI_FLAG, &(weights)->is_deterministic, \
+     "the same logits in any batch, cached or not; prompts are slower"}
 
 // The strength starts as 1.
 #define CLI_ADAPTER_OPTIONS(weights) \
@@ -62,6 +67,7 @@ typedef struct cli_session {
     nib_model *model;
     nib_adapter *adapter;
     float strength;
+    bool is_deterministic;
     nib_draft draft;
     nib_model *draft_model;
     nib_context *context;

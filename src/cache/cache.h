@@ -27,6 +27,7 @@ typedef struct nib_cache_params {
     uint32_t layer_count;
     uint32_t tokens, sequences, sequence_tokens, batch; // as in nib_context_options, with no zeros
     bool reuses_prefixes;
+    bool ends_steps_at_checkpoints; // since its recurrent shaders keep a state only at a step's end
 } nib_cache_params;
 
 typedef struct nib_cache {

@@ -225,7 +225,7 @@ static uint32_t up_to_checkpoint(const nib_sequence_cache *own, uint32_t positio
 uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count) {
     uint32_t first = up_to_checkpoint(own, own->length, count);
     uint32_t both = first + up_to_checkpoint(own, own->length + first, count - first);
-    return both >= NIB_SHORTEST_LONG_RUN ? both : first;
+    return both >= NIB_SHORTEST_LONG_RUN && !own->cache->params.ends_steps_at_checkpoints ? both : first;
 }
 
 static void add_page(nib_sequence_cache *own, uint32_t index) {

@@ -86,13 +86,12 @@ static nib_status add_draft_context(nib_context *context, nib_error *err) {
 
 // The times are the plans' and not the clock's, so that the same calls always give the same steps.
 static void estimate_draft_costs(nib_context *context) {
-    // A further row's arithmetic, which an H100 has shown for a step that is bound by memory, and lavapipe for one that
-    // is not. The host answers a step in a twentieth of its time, but a slice comes back only frames later.
-    static const float ROW = 0.06F, SOFTWARE_ROW = 0.6F, WAIT = 0.05F, SLICED_WAIT = 1;
+    // The host answers a step in about a twentieth of its time, but a slice comes back only frames later.
+    static const float WAIT = 0.05F, SLICED_WAIT = 1;
     const nib_context *drafter = context->draft_context;
     double one_row = nib_estimate_step(context, 1), further_row = nib_estimate_step(context, 2) / one_row - 1;
     nib_draft_costs *costs = &context->draft_costs;
-    costs->row = (float)further_row + (context->model->gpu->info.is_software ? SOFTWARE_ROW : ROW);
+    costs->row = (float)further_row + context->model->gpu->tuning.row_cost;
     costs->wait = context->options.is_sliced ? SLICED_WAIT : WAIT;
     costs->lag = context->slot_count - 1;
     costs->rows = context->memory.max_samples;

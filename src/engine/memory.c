@@ -99,6 +99,7 @@ static nib_cache_params cache_params(const nib_model *model, const nib_context_o
         .sequence_tokens = options->sequence_tokens,
         .batch = options->batch,
         .reuses_prefixes = options->reuses_prefixes,
+        .ends_steps_at_checkpoints = options->is_deterministic,
     };
 }
 
@@ -126,6 +127,7 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
     *memory = (nib_step_memory){
         .sequences = options->embeds ? outputs : options->sequences,
         .max_outputs = outputs,
+        .is_deterministic = options->is_deterministic,
         .max_samples = NIB_MIN(count_wanted_samples(options), outputs),
         .history_stride = options->sequence_tokens,
         .page_stride = NIB_DIV_UP(options->sequence_tokens, NIB_PAGE_TOKENS),

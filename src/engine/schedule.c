@@ -45,7 +45,10 @@ static nib_step_adapter *place_of_adapter(const nib_sequence *s, nib_step_shape 
     return place;
 }
 
+// An adapter changes the pipelines for all of a step's rows.
 static bool has_room_for_adapter(const nib_sequence *s, nib_step_shape *shape) {
+    if (s->context->options.is_deterministic && shape->rows)
+        return shape->adapters[0].number == (s->adapter ? s->adapter->number : 0);
     return !s->adapter || !shape->adapters[s->context->options.adapters - 1].number ||
            place_of_adapter(s, shape)->number == s->adapter->number;
 }
@@ -156,7 +159,8 @@ static bool add_sequence(nib_sequence *s, nib_slot *slot) {
     uint32_t drafts = is_drafting ? draft(s, context->options.batch - slot->shape.rows - count) : 0;
     if (samples && !s->generation.to_sample) // its constraint has failed
         return true;
-    slot->shape.has_drafts |= is_drafting && count + drafts > 1;
+    bool repeats_accepted = is_drafting && count > 1 && s->known > s->generation.start;
+    slot->shape.has_drafts |= drafts || repeats_accepted;
     add_rows_to_run(s, slot, count + drafts);
     for (uint32_t later = samples ? 1 + drafts : 0; later-- > 0;)
         add_sample(s, slot, later);

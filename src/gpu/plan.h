@@ -32,7 +32,16 @@ typedef struct nib_plan {
     size_t count, capacity;
     const char *stage; // given to what is appended
     nib_error error;
+    // Its pipelines must not depend on how many rows there are, or how many keys. Then no sum's order does, nor
+    // anything that a driver's compiler chooses, and a row gets the same bits in any batch.
+    bool is_batch_invariant;
 } nib_plan;
+
+// The count of rows for which to choose a pipeline.
+static inline uint32_t nib_planned_rows(const nib_plan *plan, uint32_t rows) {
+    enum { INVARIANT_ROWS = 4 }; // more would slow one stream, and fewer would slow prompts
+    return plan->is_batch_invariant ? INVARIANT_ROWS : rows;
+}
 
 void nib_plan_append(nib_plan *plan, const nib_dispatch *dispatch);
 

@@ -20,6 +20,7 @@ static const nib_tuning nvidia = {
     .unsplit_keys = 1024,
     .split_groups = 256,
     .has_large_sort_tiles = true,
+    .row_cost = 0.06F,
     .submission_work = 2000,
     .fragments = {{.token_tiles = 8, .row_subgroups = 4, .column_splits = 1, .alone = 800, .shared = 560},
                   {.token_tiles = 6, .row_subgroups = 4, .column_splits = 1, .alone = 550, .shared = 385},
@@ -43,6 +44,7 @@ static const nib_tuning other = {
     .head_threads = 256,
     .unsplit_keys = 256,
     .split_groups = 64,
+    .row_cost = 0.06F,
     .submission_work = 50,
 };
 
@@ -59,6 +61,7 @@ static const nib_tuning software = {
     .head_threads = 32,
     .unsplit_keys = 256,
     .split_groups = 64,
+    .row_cost = 1,
     .submission_work = 50,
 };
 

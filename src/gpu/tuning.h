@@ -58,6 +58,8 @@ typedef struct nib_tuning {
     uint32_t slow_features;    // nib_feature bits that measuring found to be a loss
     bool has_large_sort_tiles; // see sort/tuning.c
 
+    float row_cost; // of a further row's arithmetic, as a share of a decoding step. It decides how many drafts pay
+
     double submission_work; // the most in one submission, in 10^9 of nib_dispatch_work: well under a second's worth
     nib_fragment_tuning fragments[7]; // all zero where the order of a cooperative matrix's elements is not known
 } nib_tuning;

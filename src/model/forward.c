@@ -96,6 +96,8 @@ static nib_activations run_rows(const nib_model *model, const nib_layer_cache *c
     nib_reader head = head_input(model), nothing = {0};
     if (model->per_layer.width)
         nib_op_embed_per_layer(step, &model->per_layer);
+    if (step->plan->is_batch_invariant) // the other ways each round the head's input otherwise
+        return run_layers(model, 0, layers, caches, step, nothing);
     if (shape->outputs == shape->rows)
         return run_layers(model, 0, layers, caches, step, head);
     // No later token looks at what a layer that keeps nothing made of an earlier one. But where plain logits are
@@ -140,6 +142,7 @@ void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step
     nib_reader head = head_input(model);
     nib_activations x = {0};
     step->rows = step->memory->all;
+    step->plan->is_batch_invariant = step->memory->is_deterministic;
     step->norm_epsilon = model->norm_epsilon;
     begin_block(step, "embedding");
     nib_op_embed(step, &model->embedding, model->embedding_gain, step->rows.residual);

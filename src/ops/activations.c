@@ -15,7 +15,8 @@ static nib_activation_format fastest_format(const nib_step *step, nib_reader rea
     for (size_t i = 0; i < reader.matrix->segment_count; i++)
         has_integers &= nib_weight_has_bytes(&reader.matrix->segments[i].format);
     // Drafts must not make a sequence's logits any less accurate than one row at a time does.
-    bool is_precise = rows == 1 || (step->shape.has_drafts && nib_is_matvec(step->plan, rows));
+    bool is_precise =
+        rows == 1 || step->plan->is_batch_invariant || (step->shape.has_drafts && nib_is_matvec(step->plan, rows));
     return !has_integers ? NIB_ACT_F32 : is_precise ? NIB_ACT_I16 : NIB_ACT_I8;
 }
 
@@ -27,7 +28,7 @@ static nib_span order_of(nib_reader reader) {
 // then rounds it as it loads.
 nib_activation_format nib_format_to_emit(const nib_step *step, nib_reader reader, uint32_t rows) {
     if (order_of(reader).size)
-        return rows == 1 ? NIB_ACT_F32 : NIB_ACT_NONE;
+        return nib_planned_rows(step->plan, rows) == 1 ? NIB_ACT_F32 : NIB_ACT_NONE;
     return fastest_format(step, reader, rows);
 }
 
@@ -61,7 +62,7 @@ typedef struct conversion {
 static uint32_t count_threads(const nib_plan *plan, uint32_t rows, uint32_t cols) {
     enum { USUAL_THREADS = 256, BLOCK_THREADS = NIB_BLOCK_VALUES / 4 };
     const nib_tuning *tuning = &plan->gpu->tuning;
-    uint32_t wanted = NIB_MAX(tuning->busy_threads / rows, USUAL_THREADS),
+    uint32_t wanted = NIB_MAX(tuning->busy_threads / nib_planned_rows(plan, rows), USUAL_THREADS),
              most = NIB_MIN(tuning->max_threads, cols / 4);
     return nib_plan_threads(plan, NIB_MAX(NIB_MIN(wanted, most), BLOCK_THREADS));
 }

@@ -66,6 +66,7 @@ static nib_status start_context(nib_error *err) {
     options.embeds = number();
     is_sliced = options.is_sliced = number();
     options.draft = (nib_draft)number();
+    options.is_deterministic = number();
     options.draft_model = draft_model;
     nib_context_destroy(context);
     NIB_TRY(nib_context_create(model, &options, &context, err));

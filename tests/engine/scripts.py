@@ -12,8 +12,17 @@ import torch
 from formats.tiny_models import reference_logits
 
 
-def context(tokens=256, sequences=1, adapters=0, embeds=False, sliced=False, drafts=False):
-    return "context", tokens, 0 if embeds else sequences, adapters, int(embeds), int(sliced), int(drafts)
+def context(tokens=256, sequences=1, adapters=0, embeds=False, sliced=False, drafts=False, deterministic=False):
+    return (
+        "context",
+        tokens,
+        0 if embeds else sequences,
+        adapters,
+        int(embeds),
+        int(sliced),
+        int(drafts),
+        int(deterministic),
+    )
 
 
 class Answers(list):

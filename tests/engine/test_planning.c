@@ -3,6 +3,7 @@
 #include "gpu/fallback.h"
 #include "gpu/null/null.h"
 #include "nibble/embed.h"
+#include "ops/sample/shaders.h"
 #include "unit.h"
 
 enum { EVERY_FEATURE = NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX | NIB_FEATURE_F16 };
@@ -67,6 +68,40 @@ static void scratch_suits_every_step_as_features_are_given_up(void **state) {
     }
 }
 
+static size_t count_pipelines(const nib_gpu *gpu) {
+    size_t count = 0;
+    for (const nib_pipeline *p = gpu->pipelines.first; p; p = p->next)
+        count += p->key.shader != &nib_shader_sample && p->key.shader != &nib_shader_logprobs;
+    return count;
+}
+
+static void one_row_has_all_the_pipelines_of_a_deterministic_context(void **state) {
+    (void)state;
+    for (size_t i = 0; i < NIB_COUNT(DEVICES); i++) {
+        nib_gpu *gpu;
+        nib_model *model;
+        nib_context *one_row, *context;
+        nib_context_options options = {sizeof options, .tokens = 1, .is_deterministic = true};
+        ASSERT_OK(nib_null_open(&DEVICES[i], &gpu, &err));
+        ASSERT_OK(nib_model_open(gpu, model_path, NULL, &model, &err));
+        ASSERT_OK(nib_context_create(model, &options, &one_row, &err));
+        ASSERT_OK(nib_context_compile(one_row, &err));
+        size_t pipelines = count_pipelines(gpu);
+        options = (nib_context_options){sizeof options, .tokens = 2000,          .sequences = 20,
+                                        .batch = 40,    .draft = NIB_DRAFT_AUTO, .is_deterministic = true};
+        ASSERT_OK(nib_context_create(model, &options, &context, &err));
+        if (nib_model_get_info(model)->generates)
+            run_steps_of_every_shape(context, nib_model_get_info(model)->vocabulary);
+        else
+            embed_texts_of_every_shape(context, options.tokens);
+        assert_int_equal(count_pipelines(gpu), pipelines);
+        nib_context_destroy(one_row);
+        nib_context_destroy(context);
+        nib_model_close(model);
+        nib_gpu_close(gpu);
+    }
+}
+
 // Returns the estimate, after checking it against what opening the model and creating the context really do.
 static nib_memory_estimate compare_with_estimate(nib_null_device device, uint64_t memory_bytes) {
     nib_gpu *gpu;
@@ -112,6 +147,7 @@ static void the_estimate_is_exact_and_the_batch_shrinks_to_fit(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scratch_suits_every_step_as_features_are_given_up),
+        cmocka_unit_test(one_row_has_all_the_pipelines_of_a_deterministic_context),
         cmocka_unit_test(the_estimate_is_exact_and_the_batch_shrinks_to_fit),
     };
     assert_int_equal(argc, 2);

@@ -295,6 +295,7 @@ static nib_context_options random_options(run *r, bool is_sliced) {
     options.sequence_tokens = 100 + below(r, MAX_TOKENS - 100);
     options.tokens = options.sequence_tokens * (1 + below(r, options.sequences));
     options.reuses_prefixes = below(r, 4);
+    options.is_deterministic = below(r, 4) == 0;
     options.draft = below(r, 2) ? NIB_DRAFT_LOOKUP : NIB_DRAFT_NONE;
     return options;
 }

@@ -11,6 +11,7 @@ from formats.layer_kinds import make
 from formats.tiny_models import Tiny, reference_logits, reference_model, write_folder, write_gguf
 
 PROMPT, REPLY = [1, 2, 3, 4, 5], 45
+AS_ON_A_GPU = "--tuning", "other", "--no-matrix"  # a software driver gains nothing by drafts, and gets none
 EVERY_EXPERT = {"num_experts_per_tok": 4}  # since among so many tokens some choice would be close
 
 
@@ -80,7 +81,7 @@ def test_samples_follow_the_models_distribution_and_not_the_draft_models(program
 
 def test_the_command_drafts_by_lookup_or_a_model(nibble, model):
     def reply(*flags):
-        done = nibble("run", model, "--raw", "a", "-n", 60, "--temp", 0, *flags)
+        done = nibble("run", model, "--raw", "a", "-n", 60, "--temp", 0, *AS_ON_A_GPU, *flags)
         return done.stdout, re.findall(r"(\d+) of \d+ drafts accepted", done.stderr)
 
     plain, no_counts = reply()
@@ -92,7 +93,7 @@ def test_the_command_drafts_by_lookup_or_a_model(nibble, model):
 
 @pytest.mark.of_host
 def test_bench_counts_drafts(nibble, model):
-    flags = "-p", 0, "-n", 60, "-r", 1, "--warm-up", 0, "--temp", 0, "--json"
+    flags = "-p", 0, "-n", 60, "-r", 1, "--warm-up", 0, "--temp", 0, "--json", *AS_ON_A_GPU
     (result,) = json.loads(nibble("bench", model, "--draft", "lookup", *flags).stdout)["results"]
     assert 0 < result["accepted_drafts"] < 60
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+DRAFTS = "--draft", "auto", "--tuning", "other"  # a software driver's own tuning makes none
 HI = [{"role": "user", "content": "hi"}]
 SCHEMA = {"type": "array", "items": {"enum": ["the quick brown fox"]}, "minItems": 8, "maxItems": 8}
 ASKED = {"messages": HI, "temperature": 0, "max_tokens": 200, "json_schema": SCHEMA}
@@ -11,7 +12,7 @@ ASKED = {"messages": HI, "temperature": 0, "max_tokens": 200, "json_schema": SCH
 
 @pytest.fixture(scope="module")
 def drafting(launch):
-    with launch("--ctx", 256, "--draft", "auto") as running:
+    with launch("--ctx", 256, *DRAFTS) as running:
         yield running
 
 
@@ -37,7 +38,7 @@ def test_a_prediction_is_drafted_from(launch, tool_caller):
     def ask(**more):
         return client.chat.completions.create(model="", messages=HI, temperature=0, **more)
 
-    with launch("--ctx", 256, "--draft", "lookup", "--inline-reasoning", model=tool_caller) as server:
+    with launch("--ctx", 256, *DRAFTS, "--inline-reasoning", model=tool_caller) as server:
         client = server.openai()
         plain = ask()
         text = plain.choices[0].message.content

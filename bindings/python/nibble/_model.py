@@ -85,8 +85,8 @@ class Model:
 
     `context` is the room for a conversation, in tokens; 0 means 4,096, or the trained context if that is less. `quant`
     is what becomes of float weights: by default, 4 bits for a folder. `adapter` is a LoRA's PEFT folder or GGUF
-    file. `draft` switches speculative decoding on, which a chat's `prediction` needs. Threads may share a model,
-    and take turns.
+    file. `draft` switches speculative decoding on, which a chat's `prediction` needs. With `deterministic` a seed gives
+    the same text whatever the cache held. Threads may share a model, and take turns.
     """
 
     path: Path
@@ -106,10 +106,14 @@ class Model:
         adapter: str | os.PathLike[str] | None = None,
         adapter_strength: float = 1,
         draft: Literal["auto", "none", "lookup"] = "none",
+        deterministic: bool = False,
         gpu: Gpu | None = None,
     ) -> None:
         self._context_options = abi.nib_context_options(
-            tokens=context, adapters=int(adapter is not None), draft=choose(abi.Draft, draft, "draft")
+            tokens=context,
+            adapters=int(adapter is not None),
+            draft=choose(abi.Draft, draft, "draft"),
+            is_deterministic=deterministic,
         )
         self._strength = adapter_strength
         chosen = choose(abi.Quant, quant, "quant")

@@ -22,7 +22,7 @@ uint64_t nib_activation_row_bytes(uint64_t cols) {
 }
 
 bool nib_is_matvec(const nib_plan *plan, uint32_t tokens) {
-    return tokens <= plan->gpu->tuning.matvec_tokens;
+    return plan->is_batch_invariant || tokens <= plan->gpu->tuning.matvec_tokens;
 }
 
 static uint32_t count_blocks(const nib_product *p) {
@@ -210,7 +210,9 @@ void nib_plan_product_call(nib_plan *plan, const nib_product *p, nib_call call) 
 }
 
 static void plan_matvec(nib_plan *plan, const nib_product *p) {
-    matvec_shape shape = shape_matvec(plan, p);
+    nib_product planned = *p;
+    planned.tokens = nib_planned_rows(plan, p->tokens);
+    matvec_shape shape = shape_matvec(plan, &planned);
     nib_matmul_args common = nib_product_args(p);
     common.constants.whole_tiles = p->rows % shape.tile == 0;
     nib_matvec_args args = {
@@ -223,7 +225,7 @@ static void plan_matvec(nib_plan *plan, const nib_product *p) {
                       .rows = shape.rows,
                       .tokens = shape.tokens,
                       .passes = shape.tile / (shape.clusters * shape.rows),
-                      .all_tokens = p->tokens <= shape.tokens,
+                      .all_tokens = p->tokens <= shape.tokens && !plan->is_batch_invariant,
                       .splits_input = shape.splits_input},
         .params = common.params,
         .bindings = common.bindings,

@@ -10,7 +10,8 @@
 
 enum {
     FEWEST_SPLIT_KEYS = 64,
-    PART_EXTRA_FLOATS = 4, // after a head's sums in a part: the largest score, the sum of the weights, and padding
+    MOST_INVARIANT_SPLITS = 8, // every row of a prompt then has parts too
+    PART_EXTRA_FLOATS = 4,     // after a head's sums in a part: the largest score, the sum of the weights, and padding
 };
 
 // attend.comp
@@ -110,6 +111,14 @@ static uint32_t count_splits(const attend_call *c, uint32_t keys) {
         (uint32_t)NIB_MIN(NIB_MIN(gpu->tuning.split_groups / groups, fitting), keys / FEWEST_SPLIT_KEYS));
 }
 
+// Each row's own keys are split into the same number of runs, however few they are, and whatever the other rows.
+static uint32_t choose_invariantly(attend_call *c) {
+    const nib_tuning *tuning = &c->step->plan->gpu->tuning;
+    go_by_rows(c, tuning->attention_threads, NIB_MIN(c->settings->heads / c->settings->kv_heads, MAX_HEADS));
+    uint64_t row_threads = c->call.groups / c->step->shape.rows * c->call.threads;
+    return nib_pow2_floor((uint32_t)NIB_MIN(tuning->busy_threads / row_threads, MOST_INVARIANT_SPLITS));
+}
+
 // Plans the call as one that writes parts, and turns it into the one that merges them.
 static void plan_parts(attend_call *c, uint32_t splits, nib_span parts) {
     c->args.constants.mode = NIB_ATTEND_PART;
@@ -174,8 +183,9 @@ nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *sett
     const nib_step_memory *memory = step->memory;
     const nib_gpu *gpu = step->plan->gpu;
     // A window that holds every key is left out, so that the layer shares its pipelines with those that have none.
-    uint32_t window = settings->window < step->shape.keys ? settings->window : 0;
-    uint32_t seen = window ? window : step->shape.keys, keys = nib_pow2_ceil(seen);
+    bool is_invariant = step->plan->is_batch_invariant;
+    uint32_t window = settings->window < step->shape.keys || is_invariant ? settings->window : 0;
+    uint32_t seen = window ? NIB_MIN(window, step->shape.keys) : step->shape.keys, keys = nib_pow2_ceil(seen);
     attend_call c = {
         .step = step,
         .settings = settings,
@@ -198,10 +208,17 @@ nib_activations nib_op_attend(nib_step *step, const nib_attention_settings *sett
                  // A multiplication and an addition, for the scores and again for the values.
                  .operations = 4.0 * step->shape.rows * seen * settings->heads * settings->head_size},
     };
-    nib_span parts = nib_step_take(step, room_for_parts(gpu, settings, nib_may_know_fragments(gpu)));
     set_options(&c.args, settings, weights, queries.gates);
-    choose_shader(&c, keys);
-    uint32_t splits = count_splits(&c, keys);
+    uint32_t splits;
+    uint64_t room = room_for_parts(gpu, settings, nib_may_know_fragments(gpu));
+    if (is_invariant) {
+        splits = choose_invariantly(&c);
+        room = (uint64_t)step->shape.rows * settings->heads * MOST_INVARIANT_SPLITS * part_bytes(settings);
+    } else {
+        choose_shader(&c, keys);
+        splits = count_splits(&c, keys);
+    }
+    nib_span parts = nib_step_take(step, room);
     if (splits > 1)
         plan_parts(&c, splits, parts);
     return plan_result(&c, next);

@@ -1,5 +1,6 @@
 // Planning Gated DeltaNet: one dispatch if sequences have few rows each, and otherwise three, around chunks of tokens.
 #include "base/arith.h"
+#include "base/error.h"
 #include "kernels/product/product.h"
 #include "ops/recurrent/convolution.h"
 
@@ -32,7 +33,7 @@ static nib_activations go_by_tokens(nib_step *step, const nib_delta_settings *de
     uint32_t most = delta->key_size / 4 * (delta->value_size / 4),
              threads = NIB_MAX(gpu->tuning.head_threads, delta->value_size);
     nib_emission emission = nib_begin_emission(step, next);
-    args.constants.rows_are_runs = nib_rows_are_runs(&step->shape);
+    args.constants.rows_are_runs = nib_rows_are_runs(&step->shape) && !step->plan->is_batch_invariant;
     args.constants.emit = emission.format;
     args.constants.scatters = emission.places.size != 0;
     args.bindings.result = emission.span;
@@ -85,7 +86,10 @@ nib_activations nib_op_delta(nib_step *step, const nib_mixer_settings *settings,
     // The smallest heads have too few values for the widest subgroups.
     bool fills_subgroup = delta->key_size / 4 * (delta->value_size / 4) >= step->plan->gpu->info.subgroup_size;
     args.bindings.convolved = convolution.bindings.result = nib_step_take_rows(step, nib_delta_channels(delta));
-    if (fills_subgroup && (nib_rows_are_runs(&step->shape) || step->shape.rows <= LONG_CHUNK))
+    bool is_invariant = step->plan->is_batch_invariant; // where a chunk starts changes its sums
+    if (is_invariant && !fills_subgroup)
+        nib_plan_fail(step->plan, NIB_UNSUPPORTED, "recurrent heads this small cannot be deterministic on this GPU");
+    if (fills_subgroup && (is_invariant || nib_rows_are_runs(&step->shape) || step->shape.rows <= LONG_CHUNK))
         return go_by_tokens(step, delta, args, next);
     const char *stage = step->plan->stage;
     step->plan->stage = "convolution";
