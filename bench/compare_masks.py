@@ -5,12 +5,12 @@
 The vocabulary is a byte-level one. Needs gguf, numpy and pydantic, and llguidance for its row.
 """
 
+import argparse
 import datetime
 import importlib
 import importlib.util
 import json
 import subprocess
-import sys
 import tempfile
 import time
 import uuid
@@ -158,4 +158,7 @@ def main(build: str, vocabulary: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("build")
+    parser.add_argument("vocabulary")
+    main(**vars(parser.parse_args()))
