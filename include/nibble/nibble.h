@@ -151,13 +151,13 @@ typedef struct nib_context_options {
     // It is for embed.h, and has no sequences. `tokens` is then the most in one step, and 0 means from 4,096 to 8,192,
     // by the model's texts. A model that does not generate needs no telling.
     bool embeds;
+    // A token's logits have the same bits on this device whatever else is in the batch, however its prompt was cut or
+    // cached, and with or without drafts. Prompts are several times slower.
+    bool is_deterministic;
     nib_draft draft;
     // A smaller model with the same tokens, on the same GPU, which drafts where the look-up has less to offer. It gets
     // a cache as long as this one, and has to outlast the context. May be NULL; otherwise `draft` NONE means LOOKUP.
     const nib_model *draft_model;
-    // A token's logits have the same bits on this device whatever else is in the batch, however its prompt was cut or
-    // cached, and with or without drafts. Prompts are several times slower.
-    bool is_deterministic;
 } nib_context_options;
 
 // `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and

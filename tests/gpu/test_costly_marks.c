@@ -24,7 +24,7 @@ static double settled_seconds(nib_context *context, nib_cmd *cmd, double budget)
         ASSERT_OK(nib_context_retire(context, cmd, &seconds, &err));
         sum += frame >= FRAMES - SETTLED ? seconds : 0;
     }
-    return sum / SETTLED;
+    return sum / (double)SETTLED;
 }
 
 static double run_on_device(bool has_costly_marks, double budget) {

@@ -233,9 +233,9 @@ nib_context_options = struct(
     is_sliced=c_bool,
     adapters=c_uint32,
     embeds=c_bool,
+    is_deterministic=c_bool,
     draft=c_int,
     draft_model=c_void_p,
-    is_deterministic=c_bool,
 )
 nib_logit_bias = struct("nib_logit_bias", token=c_uint32, value=c_float)
 nib_generate_params = struct(

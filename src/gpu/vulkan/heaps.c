@@ -30,16 +30,21 @@ uint32_t nib_vk_pick_memory(const VkPhysicalDeviceMemoryProperties *memory, uint
     return picked;
 }
 
+// Vulkan promises a type for each use, but a driver may give them all flags that nibble avoids.
+static VkMemoryType type_for(const nib_vk_heaps *heaps, nib_memory use) {
+    uint32_t type = nib_vk_pick_memory(heaps->memory, UINT32_MAX, use);
+    return heaps->memory->memoryTypes[type < VK_MAX_MEMORY_TYPES ? type : 0];
+}
+
 static uint32_t heap_for(const nib_vk_heaps *heaps, nib_memory use) {
-    return heaps->memory->memoryTypes[nib_vk_pick_memory(heaps->memory, UINT32_MAX, use)].heapIndex;
+    return type_for(heaps, use).heapIndex;
 }
 
 // A small device-local window on the same memory is no other heap.
 static uint64_t left_on_host(const nib_vk_heaps *heaps) {
-    uint32_t type = nib_vk_pick_memory(heaps->memory, UINT32_MAX, NIB_MEMORY_HOST),
-             heap = heap_for(heaps, NIB_MEMORY_HOST);
-    bool is_local = heaps->memory->memoryTypes[type].propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
-    return is_local || heap == heap_for(heaps, NIB_MEMORY_DEVICE) ? 0 : heaps->left[heap];
+    VkMemoryType type = type_for(heaps, NIB_MEMORY_HOST);
+    bool is_local = type.propertyFlags & VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+    return is_local || type.heapIndex == heap_for(heaps, NIB_MEMORY_DEVICE) ? 0 : heaps->left[type.heapIndex];
 }
 
 nib_vk_room nib_vk_room_in(const nib_vk_heaps *heaps) {

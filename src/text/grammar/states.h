@@ -40,6 +40,7 @@ nib_status nib_match_keep_only(nib_match_states *states, nib_match_state **state
 
 static inline nib_span *nib_span_of(const nib_match_state *state, uint32_t symbol) {
     if (symbol < NIB_ASCII_COUNT)
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it loses that bound where the symbol is a sum
         return &state->spans[state->ascii_spans[symbol]];
     uint32_t low = state->ascii_spans[NIB_ASCII_COUNT - 1], high = state->span_count;
     while (high - low > 1) {
