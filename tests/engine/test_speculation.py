@@ -79,6 +79,7 @@ def test_samples_follow_the_models_distribution_and_not_the_draft_models(program
     assert replies[-1]["accepted"] > 500 and replies[-1]["rejected"] > 500
 
 
+@pytest.mark.long
 def test_the_command_drafts_by_lookup_or_a_model(nibble, model):
     def reply(*flags):
         done = nibble("run", model, "--raw", "a", "-n", 60, "--temp", 0, *AS_ON_A_GPU, *flags)

@@ -116,6 +116,6 @@ def test_a_second_signal_ends_a_long_request(launch, models, has_gpu):
             wait_for(lambda: has_gpu or alone.processor_seconds() > idle + 1)  # until it has read the request
             assert alone.call("/health").status == 200
             alone.process.terminate()
-            wait_for(lambda: "Finishing 1" in alone.log.read_text() or alone.process.poll() is not None)
+            wait_for(lambda: "Finishing" in alone.log.read_text() or alone.process.poll() is not None)
             alone.stop()
         assert has_gpu or "the server was stopped" in alone.log.read_text()
