@@ -1,6 +1,7 @@
 #include "common/session.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/activity.h"
 #include "common/clock.h"
@@ -34,6 +35,7 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
                             const nib_model_info *info, nib_error *err) {
     nib_context_options context = needs->context;
     context.struct_size = sizeof context;
+    context.draft = needs->weights.draft && strcmp(needs->weights.draft, "none") != 0 ? NIB_DRAFT_AUTO : NIB_DRAFT_NONE;
     context.is_deterministic = needs->weights.is_deterministic;
     context.adapters = needs->weights.adapter != NULL;
     context.sequence_tokens =
