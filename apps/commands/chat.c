@@ -46,7 +46,6 @@ static nib_status take_turn(chat *c, const char *text, nib_error *err) {
     nib_conversation *conversation = c->replier.conversation;
     size_t before = nib_conversation_length(conversation);
     reply result = {.interrupted = &interrupted};
-    interrupted = 0;
     if (start_reply(c, text, err)) {
         nib_conversation_truncate(conversation, before);
         return refuse(c, err);
@@ -276,6 +275,7 @@ static nib_status converse(chat *c, nib_error *err) {
     TRY(start(c, err));
     while (!c->is_over) {
         const char *line;
+        interrupted = 0; // not after the line, or a Ctrl-C just behind it would be lost
         TRY(lines_read(&c->lines, &line, err));
         if (!line)
             break;
