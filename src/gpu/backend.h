@@ -21,7 +21,7 @@ typedef enum nib_memory {
 enum { NIB_MAX_MARKS = 4096 };
 enum { NIB_ANY_SPAN_ALIGNMENT = 256 }; // a multiple of every device's
 
-// Of a cooperative matrix product, whose operands are m by k and k by n.
+// Of a cooperative matrix product, whose operands are m by k and k by n. Each is 8 or 16.
 typedef struct nib_matrix_shape {
     uint32_t m, n, k;
 } nib_matrix_shape;
@@ -44,7 +44,6 @@ struct nib_gpu {
     // What the planners go by, beside `info`.
     nib_tuning tuning;
     nib_matrix_shape matrix;     // zeros if it has none
-    uint32_t matrix_size;        // its side if it is square, or else 0
     atomic_bool knows_fragments; // see fragments.glsl
     bool keeps_f16_subnormals;   // the self-test has seen that it does: see common.glsl
 

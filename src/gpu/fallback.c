@@ -29,7 +29,7 @@ void nib_gpu_give_up(nib_gpu *gpu, uint32_t suspects, const char *why) {
     gpu->info.features &= ~culprits[i].feature;
     if (!(gpu->info.features & NIB_FEATURE_SUBGROUPS)) {
         gpu->info.features &= ~(uint32_t)NIB_FEATURE_MATRIX;
-        gpu->info.subgroup_size = gpu->matrix_size = 0;
+        gpu->info.subgroup_size = 0;
         gpu->matrix = (nib_matrix_shape){0};
     }
     if (!(gpu->info.features & NIB_FEATURE_MATRIX))

@@ -49,7 +49,6 @@ nib_planning_state nib_gpu_begin_trial(nib_gpu *gpu, const nib_knob_settings *se
     nib_planning_state before = {.tuning = gpu->tuning,
                                  .features = gpu->info.features,
                                  .subgroup_size = gpu->info.subgroup_size,
-                                 .matrix_size = gpu->matrix_size,
                                  .matrix = gpu->matrix,
                                  .knows_fragments = gpu->knows_fragments,
                                  .has_costly_marks = gpu->has_costly_marks};
@@ -66,7 +65,6 @@ bool nib_gpu_end_trial(nib_gpu *gpu, const nib_planning_state *before) {
     gpu->tuning = before->tuning;
     gpu->info.features = before->features;
     gpu->info.subgroup_size = before->subgroup_size;
-    gpu->matrix_size = before->matrix_size;
     gpu->matrix = before->matrix;
     gpu->knows_fragments = before->knows_fragments;
     gpu->has_costly_marks = before->has_costly_marks;

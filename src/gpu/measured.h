@@ -16,7 +16,7 @@ nib_knob_settings nib_gpu_measured(const nib_gpu *gpu);
 // What a trial changes in a nib_gpu.
 typedef struct nib_planning_state {
     nib_tuning tuning;
-    uint32_t features, subgroup_size, matrix_size;
+    uint32_t features, subgroup_size;
     nib_matrix_shape matrix;
     bool knows_fragments, has_costly_marks;
 } nib_planning_state;

@@ -26,7 +26,7 @@ endif()
 
 # Only the engine multiplies on cooperative matrices.
 if(NIBBLE_ENGINE)
-    nibble_layer(nib_kernels_engine product/matrices.c product/matrix_self_test.c)
+    nibble_layer(nib_kernels_engine product/matmul_matrix.c product/matrices.c product/matrix_self_test.c)
     nibble_shader(nib_kernels_engine product/matmul_matrix SUBGROUPS+MATRIX)
     nibble_shader(nib_kernels_engine product/fragment_probe SUBGROUPS+MATRIX)
     nibble_shader(nib_kernels_engine product/matmul_fragments SUBGROUPS+MATRIX)

@@ -15,7 +15,7 @@ static uint32_t group_vendor;
 static void treat_as_hardware(nib_gpu *gpu, uint32_t vendor) {
     nib_gpu_info hardware = gpu->info;
     hardware.is_software = false;
-    if (gpu->matrix_size)
+    if (gpu->matrix.k)
         gpu->info.features |= NIB_FEATURE_MATRIX;
     if (vendor)
         gpu->tuning = nib_tuning_for(vendor, 0, &hardware);

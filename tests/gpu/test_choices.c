@@ -121,7 +121,7 @@ static void intels_matrices_are_found(void **state) {
     (void)state;
     nib_vk_choices c = choose(battlemage);
     assert_true(c.matrix.m == 8 && c.matrix.n == 16 && c.matrix.k == 16);
-    assert_int_equal(c.features, SUBGROUPS | DOT); // the shaders take only square ones
+    assert_int_equal(c.features, SUBGROUPS | DOT | MATRIX);
     assert_int_equal(choose(arc).matrix.n, 8);
     assert_int_equal(choose(arc).features, SUBGROUPS | DOT);
 }

@@ -232,9 +232,9 @@ static void describe(nib_gpu *gpu, const nib_null_device *device) {
     };
     gpu->host_bytes = device->host_bytes;
     nib_gpu_settle(gpu, device->vendor, CORES);
-    gpu->matrix_size = device->features & NIB_FEATURE_MATRIX ? MATRIX_SIZE : 0;
-    gpu->matrix = (nib_matrix_shape){.m = gpu->matrix_size, .n = gpu->matrix_size, .k = gpu->matrix_size};
-    gpu->knows_fragments = gpu->matrix_size && device->vendor == NIB_VENDOR_NVIDIA;
+    if (device->features & NIB_FEATURE_MATRIX)
+        gpu->matrix = (nib_matrix_shape){.m = MATRIX_SIZE, .n = MATRIX_SIZE, .k = MATRIX_SIZE};
+    gpu->knows_fragments = gpu->matrix.k && device->vendor == NIB_VENDOR_NVIDIA;
     gpu->is_verified = gpu->has_tried_matrices = true; // it could not pass a self-test
 }
 

@@ -65,10 +65,6 @@ static nib_matrix_shape choose_matrix(const nib_vk_report *r, uint32_t subgroup_
     return (nib_matrix_shape){0};
 }
 
-static bool usable_by_shaders(nib_matrix_shape shape) {
-    return shape.k && shape.m == shape.k && shape.n == shape.k;
-}
-
 static bool has_quick_matrices(const nib_vk_report *r, nib_matrix_shape shape, const char *tuning) {
     // A software driver emulates them, more slowly than the other variants run. Another tuning is asked for to test it.
     if (r->type == VK_PHYSICAL_DEVICE_TYPE_CPU)
@@ -90,7 +86,7 @@ nib_status nib_vk_choose(const nib_vk_report *report, uint32_t allowed, const ch
         choose_subgroups(report, choices);
     if (allowed & NIB_FEATURE_MATRIX && choices->asks_full_subgroups)
         choices->matrix = choose_matrix(report, choices->subgroup_size);
-    bool has_matrix = usable_by_shaders(choices->matrix) && has_quick_matrices(report, choices->matrix, tuning);
+    bool has_matrix = choices->matrix.k && has_quick_matrices(report, choices->matrix, tuning);
     choices->features = (choices->subgroup_size ? NIB_FEATURE_SUBGROUPS : 0) | (has_matrix ? NIB_FEATURE_MATRIX : 0) |
                         (has_quick_dot(report) ? allowed & NIB_FEATURE_INTEGER_DOT : 0);
     return NIB_OK;

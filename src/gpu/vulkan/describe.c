@@ -150,8 +150,7 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     info->features = vk->choices.features;
     info->unbuilt_features = (NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX) & ~BUILT_FEATURES;
     info->subgroup_size = vk->choices.subgroup_size;
-    nib_matrix_shape matrix = gpu->matrix = vk->choices.matrix;
-    gpu->matrix_size = matrix.m == matrix.k && matrix.n == matrix.k ? matrix.k : 0;
+    gpu->matrix = vk->choices.matrix;
     gpu->has_costly_marks = vk->choices.defers_timestamps;
     gpu->has_statistics = gpu->options.logs_statistics && nib_vk_is_enabled(vk, enabled, NIB_VK_STATISTICS);
     nib_gpu_settle(gpu, vk->choices.vendor, count_cores(vk));

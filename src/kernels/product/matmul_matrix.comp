@@ -9,7 +9,7 @@
 #include "kernels/product/product.glsl"
 #include "kernels/product/halves.glsl"
 
-const uint TILE = NIB_MATMUL_TILE, PIECES = 32 / SIDE;
+const uint TILE = NIB_MATMUL_TILE, TOKEN_PIECES = 32 / MATRIX_M, ROW_PIECES = 32 / MATRIX_N;
 const uint STRIDE = 72; // halves in a line of shared memory: 8 more than a step, to spread lines over the banks
 
 shared float16_t tile[2 * TILE * STRIDE]; // rows, and then tokens
@@ -46,22 +46,22 @@ void main() {
         return;
     start_weights();
     uint own_row = gl_SubgroupID % 2 * 32, own_token = gl_SubgroupID / 2 * 32;
-    coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator> sums[PIECES * PIECES];
-    UNROLLED(i, PIECES * PIECES)
-        sums[i] = coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>(0);
+    coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator> sums[TOKEN_PIECES * ROW_PIECES];
+    UNROLLED(i, TOKEN_PIECES * ROW_PIECES)
+        sums[i] = coopmat<float, gl_ScopeSubgroup, MATRIX_M, MATRIX_N, gl_MatrixUseAccumulator>(0);
 
     for (uint step = 0; step < div_up(p.blocks, 2); step++) {
         load_step(first_row, step);
         barrier();
-        for (uint k = 0; k < 64; k += SIDE) {
-            coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB> weights[PIECES];
-            UNROLLED(r, PIECES)
-                coopMatLoad(weights[r], tile, (own_row + r * SIDE) * STRIDE + k, STRIDE, gl_CooperativeMatrixLayoutColumnMajor);
-            UNROLLED(t, PIECES) {
-                coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseA> x;
-                coopMatLoad(x, tile, (TILE + own_token + t * SIDE) * STRIDE + k, STRIDE, gl_CooperativeMatrixLayoutRowMajor);
-                UNROLLED(r, PIECES)
-                    sums[t * PIECES + r] = coopMatMulAdd(x, weights[r], sums[t * PIECES + r]);
+        for (uint k = 0; k < 64; k += MATRIX_K) {
+            coopmat<float16_t, gl_ScopeSubgroup, MATRIX_K, MATRIX_N, gl_MatrixUseB> weights[ROW_PIECES];
+            UNROLLED(r, ROW_PIECES)
+                coopMatLoad(weights[r], tile, (own_row + r * MATRIX_N) * STRIDE + k, STRIDE, gl_CooperativeMatrixLayoutColumnMajor);
+            UNROLLED(t, TOKEN_PIECES) {
+                coopmat<float16_t, gl_ScopeSubgroup, MATRIX_M, MATRIX_K, gl_MatrixUseA> x;
+                coopMatLoad(x, tile, (TILE + own_token + t * MATRIX_M) * STRIDE + k, STRIDE, gl_CooperativeMatrixLayoutRowMajor);
+                UNROLLED(r, ROW_PIECES)
+                    sums[t * ROW_PIECES + r] = coopMatMulAdd(x, weights[r], sums[t * ROW_PIECES + r]);
             }
         }
         barrier();
@@ -69,8 +69,8 @@ void main() {
 
     for (uint tokens_done = 0; tokens_done < TILE; tokens_done += 32) {
         if (own_token == tokens_done)
-            UNROLLED(i, PIECES * PIECES)
-                coopMatStore(sums[i], tile_sums, i / PIECES * SIDE * TILE + own_row + i % PIECES * SIDE, TILE,
+            UNROLLED(i, TOKEN_PIECES * ROW_PIECES)
+                coopMatStore(sums[i], tile_sums, i / ROW_PIECES * MATRIX_M * TILE + own_row + i % ROW_PIECES * MATRIX_N, TILE,
                              gl_CooperativeMatrixLayoutRowMajor);
         barrier();
         for (uint i = THREAD * ROWS_PER_QUAD; i < TILE * 32; i += THREADS * ROWS_PER_QUAD) {

@@ -4,9 +4,6 @@
 
 #include "base/arith.h"
 
-// What matmul_matrix.comp needs.
-enum { MATRIX_SUBGROUPS = 4, MATRIX_SHARED_BYTES = 26624 };
-
 // The most that any shape of matmul_fragments.comp or attend_fragments.comp needs. The binding is for activations
 // with their NIB_MAX_TILE_TOKENS spare rows.
 enum { FRAGMENT_THREADS = 256, FRAGMENT_SHARED_BYTES = 34816, FRAGMENT_BINDING_BYTES = 64 << 20 };
@@ -15,15 +12,11 @@ enum { SUBGROUP_ROWS = 2 * NIB_FRAGMENT_SIDE, ROUTED_ROW_SUBGROUPS = 4 }; // in 
 
 bool nib_may_know_fragments(const nib_gpu *gpu) {
     const nib_gpu_info *info = &gpu->info;
-    return gpu->tuning.fragments[0].token_tiles && gpu->matrix_size == NIB_FRAGMENT_SIDE &&
-           info->subgroup_size == NIB_FRAGMENT_LANES && info->max_shared_bytes >= FRAGMENT_SHARED_BYTES &&
-           info->max_invocations >= FRAGMENT_THREADS && info->max_binding_bytes >= FRAGMENT_BINDING_BYTES;
-}
-
-bool nib_has_matrix_product(const nib_gpu *gpu) {
-    const nib_gpu_info *info = &gpu->info;
-    return info->features & NIB_FEATURE_MATRIX && info->max_shared_bytes >= MATRIX_SHARED_BYTES &&
-           info->max_invocations >= MATRIX_SUBGROUPS * info->subgroup_size;
+    bool is_square =
+        gpu->matrix.m == NIB_FRAGMENT_SIDE && gpu->matrix.n == NIB_FRAGMENT_SIDE && gpu->matrix.k == NIB_FRAGMENT_SIDE;
+    return gpu->tuning.fragments[0].token_tiles && is_square && info->subgroup_size == NIB_FRAGMENT_LANES &&
+           info->max_shared_bytes >= FRAGMENT_SHARED_BYTES && info->max_invocations >= FRAGMENT_THREADS &&
+           info->max_binding_bytes >= FRAGMENT_BINDING_BYTES;
 }
 
 // An expert with one slot more than a tile holds has its weights decoded twice, so a tile has room above the mean.
@@ -76,21 +69,9 @@ static void plan_with_fragments(nib_plan *plan, const nib_product *p) {
         plan, p, (nib_call){NIB_SHADER(matmul_fragments, &args), .threads = threads, .groups = fragment_groups(p, t)});
 }
 
-static void plan_through_shared_memory(nib_plan *plan, const nib_product *p) {
-    nib_matmul_args common = nib_product_args(p);
-    nib_matmul_matrix_args args = {
-        .constants = {.product = common.constants, .side = plan->gpu->matrix_size},
-        .params = common.params,
-        .bindings = common.bindings,
-    };
-    uint32_t threads = MATRIX_SUBGROUPS * plan->gpu->info.subgroup_size;
-    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * nib_count_token_tiles(p, NIB_MATMUL_TILE);
-    nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul_matrix, &args), .threads = threads, .groups = tiles});
-}
-
 void nib_plan_matrix_product(nib_plan *plan, const nib_product *p) {
     if (plan->gpu->knows_fragments)
         plan_with_fragments(plan, p);
     else
-        plan_through_shared_memory(plan, p);
+        nib_plan_matmul_matrix(plan, p);
 }

@@ -2,15 +2,13 @@
 #ifndef NIB_KERNELS_PRODUCT_MATRICES_H
 #define NIB_KERNELS_PRODUCT_MATRICES_H
 
-#include "kernels/product/product.h"
+#include "kernels/product/matmul_matrix.h"
 
 // Where gpu->knows_fragments, whole tiles of tokens are read, so activations need room for this many rows more.
 enum { NIB_MAX_TILE_TOKENS = 128 };
 
 // The size of subgroup, and the side of a matrix, for which fragments.glsl knows which lane holds which element.
 enum { NIB_FRAGMENT_LANES = 32, NIB_FRAGMENT_SIDE = 16 };
-
-bool nib_has_matrix_product(const nib_gpu *gpu);
 
 // Whether the device is one on which to try fragment_probe.comp.
 bool nib_may_know_fragments(const nib_gpu *gpu);

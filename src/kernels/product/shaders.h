@@ -174,7 +174,7 @@ typedef struct nib_matmul_args {
 typedef struct nib_matmul_matrix_args {
     struct {
         nib_product_constants product;
-        uint32_t side; // of a cooperative matrix
+        uint32_t matrix_m, matrix_n, matrix_k; // the device's nib_matrix_shape
     } constants;
     nib_product_params params;
     nib_product_bindings bindings;
