@@ -107,18 +107,30 @@ static nib_status profile(runner *r, trial t, json_object *result, nib_error *er
     return NIB_OK;
 }
 
-// Random prompts say little about how many drafts a real one gets, so a speed with drafts is never given without them.
-static void report_drafts(const runner *r, trial t, json_object *result) {
-    size_t accepted = 0, rejected = 0;
+typedef struct draft_counts {
+    size_t accepted, rejected;
+} draft_counts;
+
+static draft_counts count_drafts(const runner *r, trial t, draft_counts before) {
+    draft_counts sum = {0};
     for (uint32_t i = 0; i < t.sequences; i++) {
-        size_t own_accepted, own_rejected;
-        nib_sequence_count_drafts(r->sequences[i], &own_accepted, &own_rejected);
-        accepted += own_accepted;
-        rejected += own_rejected;
+        draft_counts own;
+        nib_sequence_count_drafts(r->sequences[i], &own.accepted, &own.rejected);
+        sum.accepted += own.accepted;
+        sum.rejected += own.rejected;
     }
-    JSON_ADD(result, {"accepted_drafts", json_integer(accepted)}, {"rejected_drafts", json_integer(rejected)});
+    return (draft_counts){sum.accepted - before.accepted, sum.rejected - before.rejected};
+}
+
+// Random prompts say little about how many drafts a real one gets, so a speed with drafts is never given without them.
+static void report_drafts(const runner *r, trial t, draft_counts drafts, json_object *result) {
+    double tokens = (double)t.decode * t.sequences * r->settings->repeats,
+           a_step = tokens / (tokens - (double)drafts.accepted);
+    JSON_ADD(result, {"accepted_drafts", json_integer(drafts.accepted)},
+             {"rejected_drafts", json_integer(drafts.rejected)}, {"tokens_per_step", json_real(a_step)});
     if (!r->settings->json)
-        printf("    %zu of %zu drafts were accepted, warming up included\n", accepted, accepted + rejected);
+        printf("    %zu of %zu drafts were accepted: %.2f tokens a step\n", drafts.accepted,
+               drafts.accepted + drafts.rejected, a_step);
 }
 
 static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *results, nib_error *err) {
@@ -128,6 +140,7 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *res
         return NIB_OK;
     TRY(prepare(r, t, false, err));
     TRY(warm_up(r, t, err));
+    draft_counts warming_up = count_drafts(r, t, (draft_counts){0});
     for (uint32_t i = 0; i < repeats; i++) {
         double seconds = 0;
         TRY(run_once(r, t, &seconds, err));
@@ -148,7 +161,7 @@ static nib_status run_trial(runner *r, trial t, bool is_prompt, json_object *res
         printf("%-8s%8u%8u%11u%12.1f +- %-8.1f%10.3f\n", test, tokens, t.depth, t.sequences, mean, deviation,
                1e3 * t.sequences * (is_prompt ? tokens : 1) / mean);
     if (r->session.draft && !is_prompt)
-        report_drafts(r, t, result);
+        report_drafts(r, t, count_drafts(r, t, warming_up), result);
     if (r->settings->profile)
         TRY(profile(r, t, result, err));
     return cli_flush_stdout(err);

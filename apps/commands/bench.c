@@ -29,7 +29,7 @@ static int measure(bench_settings settings) {
         (settings.slice > 0) + settings.restores + (settings.texts_path != NULL) + (settings.schema_path != NULL);
     if (modes > 1 || (modes && !settings.model_name))
         return cli_wrong_call("--slice, --restore, --texts and --schema each need a MODEL, and none of the others");
-    if (settings.weights.draft &&
+    if (cli_draft_of(settings.weights) &&
         (!settings.model_name || settings.restores || settings.texts_path || settings.slice > 0))
         return cli_wrong_call("--draft needs a MODEL, and none of --slice, --restore and --texts");
     nib_error err;
@@ -65,6 +65,7 @@ int bench_command(int count, char **args) {
         {"--batch", "N", CLI_U32, &s.batch, "the most tokens in a step (512)"},
         {"--rows", "N", CLI_U32, &s.rows, "of the linear kernel's weight, whose columns are 4096 (28672)"},
         {"--temp", "T", CLI_FLOAT, &s.sampling.temperature, "sampling is part of the time (0.8)"},
+        {"--top-k", "K", CLI_U32, &s.sampling.top_k, "0 keeps all tokens (40)"},
         {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},
         {"--top-p", "P", CLI_SHARE, &s.sampling.top_p, "(0.95)"},
         {"--schema", "FILE", CLI_TEXT, &s.schema_path,
@@ -75,7 +76,7 @@ int bench_command(int count, char **args) {
         {"--restore", NULL, CLI_FLAG, &s.restores, "time saving and restoring -p tokens, beside running them"},
         {"--texts", "FILE", CLI_TEXT, &s.texts_path, "time embedding its lines, tokenizing included"},
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
-        CLI_DRAFT_OPTION(&s.weights),
+        CLI_DRAFT_OPTION(&s.weights, "none"),
         CLI_DETERMINISTIC_OPTION(&s.weights),
         CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),

@@ -37,15 +37,9 @@ static nib_status open_model(cli_session *session, cli_session *draft, cli_weigh
 }
 
 nib_status cli_open_draft(cli_session *session, cli_weights weights, nib_error *err) {
-    static const char *const WORDS[] = {
-        [NIB_DRAFT_NONE] = "none", [NIB_DRAFT_AUTO] = "auto", [NIB_DRAFT_LOOKUP] = "lookup"};
-    for (size_t i = 0; i < COUNT(WORDS); i++) {
-        session->draft = (nib_draft)i;
-        if (!weights.draft || strcmp(weights.draft, WORDS[i]) == 0)
-            return NIB_OK;
-    }
-    if (strcmp(weights.draft, "self") == 0)
-        return cli_fail(err, NIB_UNSUPPORTED, "--draft self: nibble does not run a checkpoint's own draft head");
+    session->draft = cli_draft_of(weights);
+    if (!cli_names_draft_model(weights))
+        return NIB_OK;
     cli_session draft = {.gpu = session->gpu};
     nib_status status = open_model(session, &draft, weights, err);
     session->draft_model = draft.model;

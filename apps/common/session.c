@@ -35,7 +35,7 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
                             const nib_model_info *info, nib_error *err) {
     nib_context_options context = needs->context;
     context.struct_size = sizeof context;
-    context.draft = needs->weights.draft && strcmp(needs->weights.draft, "none") != 0 ? NIB_DRAFT_AUTO : NIB_DRAFT_NONE;
+    context.draft = cli_draft_of(needs->weights);
     context.is_deterministic = needs->weights.is_deterministic;
     context.adapters = needs->weights.adapter != NULL;
     context.sequence_tokens =
@@ -99,11 +99,27 @@ nib_status cli_check_fit(cli_session *session, cli_needs needs, nib_error *err) 
     return cli_check_model(&needs, NULL, session->path, err);
 }
 
+static const char *const DRAFT_WORDS[] = {
+    [NIB_DRAFT_NONE] = "none", [NIB_DRAFT_AUTO] = "auto", [NIB_DRAFT_LOOKUP] = "lookup", [NIB_DRAFT_SELF] = "self"};
+
+nib_draft cli_draft_of(cli_weights weights) {
+    for (size_t i = 0; i < COUNT(DRAFT_WORDS); i++)
+        if (!weights.draft || strcmp(weights.draft, DRAFT_WORDS[i]) == 0)
+            return (nib_draft)i;
+    return NIB_DRAFT_LOOKUP;
+}
+
+bool cli_names_draft_model(cli_weights weights) {
+    return weights.draft && strcmp(weights.draft, DRAFT_WORDS[cli_draft_of(weights)]) != 0;
+}
+
 nib_model_options cli_model_options(cli_weights weights) {
+    nib_draft draft = cli_draft_of(weights);
     return (nib_model_options){.struct_size = sizeof(nib_model_options),
                                .quant = (nib_quant)weights.quant,
                                .log = cli_log_warning,
-                               .per_layer_in_file = weights.per_layer_in_file};
+                               .per_layer_in_file = weights.per_layer_in_file,
+                               .skips_draft_head = draft != NIB_DRAFT_AUTO && draft != NIB_DRAFT_SELF};
 }
 
 nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *err) {

@@ -37,6 +37,10 @@ static inline float *cli_usual_strength(cli_weights *weights) {
     return &weights->strength;
 }
 
+// What `draft` asks for. With a model's name, that is the look-up beside it.
+nib_draft cli_draft_of(cli_weights weights);
+bool cli_names_draft_model(cli_weights weights);
+
 // With a log that prints warnings.
 nib_model_options cli_model_options(cli_weights weights);
 

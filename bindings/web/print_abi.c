@@ -139,17 +139,19 @@ static void print_sorting(void) {
 
 static void print_engine(void) {
     ENUM(nib_quant, VALUE(NIB_QUANT, Q4), VALUE(NIB_QUANT, Q8), VALUE(NIB_QUANT, NONE));
-    STRUCT(nib_model_options, MEMBER(struct_size), CHOICE(quant, nib_quant), MEMBER(log), POINTER(source));
+    STRUCT(nib_model_options, MEMBER(struct_size), CHOICE(quant, nib_quant), MEMBER(log), POINTER(source),
+           MEMBER(skips_draft_head));
+    ENUM(nib_draft, VALUE(NIB_DRAFT, NONE), VALUE(NIB_DRAFT, AUTO), VALUE(NIB_DRAFT, LOOKUP), VALUE(NIB_DRAFT, SELF));
     STRUCT(nib_model_info, POINTER(family), MEMBER(trained_context), MEMBER(weight_bytes), MEMBER(embedding_size),
            MEMBER(text_tokens), MEMBER(scores), MEMBER(generates));
     STRUCT(nib_context_options, MEMBER(struct_size), MEMBER(tokens), MEMBER(batch), MEMBER(sequence_tokens),
-           MEMBER(adapters), MEMBER(embeds));
+           MEMBER(adapters), MEMBER(embeds), MEMBER(is_deterministic), CHOICE(draft, nib_draft));
     STRUCT(nib_adapter_options, MEMBER(struct_size), POINTER(source), MEMBER(is_polled));
     STRUCT(nib_embed_input, MEMBER(struct_size), POINTER(text), MEMBER(length), POINTER(second), MEMBER(second_length),
            POINTER(prompt), MEMBER(cuts));
     STRUCT(nib_generate_params, MEMBER(struct_size), MEMBER(repeat_penalty), MEMBER(temperature), MEMBER(top_k),
            MEMBER(top_p), MEMBER(min_p), MEMBER(seed), POINTER(stop_tokens), MEMBER(stop_count), MEMBER(max_tokens),
-           POINTER(constraint), POINTER(biases), MEMBER(bias_count));
+           POINTER(constraint), POINTER(biases), MEMBER(bias_count), POINTER(prediction), MEMBER(prediction_count));
     STRUCT(nib_logit_bias, MEMBER(token), MEMBER(value));
     STRUCT(nib_recommendation, MEMBER(temperature), MEMBER(top_k), MEMBER(top_p), MEMBER(min_p), MEMBER(repeat_penalty),
            POINTER(suppressed), MEMBER(suppressed_count));

@@ -42,6 +42,7 @@ typedef struct nib_model_options {
     // memory for contexts, which nib_estimate_memory can work out. With 0, none go if all fit, and otherwise enough to
     // leave a sixteenth of it.
     uint64_t spare_bytes;
+    bool skips_draft_head; // leaves out Qwen's MTP layer, which only NIB_DRAFT_AUTO and NIB_DRAFT_SELF use
 } nib_model_options;
 
 // Later releases may add members at the end.
@@ -129,8 +130,9 @@ NIB_API nib_status nib_model_check_output(const char *path, const nib_new_file *
 // tokens are those that the same seed gives with no drafts, but for rounding, as between batches of different sizes.
 typedef enum nib_draft {
     NIB_DRAFT_NONE = 0,
-    NIB_DRAFT_AUTO = 1,   // all that needs no second model, which today is the next
+    NIB_DRAFT_AUTO = 1,   // the next, and the one after it if the model has such a head
     NIB_DRAFT_LOOKUP = 2, // from the sequence's own tokens, and from a generation's `prediction`
+    NIB_DRAFT_SELF = 3,   // from the checkpoint's own draft head: Qwen's MTP layer
 } nib_draft;
 
 typedef struct nib_context_options {
@@ -157,6 +159,7 @@ typedef struct nib_context_options {
     nib_draft draft;
     // A smaller model with the same tokens, on the same GPU, which drafts where the look-up has less to offer. It gets
     // a cache as long as this one, and has to outlast the context. May be NULL; otherwise `draft` NONE means LOOKUP.
+    // It takes the place of the checkpoint's own head. Gemma 4's assistant is such a model, and needs no cache.
     const nib_model *draft_model;
 } nib_context_options;
 

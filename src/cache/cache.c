@@ -35,7 +35,7 @@ static pool_sizes size_pools(const nib_cache_params *p) {
         }
         // Beside its recent states, a sequence holds the one at the end of its last full page.
         if (layer->state_bytes)
-            sizes.states = (uint32_t)(p->sequences * (NIB_RECENT_STATES + 1) + room_for_checkpoints(p));
+            sizes.states = (uint32_t)(p->sequences * (nib_recent_states(p) + 1) + room_for_checkpoints(p));
     }
     return sizes;
 }

@@ -12,6 +12,9 @@ enum {
     NIB_WINDOW_SLACK = 2 * NIB_PAGE_TOKENS,
     // For the same reason it holds the states after its last three steps, which is how many can be in flight.
     NIB_RECENT_STATES = 3,
+    // A step keeps a state after each of so many drafts, which with those around its last token makes two more to hold.
+    NIB_STATEFUL_DRAFTS = 3,
+    NIB_MOST_RECENT_STATES = NIB_STATEFUL_DRAFTS + 2,
 };
 
 // What one layer keeps.
@@ -28,7 +31,12 @@ typedef struct nib_cache_params {
     uint32_t tokens, sequences, sequence_tokens, batch; // as in nib_context_options, with no zeros
     bool reuses_prefixes;
     bool ends_steps_at_checkpoints; // since its recurrent shaders keep a state only at a step's end
+    bool has_drafts;
 } nib_cache_params;
+
+static inline uint32_t nib_recent_states(const nib_cache_params *params) {
+    return params->has_drafts ? NIB_MOST_RECENT_STATES : NIB_RECENT_STATES;
+}
 
 typedef struct nib_cache {
     nib_cache_params params;

@@ -47,11 +47,15 @@ static void replace_state(nib_sequence_cache *own, nib_held_state *held, nib_hel
     *held = state;
 }
 
+static size_t oldest_recent(const nib_sequence_cache *own) {
+    return nib_recent_states(&own->cache->params) - 1;
+}
+
 // Holds the state at the sequence's end in place of the oldest recent one.
 static void push_state(nib_sequence_cache *own, uint32_t slot) {
     nib_held_state *recent = own->recent_states, state = {.position = own->length, .slot = slot};
-    replace_state(own, &recent[NIB_RECENT_STATES - 1], state);
-    memmove(recent + 1, recent, (NIB_RECENT_STATES - 1) * sizeof *recent);
+    replace_state(own, &recent[oldest_recent(own)], state);
+    memmove(recent + 1, recent, oldest_recent(own) * sizeof *recent);
     recent[0] = state;
     if (own->length % NIB_PAGE_TOKENS == 0)
         replace_state(own, &own->page_state, state);
@@ -61,8 +65,8 @@ static void release_states_from(nib_sequence_cache *own, uint32_t position) {
     nib_held_state *recent = own->recent_states;
     while (recent[0].position && recent[0].position >= position) {
         replace_state(own, &recent[0], (nib_held_state){0});
-        memmove(recent, recent + 1, (NIB_RECENT_STATES - 1) * sizeof *recent);
-        recent[NIB_RECENT_STATES - 1] = (nib_held_state){0};
+        memmove(recent, recent + 1, oldest_recent(own) * sizeof *recent);
+        recent[oldest_recent(own)] = (nib_held_state){0};
     }
     if (own->page_state.position >= position)
         replace_state(own, &own->page_state, (nib_held_state){0});
@@ -71,7 +75,7 @@ static void release_states_from(nib_sequence_cache *own, uint32_t position) {
 static uint32_t state_at(const nib_sequence_cache *own, uint32_t position) {
     if (position == 0)
         return NIB_NO_SLOT;
-    for (size_t i = 0; i < NIB_RECENT_STATES; i++)
+    for (size_t i = 0; i <= oldest_recent(own); i++)
         if (own->recent_states[i].position == position)
             return own->recent_states[i].slot;
     return position % NIB_PAGE_TOKENS ? NIB_NO_SLOT : attached(own, position / NIB_PAGE_TOKENS - 1, NIB_END_STATE);
@@ -238,7 +242,7 @@ static void add_page(nib_sequence_cache *own, uint32_t index) {
 // A step reads one state and writes another, so going back a step or two only means picking an earlier slot.
 static uint32_t add_state(nib_sequence_cache *own) {
     nib_pages *pages = &own->cache->pages;
-    replace_state(own, &own->recent_states[NIB_RECENT_STATES - 1], (nib_held_state){0});
+    replace_state(own, &own->recent_states[oldest_recent(own)], (nib_held_state){0});
     uint32_t slot = nib_pages_take_slot(pages, NIB_END_STATE);
     push_state(own, slot);
     nib_pool_release(pool_of(own, NIB_END_STATE), slot);
@@ -270,6 +274,24 @@ void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t coun
     extend_to_state(own, state_before, rows, first);
     if (first < count)
         extend_to_state(own, state_before, rows + first, count - first);
+}
+
+void nib_cache_extend_with_drafts(nib_sequence_cache *own, nib_step_row *rows, uint32_t count) {
+    if (count > 1 + NIB_STATEFUL_DRAFTS) {
+        nib_cache_extend(own, rows, count);
+        return;
+    }
+    uint32_t state_before = state_at(own, own->length);
+    for (uint32_t i = 0; i < count; i++)
+        extend_to_state(own, state_before, rows + i, 1);
+}
+
+uint32_t nib_cache_borrow_page(nib_sequence_cache *own) {
+    return nib_pages_take(&own->cache->pages);
+}
+
+void nib_cache_return_page(nib_sequence_cache *own, uint32_t page) {
+    nib_pages_release(&own->cache->pages, page);
 }
 
 void nib_cache_jump(nib_sequence_cache *own, uint32_t length, uint32_t window_start) {

@@ -29,9 +29,9 @@ typedef struct nib_sequence_cache {
     uint32_t reserved;     // how many pages it has a right to, whether it shares them or not
     uint32_t published;    // how many of its pages are known by their text
     uint32_t window_start; // the first of its pages whose window page it holds; it holds all those after
-    nib_held_state recent_states[NIB_RECENT_STATES]; // the newest first
-    nib_held_state page_state;                       // at the end of its last full page
-    uint32_t checkpoints[NIB_CHECKPOINT_REASONS];    // positions, or 0
+    nib_held_state recent_states[NIB_MOST_RECENT_STATES]; // the newest first
+    nib_held_state page_state;                            // at the end of its last full page
+    uint32_t checkpoints[NIB_CHECKPOINT_REASONS];         // positions, or 0
 } nib_sequence_cache;
 
 // Close it after a failure too.
@@ -63,6 +63,14 @@ uint32_t nib_cache_step_limit(const nib_sequence_cache *own, uint32_t count);
 
 // Grows by `count` reserved tokens, at most once in a step, and sets where their rows read and write.
 void nib_cache_extend(nib_sequence_cache *own, nib_step_row *rows, uint32_t count);
+
+// The same for a token and its drafts. Up to NIB_STATEFUL_DRAFTS of them, it can then go on from any of these rows.
+void nib_cache_extend_with_drafts(nib_sequence_cache *own, nib_step_row *rows, uint32_t count);
+
+// A draft head writes keys for reserved tokens past the sequence's end, and needs them only within that step. This is
+// the page after its last, for as long as the step is being filled.
+uint32_t nib_cache_borrow_page(nib_sequence_cache *own);
+void nib_cache_return_page(nib_sequence_cache *own, uint32_t page);
 
 // Grows from nothing to `length` reserved tokens that are not run, with window pages from `window_start` on.
 void nib_cache_jump(nib_sequence_cache *own, uint32_t length, uint32_t window_start);

@@ -11,6 +11,7 @@
 #include "engine/slices.h"
 #include "engine/steps.h"
 #include "gpu/measured.h"
+#include "ops/hidden/hidden.h"
 #include "ops/sample/sample.h"
 
 static nib_status create_slot(nib_context *context, nib_slot *slot, nib_error *err) {
@@ -86,19 +87,29 @@ static nib_status add_draft_context(nib_context *context, nib_error *err) {
 
 // The times are the plans' and not the clock's, so that the same calls always give the same steps.
 static void estimate_draft_costs(nib_context *context) {
-    // The host answers a step in about a twentieth of its time, but a slice comes back only frames later.
-    static const float WAIT = 0.05F, SLICED_WAIT = 1;
+    // The host answers a step in the time of so many dispatches, but a slice comes back only frames later. An MTP head
+    // is trained for one draft, and its later ones soon get worse.
+    static const double WAIT_DISPATCHES = 40, SLICED_WAIT_STEPS = 1;
+    enum { MOST_MTP_DRAFTS = 3 };
     const nib_context *drafter = context->draft_context;
-    double one_row = nib_estimate_step(context, 1), further_row = nib_estimate_step(context, 2) / one_row - 1;
+    const nib_gpu *gpu = context->model->gpu;
+    double one_row = nib_estimate_step(context, (nib_step_shape){.rows = 1});
+    double further_row = nib_estimate_step(context, (nib_step_shape){.rows = 2, .has_drafts = true}) / one_row - 1;
     nib_draft_costs *costs = &context->draft_costs;
-    costs->row = (float)further_row + context->model->gpu->tuning.row_cost;
-    costs->wait = context->options.is_sliced ? SLICED_WAIT : WAIT;
+    costs->row = (float)NIB_MAX(further_row, 0) + gpu->tuning.row_cost;
+    costs->wait = (float)(context->options.is_sliced ? SLICED_WAIT_STEPS
+                                                     : WAIT_DISPATCHES * nib_estimate_dispatch(gpu) / one_row);
     costs->lag = context->slot_count - 1;
-    costs->rows = context->memory.max_samples;
-    if (!drafter)
-        return;
-    costs->model_step = (float)(nib_estimate_step(drafter, 1) / one_row);
-    costs->model_most = drafter->cache.has_states ? NIB_RECENT_STATES : NIB_MAX_DRAFTS; // so that it can go back
+    costs->rows = NIB_MIN(context->memory.max_samples, 2 * NIB_MAX_HEAD_ROWS);
+    costs->looks_up = context->options.draft != NIB_DRAFT_SELF;
+    if (drafter) {
+        costs->model_step = (float)(nib_estimate_step(drafter, (nib_step_shape){.rows = 1}) / one_row);
+        costs->model_most = drafter->cache.has_states ? NIB_RECENT_STATES : NIB_MAX_DRAFTS; // so that it can go back
+    } else if (context->memory.drafter) {
+        costs->model_step =
+            (float)(nib_estimate_step(context, (nib_step_shape){.rows = 1, .head_drafts = 1}) / one_row);
+        costs->model_most = context->memory.drafter == context->model ? MOST_MTP_DRAFTS : NIB_MAX_HEAD_DRAFTS;
+    }
 }
 
 nib_status nib_context_create(const nib_model *model, const nib_context_options *options, nib_context **context,
@@ -106,7 +117,7 @@ nib_status nib_context_create(const nib_model *model, const nib_context_options 
     nib_context *created;
     *context = NULL;
     nib_status status = create(model, options, &created, err);
-    if (!status && created->options.draft_model)
+    if (!status && nib_needs_draft_context(&created->options))
         status = add_draft_context(created, err);
     if (status) {
         nib_context_destroy(created);

@@ -14,7 +14,7 @@ static void start_drafting(nib_sequence *mirror, const nib_sequence *s, uint32_t
     const nib_generation *g = &s->generation;
     nib_generate_params params = g->params;
     params.max_tokens = count;
-    params.resumed = NIB_MIN(params.resumed, g->start) + s->known - g->start;
+    params.resumed = nib_generated_before(g, s->known);
     params.logprobs = false;
     params.constraint = NULL;
     params.bias_count = params.prediction_count = 0;
@@ -50,8 +50,10 @@ void nib_ask_draft_model(nib_context *context) {
 }
 
 bool nib_has_model_drafts(const nib_sequence *s) {
+    if (s->generation.drafts.mirroring != NIB_MIRROR_DRAFTS)
+        return false;
     const nib_sequence *mirror = mirror_of(s->context, s);
-    return s->generation.drafts.mirroring == NIB_MIRROR_DRAFTS && !mirror->generation.to_sample && !mirror->ahead;
+    return !mirror->generation.to_sample && !mirror->ahead;
 }
 
 uint32_t nib_take_model_drafts(nib_sequence *s, nib_token tokens[NIB_MAX_DRAFTS]) {

@@ -2,8 +2,8 @@
 
 #include "base/arith.h"
 
-// A draft model is taken to be right this often until it shows otherwise. While it is not used, what it has shown
-// fades, so that it is tried again.
+// A draft model or head is taken to be right this often until it shows otherwise. While it is not used, what it has
+// shown fades, so that it is tried again.
 static const float USUAL_MODEL_HIT_RATE = 0.7F, LEARNING_RATE = 0.06F, FADING_RATE = 0.01F;
 
 bool nib_drafts_create(nib_drafts *drafts, const nib_lookup_texts *texts) {
@@ -48,7 +48,7 @@ nib_draft_choice nib_drafts_choose(const nib_drafts *drafts, const nib_draft_cos
         return choice;
     uint32_t most = nib_draft_length_within(costs->rows / costs->streams - 1);
     float chances[NIB_MAX_DRAFTS], best = 1 / step_time(costs, 0);
-    uint32_t guessed = nib_lookup_guess(&drafts->lookup, most, choice.tokens, chances);
+    uint32_t guessed = nib_lookup_guess(&drafts->lookup, costs->looks_up ? most : 0, choice.tokens, chances);
     choice.count = find_better_count(costs, chances, guessed, 0, &best);
 
     for (size_t i = 0; i < NIB_MAX_DRAFTS; i++)

@@ -18,11 +18,12 @@ enum { NIB_MAX_DRAFTS = 15 };
 typedef struct nib_draft_costs {
     float row;           // each further row of a step
     float wait;          // for which the GPU is idle, once for each step with drafts
-    float model_step;    // of the draft model
+    float model_step;    // of the draft model, or the draft head
     uint32_t model_most; // tokens that it can draft at a time; 0 if there is none
-    uint32_t lag;        // the most steps that are in flight while another is filled
-    uint32_t rows;       // the most that a step can sample
-    uint32_t streams;    // sequences that are generating now
+    bool looks_up;
+    uint32_t lag;     // the most steps that are in flight while another is filled
+    uint32_t rows;    // the most that a step can sample
+    uint32_t streams; // sequences that are generating now
 } nib_draft_costs;
 
 // How far the draft model's copy of a sequence has got.
@@ -34,9 +35,11 @@ typedef struct nib_drafts {
     float model_hit_rate;
     uint32_t promising; // bit i: drafting looked worth while i tokens ago
     bool is_drafting;   // it did when the last step was filled, so the next one waits too
-    bool are_models;    // those in flight are the draft model's
+    bool are_models;    // those in flight are the draft model's, or the head's
     uint32_t unchecked; // how many are in flight; they stand after the sequence's known tokens
     nib_mirroring mirroring;
+    uint32_t from_head;     // how many a draft head has been asked for, until a step takes them
+    bool is_head_in_flight; // so only the GPU's history has those, and not yet the sequence's list
 } nib_drafts;
 
 // False if memory ran out. Free them then too.

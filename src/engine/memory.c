@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "model/loading.h"
+#include "ops/hidden/hidden.h"
 
 enum {
     DEFAULT_TOKENS = 4096,
@@ -16,9 +17,9 @@ enum {
     MAX_SEQUENCES = 4096,
     MAX_BATCH = 16384,
     LONGEST_USUAL_TEXT = 8192,
-    SHORT_TEXT = 16,    // a step has room for as many texts as if each had so many tokens
-    LOGIT_ROWS = 32,    // at a time, for nib_sequence_logits
-    DRAFTING_ROWS = 64, // a step with more is bound by arithmetic, and gains little by drafts
+    SHORT_TEXT = 16,                       // a step has room for as many texts as if each had so many tokens
+    LOGIT_ROWS = 32,                       // at a time, for nib_sequence_logits
+    DRAFTING_ROWS = 2 * NIB_MAX_HEAD_ROWS, // a step with more is bound by arithmetic, and gains little by drafts
 };
 
 // What a context would take with one batch size. The lists only count.
@@ -43,17 +44,42 @@ static nib_status settle_embedding_options(const nib_model *model, nib_context_o
     return NIB_OK;
 }
 
-static nib_status settle_draft_options(const nib_model *model, nib_context_options *o, nib_error *err) {
-    if ((uint32_t)o->draft > NIB_DRAFT_LOOKUP)
-        return nib_fail(err, NIB_BAD_ARGUMENT, "draft is %d, which is no nib_draft", (int)o->draft);
-    if (!o->draft_model)
-        return NIB_OK;
+static nib_status check_draft_model(const nib_model *model, const nib_context_options *o, nib_error *err) {
+    if (o->draft == NIB_DRAFT_SELF)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "a context cannot have both NIB_DRAFT_SELF and a draft model");
     if (model->gpu && o->draft_model->gpu != model->gpu)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the draft model is on another GPU");
     if (!o->draft_model->info.generates)
         return nib_fail(err, NIB_BAD_ARGUMENT, "the draft model embeds texts, and does not generate");
-    o->draft = o->draft ? o->draft : NIB_DRAFT_LOOKUP;
+    return nib_is_assistant(o->draft_model) ? nib_check_assistant(o->draft_model, model, err) : NIB_OK;
+}
+
+static nib_status settle_draft_options(const nib_model *model, nib_context_options *o, nib_error *err) {
+    if ((uint32_t)o->draft > NIB_DRAFT_SELF)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "draft is %d, which is no nib_draft", (int)o->draft);
+    if (o->draft_model) {
+        NIB_TRY(check_draft_model(model, o, err));
+        o->draft = NIB_DRAFT_LOOKUP;
+    }
+    if (o->draft == NIB_DRAFT_SELF && !model->settings->has_draft_head)
+        return nib_fail(err, NIB_UNSUPPORTED, "the model has no draft head of its own, such as Qwen's MTP layer");
+    if (model->gpu &&
+        model->gpu->tuning.row_cost >= 1) { // no draft could pay, so nothing is spent on getting ready for one
+        o->draft = NIB_DRAFT_NONE;
+        o->draft_model = NULL;
+    }
     return NIB_OK;
+}
+
+// See nib_step_memory.
+static const nib_model *find_drafter(const nib_model *model, const nib_context_options *o) {
+    if (o->draft_model)
+        return nib_is_assistant(o->draft_model) ? o->draft_model : NULL;
+    return model->settings->has_draft_head && (o->draft == NIB_DRAFT_AUTO || o->draft == NIB_DRAFT_SELF) ? model : NULL;
+}
+
+bool nib_needs_draft_context(const nib_context_options *options) {
+    return options->draft_model && !nib_is_assistant(options->draft_model);
 }
 
 nib_context_options nib_draft_context_options(const nib_context_options *options) {
@@ -79,6 +105,8 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
     if (ours->adapters > NIB_MAX_STEP_ADAPTERS)
         return nib_fail(err, NIB_BAD_ARGUMENT, "adapters is %u, and a step can have at most %d", ours->adapters,
                         NIB_MAX_STEP_ADAPTERS);
+    if (nib_is_assistant(model))
+        return nib_fail(err, NIB_BAD_ARGUMENT, "the model is an assistant, which runs only as another's draft model");
     if (ours->embeds || !model->info.generates)
         return settle_embedding_options(model, ours, err);
     if (ours->tokens == 0)
@@ -93,13 +121,14 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
 static nib_cache_params cache_params(const nib_model *model, const nib_context_options *options) {
     return (nib_cache_params){
         .layers = model->keeps,
-        .layer_count = options->embeds ? 0 : model->info.layers,
+        .layer_count = options->embeds ? 0 : model->info.layers + (find_drafter(model, options) == model),
         .tokens = options->tokens,
         .sequences = options->sequences,
         .sequence_tokens = options->sequence_tokens,
         .batch = options->batch,
         .reuses_prefixes = options->reuses_prefixes,
         .ends_steps_at_checkpoints = options->is_deterministic,
+        .has_drafts = options->draft != NIB_DRAFT_NONE,
     };
 }
 
@@ -120,6 +149,14 @@ static uint32_t count_outputs(const nib_model *model, const nib_context_options 
     return (uint32_t)NIB_MIN(NIB_MAX(count_wanted_samples(options), LOGIT_ROWS), NIB_MIN(options->batch, fitting));
 }
 
+// The step in which a draft head has the most to do, or one with no rows.
+static nib_step_shape largest_head_step(const nib_step_memory *memory) {
+    uint32_t rows = NIB_MIN(NIB_MIN(memory->sequences, memory->max_samples), NIB_MAX_HEAD_ROWS);
+    nib_step_shape shape = {
+        .rows = rows, .outputs = rows, .sampling = NIB_SAMPLE_RANDOM, .head_drafts = NIB_MAX_HEAD_DRAFTS};
+    return memory->drafter ? shape : (nib_step_shape){0};
+}
+
 // Sets all of `memory` but its spans. Scratch grows to what the largest steps of each kind ask for as they are planned.
 static nib_status plan_working_memory(const nib_model *model, const nib_context_options *options,
                                       nib_step_memory *memory, nib_error *err) {
@@ -127,6 +164,7 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
     *memory = (nib_step_memory){
         .sequences = options->embeds ? outputs : options->sequences,
         .max_outputs = outputs,
+        .drafter = find_drafter(model, options),
         .is_deterministic = options->is_deterministic,
         .max_samples = NIB_MIN(count_wanted_samples(options), outputs),
         .history_stride = options->sequence_tokens,
@@ -137,10 +175,12 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
         {.rows = options->batch, .outputs = 1},
         {.rows = outputs, .outputs = outputs},
         {.outputs = outputs},
+        {.rows = memory->drafter ? options->batch : 0}, // with no logits, the head has the other arena
+        largest_head_step(memory),
     };
     if (options->embeds)
         largest[0] = (nib_step_shape){.rows = options->batch, .outputs = outputs, .pools = true};
-    nib_layer_cache *no_caches = NIB_NEW(nib_layer_cache, model->info.layers);
+    nib_layer_cache *no_caches = NIB_NEW(nib_layer_cache, model->info.layers + 1);
     if (!no_caches)
         return nib_out_of_memory(err);
     nib_plan plan = {.gpu = model->gpu};
@@ -159,12 +199,12 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
 }
 
 // All but the table.
-static nib_status add_row_memory(const nib_model *model, uint64_t rows, nib_row_memory *memory, nib_buffers *buffers,
-                                 nib_error *err) {
+static nib_status add_row_memory(const nib_model *model, uint64_t rows, uint32_t width, nib_row_memory *memory,
+                                 nib_buffers *buffers, nib_error *err) {
     memory->layer_bytes = NIB_ROUND_UP(rows * model->per_layer.width * sizeof(float), NIB_ANY_SPAN_ALIGNMENT);
     if (memory->layer_bytes)
         NIB_TRY(nib_buffers_add(buffers, model->info.layers * memory->layer_bytes, &memory->per_layer, err));
-    return nib_buffers_add(buffers, rows * model->info.width * sizeof(float), &memory->residual, err);
+    return nib_buffers_add(buffers, rows * width * sizeof(float), &memory->residual, err);
 }
 
 // Each text may leave its last page part empty.
@@ -185,21 +225,31 @@ static nib_status add_adapter_memory(const nib_model *model, const nib_context_o
     return nib_buffers_add(buffers, options->adapters * memory->low_rank_bytes, &memory->low_rank, err);
 }
 
+static nib_status add_draft_memory(const nib_model *model, uint64_t batch, nib_step_memory *memory,
+                                   nib_buffers *buffers, nib_error *err) {
+    uint64_t row_bytes = model->info.width * sizeof(float);
+    NIB_TRY(nib_buffers_add(buffers, row_bytes * NIB_KEPT_HIDDEN * memory->sequences, &memory->kept_hidden, err));
+    return nib_buffers_add(buffers, row_bytes * batch, &memory->draft_rows, err);
+}
+
 static nib_status add_working_buffers(const nib_model *model, const nib_context_options *options,
                                       nib_step_memory *memory, nib_buffers *buffers, nib_error *err) {
     uint64_t sequences = memory->sequences, batch = options->batch, outputs = memory->max_outputs;
     uint64_t sampled = options->embeds ? 0 : outputs, result_words = options->embeds ? nib_embedding_stride(model) : 1;
     uint64_t output_table_bytes = NIB_ROUND_UP(outputs * sizeof(nib_step_output), NIB_ANY_SPAN_ALIGNMENT);
+    nib_step_shape head = largest_head_step(memory);
     const struct {
         nib_span *span;
         uint64_t size;
     } parts[] = {
-        {&memory->tables, output_table_bytes + batch * sizeof(nib_step_row)},
+        {&memory->tables, NIB_MAX(output_table_bytes + batch * sizeof(nib_step_row),
+                                  nib_draft_table_bytes(head.rows, head.head_drafts))},
         {&memory->history, (uint64_t)options->sequences * memory->history_stride * sizeof(nib_token)},
         {&memory->pages, sequences * memory->page_stride * sizeof(uint32_t)},
         {&memory->window_pages, sequences * memory->page_stride * sizeof(uint32_t)},
         {&memory->logits, sampled * logit_row_bytes(model)},
-        {&memory->results, outputs * result_words * sizeof(nib_token)},
+        {&memory->results,
+         NIB_MAX(outputs * result_words * sizeof(nib_token), (uint64_t)head.head_drafts * NIB_DRAFT_RESULT_BYTES)},
         {&memory->logprobs, sampled * NIB_LOGPROB_ENTRIES * sizeof(nib_logprob)},
     };
     for (size_t i = 0; i < NIB_COUNT(parts); i++)
@@ -208,13 +258,16 @@ static nib_status add_working_buffers(const nib_model *model, const nib_context_
     memory->all.table = nib_subspan(memory->tables, output_table_bytes, memory->tables.size - output_table_bytes);
     if (model->per_layer_table)
         NIB_TRY(nib_buffers_add(buffers, batch * nib_fetched_row_bytes(model), &memory->fetched, err));
-    NIB_TRY(add_row_memory(model, batch, &memory->all, buffers, err));
+    uint32_t width = NIB_MAX(model->info.width, memory->drafter ? memory->drafter->info.width : 0);
+    NIB_TRY(add_row_memory(model, batch, width, &memory->all, buffers, err));
     if (model->keeping_layers < model->info.layers) {
         NIB_TRY(nib_buffers_add(buffers, outputs * sizeof(nib_step_row), &memory->picked.table, err));
-        NIB_TRY(add_row_memory(model, outputs, &memory->picked, buffers, err));
+        NIB_TRY(add_row_memory(model, outputs, width, &memory->picked, buffers, err));
     }
     if (options->embeds)
         NIB_TRY(add_text_cache(model, batch, memory, buffers, err));
+    if (memory->drafter)
+        NIB_TRY(add_draft_memory(model, batch, memory, buffers, err));
     if (options->adapters)
         NIB_TRY(add_adapter_memory(model, options, memory, buffers, err));
     return nib_arenas_allocate(&memory->scratch, buffers, err);
@@ -307,7 +360,7 @@ static nib_status estimate_for(const nib_model *model, uint64_t loading_bytes, c
                                nib_memory_estimate *estimate, nib_error *err) {
     context_sizes own, drafts = {0};
     NIB_TRY(size_context(model, theirs, model->info.weight_bytes, &own, err));
-    if (own.options.draft_model) {
+    if (nib_needs_draft_context(&own.options)) {
         nib_context_options options = nib_draft_context_options(&own.options);
         uint64_t used_bytes = nib_sat_add(model->info.weight_bytes, total_bytes(&own));
         NIB_TRY(size_context(own.options.draft_model, &options, used_bytes, &drafts, err));

@@ -11,7 +11,8 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
 // Makes the context's cache and working memory, and lowers its batch if the GPU's limits call for that.
 nib_status nib_allocate_context(nib_context *context, nib_error *err);
 
-// Those of the draft model's own context.
+// Whether a draft model has a context of its own, and the options of that.
+bool nib_needs_draft_context(const nib_context_options *options);
 nib_context_options nib_draft_context_options(const nib_context_options *options);
 
 #endif

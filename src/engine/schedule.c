@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "engine/draft_head.h"
 #include "engine/draft_model.h"
 #include "ops/sample/sample.h"
 
@@ -25,7 +26,8 @@ static nib_slot *begin_step(nib_context *context) {
 // Returns the first of them. The cache has yet to say where they go.
 static nib_step_row *add_rows(nib_sequence *s, nib_slot *slot, uint32_t count) {
     nib_step_row *first = slot->rows + slot->shape.rows;
-    uint32_t written = s->known + s->generation.drafts.unchecked;
+    const nib_drafts *drafts = &s->generation.drafts;
+    uint32_t written = s->known + (drafts->is_head_in_flight ? 0 : drafts->unchecked);
     for (uint32_t end = s->entered + count; s->entered < end; s->entered++)
         slot->rows[slot->shape.rows++] = (nib_step_row){
             .token = s->entered < written ? s->tokens[s->entered] : NIB_SAMPLED_TOKEN,
@@ -65,7 +67,8 @@ static void add_rows_to_run(nib_sequence *s, nib_slot *slot, uint32_t count) {
     if (s->adapter)
         add_adapter(s, &slot->shape);
     uint32_t first = slot->shape.rows;
-    nib_cache_extend(&s->cache, add_rows(s, slot, count), count);
+    nib_step_row *rows = add_rows(s, slot, count);
+    (s->generation.drafts.unchecked ? nib_cache_extend_with_drafts : nib_cache_extend)(&s->cache, rows, count);
     slot->rows[slot->runs++].run = first + count * NIB_RUN_COUNT_UNIT;
     slot->shape.keys = NIB_MAX(slot->shape.keys, s->entered);
     s->last_step = s->context->submitted + 1;
@@ -76,8 +79,7 @@ static void add_sample(nib_sequence *s, nib_slot *slot, uint32_t later) {
     nib_step_shape *shape = &slot->shape;
     nib_generation *g = &s->generation;
     const nib_generate_params *p = &g->params;
-    bool penalizes = p->presence_penalty != 0 || p->frequency_penalty != 0;
-    uint32_t position = s->entered - later, generated = NIB_MIN(p->resumed, g->start) + position - g->start;
+    uint32_t position = s->entered - later;
     nib_claim *claim = &slot->claims[shape->outputs];
     *claim = (nib_claim){.sequence = s, .epoch = s->epoch, .position = position};
     if (nib_restricts(&g->restriction)) {
@@ -86,42 +88,38 @@ static void add_sample(nib_sequence *s, nib_slot *slot, uint32_t later) {
         shape->has_restrictions = true;
         slot->awaits_token |= g->restriction.matcher && s->ahead && !g->drafts.unchecked;
     }
-    slot->outputs[shape->outputs++] = (nib_step_output){
-        .row = shape->rows - 1 - later,
-        .position = position - 1,
-        .sequence = index_of(s),
-        .repeat_window = p->repeat_window,
-        .repeat_penalty = p->repeat_penalty,
-        .temperature = p->temperature,
-        .top_p = p->top_p,
-        .min_p = p->min_p,
-        .top_k = p->top_k,
-        .seed_low = (uint32_t)p->seed,
-        .seed_high = (uint32_t)(p->seed >> 32),
-        .counted = penalizes ? generated : 0,
-        .presence_penalty = p->presence_penalty,
-        .frequency_penalty = p->frequency_penalty,
-        .logprobs = p->logprobs ? 1 + p->alternatives : 0,
-        .restriction = claim->restrictions ? slot->restricted : 0,
-        .biases = g->restriction.finite_count,
-    };
+    nib_step_output output = nib_sequence_sampler(s, position);
+    output.row = shape->rows - 1 - later;
+    output.logprobs = p->logprobs ? 1 + p->alternatives : 0;
+    output.restriction = claim->restrictions ? slot->restricted : 0;
+    output.biases = g->restriction.finite_count;
+    slot->outputs[shape->outputs++] = output;
     shape->has_logprobs |= p->logprobs;
-    if (shape->sampling != NIB_SAMPLE_RANDOM)
-        shape->sampling = p->temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY;
+    shape->sampling = nib_sampling_with(shape->sampling, p->temperature);
     s->ahead++;
     g->to_sample--;
 }
 
-// Whether it has to sit steps out: for its tokens that are in flight, or for the draft model.
+// Whether it has to sit steps out: for its tokens that are in flight, or for the draft model or head.
 static bool awaits_drafts(const nib_sequence *s) {
     bool has_asked = s->generation.drafts.mirroring == NIB_MIRROR_DRAFTS;
-    return nib_sequence_wants_drafts(s) && (s->ahead || (has_asked && !nib_has_model_drafts(s)));
+    return nib_sequence_wants_drafts(s) && (s->ahead || nib_awaits_head(s) || (has_asked && !nib_has_model_drafts(s)));
 }
 
-// Returns how many drafts now follow its tokens. After a rejection a recurrent model goes back to the state before that
-// step, and has none until it has run the accepted tokens again.
+static uint32_t take_head_drafts(nib_sequence *s, uint32_t most) {
+    nib_drafts *drafts = &s->generation.drafts;
+    uint32_t count = NIB_MIN(drafts->from_head, most);
+    drafts->is_drafting = drafts->are_models = true;
+    drafts->promising = drafts->from_head = 0;
+    return nib_sequence_place_drafts(s, s->tokens + s->known, count);
+}
+
+// Returns how many drafts now follow its tokens. After a rejection among more than NIB_STATEFUL_DRAFTS, a recurrent
+// model goes back to the state before that step, and has none until it has run the accepted tokens again.
 static uint32_t draft(nib_sequence *s, uint32_t most) {
     nib_drafts *drafts = &s->generation.drafts;
+    if (drafts->from_head)
+        return take_head_drafts(s, most);
     nib_draft_choice choice = nib_drafts_choose(drafts, &s->context->draft_costs);
     bool can_draft = nib_sequence_can_draft(s);
     drafts->is_drafting = choice.count != 0;
@@ -260,7 +258,7 @@ static bool does_any_await_drafts(const nib_context *context) {
 static bool run_tokens(nib_context *context, bool may_hold, nib_slot *slot) {
     if (may_hold && does_any_await_drafts(context))
         return false;
-    if (enter_prefixes(context, slot))
+    if (enter_prefixes(context, slot) || nib_fill_head_step(context, slot))
         return true;
     bool had_just_scored = context->has_just_scored;
     context->has_just_scored = false;
@@ -333,6 +331,8 @@ void nib_deliver_step(nib_context *context, const nib_slot *slot) {
         context->staging.finished++;
         if (claim->epoch == claim->sequence->epoch && slot->piece->direction == NIB_SAVING)
             nib_transfer_receive(&claim->sequence->transfer, &claim->sequence->cache, slot->piece);
+    } else if (slot->shape.head_drafts) {
+        nib_deliver_head_step(slot);
     } else {
         deliver_tokens(slot);
     }

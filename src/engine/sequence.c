@@ -93,6 +93,26 @@ static void fail_with(nib_sequence *s, const nib_error *failure) {
     s->generation.failure = *failure;
 }
 
+nib_step_output nib_sequence_sampler(const nib_sequence *s, uint32_t position) {
+    const nib_generate_params *p = &s->generation.params;
+    bool penalizes = p->presence_penalty != 0 || p->frequency_penalty != 0;
+    return (nib_step_output){
+        .position = position - 1,
+        .sequence = (uint32_t)(s - s->context->sequences),
+        .repeat_window = p->repeat_window,
+        .repeat_penalty = p->repeat_penalty,
+        .temperature = p->temperature,
+        .top_p = p->top_p,
+        .min_p = p->min_p,
+        .top_k = p->top_k,
+        .seed_low = (uint32_t)p->seed,
+        .seed_high = (uint32_t)(p->seed >> 32),
+        .counted = penalizes ? nib_generated_before(&s->generation, position) : 0,
+        .presence_penalty = p->presence_penalty,
+        .frequency_penalty = p->frequency_penalty,
+    };
+}
+
 bool nib_sequence_wants_drafts(const nib_sequence *s) {
     return s->generation.to_sample && nib_drafts_are_due(&s->generation.drafts, &s->context->draft_costs, s->ahead);
 }
@@ -104,9 +124,9 @@ bool nib_sequence_can_draft(const nib_sequence *s) {
 uint32_t nib_sequence_place_drafts(nib_sequence *s, const nib_token *tokens, uint32_t count) {
     nib_generation *g = &s->generation;
     count = NIB_MIN(NIB_MIN(count, g->to_sample - 1), nib_cache_room(&s->cache) - s->known - 1);
-    // A recurrent state is kept only at a step's end, and one at a page's end is what others can go on from.
+    // A long run keeps a recurrent state only at its end, and one at a page's end is what others can go on from.
     if (s->context->cache.has_states)
-        count = NIB_MIN(count, NIB_ROUND_UP(s->known, NIB_PAGE_TOKENS) - s->known);
+        count = NIB_MIN(count, NIB_MAX(NIB_ROUND_UP(s->known, NIB_PAGE_TOKENS) - s->known, NIB_STATEFUL_DRAFTS));
     nib_error failure;
     if (g->restriction.matcher &&
         nib_token_matcher_count_allowed(g->restriction.matcher, tokens, count, &count, &failure)) {
@@ -114,7 +134,7 @@ uint32_t nib_sequence_place_drafts(nib_sequence *s, const nib_token *tokens, uin
         return 0;
     }
     count = g->drafts.unchecked = nib_draft_length_within(count);
-    memcpy(s->tokens + s->known, tokens, count * sizeof *tokens);
+    memmove(s->tokens + s->known, tokens, count * sizeof *tokens);
     nib_cache_reserve(&s->cache, s->known + count + 1);
     return count;
 }

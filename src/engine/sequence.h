@@ -17,6 +17,7 @@
 #ifndef NIB_ENGINE_SEQUENCE_H
 #define NIB_ENGINE_SEQUENCE_H
 
+#include "base/arith.h"
 #include "cache/sequence_cache.h"
 #include "engine/drafts.h"
 #include "engine/restriction.h"
@@ -71,6 +72,14 @@ void nib_sequence_rewind(nib_sequence *sequence, uint32_t position);
 static inline bool nib_sequence_is_scoring(const nib_sequence *sequence) {
     return sequence->generation.unscored && sequence->entered + 1 < sequence->generation.start;
 }
+
+// How many of the tokens before `position` count as generated.
+static inline uint32_t nib_generated_before(const nib_generation *g, uint32_t position) {
+    return NIB_MIN(g->params.resumed, g->start) + position - g->start;
+}
+
+// How to draw the token at `position`, but for the row, the logprobs and the restrictions.
+nib_step_output nib_sequence_sampler(const nib_sequence *sequence, uint32_t position);
 
 // Whether its next step may have drafts, once the steps in flight have ended; and whether it may now.
 bool nib_sequence_wants_drafts(const nib_sequence *sequence);

@@ -42,7 +42,7 @@ static nib_status prepare_staging(nib_context *context, nib_direction direction,
 
 // The last token is left out of the cache, since generating has to run it for its logits.
 nib_status nib_save_with_messages(nib_sequence *s, const void *messages, size_t size, nib_error *err) {
-    uint32_t layer_count = s->context->model->info.layers, cached = s->length - NIB_MIN(s->length, 1);
+    uint32_t layer_count = s->context->cache.params.layer_count, cached = s->length - NIB_MIN(s->length, 1);
     NIB_TRY(prepare_staging(s->context, NIB_SAVING, err));
     nib_transfer t = {.layers = NIB_NEW(nib_state_layer, layer_count), .direction = NIB_SAVING, .length = cached};
     if (!t.layers)
@@ -95,6 +95,26 @@ static nib_status check_tokens(const nib_sequence *s, const nib_state *state, ni
     return NIB_OK;
 }
 
+// The state's layers, and then any more that the context has: a draft head's is the last, and either may lack it.
+static nib_state_layer *list_layers(const nib_sequence *s, const nib_state *state) {
+    const nib_cache_params *params = &s->context->cache.params;
+    nib_state_layer *layers = NIB_NEW(nib_state_layer, NIB_MAX(state->layer_count, params->layer_count));
+    if (layers) {
+        layers[params->layer_count - 1].token_bytes = params->layers[params->layer_count - 1].token_bytes;
+        memcpy(layers, state->layers, state->layer_count * sizeof *layers);
+    }
+    return layers;
+}
+
+static bool has_own_layers(const nib_sequence *s, const nib_state *state, const nib_state_layer *layers) {
+    const nib_cache *cache = &s->context->cache;
+    uint32_t count = s->context->model->info.layers;
+    return (state->layer_count == count || state->layer_count == count + 1) &&
+           nib_cache_has_layers(cache, layers, cache->params.layer_count, state->cached_count) &&
+           nib_saved_cache_size(layers, count, state->cached_count) <= state->cache_size &&
+           nib_saved_cache_size(layers, state->layer_count, state->cached_count) == state->cache_size;
+}
+
 // Why a state's cache cannot be used, or NULL.
 static const char *find_obstacle(const nib_sequence *s, const nib_state *state, const nib_state_layer *layers) {
     nib_state_origin ours = origin_of(s), theirs = state->origin;
@@ -103,9 +123,7 @@ static const char *find_obstacle(const nib_sequence *s, const nib_state *state, 
         return "it was saved with another adapter, or another strength";
     if (theirs.settings != ours.settings)
         return "the model was then quantized otherwise as it loaded, or had another rope";
-    if (theirs.cache_format != ours.cache_format ||
-        !nib_cache_has_layers(cache, layers, state->layer_count, state->cached_count) ||
-        nib_saved_cache_size(layers, state->layer_count, state->cached_count) != state->cache_size)
+    if (theirs.cache_format != ours.cache_format || !has_own_layers(s, state, layers))
         return "its cache has another format";
     if (!nib_cache_can_restore(cache, layers, state->cached_count))
         return "it has only each sliding window, and a context as small as this keeps every token";
@@ -121,10 +139,9 @@ static void warn_of_obstacle(const nib_sequence *s, const char *obstacle) {
 nib_status nib_restore_from(nib_sequence *s, const nib_state *state, bool *has_cache, nib_error *err) {
     NIB_TRY(check_tokens(s, state, err));
     NIB_TRY(prepare_staging(s->context, NIB_RESTORING, err));
-    nib_state_layer *layers = NIB_NEW(nib_state_layer, state->layer_count);
+    nib_state_layer *layers = list_layers(s, state);
     if (!layers)
         return nib_out_of_memory(err);
-    memcpy(layers, state->layers, state->layer_count * sizeof *layers);
     const char *obstacle = find_obstacle(s, state, layers);
     if (obstacle)
         warn_of_obstacle(s, obstacle);
@@ -140,13 +157,15 @@ nib_status nib_restore_from(nib_sequence *s, const nib_state *state, bool *has_c
     }
     s->appended = state->cached_count;
     nib_cache_start_restoring(&s->cache, layers, state->cached_count);
-    s->transfer = (nib_transfer){.layers = layers,
-                                 .direction = NIB_RESTORING,
-                                 .length = state->cached_count,
-                                 .cache_size = state->cache_size,
-                                 .restored = state->cache,
-                                 .saved = s->transfer.saved,
-                                 .saved_size = s->transfer.saved_size};
+    s->transfer = (nib_transfer){
+        .layers = layers,
+        .direction = NIB_RESTORING,
+        .length = state->cached_count,
+        .cache_size = nib_saved_cache_size(layers, s->context->cache.params.layer_count, state->cached_count),
+        .restored = state->cache,
+        .restored_size = state->cache_size,
+        .saved = s->transfer.saved,
+        .saved_size = s->transfer.saved_size};
     return NIB_OK;
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "gpu/fallback.h"
 #include "kernels/plans.h"
+#include "ops/hidden/hidden.h"
 #include "ops/sample/sample.h"
 
 enum { FEWEST_KEYS = 256 }; // below this, attention is planned the same way
@@ -19,7 +20,7 @@ typedef struct step_job {
 } step_job;
 
 static bool fetches_rows(const nib_slot *slot, const nib_step_shape *shape) {
-    return slot->fetched && shape->rows && !shape->only_enters;
+    return slot->fetched && shape->rows && !shape->only_enters && !shape->head_drafts;
 }
 
 // A step starts by fetching its tables from its slot, and ends by leaving its results there. Those are dispatches too,
@@ -34,6 +35,8 @@ static nib_status plan_step(nib_plan *plan, const void *argument, nib_error *err
         return nib_plan_status(plan, err);
     }
     uint64_t table_bytes = memory->outputs.size + job->shape.rows * sizeof(nib_step_row);
+    if (job->shape.head_drafts)
+        table_bytes = nib_draft_table_bytes(job->shape.rows, job->shape.head_drafts);
     plan->stage = "transfers";
     nib_plan_stream(plan, nib_subspan(slot->tables->span, 0, table_bytes), nib_subspan(memory->tables, 0, table_bytes));
     if (fetches_rows(slot, &job->shape)) {
@@ -60,17 +63,23 @@ static nib_status plan_shape(const nib_context *context, nib_plan *plan, nib_ste
 }
 
 // In bytes read. On an H100, whose busy_threads are 128K, a dispatch costs as much as reading 7 MB.
-double nib_estimate_step(const nib_context *context, uint32_t rows) {
+double nib_estimate_dispatch(const nib_gpu *gpu) {
     enum { DISPATCH_BYTES_A_THREAD = 56 };
+    return (double)DISPATCH_BYTES_A_THREAD * gpu->tuning.busy_threads;
+}
+
+double nib_estimate_step(const nib_context *context, nib_step_shape shape) {
     nib_gpu *gpu = context->model->gpu;
     nib_plan plan = {.gpu = gpu};
-    nib_step_shape shape = {.rows = rows, .outputs = rows, .keys = FEWEST_KEYS, .has_drafts = rows > 1};
+    shape.outputs = shape.rows;
+    shape.keys = FEWEST_KEYS;
+    shape.sampling = NIB_SAMPLE_GREEDY;
     nib_mutex_lock(gpu->planning);
     plan_step(&plan, &(step_job){context, shape}, NULL);
     nib_mutex_unlock(gpu->planning);
     double bytes = 1;
     for (size_t i = 0; i < plan.count; i++)
-        bytes += plan.dispatches[i].bytes + (double)DISPATCH_BYTES_A_THREAD * gpu->tuning.busy_threads;
+        bytes += plan.dispatches[i].bytes + nib_estimate_dispatch(gpu);
     nib_plan_free(&plan);
     return bytes;
 }
@@ -111,7 +120,8 @@ static bool is_same_shape(const nib_step_shape *a, const nib_step_shape *b) {
             return false;
     return a->rows == b->rows && a->outputs == b->outputs && a->keys == b->keys && a->sampling == b->sampling &&
            a->has_logprobs == b->has_logprobs && a->has_restrictions == b->has_restrictions &&
-           a->has_drafts == b->has_drafts && a->only_enters == b->only_enters && a->piece == b->piece;
+           a->has_drafts == b->has_drafts && a->head_drafts == b->head_drafts && a->only_enters == b->only_enters &&
+           a->piece == b->piece;
 }
 
 // Finds the plan for a shape, or makes it in place of the one that has gone unused for longest. Each piece of a
@@ -304,6 +314,16 @@ static nib_status compile_with_drafts_too(const nib_context *context, nib_plan *
     return context->options.draft ? compile_shapes(context, plan, usual, err) : NIB_OK;
 }
 
+// A second draft has the pipelines of all the later ones.
+static nib_status compile_head_steps(const nib_context *context, nib_plan *plan, nib_error *err) {
+    nib_step_shape shape = {.head_drafts = 2, .sampling = NIB_SAMPLE_RANDOM};
+    uint32_t most_rows = NIB_MIN(context->options.sequences, context->draft_costs.rows / 2);
+    for (shape.rows = shape.outputs = 1; shape.rows <= most_rows; shape.outputs = ++shape.rows)
+        for (shape.keys = FEWEST_KEYS; shape.keys <= planned_keys(context->options.sequence_tokens); shape.keys *= 2)
+            NIB_TRY(plan_shape(context, plan, shape, err));
+    return NIB_OK;
+}
+
 static bool is_first_with_adapter(const nib_sequence *s) {
     for (const nib_sequence *other = s->context->sequences; other < s; other++)
         if (other->adapter == s->adapter)
@@ -314,6 +334,8 @@ static bool is_first_with_adapter(const nib_sequence *s) {
 static nib_status compile_all(const nib_context *context, nib_plan *plan, nib_error *err) {
     if (context->draft_context)
         NIB_TRY(compile_shapes(context->draft_context, plan, (nib_step_shape){0}, err));
+    if (context->memory.drafter)
+        NIB_TRY(compile_head_steps(context, plan, err));
     NIB_TRY(compile_with_drafts_too(context, plan, (nib_step_shape){.pools = context->options.embeds}, err));
     for (const nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
         if (!s->adapter || !is_first_with_adapter(s))

@@ -11,7 +11,9 @@ nib_status nib_step_start(nib_context *context, nib_slot *slot, nib_error *err);
 nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, nib_error *err);
 
 // A measure of the time that a decoding step takes, for comparing steps on one GPU. It leaves out arithmetic.
-double nib_estimate_step(const nib_context *context, uint32_t rows);
+// Of the shape, only the rows and the drafts matter.
+double nib_estimate_step(const nib_context *context, nib_step_shape shape);
+double nib_estimate_dispatch(const nib_gpu *gpu); // one that does nothing
 
 void nib_free_step_plans(nib_context *context);
 

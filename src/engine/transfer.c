@@ -58,8 +58,10 @@ static void copy_extent(void *user, size_t index) {
     uint8_t *staged = (uint8_t *)c->piece->buffers[c->piece->direction]->host + c->piece->offsets[index];
     if (c->piece->direction == NIB_SAVING)
         memcpy(saved_cache(c->transfer) + extent->saved_at, staged, (size_t)extent->span.size);
-    else
+    else if (extent->saved_at < c->transfer->restored_size)
         memcpy(staged, c->transfer->restored + extent->saved_at, (size_t)extent->span.size);
+    else
+        memset(staged, 0, (size_t)extent->span.size);
 }
 
 static void copy_piece(const nib_transfer *t, const nib_transfer_piece *piece) {

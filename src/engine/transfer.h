@@ -14,6 +14,7 @@ typedef struct nib_transfer {
     nib_extent_cursor cursor;
     uint64_t cache_size, moved; // the second counts what has been saved
     const uint8_t *restored;    // the caller's saved cache
+    uint64_t restored_size;     // if that is less than cache_size, a draft head's pages are missing, and get zeros
     uint8_t *saved;             // the whole state, which stays until it is taken
     size_t saved_size;
 } nib_transfer;

@@ -250,17 +250,48 @@ static bool is_spare(const nib_checkpoint *checkpoint, const char *name) {
     return false;
 }
 
+void nib_free_layer_tensors(nib_layer_tensors *tensors) {
+    for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
+        free(tensors->weights[role]);
+        free(tensors->biases[role]);
+    }
+}
+
+// The head's layer is like the model's last with attention. The model runs as well without it, so a fault in it is only
+// worth a warning.
+static nib_status bind_draft_head(const binder *b, nib_error *err) {
+    nib_settings *settings = &b->checkpoint->settings;
+    uint32_t end = settings->layers;
+    while (end > 0 && settings->layer[end - 1].mixer.kind != NIB_MIXER_ATTENTION)
+        end--;
+    if (!b->naming.family->may_have_draft_head || end == 0 || settings->layers == NIB_MAX_LAYERS)
+        return NIB_OK;
+    settings->layer[settings->layers] = settings->layer[end - 1];
+    wanted input = want(b, NIB_ROLE_DRAFT_INPUT, settings->layers);
+    if (!nib_has_module(b->checkpoint, nib_name_module(&b->naming, &input.form, input.layer, 0)))
+        return NIB_OK;
+    nib_error why;
+    nib_status status = bind_layer(b, settings->layers, &why);
+    settings->has_draft_head = status == NIB_OK;
+    if (status == NIB_NO_MEMORY)
+        return nib_out_of_memory(err);
+    if (status)
+        nib_warn(&b->checkpoint->warnings, "the draft head is left out: %s", why.message);
+    return NIB_OK;
+}
+
 nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_error *err) {
     binder b = {.checkpoint = checkpoint,
                 .path = path,
                 .naming = nib_naming_of(checkpoint),
                 .dialect = nib_family_dialect(checkpoint->family, checkpoint->container)};
     b.norms_lack_one = b.dialect->norms_lack_one && !has_turned_taps(&b);
-    checkpoint->layers = NIB_NEW(nib_layer_tensors, checkpoint->settings.layers);
+    checkpoint->layers = NIB_NEW(nib_layer_tensors, checkpoint->settings.layers + 1); // and a draft head
     if (!checkpoint->layers)
         return nib_out_of_memory(err);
     for (uint32_t layer = 0; layer < checkpoint->settings.layers; layer++)
         NIB_TRY(bind_layer(&b, layer, err));
+    NIB_TRY(bind_draft_head(&b, err));
     NIB_TRY(settle_embeddings(&b, err));
     for (size_t i = 0; i < checkpoint->stored_count; i++)
         if (!checkpoint->stored[i].used && !is_spare(checkpoint, checkpoint->stored[i].name))

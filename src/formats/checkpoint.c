@@ -53,12 +53,8 @@ void nib_checkpoint_close(nib_checkpoint *checkpoint) {
     }
     for (size_t i = 0; i < checkpoint->part_count; i++)
         nib_gguf_close(checkpoint->parts[i]);
-    for (uint32_t layer = 0; checkpoint->layers && layer < checkpoint->settings.layers; layer++) {
-        for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
-            free(checkpoint->layers[layer].weights[role]);
-            free(checkpoint->layers[layer].biases[role]);
-        }
-    }
+    for (uint32_t layer = 0; checkpoint->layers && layer <= checkpoint->settings.layers; layer++)
+        nib_free_layer_tensors(&checkpoint->layers[layer]);
     free(checkpoint->stored);
     free(checkpoint->layers);
     free(checkpoint);

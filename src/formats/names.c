@@ -15,7 +15,8 @@ static bool has_any_under(const nib_checkpoint *checkpoint, const char *prefix) 
 }
 
 nib_naming nib_naming_of(const nib_checkpoint *checkpoint) {
-    nib_naming naming = {.family = checkpoint->family, .container = checkpoint->container};
+    nib_naming naming = {
+        .family = checkpoint->family, .container = checkpoint->container, .draft_layer = checkpoint->settings.layers};
     static const char *const inners[] = {"model.language_model.", MODEL, "bert.", "roberta.", "nomic_bert."};
     if (has_any_under(checkpoint, "language_model.")) {
         naming.outer = "language_model.";
@@ -43,12 +44,15 @@ static void append_number(nib_module_name *name, uint32_t number) {
     append_text(name, digits);
 }
 
-nib_module_name nib_name_module(const nib_naming *naming, const nib_form *form, uint32_t layer, uint32_t expert) {
+static nib_module_name name_prefix(const nib_naming *naming, nib_role role, uint32_t layer, bool is_in_model) {
     const nib_dialect *dialect = nib_family_dialect(naming->family, naming->container);
-    const char *mixture = dialect->mixture, *own = form->name;
-    bool is_gguf = naming->container == NIB_CONTAINER_GGUF, is_in_layer = nib_role_is_in_layer(form->roles[0]);
-    bool is_in_model = strncmp(own, MODEL, strlen(MODEL)) == 0;
+    bool is_gguf = naming->container == NIB_CONTAINER_GGUF, is_in_layer = nib_role_is_in_layer(role);
     nib_module_name name = {0};
+    if (!is_gguf && layer && layer == naming->draft_layer) {
+        append_text(&name,
+                    nib_role_is_draft_heads_own(role) ? NIB_DRAFT_HEAD_PREFIX : NIB_DRAFT_HEAD_PREFIX "layers.0.");
+        return name;
+    }
     append_text(&name, naming->outer ? naming->outer : "");
     if (!is_gguf && (is_in_layer || is_in_model))
         append_text(&name, naming->inner ? naming->inner : MODEL);
@@ -57,6 +61,13 @@ nib_module_name nib_name_module(const nib_naming *naming, const nib_form *form, 
         append_number(&name, layer);
         append_text(&name, ".");
     }
+    return name;
+}
+
+nib_module_name nib_name_module(const nib_naming *naming, const nib_form *form, uint32_t layer, uint32_t expert) {
+    const char *mixture = nib_family_dialect(naming->family, naming->container)->mixture, *own = form->name;
+    bool is_in_model = strncmp(own, MODEL, strlen(MODEL)) == 0;
+    nib_module_name name = name_prefix(naming, form->roles[0], layer, is_in_model);
     for (own += is_in_model ? strlen(MODEL) : 0; *own; own++) {
         if (*own == '@')
             append_text(&name, mixture ? mixture : "mlp.");

@@ -14,6 +14,7 @@ typedef struct nib_naming {
     nib_container container;
     // In a folder: what stands before each name, and in place of its "model.".
     const char *outer, *inner;
+    uint32_t draft_layer; // the number that a folder's draft head has among the layers; 0 if it does not matter
 } nib_naming;
 
 // How a checkpoint whose list of tensors is sorted names them.

@@ -28,6 +28,9 @@ enum {
 // Both containers call it this. It is listed as bytes, since it means nothing without its scales.
 #define NIB_FP8_TYPE "F8_E4M3"
 
+// Of a draft head's tensors in a folder.
+#define NIB_DRAFT_HEAD_PREFIX "mtp."
+
 // A tensor as its file lists it.
 typedef struct nib_stored {
     const char *name;
@@ -106,6 +109,8 @@ nib_stored *nib_stored_under(const nib_checkpoint *checkpoint, const char *prefi
 
 // Giving tensors their roles, once the list is sorted: bind.c.
 
+void nib_free_layer_tensors(nib_layer_tensors *tensors);
+
 nib_status nib_bind_roles(nib_checkpoint *checkpoint, const char *path, nib_error *err);
 
 // The settings: settings.c.
@@ -130,6 +135,9 @@ nib_status nib_check_layers(const nib_settings *settings, const char *path, nib_
 
 // Has each of the last `count` layers read the cache of the last layer of its kind before them.
 nib_status nib_share_caches(nib_settings *settings, uint32_t count, const char *path, nib_error *err);
+
+// Makes it an assistant, all of whose layers read the caches of a model that is `width` wide.
+nib_status nib_make_assistant(nib_settings *settings, double width, const char *key, const char *path, nib_error *err);
 
 // Has scores multiplied by `scale`, and not divided by the root of the head size.
 void nib_set_score_scale(nib_settings *settings, double scale);

@@ -3,7 +3,7 @@
 static const struct {
     const char *gguf, *folder;
     nib_role_kind kind;
-    bool is_outside_layers;
+    bool is_outside_layers, is_draft_heads_own;
 } roles[NIB_ROLE_COUNT] = {
     [NIB_ROLE_EMBEDDING] = {.gguf = "token_embd",
                             .folder = "model.embed_tokens",
@@ -85,6 +85,25 @@ static const struct {
                                       .folder = "post_per_layer_input_norm",
                                       .kind = NIB_KIND_NORM},
     [NIB_ROLE_LAYER_SCALE] = {.gguf = "layer_output_scale.weight", .folder = "layer_scalar", .kind = NIB_KIND_VECTOR},
+    [NIB_ROLE_DRAFT_INPUT] = {.gguf = "nextn.eh_proj", .folder = "fc", .is_draft_heads_own = true},
+    [NIB_ROLE_DRAFT_EMBEDDING_NORM] = {.gguf = "nextn.enorm",
+                                       .folder = "pre_fc_norm_embedding",
+                                       .kind = NIB_KIND_NORM,
+                                       .is_draft_heads_own = true},
+    [NIB_ROLE_DRAFT_HIDDEN_NORM] = {.gguf = "nextn.hnorm",
+                                    .folder = "pre_fc_norm_hidden",
+                                    .kind = NIB_KIND_NORM,
+                                    .is_draft_heads_own = true},
+    [NIB_ROLE_DRAFT_OUTPUT_NORM] = {.gguf = "nextn.shared_head_norm",
+                                    .folder = "norm",
+                                    .kind = NIB_KIND_NORM,
+                                    .is_draft_heads_own = true},
+    [NIB_ROLE_ASSISTANT_INPUT] = {.gguf = "nextn.pre_projection",
+                                  .folder = "pre_projection",
+                                  .is_outside_layers = true},
+    [NIB_ROLE_ASSISTANT_OUTPUT] = {.gguf = "nextn.post_projection",
+                                   .folder = "post_projection",
+                                   .is_outside_layers = true},
     [NIB_ROLE_POSITIONS] = {.gguf = "position_embd",
                             .folder = "model.embeddings.position_embeddings",
                             .kind = NIB_KIND_TABLE,
@@ -143,6 +162,10 @@ bool nib_role_is_in_layer(nib_role role) {
     return !roles[role].is_outside_layers;
 }
 
+bool nib_role_is_draft_heads_own(nib_role role) {
+    return roles[role].is_draft_heads_own;
+}
+
 const char *nib_role_usual_name(nib_role role, nib_container container) {
     return container == NIB_CONTAINER_GGUF ? roles[role].gguf : roles[role].folder;
 }
@@ -169,6 +192,10 @@ static void shape_outside_layers(const nib_settings *s, nib_role_shape *shapes) 
     for (size_t i = 0; i < NIB_HEAD_LAYERS; i++)
         if (s->embedding.head[i].size)
             shapes[nib_head_role(i)] = matrix(s->embedding.head[i].size, nib_size_before(s, i));
+    if (s->backbone_width) {
+        shapes[NIB_ROLE_ASSISTANT_INPUT] = matrix(s->width, 2 * s->backbone_width);
+        shapes[NIB_ROLE_ASSISTANT_OUTPUT] = matrix(s->backbone_width, s->width);
+    }
     if (!s->per_layer_width)
         return;
     shapes[NIB_ROLE_PER_LAYER_EMBEDDING] = matrix(s->vocabulary, s->layers * s->per_layer_width);
@@ -273,10 +300,18 @@ static void shape_layer_end(const nib_settings *s, const nib_layer_settings *lay
     shapes[NIB_ROLE_PER_LAYER_POST_NORM] = vector(s->width);
 }
 
+static void shape_draft_head(uint32_t width, nib_role_shape *shapes) {
+    shapes[NIB_ROLE_DRAFT_INPUT] = matrix(width, 2 * width);
+    shapes[NIB_ROLE_DRAFT_EMBEDDING_NORM] = shapes[NIB_ROLE_DRAFT_HIDDEN_NORM] = vector(width);
+    shapes[NIB_ROLE_DRAFT_OUTPUT_NORM] = vector(width);
+}
+
 nib_role_shape nib_role_shape_of(const nib_settings *settings, nib_role role, uint32_t layer) {
     nib_role_shape shapes[NIB_ROLE_COUNT] = {0};
     if (layer == 0)
         shape_outside_layers(settings, shapes);
+    if (layer == settings->layers)
+        shape_draft_head(settings->width, shapes);
     if (settings->layer[layer].has_layer_norms)
         shapes[NIB_ROLE_ATTENTION_LAYER_NORM] = shapes[NIB_ROLE_FFN_LAYER_NORM] = vector(settings->width);
     else

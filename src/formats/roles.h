@@ -63,6 +63,14 @@ typedef enum nib_role {
     NIB_ROLE_PER_LAYER_OUTPUT,    // [width][per_layer_width]
     NIB_ROLE_PER_LAYER_POST_NORM, // [width]
     NIB_ROLE_LAYER_SCALE,         // [1]
+    // A draft head's layer has input([norm(the next token's embedding); norm(the hidden state)]) as its residual.
+    NIB_ROLE_DRAFT_INPUT,          // [width][2 * width]
+    NIB_ROLE_DRAFT_EMBEDDING_NORM, // [width]
+    NIB_ROLE_DRAFT_HIDDEN_NORM,    // [width]
+    NIB_ROLE_DRAFT_OUTPUT_NORM,    // [width]
+    // An assistant starts likewise, with no norms, and ends by giving the hidden state for its next draft.
+    NIB_ROLE_ASSISTANT_INPUT,  // [width][2 * backbone_width]
+    NIB_ROLE_ASSISTANT_OUTPUT, // [backbone_width][width]
     // Encoders. Each LayerNorm has a bias.
     NIB_ROLE_POSITIONS,            // [positions][width]
     NIB_ROLE_SEGMENTS,             // [segments][width]
@@ -89,6 +97,7 @@ typedef enum nib_role_kind {
 
 nib_role_kind nib_role_kind_of(nib_role role);
 bool nib_role_is_in_layer(nib_role role);
+bool nib_role_is_draft_heads_own(nib_role role); // it counts as that layer's, but a folder has it beside the layer
 
 // The role of one of nib_embedding_settings.head.
 nib_role nib_head_role(size_t head_layer);

@@ -159,6 +159,15 @@ nib_status nib_share_caches(nib_settings *settings, uint32_t count, const char *
     return NIB_OK;
 }
 
+nib_status nib_make_assistant(nib_settings *settings, double width, const char *key, const char *path, nib_error *err) {
+    for (uint32_t i = 0; i < settings->layers; i++) {
+        nib_attention_settings *attention = &settings->layer[i].mixer.attention;
+        attention->shares_cache = true;
+        attention->cache_layer = attention->window ? NIB_BACKBONE_WINDOWED : NIB_BACKBONE_FULL;
+    }
+    return nib_take_count(width, NIB_MAX_WIDTH, key, path, &settings->backbone_width, err);
+}
+
 bool nib_is_last_of_each(uint32_t layer, uint32_t interval) {
     return interval != 0 && (layer + 1) % interval == 0;
 }

@@ -174,6 +174,9 @@ typedef struct nib_settings {
     uint32_t per_layer_width;    // of the embedding that a token has for each layer, as in Gemma 4; mostly 0
     uint32_t trained_context;    // in tokens
     uint32_t short_context;      // 0 unless the model has longrope
+    // Unless it is 0, this is an assistant: it drafts for a model of this width, and reads that model's caches.
+    uint32_t backbone_width;
+    bool has_draft_head; // Qwen's MTP: one more layer after the others, which only drafts
     // The rows of two tables that BERT adds to the embedding, or 0. Position 0 has the row `first_position`.
     uint32_t positions, first_position, segments;
     float norm_epsilon;
@@ -186,6 +189,14 @@ typedef struct nib_settings {
     nib_embedding_settings embedding;
     nib_layer_settings layer[NIB_MAX_LAYERS];
 } nib_settings;
+
+// The layers that have tensors.
+static inline uint32_t nib_stored_layers(const nib_settings *settings) {
+    return settings->layers + settings->has_draft_head;
+}
+
+// What an assistant's layers have as their cache_layer. Each stands for the last of its kind in the other model.
+enum { NIB_BACKBONE_WINDOWED, NIB_BACKBONE_FULL, NIB_BACKBONE_CACHES };
 
 // The size of what enters one of the head's matrices, or with NIB_HEAD_LAYERS, of what leaves the last.
 static inline uint32_t nib_size_before(const nib_settings *settings, size_t head_layer) {

@@ -14,14 +14,16 @@
 
 _Static_assert(NIB_MAX_JOINED *NIB_MAX_RANK <= NIB_MAX_JOINED_RANK, "a context has room for no more");
 
-static bool can_be_adapted(const nib_placed_matrix *placed) {
-    return nib_role_kind_of(placed->parts.roles[0]) == NIB_KIND_MATRIX && !placed->matrix->experts;
+// A draft head stays as it is.
+static bool can_be_adapted(const nib_model *model, const nib_placed_matrix *placed) {
+    return nib_role_kind_of(placed->parts.roles[0]) == NIB_KIND_MATRIX && !placed->matrix->experts &&
+           placed->parts.layer < model->info.layers;
 }
 
 uint32_t nib_most_adapted_rows(const nib_model *model) {
     uint32_t rows = 0;
     for (size_t i = 0; i < model->matrix_count; i++)
-        if (can_be_adapted(&model->matrices[i]))
+        if (can_be_adapted(model, &model->matrices[i]))
             rows = NIB_MAX(rows, nib_result_stride(model->matrices[i].matrix));
     return rows;
 }
@@ -112,6 +114,8 @@ static nib_status adapt_matrix(nib_adapter *adapter, const nib_adapter_file *fil
     const nib_model *model = adapter->model;
     const nib_joined *parts = &placed->parts;
     joining j = {.placed = placed};
+    if (!can_be_adapted(model, placed))
+        return NIB_OK;
     for (uint32_t part = 0, rows = 0; part < parts->count; part++) {
         nib_role role = parts->roles[part];
         if (find_pair(model, file, role, parts->layer, &j.pairs[part]))

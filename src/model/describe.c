@@ -54,7 +54,7 @@ static nib_status describe(const nib_checkpoint *checkpoint, const nib_model_opt
                                    .types = d->types,
                                    .quant = options->quant,
                                    .skipped_tensors = nib_checkpoint_skipped(checkpoint)};
-    for (uint32_t layer = 0; layer < settings->layers; layer++) {
+    for (uint32_t layer = 0; layer < nib_stored_layers(settings); layer++) {
         note_largest_sizes(&d->outside, &settings->layer[layer]);
         for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
             uint32_t experts = nib_role_shape_of(settings, role, layer).experts;

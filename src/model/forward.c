@@ -1,6 +1,7 @@
 // The forward pass, written once for every family, back end and batch. Each op is told what will read its result.
 #include "model/model.h"
 #include "ops/embed.h"
+#include "ops/hidden/hidden.h"
 #include "ops/narrow.h"
 #include "ops/sample/sample.h"
 
@@ -32,7 +33,11 @@ static nib_activations attention(nib_step *step, const nib_mixer *mixer, const n
     begin_block(step, "qkv");
     nib_queries queries = nib_op_qkv(step, settings, &qkv, cache, x);
     step->plan->stage = "attention";
+    nib_span own_rows = step->rows.table;
+    if (step->rows_before.size)
+        step->rows.table = step->rows_before;
     nib_activations mixed = nib_op_attend(step, settings, &qkv, cache, queries, (nib_reader){.matrix = &mixer->output});
+    step->rows.table = own_rows;
     step->plan->stage = "attention output";
     return mixed;
 }
@@ -137,6 +142,86 @@ static void pool(const nib_model *model, nib_step *step) {
     }
 }
 
+// Writes a draft head's residual, from each row's token and a hidden state.
+static void enter_draft_head(const nib_model *model, nib_step *step, nib_hidden_source hidden, nib_span residual) {
+    const nib_draft_head *head = &step->memory->drafter->draft_head;
+    begin_block(step, "draft head's input");
+    nib_span embedded = nib_step_take_rows(step, model->info.width);
+    nib_op_embed(step, &model->embedding, model->embedding_gain, embedded);
+    nib_span joined = nib_op_join_hidden(step, model->info.width, embedded, hidden, head->input_norms);
+    nib_activations x = nib_convert_rows(step, joined, step->shape.rows, (nib_reader){.matrix = &head->input});
+    nib_product product = {.output = NIB_Y_F32, .y.span = residual, .y_stride = head->input.rows};
+    nib_multiply(step, &head->input, x, product, (nib_reader){0});
+}
+
+// An MTP head is one layer, so a token needs no more of it than its keys and values.
+static void fill_draft_cache(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
+    const nib_mixer *mixer = &model->layers[model->info.layers].mixer;
+    nib_span residual = step->memory->draft_rows;
+    enter_draft_head(model, step, (nib_hidden_source){.rows = step->rows.residual, .norm = model->output_norm},
+                     residual);
+    nib_activations x = nib_convert_rows(step, residual, step->shape.rows, mixer_input(mixer));
+    begin_block(step, "draft head's input");
+    nib_op_qkv(step, &mixer->settings.attention, &mixer->qkv, &caches[model->info.layers], x);
+}
+
+// These two run the drafter's layers on the residual, and give its logits and the hidden state for the next draft.
+static nib_hidden_source run_mtp_head(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
+    nib_reader output = {.matrix = head_input(model).matrix, .norm = model->draft_head.output_norm};
+    nib_activations x = run_layers(model, model->info.layers, model->info.layers + 1, caches, step, output);
+    begin_block(step, "draft's logits");
+    nib_op_logits(step, output.matrix, x, model->logit_divisor, model->logit_cap);
+    return (nib_hidden_source){.rows = step->rows.residual, .norm = output.norm, .is_rows_own = true};
+}
+
+// An assistant makes all its drafts at the first one's position, and sees the keys before that.
+static nib_hidden_source run_assistant(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
+    const nib_model *assistant = step->memory->drafter;
+    const nib_matrix *projection = &assistant->draft_head.output;
+    nib_layer_cache shared[NIB_BACKBONE_CACHES];
+    for (uint32_t kind = 0; kind < NIB_BACKBONE_CACHES; kind++)
+        shared[kind] = caches[nib_find_backbone_cache(model, kind) % model->info.layers]; // any, if it reads none
+    step->rows.table = nib_draft_tables(step->memory->tables, step->shape.rows, 0).rows;
+    step->rows_before = nib_draft_tables(step->memory->tables, step->shape.rows, step->shape.head_drafts).rows;
+    step->norm_epsilon = assistant->norm_epsilon;
+    nib_activations x = run_layers(assistant, 0, assistant->info.layers, shared, step, head_input(assistant));
+    begin_block(step, "draft's logits");
+    nib_op_logits(step, head_input(assistant).matrix, x, 1, 0);
+    x = nib_convert_rows(step, step->rows.residual, step->shape.rows,
+                         (nib_reader){.matrix = projection, .norm = assistant->output_norm});
+    nib_product product = {.output = NIB_Y_F32, .y.span = step->memory->draft_rows, .y_stride = projection->rows};
+    nib_multiply(step, projection, x, product, (nib_reader){0});
+    step->norm_epsilon = model->norm_epsilon;
+    return (nib_hidden_source){.rows = product.y.span, .is_rows_own = true};
+}
+
+// Each draft goes into the history, where the next one's embedding finds it, and so does the step that checks them.
+static void draft(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
+    const nib_step_memory *whole = step->memory;
+    nib_step_memory memory = *whole;
+    nib_hidden_source hidden = {.rows = step->rows.residual, .norm = model->output_norm};
+    step->memory = &memory;
+    for (uint32_t i = 0; i < step->shape.head_drafts; i++) {
+        nib_draft_spans tables = nib_draft_tables(whole->tables, step->shape.rows, i);
+        step->rows.table = tables.rows;
+        memory.outputs = tables.outputs;
+        memory.results = nib_subspan(whole->results, (uint64_t)i * NIB_DRAFT_RESULT_BYTES, NIB_DRAFT_RESULT_BYTES);
+        enter_draft_head(model, step, hidden, step->rows.residual);
+        hidden = (memory.drafter == model ? run_mtp_head : run_assistant)(model, caches, step);
+        begin_block(step, "sampling");
+        nib_op_sample(step, model->info.vocabulary);
+    }
+    step->memory = whole;
+}
+
+// It has to come before the sampler, which may overwrite drafts in the history.
+static void prepare_to_draft(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
+    if (step->memory->drafter == model && !step->shape.only_enters)
+        fill_draft_cache(model, caches, step);
+    step->plan->stage = "draft head's input";
+    nib_op_keep_hidden(step, model->info.width);
+}
+
 void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step *step) {
     const nib_step_shape *shape = &step->shape;
     nib_reader head = head_input(model);
@@ -144,6 +229,10 @@ void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step
     step->rows = step->memory->all;
     step->plan->is_batch_invariant = step->memory->is_deterministic;
     step->norm_epsilon = model->norm_epsilon;
+    if (shape->head_drafts) {
+        draft(model, caches, step);
+        return;
+    }
     begin_block(step, "embedding");
     nib_op_embed(step, &model->embedding, model->embedding_gain, step->rows.residual);
     if (model->embedding_norm.weights.size)
@@ -160,6 +249,8 @@ void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step
         nib_op_logits(step, head.matrix, x.format ? x : nib_op_pick_outputs(step, head), model->logit_divisor,
                       model->logit_cap);
     }
+    if (step->memory->drafter && shape->rows)
+        prepare_to_draft(model, caches, step);
     if (shape->sampling || shape->has_logprobs)
         begin_block(step, "sampling");
     if (shape->sampling)

@@ -36,6 +36,23 @@ static nib_status place_encoder_parts(nib_placer *p, nib_error *err) {
     return NIB_OK;
 }
 
+static nib_status place_draft_head(nib_placer *p, const nib_span *ropes, nib_error *err) {
+    nib_draft_head *head = &p->model->draft_head;
+    uint32_t layer = p->model->info.layers;
+    NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_ASSISTANT_INPUT, 0), &head->input, err));
+    NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_ASSISTANT_OUTPUT, 0), &head->output, err));
+    if (!p->model->settings->has_draft_head)
+        return NIB_OK;
+    nib_joined norms = {
+        .layer = layer, .count = 2, .roles = {NIB_ROLE_DRAFT_EMBEDDING_NORM, NIB_ROLE_DRAFT_HIDDEN_NORM}};
+    NIB_TRY(nib_place_vectors(p, norms, &head->input_norms, err));
+    NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_DRAFT_OUTPUT_NORM, layer), &head->output_norm, err));
+    NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_DRAFT_INPUT, layer), &head->input, err));
+    NIB_TRY(nib_place_layer(p, layer, ropes, err));
+    p->model->info.cache_bytes_per_token += p->model->keeps[layer].token_bytes;
+    return NIB_OK;
+}
+
 static nib_status place_model(nib_placer *p, nib_error *err) {
     nib_model *model = p->model;
     nib_span ropes[NIB_ROPE_COUNT];
@@ -55,6 +72,7 @@ static nib_status place_model(nib_placer *p, nib_error *err) {
     NIB_TRY(nib_place_matrix(p, nib_alone(NIB_ROLE_OUTPUT, 0), &model->output, err));
     NIB_TRY(nib_place_vectors(p, nib_alone(NIB_ROLE_OUTPUT_NORM, 0), &model->output_norm, err));
     NIB_TRY(place_encoder_parts(p, err));
+    NIB_TRY(place_draft_head(p, ropes, err));
     model->info.weight_bytes = model->buffers.bytes - bytes_before + p->vector_bytes;
     model->info.host_bytes = model->buffers.host_bytes;
     return NIB_OK;
@@ -103,12 +121,13 @@ static nib_status new_model(nib_gpu *gpu, const nib_checkpoint *checkpoint, cons
         .per_layer = {.layers = s->layers, .width = s->per_layer_width},
         .per_layer_table = table,
         .short_context = s->short_context ? s->short_context : UINT32_MAX,
-        .layers = NIB_NEW(nib_layer, s->layers),
-        .keeps = NIB_NEW(nib_layer_keeps, s->layers),
+        .layers = NIB_NEW(nib_layer, s->layers + 1),
+        .keeps = NIB_NEW(nib_layer_keeps, s->layers + 1),
     };
     if (!(*model)->layers || !(*model)->keeps || !(*model)->settings)
         return nib_out_of_memory(err);
     *(*model)->settings = *s;
+    (*model)->settings->has_draft_head &= !options->skips_draft_head;
     return NIB_OK;
 }
 

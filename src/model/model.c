@@ -34,6 +34,33 @@ nib_status nib_fetch_rows(const nib_model *model, const nib_step_row *rows, uint
     return status;
 }
 
+uint32_t nib_find_backbone_cache(const nib_model *model, uint32_t kind) {
+    for (uint32_t i = model->info.layers; i-- > 0;)
+        if (model->keeps[i].token_bytes && (model->keeps[i].window != 0) == (kind == NIB_BACKBONE_WINDOWED))
+            return i;
+    return model->info.layers;
+}
+
+nib_status nib_check_assistant(const nib_model *assistant, const nib_model *model, nib_error *err) {
+    uint32_t width = assistant->settings->backbone_width, vocabulary = assistant->info.vocabulary;
+    if (width != model->info.width || vocabulary != model->info.vocabulary)
+        return nib_fail(err, NIB_BAD_ARGUMENT,
+                        "the assistant is for a model of width %u with %u tokens, and this one has %u and %u", width,
+                        vocabulary, model->info.width, model->info.vocabulary);
+    for (uint32_t i = 0; i < assistant->info.layers; i++) {
+        const nib_attention_settings *own = &assistant->layers[i].mixer.settings.attention;
+        uint32_t layer = nib_find_backbone_cache(model, own->cache_layer);
+        const nib_attention_settings *read = &model->layers[layer].mixer.settings.attention;
+        if (layer == model->info.layers || read->kv_heads != own->kv_heads || read->head_size != own->head_size ||
+            read->window < own->window)
+            return nib_fail(
+                err, NIB_BAD_ARGUMENT,
+                "the assistant's layer %u reads %u KV heads of %u in a window of %u, and the model keeps no such cache",
+                i, own->kv_heads, own->head_size, own->window);
+    }
+    return NIB_OK;
+}
+
 const nib_model_info *nib_model_get_info(const nib_model *model) {
     return &model->info;
 }

@@ -43,6 +43,15 @@ typedef struct nib_layer {
     nib_per_layer_block per_layer;
 } nib_layer;
 
+// What makes layers draft, from a hidden state of the model and the token after it. Those layers are either one after
+// the model's own, which is Qwen's MTP head, or all of an assistant's.
+typedef struct nib_draft_head {
+    nib_matrix input;     // with no rows if there is no head
+    nib_span input_norms; // f32 [the embedding's, the hidden state's][width], or empty
+    nib_span output_norm; // the MTP head's; an assistant has its model's
+    nib_matrix output;    // an assistant's: it gives the hidden state for the next draft
+} nib_draft_head;
+
 enum { NIB_MAX_JOINED = 4, NIB_ALTERNATING_ROWS = 4 };
 
 // Tensors of one layer that become one matrix or vector. Those that the layer lacks are left out.
@@ -75,7 +84,8 @@ struct nib_model {
     nib_matrix head[NIB_HEAD_LAYERS];  // after pooling
     nib_per_layer_source per_layer;    // its width is 0 in most families
     const nib_tensor *per_layer_table; // in place of per_layer.embedding, if the host reads each row as it is needed
-    nib_layer *layers;
+    nib_draft_head draft_head;
+    nib_layer *layers;       // and after them an MTP head's
     nib_layer_keeps *keeps;  // for each layer
     uint32_t keeping_layers; // those after this many keep nothing
 
@@ -85,6 +95,16 @@ struct nib_model {
     nib_placed_matrix *matrices;
     size_t matrix_count, matrix_capacity;
 };
+
+static inline bool nib_is_assistant(const nib_model *model) {
+    return model->settings->backbone_width != 0;
+}
+
+// The model's last layer that keeps the kind of cache that an assistant's layer reads; or its count of layers.
+uint32_t nib_find_backbone_cache(const nib_model *model, uint32_t kind);
+
+// Whether an assistant can draft for a model.
+nib_status nib_check_assistant(const nib_model *assistant, const nib_model *model, nib_error *err);
 
 // What a step's row needs from per_layer_table, in bytes; mostly 0.
 static inline uint64_t nib_fetched_row_bytes(const nib_model *model) {
@@ -100,7 +120,7 @@ static inline uint32_t nib_embedding_stride(const nib_model *model) {
 nib_status nib_fetch_rows(const nib_model *model, const nib_step_row *rows, uint32_t count, float *values,
                           nib_error *err);
 
-// Appends a whole step to step->plan. `caches` has one for each layer.
+// Appends a whole step to step->plan. `caches` has one for each layer, an MTP head's included if that drafts.
 void nib_forward(const nib_model *model, const nib_layer_cache *caches, nib_step *step);
 
 #endif

@@ -98,7 +98,7 @@ static nib_status gather(job *j, const nib_new_file *output, nib_error *err) {
                      j->options.quant == NIB_QUANT_Q8 ? FILE_TYPE_Q8_0 : FILE_TYPE_Q4_0);
     nib_gguf_set_u32(&j->writer, "general.quantization_version", QUANTIZATION_VERSION);
     NIB_TRY(nib_gguf_add_settings(&j->writer, j->checkpoint, j->path, &j->rope_divisors, err));
-    for (uint32_t layer = 0; layer < s->layers; layer++) {
+    for (uint32_t layer = 0; layer < nib_stored_layers(s); layer++) {
         for (nib_role role = 0; role < NIB_ROLE_COUNT; role++) {
             NIB_TRY(add_tensor(j, role, layer, false, err));
             NIB_TRY(add_tensor(j, role, layer, true, err));

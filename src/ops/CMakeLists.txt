@@ -1,5 +1,6 @@
 nibble_layer(nib_ops activations.c embed.c linear.c narrow.c per_layer.c scratch.c attention/attention.c attention/qkv.c
-             encoder/encoder.c experts/experts.c experts/routing.c recurrent/convolution.c recurrent/delta.c sample/sample.c)
+             encoder/encoder.c experts/experts.c experts/routing.c hidden/hidden.c recurrent/convolution.c recurrent/delta.c
+             sample/sample.c)
 nibble_shader(nib_ops embed BASELINE)
 nibble_shader(nib_ops per_layer BASELINE SUBGROUPS)
 nibble_shader(nib_ops pick BASELINE)
@@ -12,6 +13,8 @@ nibble_shader(nib_ops encoder/pool BASELINE)
 nibble_shader(nib_ops experts/route BASELINE)
 nibble_shader(nib_ops experts/group BASELINE)
 nibble_shader(nib_ops experts/combine BASELINE SUBGROUPS)
+nibble_shader(nib_ops hidden/join_hidden BASELINE SUBGROUPS)
+nibble_shader(nib_ops hidden/keep_hidden BASELINE)
 nibble_shader(nib_ops recurrent/convolve BASELINE SUBGROUPS)
 nibble_shader(nib_ops recurrent/delta_step BASELINE SUBGROUPS)
 nibble_shader(nib_ops recurrent/delta_chunks BASELINE)

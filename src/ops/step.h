@@ -11,6 +11,11 @@
 
 typedef enum nib_sampling { NIB_SAMPLE_NONE, NIB_SAMPLE_GREEDY, NIB_SAMPLE_RANDOM } nib_sampling;
 
+// What a step needs once it also draws at this temperature.
+static inline nib_sampling nib_sampling_with(nib_sampling so_far, float temperature) {
+    return so_far == NIB_SAMPLE_RANDOM || temperature > 0 ? NIB_SAMPLE_RANDOM : NIB_SAMPLE_GREEDY;
+}
+
 enum { NIB_MAX_STEP_ADAPTERS = 16 };
 
 // An adapter that some of a step's rows have.
@@ -25,10 +30,11 @@ typedef struct nib_step_shape {
     uint32_t keys;    // no row attends to more
     nib_sampling sampling;
     bool has_logprobs, has_restrictions;
-    bool has_drafts;  // some sequence that is decoding has several rows
-    bool only_enters; // the rows were found in the cache, and only go into the history and the page tables
-    bool pools;       // each output is a text, whose rows become its embedding, and there are no logits
-    uint32_t piece;   // if not 0, the step only moves a piece of a saved state, through the buffer of this number
+    bool has_drafts;      // some sequence that is decoding has several rows
+    uint32_t head_drafts; // if not 0, the step only has a draft head make so many drafts after each row's token
+    bool only_enters;     // the rows were found in the cache, and only go into the history and the page tables
+    bool pools;           // each output is a text, whose rows become its embedding, and there are no logits
+    uint32_t piece;       // if not 0, the step only moves a piece of a saved state, through the buffer of this number
     nib_step_adapter adapters[NIB_MAX_STEP_ADAPTERS]; // by their numbers
 } nib_step_shape;
 
@@ -69,6 +75,9 @@ typedef struct nib_step_memory {
     nib_span unadapted;           // f32 [rows][a matrix's rows]: a product before the adapters' changes; or empty
     nib_span low_rank;            // f32 [adapter][rows][rank], each adapter's part `low_rank_bytes` after the last
     uint64_t low_rank_bytes;
+    const struct nib_model *drafter; // whose draft head is in use: the model itself, or an assistant; or NULL
+    nib_span kept_hidden;            // for it: f32 [sequence][NIB_KEPT_HIDDEN][width], the last residuals, by position
+    nib_span draft_rows;             // and f32 [rows][width], for a value that has to outlast the scratch
     nib_layer_cache texts; // if it embeds: a text runs whole in one step, so all layers take turns with one cache
     nib_arenas scratch;
     uint32_t sequences, max_outputs, history_stride, page_stride;
@@ -80,7 +89,8 @@ typedef struct nib_step_memory {
 typedef struct nib_step {
     nib_plan *plan;
     const nib_step_memory *memory;
-    nib_row_memory rows; // one of the memory's two
+    nib_row_memory rows;  // one of the memory's two
+    nib_span rows_before; // if not empty, rows attend as these do: an assistant has no keys of its own
     nib_step_shape shape;
     nib_scratch scratch;
     float norm_epsilon;

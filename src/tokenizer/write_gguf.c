@@ -233,7 +233,7 @@ nib_status nib_tokenizer_write_gguf(const nib_tokenizer *tokenizer, const char *
         .count = count,
         .out = writer,
         .unlisted = NIB_NO_TOKEN,
-        .is_gemma4 = strcmp(architecture, "gemma4") == 0,
+        .is_gemma4 = strncmp(architecture, "gemma4", strlen("gemma4")) == 0, // and its assistant
         .is_phi3 = !tokenizer->decoding.byte_level &&
                    nib_gguf_is_phi3(&encoder->vocabulary, nib_chars_of(architecture), nib_chars_of("")),
     };

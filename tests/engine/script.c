@@ -5,7 +5,8 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "base/source.h"
-#include "engine/context.h"
+#include "engine/schedule.h"
+#include "engine/steps.h"
 #include "gpu/harness.h"
 #include "nibble/adapter.h"
 #include "nibble/embed.h"
@@ -49,6 +50,12 @@ static void print_floats(const float *values, size_t count) {
     putchar(']');
 }
 
+static void print_tokens(const nib_token *tokens, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        printf("%c%u", i ? ',' : '[', tokens[i]);
+    putchar(']');
+}
+
 static nib_status advance(nib_error *err) {
     if (!is_sliced)
         return nib_context_wait(context, NULL, err);
@@ -69,8 +76,10 @@ static nib_status start_context(nib_error *err) {
     options.is_deterministic = number();
     options.draft_model = draft_model;
     nib_context_destroy(context);
+    h.gpu->tuning.row_cost = 0; // or a software driver would never draft
     NIB_TRY(nib_context_create(model, &options, &context, err));
     context->draft_costs.row = context->draft_costs.model_step = 0.02F; // so that any device drafts as readily
+    context->draft_costs.wait = is_sliced ? context->draft_costs.wait : 0.05F;
     for (size_t i = 0; i < options.sequences; i++)
         NIB_TRY(nib_sequence_create(context, &sequences[i], err));
     printf("%llu", (unsigned long long)nib_gpu_memory_in_use(h.gpu));
@@ -89,6 +98,13 @@ static nib_status set_sampling(nib_error *err) {
     params.frequency_penalty = strtof(word(), NULL);
     params.repeat_penalty = 1 + params.frequency_penalty;
     params.prediction_count = (uint32_t)numbers(prediction);
+    printf("null");
+    return NIB_OK;
+}
+
+static nib_status set_temperature(nib_error *err) {
+    (void)err;
+    params.temperature = strtof(word(), NULL);
     printf("null");
     return NIB_OK;
 }
@@ -136,11 +152,10 @@ static nib_status print_reply(nib_sequence *sequence, nib_error *err) {
     const nib_token *tokens = nib_sequence_tokens(sequence, &count);
     size_t accepted, rejected;
     nib_sequence_count_drafts(sequence, &accepted, &rejected);
-    printf("],\"accepted\":%zu,\"rejected\":%zu,\"reused\":%zu,\"tokens\":[", accepted, rejected,
+    printf("],\"accepted\":%zu,\"rejected\":%zu,\"reused\":%zu,\"tokens\":", accepted, rejected,
            nib_sequence_reused(sequence));
-    for (size_t i = 0; i < count; i++)
-        printf("%s%u", i ? "," : "", tokens[i]);
-    printf("]}");
+    print_tokens(tokens, count);
+    putchar('}');
     return NIB_OK;
 }
 
@@ -155,6 +170,43 @@ static nib_status generate(nib_error *err) {
         NIB_TRY(print_reply(sequences[which[i]], err));
     }
     putchar(']');
+    return NIB_OK;
+}
+
+// The logits that a head's step leaves are those of its last draft.
+static nib_status print_head_step(const nib_slot *slot, nib_error *err) {
+    size_t vocabulary = model->info.vocabulary;
+    float *logits = must_alloc(slot->shape.rows * vocabulary, sizeof *logits);
+    nib_status status =
+        nib_gpu_read(h.gpu, context->memory.logits, logits, slot->shape.rows * vocabulary * sizeof *logits, err);
+    for (size_t i = 0; i < slot->shape.rows; i++) {
+        const nib_sequence *s = slot->claims[i].sequence;
+        printf("{\"known\":%u,\"tokens\":", s->known);
+        print_tokens(s->tokens, s->known + slot->shape.head_drafts);
+        printf(",\"logits\":");
+        print_floats(logits + i * vocabulary, vocabulary);
+        printf("},");
+    }
+    free(logits);
+    return status;
+}
+
+// Generates in every sequence, a step at a time, and shows what the draft head did.
+static nib_status watch_head(nib_error *err) {
+    params.max_tokens = number();
+    while (nib_context_is_busy(context))
+        NIB_TRY(advance(err));
+    for (size_t i = 0; i < context->options.sequences; i++)
+        NIB_TRY(nib_sequence_generate(sequences[i], &params, err));
+    putchar('[');
+    for (nib_slot *slot; (slot = nib_fill_step(context, false));) {
+        NIB_TRY(nib_step_start(context, slot, err));
+        NIB_TRY(nib_step_collect(context, true, &slot, err));
+        nib_deliver_step(context, slot);
+        if (slot->shape.head_drafts)
+            NIB_TRY(print_head_step(slot, err));
+    }
+    printf("null]");
     return NIB_OK;
 }
 
@@ -239,7 +291,8 @@ int main(int argc, char **argv) {
                     {"generate", generate},        {"save", save},
                     {"restore", restore},          {"add", add_text},
                     {"take", take_text},           {"clear", clear_texts},
-                    {"drafter", open_draft_model}, {"sampling", set_sampling}};
+                    {"drafter", open_draft_model}, {"sampling", set_sampling},
+                    {"watch", watch_head},         {"temperature", set_temperature}};
     model_options.quant = argc > 2 ? (nib_quant)strtoul(argv[2], NULL, 10) : NIB_QUANT_NONE;
     harness_open(&h, (nib_gpu_options){.log = warn});
     uint64_t own_memory = nib_gpu_memory_in_use(h.gpu);

@@ -2,7 +2,7 @@
 
 adapter PATH; use SEQUENCE ADAPTER STRENGTH; assign SEQUENCE IDS...; generate COUNT SEQUENCES...;
 save SEQUENCE PATH; restore SEQUENCE PATH; add IDS...; take; clear; drafter PATH, for later contexts;
-sampling SEED PENALTY PREDICTION...; and the one that `context` makes.
+sampling SEED PENALTY PREDICTION...; temperature T; watch COUNT, which lists a draft head's steps; and the one that `context` makes.
 """
 
 import json

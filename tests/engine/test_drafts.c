@@ -91,14 +91,70 @@ static void a_draft_model_is_used_as_far_as_it_is_right(void **state) {
     }
 }
 
+static void a_head_drafts_for_each_stream_and_no_token_runs_twice(void **state) {
+    enum { STREAMS = 3 };
+    (void)state;
+    for (size_t kind = 0; kind < NIB_COUNT(KINDS); kind++) {
+        toy_layers layers = KINDS[kind];
+        layers.has_head = true;
+        layers.drafts_per_error = 6;
+        toy *t = toy_open(model_path, layers, (nib_context_options){.sequences = STREAMS}, kind);
+        text expected[STREAMS];
+        nib_sequence *streams[STREAMS];
+        for (uint32_t i = 0; i < STREAMS; i++) {
+            expected[i] = write_text(i, 1);
+            streams[i] = start(t, &expected[i], false);
+        }
+        size_t rejected = 0;
+        for (uint32_t i = 0; i < STREAMS; i++) {
+            finish(streams[i], &expected[i]);
+            rejected += streams[i]->rejected_drafts;
+        }
+        assert_true(t->steps_run < REPLY / 2 && rejected > 0);
+        assert_int_equal(t->rows_run, (size_t)STREAMS * (LENGTH - 1) + rejected);
+        toy_close(t);
+    }
+}
+
+static void a_head_drafts_under_a_constraint(void **state) {
+    (void)state;
+    toy *t = toy_open(model_path, (toy_layers){.has_state = true, .has_head = true}, DRAFTING, 1);
+    nib_token tokens[1 + TOY_CONSTRAINED_TOKENS] = {0};
+    nib_generate_params params = {.struct_size = sizeof params, .constraint = toy_constraint()};
+    nib_sequence *s;
+    nib_outcome outcome;
+    ASSERT_OK(nib_sequence_create(t->context, &s, &err));
+    ASSERT_OK(nib_sequence_append(s, tokens, 1, &err));
+    ASSERT_OK(nib_sequence_generate(s, &params, &err));
+    for (size_t i = 1; i < NIB_COUNT(tokens); i++) {
+        ASSERT_OK(nib_sequence_next(s, &outcome, &tokens[i], &err));
+        assert_int_equal(tokens[i], toy_next_among(tokens, i, toy_mask(i - 1)));
+    }
+    // The head is wrong only where it breaks the constraint, and those drafts never run.
+    assert_true(s->accepted_drafts > 0 && s->rejected_drafts == 0);
+    toy_close(t);
+}
+
+static void a_device_on_which_no_draft_pays_gets_no_draft_context(void **state) {
+    (void)state;
+    toy *t = toy_open(model_path, (toy_layers){.drafts_per_error = 2}, DRAFTING, 1);
+    nib_context *context;
+    t->gpu->tuning.row_cost = 1;
+    ASSERT_OK(nib_context_create(t->model, &t->context->options, &context, &err));
+    assert_true(t->context->draft_context && !context->draft_context && context->memory.max_samples == 1);
+    nib_context_destroy(context);
+    toy_close(t);
+}
+
 // The batch's shape decides the rounding, so the same seed would otherwise not give the same text.
 static void a_lone_sequence_has_the_same_steps_whatever_the_timing(void **state) {
     (void)state;
-    for (uint32_t drafts_per_error = 0; drafts_per_error <= 3; drafts_per_error += 3) {
+    const toy_layers sources[] = {{0}, {.drafts_per_error = 3}, {.drafts_per_error = 3, .has_head = true}};
+    for (size_t source = 0; source < NIB_COUNT(sources); source++) {
         uint64_t steps = 0, rows = 0;
         text expected = write_text(1, 12);
         for (uint64_t timing = 0; timing < 6; timing++) {
-            toy *t = toy_open(model_path, (toy_layers){.drafts_per_error = drafts_per_error}, DRAFTING, timing);
+            toy *t = toy_open(model_path, sources[source], DRAFTING, timing);
             nib_sequence *s = start(t, &expected, true);
             for (bool busy = timing > 0; busy;)
                 ASSERT_OK(nib_context_poll(t->context, &busy, &err));
@@ -219,6 +275,9 @@ int main(int argc, char **argv) {
         cmocka_unit_test(an_edit_takes_few_steps),
         cmocka_unit_test(text_that_never_repeats_wastes_few_rows),
         cmocka_unit_test(a_draft_model_is_used_as_far_as_it_is_right),
+        cmocka_unit_test(a_head_drafts_for_each_stream_and_no_token_runs_twice),
+        cmocka_unit_test(a_head_drafts_under_a_constraint),
+        cmocka_unit_test(a_device_on_which_no_draft_pays_gets_no_draft_context),
         cmocka_unit_test(a_lone_sequence_has_the_same_steps_whatever_the_timing),
         cmocka_unit_test(sequences_that_draft_stay_in_one_batch),
         cmocka_unit_test(a_dead_end_after_a_draft_fails_only_once_it_is_reached),

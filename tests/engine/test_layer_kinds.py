@@ -9,10 +9,10 @@ import pytest
 import torch
 from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches, worst_row_error
 from formats.converter import convert
+from formats.draft_heads import assistant_for, with_mtp
 from formats.families import SIZES, randomized
 from formats.layer_kinds import CASES, clear_ids, make
 from formats.tiny_models import reference_logits
-from safetensors.torch import load_file, save_file
 from text import text_samples
 from transformers import AutoConfig, AutoModelForImageTextToText
 
@@ -116,18 +116,11 @@ def test_experts_may_be_fused_or_apart(check, save, tmp_path, case):
     check(model, convert(folder, tmp_path / "model.gguf", fuse_gate_up_exps=True))
 
 
-def test_a_drafting_layer_is_left_out(check, save, tmp_path):
-    model = make("qwen3.5", mtp_num_hidden_layers=1)
-    file = save(model) / "model.safetensors"
-    tensors = load_file(file)
-    tensors |= {re.sub(r".*layers\.1", "mtp.layers.0", name): w.clone() for name, w in tensors.items() if ".1." in name}
-    tensors |= {
-        f"mtp.{name}.weight": torch.ones(64) for name in ("norm", "pre_fc_norm_embedding", "pre_fc_norm_hidden")
-    }
-    save_file(tensors | {"mtp.fc.weight": torch.ones(64, 128)}, file)
-    path = convert(file.parent, tmp_path / "model.gguf")
+def test_a_draft_head_leaves_the_logits_alone(check, tmp_path):
+    model, _ = with_mtp(tmp_path / "folder")
+    path = convert(tmp_path / "folder", tmp_path / "model.gguf")
     assert gguf.GGUFReader(path).get_field("qwen35.block_count").contents() == 3
-    check(model, file.parent)
+    check(model, tmp_path / "folder")
     check(model, path)
 
 
@@ -225,7 +218,25 @@ def quantize(nibble, save, tmp_path):
 
 @pytest.mark.parametrize("case", CASES)
 def test_quantize_writes_what_llama_cpps_converter_does(quantize, tmp_path, case):
-    folder, path = quantize(make(case, vocab_size=1000, vocab_size_per_layer_input=1000))
+    compare_with_converter(*quantize(make(case, vocab_size=1000, vocab_size_per_layer_input=1000)), tmp_path)
+
+
+def test_quantize_keeps_a_draft_head(nibble, tmp_path):
+    folder, path = tmp_path / "folder", tmp_path / "ours.gguf"
+    text_samples.write_folder(folder, text_samples.train("smollm", size=700))
+    with_mtp(folder, vocab_size=1000)
+    nibble("quantize", folder, "-o", path, "--quant", "q8")
+    compare_with_converter(folder, path, tmp_path)
+    nibble("bench", path, "-p", 0, "-n", 0, "--draft", "self")
+
+
+def test_quantize_writes_an_assistant(quantize, nibble, tmp_path):
+    folder, path = quantize(assistant_for(make("gemma4", vocab_size=1000)))
+    compare_with_converter(folder, path, tmp_path)
+    assert b"gemma4-assistant" in nibble("inspect", path).stdout
+
+
+def compare_with_converter(folder, path, tmp_path):
     ours, theirs = (
         {tensor.name: tensor for tensor in gguf.GGUFReader(file).tensors}
         for file in (path, convert(folder, tmp_path / "theirs.gguf"))

@@ -83,7 +83,8 @@ static void one_row_has_all_the_pipelines_of_a_deterministic_context(void **stat
         nib_context *one_row, *context;
         nib_context_options options = {sizeof options, .tokens = 1, .is_deterministic = true};
         ASSERT_OK(nib_null_open(&DEVICES[i], &gpu, &err));
-        ASSERT_OK(nib_model_open(gpu, model_path, NULL, &model, &err));
+        nib_model_options headless = {sizeof headless, .skips_draft_head = true}; // a head has no say in the logits
+        ASSERT_OK(nib_model_open(gpu, model_path, &headless, &model, &err));
         ASSERT_OK(nib_context_create(model, &options, &one_row, &err));
         ASSERT_OK(nib_context_compile(one_row, &err));
         size_t pipelines = count_pipelines(gpu);

@@ -331,7 +331,8 @@ static void run_many(bool has_window, bool has_state, bool is_sliced) {
         run *r = must_alloc(1, sizeof *r);
         r->seed = seed;
         toy_layers layers = {.window = has_window ? 2 + below(r, 100) : 0, .has_state = has_state};
-        layers.drafts_per_error = seed % 4 == 1 ? 2 + below(r, 8) : 0;
+        layers.drafts_per_error = seed % 2 ? 2 + below(r, 8) : 0;
+        layers.has_head = seed % 4 == 3;
         r->toy = toy_open(model_path, layers, random_options(r, is_sliced), seed);
         run_once(r);
         generated += r->generated;

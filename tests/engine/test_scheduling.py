@@ -1,7 +1,7 @@
 """Runs the programs that use the back end that runs nothing."""
 
 import pytest
-from formats import encoders, families, layer_kinds, packers
+from formats import draft_heads, encoders, families, layer_kinds, packers
 from formats.tiny_models import Tiny, write_gguf
 
 
@@ -41,6 +41,7 @@ MODELS |= {
     case: lambda path, case=case: layer_kinds.make(case, **ONE_STATE).save_pretrained(path) or path
     for case in ("qwen3.5 mixture", "gemma4 e", "gemma4 mixture", "gpt-oss", "lfm2 mixture")
 }
+MODELS["draft head"] = lambda path: draft_heads.with_mtp(path, **ONE_STATE) and path
 MODELS |= {case: lambda path, case=case: encoders.make(case).save(path) for case in ("bert's scores", "embeddinggemma")}
 
 

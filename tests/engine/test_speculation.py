@@ -85,10 +85,10 @@ def test_the_command_drafts_by_lookup_or_a_model(nibble, model):
         done = nibble("run", model, "--raw", "a", "-n", 60, "--temp", 0, *AS_ON_A_GPU, *flags)
         return done.stdout, re.findall(r"(\d+) of \d+ drafts accepted", done.stderr)
 
-    plain, no_counts = reply()
-    assert not no_counts and reply("--draft", "none") == (plain, [])
-    for source in ("auto", model):
-        text, (accepted,) = reply("--draft", source)
+    plain, no_counts = reply("--draft", "none")
+    assert not no_counts
+    for flags in (("--draft", "auto"), ("--draft", model)):
+        text, (accepted,) = reply(*flags)
         assert text == plain and int(accepted) > 0
 
 
@@ -103,4 +103,4 @@ def test_bench_counts_drafts(nibble, model):
 def test_a_wrong_draft_model_is_named(fails, model, tool_caller, tmp_path):
     fails("another tokenizer", "run", model, "a", "--draft", tool_caller)
     fails(f"--draft {tmp_path}/none.gguf", "run", model, "a", "--draft", tmp_path / "none.gguf")
-    fails("own draft head", "run", model, "a", "--draft", "self")
+    fails("no draft head", "run", model, "a", "--draft", "self")

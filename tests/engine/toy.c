@@ -4,6 +4,7 @@
 #include "gpu/null/null.h"
 #include "kernels/plans.h"
 #include "kernels/shaders.h"
+#include "ops/hidden/hidden.h"
 #include "ops/sample/sample.h"
 #include "ops/shaders.h"
 
@@ -69,8 +70,7 @@ static uint64_t *key_at(const nib_layer_cache *cache, uint32_t page, uint32_t po
 }
 
 // What embed.comp does.
-static void enter_rows(toy *t, uint32_t count) {
-    const nib_step_row *rows = nib_null_bytes(t->context->memory.all.table);
+static void enter_rows(toy *t, const nib_step_row *rows, uint32_t count) {
     for (const nib_step_row *row = rows; row < rows + count; row++) {
         assert_true(row->position < t->context->memory.history_stride);
         if (row->token != NIB_SAMPLED_TOKEN)
@@ -151,32 +151,55 @@ static void run_layers(toy *t) {
     t->entered_rows = 0;
 }
 
-// The table's entries past the step's outputs are old ones, whose logits nobody reads.
+static uint64_t *kept_at(const toy *t, uint32_t sequence, uint32_t position) {
+    return &t->kept_hidden[sequence * NIB_KEPT_HIDDEN + position % NIB_KEPT_HIDDEN];
+}
+
+static void keep_hidden(const toy *t, uint32_t count) {
+    const nib_step_row *rows = nib_null_bytes(t->context->memory.all.table);
+    for (uint32_t i = 0; i < count; i++)
+        *kept_at(t, rows[i].sequence, rows[i].position) = t->residual[i];
+}
+
+// Only the first draft's row has its token, and reads a hidden state that was kept.
+static void run_head(toy *t, const nib_step_row *rows, uint32_t count) {
+    if (t->is_head_running)
+        enter_rows(t, rows, count);
+    for (uint32_t i = 0; t->is_head_running && i < count; i++) {
+        const nib_token *history = history_of(t, rows[i].sequence);
+        t->residual[i] = hash_of(history, rows[i].position + 1);
+        if (rows[i].token != NIB_SAMPLED_TOKEN &&
+            *kept_at(t, rows[i].sequence, rows[i].position - 1) != hash_of(history, rows[i].position))
+            STOP("the hidden state before position %u is not the one that its tokens give", rows[i].position);
+    }
+    run_attention(t, t->model->info.layers, rows, count);
+    t->entered_rows = 0;
+}
+
+// The table's entries past the step's outputs are leftovers, whose logits nobody reads.
 static void write_logits(const toy *t) {
     const nib_step_memory *memory = &t->context->memory;
     const nib_step_output *outputs = nib_null_bytes(memory->outputs);
     float *logits = nib_null_bytes(memory->logits);
     for (size_t i = 0; i < memory->max_outputs; i++)
-        logits[i * t->model->info.vocabulary] = logit_of(t->residual[outputs[i].row]);
+        logits[i * t->model->info.vocabulary] = logit_of(t->residual[outputs[i].row % t->context->options.batch]);
 }
 
 // As on a GPU, only the sampler's first pass reads them.
-static void read_masks(const toy *t, nib_span restrictions, uint32_t count) {
-    const nib_step_output *outputs = nib_null_bytes(t->context->memory.outputs);
+static void read_masks(const toy *t, const nib_step_output *outputs, nib_span restrictions, uint32_t count) {
     for (size_t i = 0; i < count; i++) {
         uint64_t start = (outputs[i].restriction - 1ULL) * nib_restriction_bytes(t->model->info.vocabulary);
         t->masks[i] = outputs[i].restriction ? (uint32_t)*item_of(restrictions, start / sizeof(uint64_t)) : UINT32_MAX;
     }
 }
 
-static void sample(const toy *t, uint32_t count) {
+static void sample(const toy *t, const nib_step_output *outputs, nib_token *results, uint32_t count) {
     const nib_step_memory *memory = &t->context->memory;
-    const nib_step_output *outputs = nib_null_bytes(memory->outputs);
-    nib_token *results = nib_null_bytes(memory->results);
+    uint32_t tokens_per_error = !memory->drafter || t->is_head_running ? t->tokens_per_error : 0;
     for (size_t i = 0; i < count; i++) {
         assert_true(outputs[i].position + 1 < memory->history_stride);
         uint64_t hash = t->residual[outputs[i].row];
-        bool errs = t->tokens_per_error && hash / TOY_TOKENS % t->tokens_per_error == 0;
+        bool errs = tokens_per_error && hash / TOY_TOKENS % tokens_per_error == 0;
         results[i] = first_allowed(hash + errs, t->masks[i]);
         history_of(t, outputs[i].sequence)[outputs[i].position + 1] = results[i];
     }
@@ -217,6 +240,8 @@ static toy *find_running(toy *t, const nib_dispatch *d) {
     return t->running;
 }
 
+#define BOUND(dispatch, shader, binding) nib_null_bytes((dispatch).spans[NIB_BINDING_OF(shader, binding)])
+
 static void run_dispatch(void *user, const nib_dispatch *dispatch) {
     toy *t = user;
     nib_dispatch d = *dispatch;
@@ -225,8 +250,14 @@ static void run_dispatch(void *user, const nib_dispatch *dispatch) {
     t = find_running(t, dispatch);
     if (strcmp(d.stage, "transfers") == 0) {
         copy(&d);
+        t->is_head_running = true; // unless the model's own embedding follows
+    } else if (strcmp(d.stage, "embedding") == 0 && d.pipeline->key.shader == &nib_shader_embed) {
+        t->is_head_running = false;
+        enter_rows(t, BOUND(d, embed, rows), nib_dispatch_groups(&d));
     } else if (d.pipeline->key.shader == &nib_shader_embed) {
-        enter_rows(t, nib_dispatch_groups(&d));
+        run_head(t, BOUND(d, embed, rows), nib_dispatch_groups(&d));
+    } else if (d.pipeline->key.shader == &nib_shader_keep_hidden) {
+        keep_hidden(t, nib_dispatch_groups(&d));
     } else if (strcmp(d.stage, "qkv") == 0 && t->entered_rows) {
         run_layers(t);
     } else if (strcmp(d.stage, "logits") == 0) {
@@ -234,9 +265,9 @@ static void run_dispatch(void *user, const nib_dispatch *dispatch) {
     } else if (d.pipeline->key.shader == &nib_shader_logprobs) {
         write_logprobs(t, nib_dispatch_groups(&d));
     } else if (is_sampling_pass(&d, NIB_PASS_SCORE)) {
-        read_masks(t, *nib_sampler_restrictions(&d), nib_dispatch_groups(&d));
+        read_masks(t, BOUND(d, sample, outputs), *nib_sampler_restrictions(&d), nib_dispatch_groups(&d));
     } else if (is_sampling_pass(&d, NIB_PASS_PICK)) {
-        sample(t, nib_dispatch_groups(&d));
+        sample(t, BOUND(d, sample, outputs), BOUND(d, sample, results), nib_dispatch_groups(&d));
     }
 }
 
@@ -256,10 +287,19 @@ static void open_model(toy *t, nib_gpu *gpu, const char *path, toy_layers layers
         t->model->keeps[2] = (nib_layer_keeps){.state_bytes = 2 * sizeof(uint64_t)};
 }
 
+// Nothing runs, so any weights will do.
+static void add_head(nib_model *model) {
+    model->settings->has_draft_head = true;
+    model->layers[model->info.layers] = model->layers[0];
+    model->keeps[model->info.layers] = model->keeps[0];
+    model->draft_head.input = model->layers[0].mixer.output;
+}
+
 static void attach(toy *t, nib_context *context) {
     t->context = context;
     t->residual = must_alloc(context->options.batch, sizeof *t->residual);
     t->masks = must_alloc(context->options.batch, sizeof *t->masks);
+    t->kept_hidden = must_alloc((size_t)context->options.sequences * NIB_KEPT_HIDDEN, sizeof *t->kept_hidden);
 }
 
 toy *toy_open(const char *path, toy_layers layers, nib_context_options options, uint64_t seed) {
@@ -268,7 +308,11 @@ toy *toy_open(const char *path, toy_layers layers, nib_context_options options, 
     ASSERT_OK(nib_null_open(&(nib_null_device){.run = run_dispatch, .has_progressed = has_progressed, .user = t},
                             &t->gpu, &err));
     open_model(t, t->gpu, path, layers);
-    if (layers.drafts_per_error) {
+    if (layers.has_head) {
+        add_head(t->model);
+        t->tokens_per_error = layers.drafts_per_error;
+        options.draft = options.draft ? NIB_DRAFT_AUTO : NIB_DRAFT_SELF;
+    } else if (layers.drafts_per_error) {
         t->drafter = must_alloc(1, sizeof *t->drafter);
         t->drafter->tokens_per_error = layers.drafts_per_error;
         open_model(t->drafter, t->gpu, path, layers);
@@ -280,6 +324,7 @@ toy *toy_open(const char *path, toy_layers layers, nib_context_options options, 
     attach(t, context);
     context->draft_costs.row = 0.05F; // as for a large model, and a much smaller draft model
     context->draft_costs.model_step = 0.05F;
+    context->draft_costs.wait = options.is_sliced ? context->draft_costs.wait : 0.05F;
     if (t->drafter)
         attach(t->drafter, context->draft_context);
     return t;
@@ -325,8 +370,8 @@ static void count_holds(const nib_sequence_cache *own, uint32_t *pages, uint32_t
         if (own->cache->window && i >= own->window_start)
             window_pages[own->cache->pages.items[own->pages[i]].attached[NIB_WINDOW_PAGE]]++;
     }
-    for (size_t i = 0; i <= NIB_RECENT_STATES; i++) {
-        nib_held_state held = i < NIB_RECENT_STATES ? own->recent_states[i] : own->page_state;
+    for (size_t i = 0; i <= NIB_MOST_RECENT_STATES; i++) {
+        nib_held_state held = i < NIB_MOST_RECENT_STATES ? own->recent_states[i] : own->page_state;
         if (held.position)
             states[held.slot]++;
     }
@@ -374,6 +419,7 @@ static void close_model(toy *t) {
     nib_model_close(t->model);
     free(t->residual);
     free(t->masks);
+    free(t->kept_hidden);
 }
 
 void toy_close(toy *t) {

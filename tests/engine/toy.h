@@ -15,6 +15,7 @@ typedef struct toy_layers {
     bool has_state;  // the third is recurrent; otherwise it has half that window
     // If not 0, a second toy with the same layers is its draft model, and gives another token one time in so many.
     uint32_t drafts_per_error;
+    bool has_head; // those drafts come from a head of its own, with a cache like the first layer's
 } toy_layers;
 
 typedef struct toy {
@@ -26,7 +27,9 @@ typedef struct toy {
     uint32_t entered_rows;        // of the step that is running, until its layers have run
     uint64_t *residual;           // a hash for each row
     uint32_t *masks;              // for each output
-    uint32_t tokens_per_error;    // 0 unless it is a draft model
+    uint32_t tokens_per_error;    // 0 unless it is a draft model, or has a head
+    bool is_head_running;         // the step is one in which that drafts
+    uint64_t *kept_hidden;        // as in nib_step_memory, but hashes
     struct toy *drafter;          // or NULL
     struct toy *running;          // of the two
 } toy;

@@ -52,7 +52,7 @@ def test_a_prediction_changes_no_reply(package, tool_caller):
         with pytest.raises(TypeError, match="needs to be a string"):
             drafting.chat("Warm?", prediction=7)
     with pytest.raises(ValueError, match="none, auto, lookup"):
-        package.Model(tool_caller, draft="self")
+        package.Model(tool_caller, draft="other")
 
 
 def test_a_restored_state_spares_the_prompt(package, caller, tool_caller):

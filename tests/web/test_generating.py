@@ -37,6 +37,12 @@ def test_stop_strings(page, load, reciter):
         assert code == "bad-argument" and words in message
 
 
+def test_drafts_and_determinism_leave_the_reply_alone(page, load, reciter):
+    load(reciter, baseline=True, draft="auto", deterministic=True)
+    assert page.evaluate(REPLY, ["a", {"prediction": "bcxé"}]) == ["bcdé\0", "stop"]
+    assert page.evaluate(REPLY, ["a", {"prediction": 1}])[0] == "bad-argument"
+
+
 def test_a_reply_with_a_nul_can_be_sent_back(page, load, reciter):
     load(reciter, baseline=True)
     assert page.evaluate("model.tokenize([{role: 'assistant', content: 'a\\0b'}]).then(Array.from)") == [0, 6, 1]

@@ -85,7 +85,7 @@ def enum(name: str, members: str) -> Any:
 
 Backend = enum("Backend", "AUTO VULKAN WEBGPU")
 Constraint = enum("Constraint", "NONE SCHEMA JSON REGEX CHOICES GBNF")
-Draft = enum("Draft", "NONE AUTO LOOKUP")
+Draft = enum("Draft", "NONE AUTO LOOKUP SELF")
 Key = enum("Key", "U32 I32 F32 U64 I64 F64")
 Outcome = enum("Outcome", "IDLE WAITING TOKEN STOP LIMIT FULL")
 Piece = enum("Piece", "TEXT REASONING CALL")
@@ -205,7 +205,15 @@ nib_linear_params = struct(
     order=nib_span,
 )
 nib_model_options = struct(
-    "nib_model_options", struct_size=c_size_t, quant=c_int, log=nib_log_fn, log_user=c_void_p, per_layer_in_file=c_bool
+    "nib_model_options",
+    struct_size=c_size_t,
+    quant=c_int,
+    log=nib_log_fn,
+    log_user=c_void_p,
+    per_layer_in_file=c_bool,
+    source=c_void_p,
+    spare_bytes=c_uint64,
+    skips_draft_head=c_bool,
 )
 nib_model_info = struct(
     "nib_model_info",

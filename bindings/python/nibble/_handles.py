@@ -33,9 +33,9 @@ class Handles:
         self.is_closed = False
         self.replying: tuple[int, object] | None = None  # the thread that began the reply under way, and its ticket
 
-    def load(self, gpu: Gpu, path: bytes, quant: int) -> None:
+    def load(self, gpu: Gpu, path: bytes, quant: int, skips_draft_head: bool) -> None:
         self.owner.callback(library.nib_model_close, self.model)
-        options = abi.nib_model_options(quant=quant, log=log)
+        options = abi.nib_model_options(quant=quant, log=log, skips_draft_head=skips_draft_head)
         with ExitStack() as passing:
             arguments = gpu._handle, path, byref(options)
             loading = create(passing, library.nib_loading_start, library.nib_loading_destroy, *arguments)

@@ -85,7 +85,7 @@ class Model:
 
     `context` is the room for a conversation, in tokens; 0 means 4,096, or the trained context if that is less. `quant`
     is what becomes of float weights: by default, 4 bits for a folder. `adapter` is a LoRA's PEFT folder or GGUF
-    file. `draft` switches speculative decoding on, which a chat's `prediction` needs. With `deterministic` a seed gives
+    file. `draft` is the source of guesses for speculative decoding, which `prediction` needs. With `deterministic` a seed gives
     the same text whatever the cache held. Threads may share a model, and take turns.
     """
 
@@ -105,7 +105,7 @@ class Model:
         quant: Literal["auto", "q4", "q8", "none"] = "auto",
         adapter: str | os.PathLike[str] | None = None,
         adapter_strength: float = 1,
-        draft: Literal["auto", "none", "lookup"] = "none",
+        draft: Literal["auto", "none", "lookup", "self"] = "none",
         deterministic: bool = False,
         gpu: Gpu | None = None,
     ) -> None:
@@ -122,7 +122,7 @@ class Model:
         self._handles = Handles(self.gpu)
         weakref.finalize(self, self._handles.close)
         try:
-            self._handles.load(self.gpu, os.fsencode(self.path), chosen)
+            self._handles.load(self.gpu, os.fsencode(self.path), chosen, skips_draft_head=draft not in ("auto", "self"))
             if adapter is not None:
                 self._handles.load_adapter(os.fsencode(adapter))
         except BaseException:

@@ -5,7 +5,7 @@ import { fileImports } from "./host_files.js";
 import { GpuHost } from "./host_gpu.js";
 import { jsonImports } from "./host_json.js";
 import { textImports } from "./host_text.js";
-import { ChatReply, TextReply } from "./replies.js";
+import { ChatReply, encode, TextReply } from "./replies.js";
 import { Retriever } from "./retrieval.js";
 import { unsignedValue, Wasm, WORD_BYTES } from "./wasm.js";
 
@@ -89,7 +89,8 @@ export class Engine {
     const contextTokens = options.contextTokens || Math.min(USUAL_CONTEXT, model.trainedContext);
     const tokens = unsignedValue("contextTokens", contextTokens, abi.nib_context_options.members.tokens.size);
     const [batch, adapters] = [options.batch ?? USUAL_BATCH, options.adapters ? 1 : 0];
-    c.context = await this.#createContext({ tokens, sequenceTokens: tokens, batch, adapters });
+    const { draft, deterministic: isDeterministic } = options;
+    c.context = await this.#createContext({ tokens, sequenceTokens: tokens, batch, adapters, draft, isDeterministic });
     return (this.#info = {
       family: wasm.text(model.family),
       weightBytes: model.weightBytes,
@@ -124,11 +125,12 @@ export class Engine {
    * @param {Map<string, Blob>} files @param {import("./nibble.js").LoadOptions} options
    * @param {(share: number) => void} onProgress
    */
-  async #openModel(files, { quant }, onProgress) {
+  async #openModel(files, { quant, draft }, onProgress) {
     const [wasm, c] = [this.#wasm, this.#c];
     const loading = wasm.scoped(() => {
       const path = this.#offer(files, "config.json");
-      const options = wasm.struct(abi.nib_model_options, { quant, source: c.source, log: wasm.c.nib_host_logger() });
+      const [log, skipsDraftHead] = [wasm.c.nib_host_logger(), draft !== "auto" && draft !== "self"];
+      const options = wasm.struct(abi.nib_model_options, { quant, source: c.source, log, skipsDraftHead });
       const started = wasm.create("nib_loading_start", c.gpu, path, options);
       c.tokenizer = wasm.create("nib_tokenizer_open_from", c.source, path);
       return started;
@@ -291,6 +293,7 @@ export class Engine {
     ];
     const count = wasm.temp(WORD_BYTES);
     const stopTokens = wasm.c.nib_tokenizer_end_tokens(c.tokenizer, count);
+    const prediction = options.prediction === undefined ? [] : encode(wasm, c.tokenizer, options.prediction, 0);
     const params = wasm.struct(abi.nib_generate_params, {
       repeatPenalty: setting("repeatPenalty"),
       // To C a topP of 0 is the default, which keeps all tokens. Here it keeps the best one.
@@ -305,6 +308,8 @@ export class Engine {
       constraint,
       biases: wasm.structs(abi.nib_logit_bias, biases),
       biasCount: biases.length,
+      prediction: wasm.words(prediction),
+      predictionCount: prediction.length,
     });
     wasm.call("nib_sequence_generate", this.#sequence, params);
   }

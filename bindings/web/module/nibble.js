@@ -25,6 +25,8 @@ export { NibbleError };
  * @property {boolean} [reload] Download again what is in storage.
  * @property {boolean} [baseline] Use WebGPU's default limits, and none of its optional features.
  * @property {boolean} [adapters] Keep working memory for `loadAdapter`'s adapters.
+ * @property {"none" | "auto" | "lookup" | "self"} [draft] Where guesses for speculative decoding come from: none.
+ * @property {boolean} [deterministic] A seed gives the same text whatever is cached or drafted. Prompts are slower.
  */
 
 /**
@@ -91,6 +93,7 @@ export { NibbleError };
  * @property {number} [repeatPenalty]
  * @property {number} [seed] Random.
  * @property {string | string[]} [stop] The text ends before the first of these, which may name control tokens.
+ * @property {string} [prediction] Text that the reply is expected to have, which a model loaded with `draft` guesses from.
  * @property {Record<number, number>} [logitBias] For each token, from -100 to 100.
  * @property {Adapter} [adapter] A change of it, or of its strength, runs the whole prompt again.
  * @property {number} [strength] 1, which is the adapter as it was trained.
@@ -117,9 +120,9 @@ export { NibbleError };
  *   the context.
  */
 
-const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline", "adapters"];
+const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline", "adapters", "draft", "deterministic"];
 const SAMPLING_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "logitBias"];
-const TEXT_OPTIONS = [...SAMPLING_OPTIONS, "stop", "schema", "json", "regex", "choices", "grammar"];
+const TEXT_OPTIONS = [...SAMPLING_OPTIONS, "prediction", "stop", "schema", "json", "regex", "choices", "grammar"];
 const CHAT_OPTIONS = [...TEXT_OPTIONS, "tools", "toolChoice", "oneCall", "think", "variables", "continues"];
 
 /** @param {object} options @param {string[]} known */
@@ -164,6 +167,8 @@ function copyOptions(prompt, options) {
     throw new NibbleError("bad-argument", "tools needs to be an array of objects.");
   if (![options.regex, options.grammar].every((source) => typeof (source ?? "") === "string"))
     throw new NibbleError("bad-argument", "regex and grammar need to be strings.");
+  if (typeof (options.prediction ?? "") !== "string")
+    throw new NibbleError("bad-argument", "prediction needs to be a string.");
   const given = Object.entries(options).filter(([, value]) => value !== null);
   const copies = Object.fromEntries(given.map(([name, value]) => [name, copyJson(value)]));
   return { ...copies, stop, logitBias: { ...options.logitBias } };

@@ -13,6 +13,15 @@ function optionalText(wasm, text) {
   return text === undefined ? 0 : wasm.tempText(text).at;
 }
 
+/** @param {Wasm} wasm @param {number} tokenizer @param {string} text @param {number} flags */
+export function encode(wasm, tokenizer, text, flags) {
+  const [array, count, { at, length }] = [wasm.temp(WORD_BYTES), wasm.temp(WORD_BYTES), wasm.tempText(text)];
+  wasm.call("nib_encode", tokenizer, at, length, flags, array, count);
+  const tokens = wasm.readWords(wasm.u32(array), wasm.u32(count));
+  wasm.c.nib_free(wasm.u32(array));
+  return tokens;
+}
+
 /** @param {unknown} value */
 const asJson = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
@@ -143,10 +152,7 @@ export class TextReply {
   /** @param {number} tokenizer @param {any} text @param {Options} options @param {boolean} onlyEncodes */
   open(tokenizer, text, options, onlyEncodes) {
     const wasm = this.#wasm;
-    const [array, count, { at, length }] = [wasm.temp(WORD_BYTES), wasm.temp(WORD_BYTES), wasm.tempText(text)];
-    wasm.call("nib_encode", tokenizer, at, length, abi.nib_encode_flags.add_special, array, count);
-    const tokens = wasm.readWords(wasm.u32(array), wasm.u32(count));
-    wasm.c.nib_free(wasm.u32(array));
+    const tokens = encode(wasm, tokenizer, text, abi.nib_encode_flags.add_special);
     if (onlyEncodes) return tokens;
     this.#decoder = wasm.create("nib_decoder_create", tokenizer);
     for (const token of tokens) wasm.c.nib_decoder_push(this.#decoder, token, 0);

@@ -7,14 +7,16 @@
 
 // Where two have one architecture in GGUF, the first reads such files.
 static const nib_family *const families[] = {
-    &nib_llama_family,          &nib_mistral_family,        &nib_ministral3_family, &nib_smollm3_family,
-    &nib_phi3_family,           &nib_qwen2_family,          &nib_qwen2_5_vl_family, &nib_qwen2_vl_family,
-    &nib_qwen3_family,          &nib_qwen3_moe_family,      &nib_qwen3_vl_family,   &nib_qwen3_vl_moe_family,
-    &nib_qwen3_5_family,        &nib_qwen3_5_moe_family,    &nib_gemma2_family,     &nib_gemma3_family,
-    &nib_gemma4_family,         &nib_gemma4_unified_family, &nib_gpt_oss_family,    &nib_lfm2_family,
-    &nib_lfm2_moe_family,       &nib_lfm3_family,           &nib_granite_family,    &nib_granite_moe_family,
-    &nib_granite_shared_family, &nib_granite_hybrid_family, &nib_bert_family,       &nib_roberta_family,
-    &nib_nomic_bert_family,
+    &nib_llama_family,          &nib_mistral_family,        &nib_ministral3_family,
+    &nib_smollm3_family,        &nib_phi3_family,           &nib_qwen2_family,
+    &nib_qwen2_5_vl_family,     &nib_qwen2_vl_family,       &nib_qwen3_family,
+    &nib_qwen3_moe_family,      &nib_qwen3_vl_family,       &nib_qwen3_vl_moe_family,
+    &nib_qwen3_5_family,        &nib_qwen3_5_moe_family,    &nib_gemma2_family,
+    &nib_gemma3_family,         &nib_gemma4_family,         &nib_gemma4_unified_family,
+    &nib_gpt_oss_family,        &nib_lfm2_family,           &nib_lfm2_moe_family,
+    &nib_lfm3_family,           &nib_granite_family,        &nib_granite_moe_family,
+    &nib_granite_shared_family, &nib_granite_hybrid_family, &nib_bert_family,
+    &nib_roberta_family,        &nib_nomic_bert_family,     &nib_gemma4_assistant_family,
 };
 
 // Architectures that people meet, and the part of each that nibble lacks.

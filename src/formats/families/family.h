@@ -98,6 +98,8 @@ typedef struct nib_family {
     bool has_multipliers;      // Granite's four, on embeddings, scores, blocks' results and logits
     bool has_growing_queries;  // see nib_attention_settings.query_growth
     bool is_rope_proportional; // partial_rotary_factor stops the slower pairs, and does not shorten the rope
+    bool may_have_draft_head;  // see nib_settings
+    bool is_assistant;         // likewise; a folder has the other settings as its text_config
     nib_window_rule window_rule;
 
     nib_config_defaults defaults;
@@ -131,9 +133,9 @@ typedef struct nib_family {
 } nib_family;
 
 extern const nib_family nib_bert_family, nib_nomic_bert_family, nib_roberta_family, nib_gemma2_family,
-    nib_gemma3_family, nib_gemma4_family, nib_gemma4_unified_family, nib_gpt_oss_family, nib_granite_family,
-    nib_granite_hybrid_family, nib_granite_moe_family, nib_granite_shared_family, nib_lfm2_family, nib_lfm2_moe_family,
-    nib_lfm3_family, nib_llama_family, nib_ministral3_family, nib_mistral_family, nib_phi3_family,
+    nib_gemma3_family, nib_gemma4_family, nib_gemma4_assistant_family, nib_gemma4_unified_family, nib_gpt_oss_family,
+    nib_granite_family, nib_granite_hybrid_family, nib_granite_moe_family, nib_granite_shared_family, nib_lfm2_family,
+    nib_lfm2_moe_family, nib_lfm3_family, nib_llama_family, nib_ministral3_family, nib_mistral_family, nib_phi3_family,
     nib_qwen2_5_vl_family, nib_qwen2_family, nib_qwen2_vl_family, nib_qwen3_5_family, nib_qwen3_5_moe_family,
     nib_qwen3_family, nib_qwen3_moe_family, nib_qwen3_vl_family, nib_qwen3_vl_moe_family, nib_smollm3_family;
 

@@ -9,6 +9,7 @@ const nib_family nib_qwen3_5_family = {
     .vision_model_type = "qwen3_5",
     .layer.mixer.attention = {.has_head_norms = true, .gate = NIB_GATE_IN_QUERIES},
     .recurrent = NIB_MIXER_DELTA,
+    .may_have_draft_head = true,
     .defaults =
         {
             .vocab_size = 248320,
@@ -65,6 +66,7 @@ const nib_family nib_qwen3_5_moe_family = {
             .feed_forward.experts = {.routing = NIB_ROUTING_SOFTMAX, .normalizes = true, .gates_dense = true},
         },
     .recurrent = NIB_MIXER_DELTA,
+    .may_have_draft_head = true,
     .defaults =
         {
             .vocab_size = 248320,

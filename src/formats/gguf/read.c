@@ -25,7 +25,7 @@ static bool is_for_images_or_sound(const char *name) {
     return starts_with(name, "v.") || starts_with(name, "a.") || starts_with(name, "mm.");
 }
 
-static bool is_in_drafting_head(const nib_gguf_keys *from, const nib_settings *settings, const char *name) {
+static bool is_in_draft_head(const nib_gguf_keys *from, const nib_settings *settings, const char *name) {
     return starts_with(name, "blk.") && nib_gguf_number_or(from, "nextn_predict_layers", 0) != 0 &&
            strtoul(name + strlen("blk."), NULL, 10) >= settings->layers;
 }
@@ -34,9 +34,14 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_keys *f
                               const nib_gguf_tensor *record, nib_error *err) {
     const char *path = nib_file_path(file);
     checkpoint->skipped_tensors += is_for_images_or_sound(record->name);
-    if (is_for_images_or_sound(record->name) || is_in_drafting_head(from, &checkpoint->settings, record->name))
+    bool is_draft_heads = is_in_draft_head(from, &checkpoint->settings, record->name);
+    bool is_known = record->type < NIB_COUNT(type_names) && *type_names[record->type];
+    if (is_for_images_or_sound(record->name))
         return NIB_OK;
-    if (record->type >= NIB_COUNT(type_names) || !*type_names[record->type])
+    if (is_draft_heads && (!checkpoint->family->may_have_draft_head || !is_known ||
+                           nib_take_layout(type_names[record->type], path, &(nib_stored){.name = record->name}, NULL)))
+        return NIB_OK;
+    if (!is_known)
         return nib_fail(err, NIB_UNSUPPORTED, "%s: tensor %s has the unknown type %" PRIu32, path, record->name,
                         record->type);
     nib_stored stored = {
@@ -46,6 +51,7 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_gguf_keys *f
         .cols = record->dims[0],
         .file = file,
         .offset = record->offset,
+        .used = is_draft_heads, // the model does not depend on those
     };
     NIB_TRY(nib_take_layout(type_names[record->type], path, &stored, err));
     NIB_TRY(nib_read_gguf_rope_tensor(from, &stored, &checkpoint->settings, err));

@@ -22,13 +22,14 @@ static nib_status take_listed(const nib_gguf_keys *from, const char *key, uint32
     return NIB_OK;
 }
 
-// The last blocks may be a head that drafts tokens.
+// The last blocks may be a head that drafts tokens. An assistant's file counts all of its own as such.
 static nib_status read_model_sizes(const nib_gguf_keys *from, const nib_family *family, nib_settings *settings,
                                    nib_error *err) {
-    uint32_t blocks, drafting;
+    uint32_t blocks, drafting = 0;
     double epsilon;
     NIB_TRY(nib_gguf_take_count(from, "block_count", NAN, NIB_MAX_LAYERS, &blocks, err));
-    NIB_TRY(nib_gguf_take_any_count(from, "nextn_predict_layers", blocks - 1, &drafting, err));
+    if (!family->is_assistant)
+        NIB_TRY(nib_gguf_take_any_count(from, "nextn_predict_layers", blocks - 1, &drafting, err));
     settings->layers = blocks - drafting;
     NIB_TRY(nib_gguf_take_count(from, "context_length", NAN, NIB_MAX_CONTEXT, &settings->trained_context, err));
     NIB_TRY(nib_gguf_take_count(from, "embedding_length", NAN, NIB_MAX_WIDTH, &settings->width, err));
@@ -211,7 +212,10 @@ nib_status nib_read_gguf_layers(const nib_gguf_keys *from, const nib_family *fam
         NIB_TRY(read_feed_forward(from, family, i, &layer->feed_forward, err));
     }
     uint32_t sharing = 0;
-    if (family->defaults.global_head_dim)
+    const char *key = "embedding_length_out";
+    if (family->is_assistant)
+        NIB_TRY(nib_make_assistant(settings, nib_gguf_number_or(from, key, NAN), key, from->path, err));
+    else if (family->defaults.global_head_dim)
         NIB_TRY(nib_gguf_take_any_count(from, "attention.shared_kv_layers", NIB_MAX_LAYERS, &sharing, err));
     NIB_TRY(nib_share_caches(settings, sharing, from->path, err));
     NIB_TRY(nib_check_layers(settings, from->path, err));

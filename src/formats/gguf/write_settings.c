@@ -64,8 +64,8 @@ static uint32_t is_recurrent(const nib_layer_settings *layer) {
 
 static void add_list(output *out, const char *name, nib_gguf_kind kind, const nib_settings *settings,
                      layer_value *value) {
-    nib_gguf_start_array(out->writer, key(out, name), kind, settings->layers);
-    for (uint32_t i = 0; i < settings->layers; i++)
+    nib_gguf_start_array(out->writer, key(out, name), kind, nib_stored_layers(settings));
+    for (uint32_t i = 0; i < nib_stored_layers(settings); i++)
         nib_gguf_put_integer(out->writer, value(&settings->layer[i]), kind == NIB_GGUF_BOOL ? 1 : sizeof(int32_t));
 }
 
@@ -82,7 +82,11 @@ static void add_counts(output *out, const char *name, const nib_settings *settin
 
 static void add_sizes(output *out, const nib_settings *settings) {
     uint32_t window = nib_gguf_windowed_layer(settings)->mixer.attention.window;
-    add_count(out, "block_count", settings->layers);
+    add_count(out, "block_count", nib_stored_layers(settings));
+    if (settings->has_draft_head || settings->backbone_width)
+        add_count(out, "nextn_predict_layers", settings->has_draft_head ? 1 : settings->layers);
+    if (settings->backbone_width)
+        add_count(out, "embedding_length_out", settings->backbone_width);
     add_count(out, "context_length", settings->trained_context);
     add_count(out, "vocab_size", settings->vocabulary);
     add_count(out, "embedding_length", settings->width);

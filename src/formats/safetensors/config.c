@@ -152,6 +152,10 @@ static nib_status find_text_model(nib_checkpoint *checkpoint, const nib_keys *co
     if (!architecture)
         return nib_fail(err, NIB_BAD_FILE, "%s describes no model: it has no model_type", config->path);
     NIB_TRY(nib_family_find(NIB_CONTAINER_FOLDER, architecture, config->path, &checkpoint->family, err));
+    if (checkpoint->family->is_assistant) {
+        *text = nib_keys_in(config, "text_config");
+        return NIB_OK;
+    }
     const char *vision_type = checkpoint->family->vision_model_type;
     checkpoint->has_vision = vision_type && strcmp(architecture, vision_type) == 0;
     *text = checkpoint->has_vision && nib_key(config, "text_config") ? nib_keys_in(config, "text_config") : *config;
@@ -168,6 +172,10 @@ static nib_status read_settings(nib_checkpoint *checkpoint, const nib_keys *conf
     checkpoint->may_be_tied = is_tied(&text, checkpoint->family->defaults.tie_word_embeddings) ||
                               (checkpoint->has_vision && is_tied(config, true));
     NIB_TRY(read_text_model(&text, checkpoint->family, &checkpoint->settings, err));
+    if (checkpoint->family->is_assistant) {
+        const char *key = "backbone_hidden_size";
+        return nib_make_assistant(&checkpoint->settings, nib_number_or_none(config, key, NAN), key, config->path, err);
+    }
     return nib_read_config_encoder(&text, checkpoint->family, &checkpoint->settings, err);
 }
 

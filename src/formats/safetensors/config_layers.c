@@ -171,7 +171,7 @@ static nib_status read_global_layers(const nib_keys *config, const nib_family *f
     uint32_t sharing;
     NIB_TRY(read_listed_sizes(config, settings, err));
     NIB_TRY(nib_key_count_or_zero(config, "num_kv_shared_layers", 0, NIB_MAX_LAYERS, &sharing, err));
-    return nib_share_caches(settings, sharing, config->path, err);
+    return nib_share_caches(settings, family->is_assistant ? 0 : sharing, config->path, err);
 }
 
 nib_status nib_read_config_layers(const nib_keys *config, const nib_family *family, nib_settings *settings,

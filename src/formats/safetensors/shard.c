@@ -36,11 +36,12 @@ static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-// Older writers saved rope's frequencies, which transformers works out afresh. `mtp` is a head that drafts tokens.
+// Older writers saved rope's frequencies, which transformers works out afresh. Some have a draft head inside the model,
+// and `masked_embedding` is an assistant's clusters.
 static bool is_ignored(const char *name) {
     const char *suffix = ".rotary_emb.inv_freq";
     size_t length = strlen(name);
-    return strcmp(name, "__metadata__") == 0 || starts_with(name, "mtp.") || strstr(name, ".mtp.") ||
+    return strcmp(name, "__metadata__") == 0 || strstr(name, ".mtp.") || starts_with(name, "masked_embedding.") ||
            (length >= strlen(suffix) && strcmp(name + length - strlen(suffix), suffix) == 0);
 }
 
@@ -74,7 +75,10 @@ static nib_status read_tensor(nib_checkpoint *checkpoint, const nib_file *file, 
     const char *path = nib_file_path(file), *type = nib_json_string(nib_json_get(entry->value, "dtype"), NULL);
     const nib_json *offsets = nib_json_get(entry->value, "data_offsets");
     nib_stored stored = {.name = entry->key, .file = file};
-    NIB_TRY(take_type(type ? type : "untyped", path, &stored, err));
+    stored.used = starts_with(stored.name, NIB_DRAFT_HEAD_PREFIX); // the model does not depend on those
+    nib_status status = take_type(type ? type : "untyped", path, &stored, stored.used ? NULL : err);
+    if (status)
+        return stored.used ? NIB_OK : status;
     uint64_t begin, end;
     if (!read_shape(nib_json_get(entry->value, "shape"), &stored) || !size_at(offsets, 0, &begin) ||
         !size_at(offsets, 1, &end))
@@ -127,9 +131,10 @@ nib_status nib_read_shard(nib_checkpoint *checkpoint, const char *path, nib_erro
     uint64_t data_start;
     NIB_TRY(read_header(file, &checkpoint->json_budget, header, &data_start, err));
     for (nib_json_member entry = {0}; nib_json_next(*header, &entry);) {
-        if (is_ignored(entry.key))
+        bool is_draft_heads = starts_with(entry.key, NIB_DRAFT_HEAD_PREFIX);
+        if (is_ignored(entry.key) || (is_draft_heads && !checkpoint->family->may_have_draft_head))
             continue;
-        if (checkpoint->has_vision && !is_for_text(entry.key))
+        if (checkpoint->has_vision && !is_draft_heads && !is_for_text(entry.key))
             checkpoint->skipped_tensors++;
         else
             NIB_TRY(read_tensor(checkpoint, file, data_start, &entry, err));

@@ -10,8 +10,6 @@ enum { THREAD_SHARED_BYTES = 3 * 16, OTHER_SHARED_BYTES = 4096 };
 // delta_chunks.comp takes the longer chunks where it has the shared memory.
 enum { SHORT_CHUNK = 4, LONG_CHUNK = 8, LONG_CHUNK_BYTES = 27 << 10 };
 
-_Static_assert((int)NIB_SHORTEST_LONG_RUN > LONG_CHUNK, "delta_step.comp keeps no checkpoint inside a run");
-
 enum { FINISHING_THREADS = 256 };
 
 static uint32_t most_runs(const nib_step *step) {
@@ -89,7 +87,8 @@ nib_activations nib_op_delta(nib_step *step, const nib_mixer_settings *settings,
     bool is_invariant = step->plan->is_batch_invariant; // where a chunk starts changes its sums
     if (is_invariant && !fills_subgroup)
         nib_plan_fail(step->plan, NIB_UNSUPPORTED, "recurrent heads this small cannot be deterministic on this GPU");
-    if (fills_subgroup && (is_invariant || nib_rows_are_runs(&step->shape) || step->shape.rows <= LONG_CHUNK))
+    bool only_decodes = step->shape.sampling && step->shape.outputs == step->shape.rows;
+    if (fills_subgroup && (is_invariant || only_decodes || step->shape.rows <= LONG_CHUNK))
         return go_by_tokens(step, delta, args, next);
     const char *stage = step->plan->stage;
     step->plan->stage = "convolution";

@@ -131,8 +131,10 @@ void run_chunks(uint first, uint end) {
     }
 }
 
-// Where the state is next kept: at a checkpoint, which is mostly near the end, or else at the end.
+// Where the state is next kept: after each draft, or at a checkpoint, which is mostly near the end, or else at the end.
 uint next_stop(uint first, uint end) {
+    if (rows.v[min(first + 1, end - 1)].state_after != rows.v[first].state_after)
+        return first + 1;
     while (rows.v[end - 1].state_after != rows.v[first].state_after)
         end -= rows.v[end - 1].position % NIB_PAGE_TOKENS + 1;
     return end;

@@ -146,8 +146,11 @@ fn run_chunks(start: u32, end: u32, part: u32) {
     }
 }
 
-// Where the state is next kept: at a checkpoint, which is mostly near the end, or else at the end.
+// Where the state is next kept: after each draft, or at a checkpoint, which is mostly near the end, or else at the end.
 fn next_stop(first: u32, end: u32) -> u32 {
+    if rows[min(first + 1, end - 1)].state_after != rows[first].state_after {
+        return first + 1;
+    }
     var stop = end;
     while rows[stop - 1].state_after != rows[first].state_after {
         stop -= rows[stop - 1].position % NIB_PAGE_TOKENS + 1;

@@ -1,7 +1,7 @@
 // delta_step: all of Gated DeltaNet between its two products, a token at a time. It is for decoding.
 // Layout  shaders.h for the source and the state. The result is the next product's activations, or f32 [row][VALUES].
 // Work    A workgroup takes one value head for one run of rows, and holds its matrix in registers: a thread has four
-//         columns of one of PARTS runs of its rows.
+//         columns of one of PARTS runs of its rows. It saves the state after each row that is the last to name its slot.
 // Sync    For each token three barriers: after the convolution, after the parts' sums, and after the correction.
 // Bound   Latency for few sequences, memory for many.
 #version 460
@@ -24,13 +24,13 @@ shared vec4 corrections[VALUE_QUADS];
 mat4 state[OWN_QUADS]; // a column of each is four values of one row
 
 // Of the heads that share a key head, the first saves its channels.
-void convolve_head(uint row, uint earlier, uint head, uvec2 slots, bool is_last) {
+void convolve_head(uint row, uint earlier, uint head, uvec2 slots, bool saves) {
     uint key_head = key_head_of(head);
     bool is_first = ARE_HEADS_TILED ? head < KEY_HEADS : head % (VALUE_HEADS / KEY_HEADS) == 0;
     for (uint i = THREAD; i < 2 * KEY_QUADS + VALUE_QUADS; i += THREADS) {
         bool is_value = i >= 2 * KEY_QUADS;
         uint quad = is_value ? 2 * (KEY_HEADS - 1) * KEY_QUADS + head * VALUE_QUADS + i : (i / KEY_QUADS * KEY_HEADS + key_head) * KEY_QUADS + i % KEY_QUADS;
-        vec4 sum = convolve(row, earlier, quad, slots, is_last && (is_value || is_first));
+        vec4 sum = convolve(row, earlier, quad, slots, saves && (is_value || is_first));
         convolved[i] = sum * sigmoid(sum);
     }
 }
@@ -82,7 +82,8 @@ void main() {
         uint row = first_row + t;
         vec2 gates = head_gates(row, head);
         vec4 gains = output_gates(row, head, quad), value = vec4(0), keys[OWN_QUADS];
-        convolve_head(row, t, head, slots, t + 1 == count);
+        uint next_slot = t + 1 < count ? rows.v[row + 1].state_after : NIB_NO_STATE;
+        convolve_head(row, t, head, slots, next_slot != slots.y);
         barrier();
         sum_own_part(first);
         UNROLLED(i, OWN_QUADS)
@@ -98,7 +99,9 @@ void main() {
             emit(finishes, VALUES / 32, row, column, value, vec4(1), places);
         else if (finishes)
             result.v[(row * VALUES + column) / 4] = value;
+        if (next_slot != slots.y)
+            UNROLLED(i, 4 * OWN_QUADS)
+                states.v[slots.y * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS] = state[i / 4][i % 4];
+        slots.y = next_slot;
     }
-    UNROLLED(i, 4 * OWN_QUADS)
-        states.v[slots.y * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS] = state[i / 4][i % 4];
 }

@@ -1,7 +1,7 @@
 // delta_step: all of Gated DeltaNet between its two products, a token at a time. It is for decoding.
 // Layout  shaders.h for the source and the state. The result is the next product's activations, or f32 [row][VALUES].
 // Work    A workgroup takes one value head for one run of rows, and holds its matrix in registers: a thread has four
-//         columns of one of PARTS runs of its rows.
+//         columns of one of PARTS runs of its rows. It saves the state after each row that is the last to name its slot.
 // Sync    For each token three barriers: after the convolution, after the parts' sums, and after the correction.
 // Bound   Latency for few sequences, memory for many.
 #include "gpu/common.wgsl"
@@ -26,14 +26,14 @@ var<private> state: array<mat4x4f, OWN_QUADS>; // a column of each is four value
 var<private> keys: array<vec4f, OWN_QUADS>;
 
 // Of the heads that share a key head, the first saves its channels.
-fn convolve_head(row: u32, earlier: u32, head: u32, slots: vec2u, is_last: bool) {
+fn convolve_head(row: u32, earlier: u32, head: u32, slots: vec2u, saves: bool) {
     let key_head = key_head_of(head);
     let is_first = select(head % (VALUE_HEADS / KEY_HEADS) == 0, head < KEY_HEADS, ARE_HEADS_TILED != 0);
     for (var i = thread; i < 2 * KEY_QUADS + VALUE_QUADS; i += THREADS) {
         let is_value = i >= 2 * KEY_QUADS;
         let quad = select((i / KEY_QUADS * KEY_HEADS + key_head) * KEY_QUADS + i % KEY_QUADS,
                           2 * (KEY_HEADS - 1) * KEY_QUADS + head * VALUE_QUADS + i, is_value);
-        let sum = convolve(row, earlier, quad, slots, is_last && (is_value || is_first));
+        let sum = convolve(row, earlier, quad, slots, saves && (is_value || is_first));
         convolved[i] = sum * sigmoid(sum);
     }
 }
@@ -84,7 +84,7 @@ fn run(group: u32) {
     if count == 0 {
         return;
     }
-    let slots = vec2u(rows[first_row].state_before, rows[first_row].state_after);
+    var slots = vec2u(rows[first_row].state_before, rows[first_row].state_after);
     let quad = thread % VALUE_QUADS;
     let first = thread / VALUE_QUADS * OWN_QUADS;
     let column = head * VALUE_SIZE + 4 * quad;
@@ -100,7 +100,8 @@ fn run(group: u32) {
         let row = first_row + t;
         let gates = head_gates(row, head);
         let gains = output_gates(row, head, quad);
-        convolve_head(row, t, head, slots, t + 1 == count);
+        let next_slot = select(NIB_NO_STATE, rows[min(row + 1, first_row + count - 1)].state_after, t + 1 < count);
+        convolve_head(row, t, head, slots, next_slot != slots.y);
         workgroupBarrier();
         sum_own_part(first);
         workgroupBarrier();
@@ -120,8 +121,11 @@ fn run(group: u32) {
             result[(row * VALUES + column) / 4] = value;
         }
         #end
+        if next_slot != slots.y {
+            #for i 4 * OWN_QUADS
+                states[slots.y * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS] = state[i / 4][i % 4];
+            #end
+        }
+        slots.y = next_slot;
     }
-    #for i 4 * OWN_QUADS
-        states[slots.y * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS] = state[i / 4][i % 4];
-    #end
 }
