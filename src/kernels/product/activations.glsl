@@ -11,13 +11,24 @@
 // A norm divides by a root mean square, which no one writer knows. Since that division commutes with the product, the
 // reader does it, from the headers' squares. Until then the norm is pending.
 //
-// NIB_ACT_F16, for cooperative matrices, is a plain row for each token. It is padded with zeros, and followed by the f32
+// NIB_ACT_F16, for cooperative matrices, is a row for each token. It is padded with zeros, and followed by the f32
 // that it was divided by to fit f16's range. Each four values go in the order 0, 2, 1, 3, because the weights' nibbles
-// are quickest to decode in that order.
+// are quickest to decode in that order. Four blocks take turns, a piece of 8 values at a time, which is how the lanes of
+// matmul_fragments.comp load them.
 
 // Where a token's row of NIB_ACT_F16 starts, in uvec4.
 uint f16_row_at(uint cols, uint token) {
     return token * (div_up(cols, NIB_F16_ROW_MULTIPLE) * (NIB_F16_ROW_MULTIPLE / 8) + NIB_F16_TAIL_BYTES / 16);
+}
+
+// Where values 8w to 8w+7 of a block are in such a row, in uvec4.
+uint piece_at(uint block, uint w) {
+    return block / 4 * 16 + 4 * w + block % 4;
+}
+
+// Where a token's four values from `column` on are, in uvec2.
+uint f16_quad_at(uint cols, uint token, uint column) {
+    return 2 * (f16_row_at(cols, token) + piece_at(column / 32, column / 8 % 4)) + column / 4 % 2;
 }
 
 uint divisor_at(uint cols, uint token) {

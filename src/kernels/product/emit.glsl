@@ -5,7 +5,7 @@ BUFFER(BINDING_EMITTED, writeonly, uvec2, emitted_pairs);
 BUFFER(BINDING_EMITTED, writeonly, vec4, emitted_quads);
 
 void emit_halves(uint cols, uint token, uint column, vec4 value, float divisor) {
-    emitted_pairs.v[2 * f16_row_at(cols, token) + column / 4] = pack_f16_operand(value * (1 / divisor));
+    emitted_pairs.v[f16_quad_at(cols, token, column)] = pack_f16_operand(value * (1 / divisor));
     if (column == 0)
         emitted_quads.v[divisor_at(cols, token)] = vec4(divisor);
 }

@@ -29,9 +29,9 @@ uint routed_rows[COPIES]; // where the inputs start that this thread copies
 
 // The input has room for whole tiles of tokens, and the sums of those past the last are dropped.
 void load_input(uint step, uint h) {
-    uint at = (IS_ROUTED ? 0 : f16_row_at(COLS, first_token + member / 8)) + 16 * min(step, STEP_COUNT - 1) + member % 8 / 2 * 4 + member % 2;
+    uint at = (IS_ROUTED ? 0 : f16_row_at(COLS, first_token + member / 8)) + 16 * min(step, STEP_COUNT - 1) + piece_at(member % 8 / 2, member % 2);
     UNROLLED(i, COPIES)
-        coming_input[i] = x_quads.v[at + (IS_ROUTED ? routed_rows[i] : f16_row_at(COLS, i * SPLIT_THREADS / 8)) + 2 * h];
+        coming_input[i] = x_quads.v[at + (IS_ROUTED ? routed_rows[i] : f16_row_at(COLS, i * SPLIT_THREADS / 8)) + 8 * h];
 }
 
 void load_weights(uint step) {

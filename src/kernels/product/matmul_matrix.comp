@@ -28,7 +28,7 @@ void load_step(uint first_row, uint step) {
             store_quad_at(i / 2, i % 2 * 32 + 4 * q, half_quad(b, scales, q));
     }
     for (uint i = THREAD; i < 8 * TILE; i += THREADS) {
-        uvec4 halves = x_quads.v[f16_row_at(COLS, input_token(output_token(first_token + i / 8))) + 8 * step + i % 8];
+        uvec4 halves = x_quads.v[f16_row_at(COLS, input_token(output_token(first_token + i / 8))) + piece_at(2 * step + i % 8 / 4, i % 4)];
         store_quad_at(TILE + i / 8, i % 8 * 8, halves.xy);
         store_quad_at(TILE + i / 8, i % 8 * 8 + 4, halves.zw);
     }

@@ -66,8 +66,10 @@ static void write_inputs(uint16_t *row) {
     static const uint32_t order[] = {0, 2, 1, 3};
     const float divisor = 1;
     for (uint32_t token = 0; token < TOKENS; token++, row += ROW_HALVES) {
-        for (uint32_t i = 0; i < NIB_KNOWN_COLS; i++)
-            row[i] = nib_to_f16(nib_known_input(token, i - i % 4 + order[i % 4]));
+        for (uint32_t i = 0; i < NIB_KNOWN_COLS; i++) {
+            uint32_t block = i / NIB_BLOCK_VALUES, piece = block / 4 * 16 + i / 8 % 4 * 4 + block % 4;
+            row[8 * piece + i % 8] = nib_to_f16(nib_known_input(token, i - i % 4 + order[i % 4]));
+        }
         memcpy(row + NIB_KNOWN_COLS, &divisor, sizeof divisor);
     }
 }

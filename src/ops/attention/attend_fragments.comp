@@ -167,7 +167,7 @@ void store_rows(uvec2 own, uint head, uint split) {
             uint quad = 2 * first_run + 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
             vec4 value = MODE == NIB_ATTEND_PART ? quads[2 * i + h] : with_gates(quads[2 * i + h], own[h], head, 4 * quad);
             if (EMIT == NIB_ACT_F16)
-                emitted.v[2 * f16_row_at(cols, own[h]) + head * 2 * RUNS + quad] = pack_f16_operand(clamp(value, -65504, 65504));
+                emitted.v[f16_quad_at(cols, own[h], 4 * (head * 2 * RUNS + quad))] = pack_f16_operand(clamp(value, -65504, 65504));
             else
                 result.v[at + quad] = value;
         }
