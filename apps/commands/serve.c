@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/draft.h"
+#include "common/gpu_cache.h"
 #include "serve/body.h"
 #include "serve/http.h"
 
@@ -107,7 +108,12 @@ static nib_status create_context(serving *s, nib_error *err) {
     }
 }
 
-// Builds the commonest pipelines, and shows that the model runs.
+// A pipeline that is compiled later holds up every stream. But a software driver would take minutes over them all.
+static nib_status compile(nib_gpu *gpu, nib_context *context, nib_error *err) {
+    return nib_gpu_get_info(gpu)->is_software ? NIB_OK : nib_context_compile(context, err);
+}
+
+// Shows that the model runs.
 static nib_status warm_up(nib_context *context, nib_error *err) {
     nib_sequence *sequence;
     nib_outcome outcome;
@@ -133,6 +139,8 @@ static nib_status start_embedder(serving *s, embedder *e, const nib_model *model
     e->most_waiting = s->limits.parallel + s->limits.queue;
     cli_activity_start("Compiling shaders", s->session.was_downloaded);
     nib_status status = embedder_start(e, model, err);
+    if (!status)
+        status = compile(s->session.gpu, e->context, err);
     cli_activity_end();
     return status;
 }
@@ -208,9 +216,9 @@ static nib_status open_model(serving *s, nib_error *err) {
         return NIB_OK;
     TRY(create_context(s, err));
     cli_activity_start("Compiling shaders", s->session.was_downloaded);
-    status = warm_up(s->session.context, err);
+    status = compile(s->session.gpu, s->session.context, err);
     cli_activity_end();
-    return status;
+    return status ? status : warm_up(s->session.context, err);
 }
 
 // A handler, since a driver's threads may take the signal.
@@ -257,6 +265,7 @@ static nib_status serve(serving *s, nib_error *err) {
     TRY(bind_port(s, err));
     TRY(open_model(s, err));
     TRY(embed_with_main_model(s, err));
+    cli_update_cache(s->session.gpu); // now, since a server may never end in good order
     if (listen(s->listener, SOMAXCONN) != 0)
         return cli_fail(err, NIB_IO_ERROR, "cannot listen on %s, port %u: %s", s->host, s->port, strerror(errno));
     struct sigaction stop = {.sa_handler = note_signal, .sa_flags = SA_RESTART};

@@ -279,9 +279,15 @@ void nib_free_step_plans(nib_context *context) {
     }
 }
 
+static nib_status queue_shape(const nib_context *context, nib_compile_queue *queue, nib_step_shape shape,
+                              nib_error *err) {
+    return nib_queue_pipelines(queue, plan_step, &(step_job){context, shape}, err);
+}
+
 // A layer's pipelines depend on the rows, the keys and whether every row is an output; the rest on the outputs alone.
 // `usual` has what all these shapes share.
-static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib_step_shape usual, nib_error *err) {
+static nib_status compile_shapes(const nib_context *context, nib_compile_queue *queue, nib_step_shape usual,
+                                 nib_error *err) {
     const nib_context_options *o = &context->options;
     uint32_t most_keys = planned_keys(o->sequence_tokens), most_samples = context->memory.max_samples;
     if (!usual.has_drafts)
@@ -297,30 +303,30 @@ static nib_status compile_shapes(const nib_context *context, nib_plan *plan, nib
         prompt.outputs = usual.pools ? NIB_MIN(rows, context->memory.max_outputs) : 0;
         for (uint32_t keys = FEWEST_KEYS; keys <= most_keys; keys *= 2) {
             prompt.keys = decoding.keys = keys;
-            NIB_TRY(plan_shape(context, plan, prompt, err));
+            NIB_TRY(queue_shape(context, queue, prompt, err));
             if (may_decode)
-                NIB_TRY(plan_shape(context, plan, decoding, err));
+                NIB_TRY(queue_shape(context, queue, decoding, err));
         }
         if (may_decode && rows < o->batch)
-            NIB_TRY(plan_shape(context, plan, mixed, err));
+            NIB_TRY(queue_shape(context, queue, mixed, err));
     }
     return NIB_OK;
 }
 
-static nib_status compile_with_drafts_too(const nib_context *context, nib_plan *plan, nib_step_shape usual,
+static nib_status compile_with_drafts_too(const nib_context *context, nib_compile_queue *queue, nib_step_shape usual,
                                           nib_error *err) {
-    NIB_TRY(compile_shapes(context, plan, usual, err));
+    NIB_TRY(compile_shapes(context, queue, usual, err));
     usual.has_drafts = true;
-    return context->options.draft ? compile_shapes(context, plan, usual, err) : NIB_OK;
+    return context->options.draft ? compile_shapes(context, queue, usual, err) : NIB_OK;
 }
 
 // A second draft has the pipelines of all the later ones.
-static nib_status compile_head_steps(const nib_context *context, nib_plan *plan, nib_error *err) {
+static nib_status compile_head_steps(const nib_context *context, nib_compile_queue *queue, nib_error *err) {
     nib_step_shape shape = {.head_drafts = 2, .sampling = NIB_SAMPLE_RANDOM};
     uint32_t most_rows = NIB_MIN(context->options.sequences, context->draft_costs.rows / 2);
     for (shape.rows = shape.outputs = 1; shape.rows <= most_rows; shape.outputs = ++shape.rows)
         for (shape.keys = FEWEST_KEYS; shape.keys <= planned_keys(context->options.sequence_tokens); shape.keys *= 2)
-            NIB_TRY(plan_shape(context, plan, shape, err));
+            NIB_TRY(queue_shape(context, queue, shape, err));
     return NIB_OK;
 }
 
@@ -331,12 +337,12 @@ static bool is_first_with_adapter(const nib_sequence *s) {
     return true;
 }
 
-static nib_status compile_all(const nib_context *context, nib_plan *plan, nib_error *err) {
+static nib_status compile_all(const nib_context *context, nib_compile_queue *queue, nib_error *err) {
     if (context->draft_context)
-        NIB_TRY(compile_shapes(context->draft_context, plan, (nib_step_shape){0}, err));
+        NIB_TRY(compile_shapes(context->draft_context, queue, (nib_step_shape){0}, err));
     if (context->memory.drafter)
-        NIB_TRY(compile_head_steps(context, plan, err));
-    NIB_TRY(compile_with_drafts_too(context, plan, (nib_step_shape){.pools = context->options.embeds}, err));
+        NIB_TRY(compile_head_steps(context, queue, err));
+    NIB_TRY(compile_with_drafts_too(context, queue, (nib_step_shape){.pools = context->options.embeds}, err));
     for (const nib_sequence *s = context->sequences; s < context->sequences + context->options.sequences; s++) {
         if (!s->adapter || !is_first_with_adapter(s))
             continue;
@@ -344,20 +350,21 @@ static nib_status compile_all(const nib_context *context, nib_plan *plan, nib_er
         nib_step_shape shape = {0};
         for (size_t i = 0; i < NIB_MIN(context->options.adapters, 2); i++)
             shape.adapters[i] = (nib_step_adapter){s->adapter->number, s->adapter->changes};
-        NIB_TRY(compile_with_drafts_too(context, plan, shape, err));
+        NIB_TRY(compile_with_drafts_too(context, queue, shape, err));
     }
-    return NIB_OK;
+    return nib_compile_queued(queue, err);
 }
 
 nib_status nib_context_compile(nib_context *context, nib_error *err) {
     nib_gpu *gpu = context->model->gpu;
-    nib_plan plan = {0};
+    nib_compile_queue queue = {.latest.gpu = gpu, .waiting.gpu = gpu};
     nib_status status = NIB_OK;
     // If a variant gives way, the shapes that came before it need others.
     for (uint32_t features = UINT32_MAX; !status && features != nib_gpu_features(gpu);) {
         features = nib_gpu_features(gpu);
-        status = compile_all(context, &plan, err);
+        status = compile_all(context, &queue, err);
     }
-    nib_plan_free(&plan);
+    nib_plan_free(&queue.latest);
+    nib_plan_free(&queue.waiting);
     return status;
 }

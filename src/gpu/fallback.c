@@ -49,22 +49,58 @@ static uint32_t missing_features(const nib_plan *plan) {
     return features;
 }
 
+static nib_status plan_anew(nib_plan *plan, nib_planner *planner, const void *job, nib_error *err) {
+    nib_plan_clear(plan);
+    nib_mutex_lock(plan->gpu->planning);
+    nib_status status = planner(plan, job, err);
+    nib_mutex_unlock(plan->gpu->planning);
+    return status ? status : nib_plan_status(plan, err);
+}
+
+static nib_status compile_or_give_up(const nib_plan *plan, bool *is_compiled, nib_error *err) {
+    nib_error failure;
+    *is_compiled = nib_compile(plan->gpu, plan->dispatches, plan->count, &failure) == NIB_OK;
+    if (*is_compiled)
+        return NIB_OK;
+    uint32_t suspects = failure.status == NIB_DRIVER_ERROR ? missing_features(plan) : 0;
+    if (!suspects)
+        return nib_fail(err, failure.status, "%s", failure.message);
+    nib_gpu_give_up(plan->gpu, suspects, failure.message);
+    return NIB_OK;
+}
+
 nib_status nib_plan_and_compile(nib_plan *plan, nib_planner *planner, const void *job, nib_error *err) {
-    for (nib_gpu *gpu = plan->gpu;;) {
-        nib_plan_clear(plan);
-        nib_mutex_lock(gpu->planning);
-        nib_status status = planner(plan, job, err);
-        nib_mutex_unlock(gpu->planning);
-        NIB_TRY(status);
-        NIB_TRY(nib_plan_status(plan, err));
-        nib_error failure;
-        if (nib_compile(gpu, plan->dispatches, plan->count, &failure) == NIB_OK)
-            return NIB_OK;
-        uint32_t suspects = failure.status == NIB_DRIVER_ERROR ? missing_features(plan) : 0;
-        if (!suspects)
-            return nib_fail(err, failure.status, "%s", failure.message);
-        nib_gpu_give_up(gpu, suspects, failure.message);
+    for (bool is_compiled = false; !is_compiled;) {
+        NIB_TRY(plan_anew(plan, planner, job, err));
+        NIB_TRY(compile_or_give_up(plan, &is_compiled, err));
     }
+    return NIB_OK;
+}
+
+static bool has_pipeline(const nib_plan *plan, const nib_pipeline *pipeline) {
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->dispatches[i].pipeline == pipeline)
+            return true;
+    return false;
+}
+
+nib_status nib_queue_pipelines(nib_compile_queue *queue, nib_planner *planner, const void *job, nib_error *err) {
+    enum { ENOUGH = 48 }; // several for each thread. Whoever else needs a new pipeline waits for them all
+    NIB_TRY(plan_anew(&queue->latest, planner, job, err));
+    for (size_t i = 0; i < queue->latest.count; i++) {
+        const nib_dispatch *d = &queue->latest.dispatches[i];
+        queue->waiting.stage = d->stage;
+        if (!d->pipeline->handle && !has_pipeline(&queue->waiting, d->pipeline))
+            nib_plan_append(&queue->waiting, d);
+    }
+    NIB_TRY(nib_plan_status(&queue->waiting, err));
+    return queue->waiting.count >= ENOUGH ? nib_compile_queued(queue, err) : NIB_OK;
+}
+
+nib_status nib_compile_queued(nib_compile_queue *queue, nib_error *err) {
+    nib_status status = compile_or_give_up(&queue->waiting, &(bool){false}, err);
+    nib_plan_clear(&queue->waiting);
+    return status;
 }
 
 nib_status nib_cmd_run_planner(nib_cmd *cmd, nib_planner *planner, const void *job, nib_error *err) {

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "gpu/vulkan/device.h"
 
-enum { COMPILE_THREADS = 8, MAX_STATISTICS = 64 };
+enum { COMPILE_THREADS = 16, MAX_STATISTICS = 64 };
 
 static nib_status create_cache(const nib_vk *vk, const void *bytes, size_t size, VkPipelineCache *cache,
                                nib_error *err) {
