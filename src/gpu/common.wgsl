@@ -16,6 +16,7 @@ enable subgroups;
 enable f16;
 #end
 #if SUBGROUP > 1 && IN_BROWSER
+requires subgroup_id;
 diagnostic(off, subgroup_uniformity);
 #end
 
@@ -23,16 +24,21 @@ diagnostic(off, subgroup_uniformity);
 var<private> thread: u32;
 var<private> subgroup_lane: u32;
 
-// A long run of workgroups is folded into a grid within the device's limits, and may come a part at a time.
+// Nothing promises that a subgroup's lanes have neighbouring local indices, so threads are numbered by lane. A long run
+// of workgroups is folded into a grid within the device's limits, and may come a part at a time.
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) index: u32,
+fn main(
         #if SUBGROUP > 1
-        @builtin(subgroup_invocation_id) lane: u32,
+        @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_size) lanes: u32, @builtin(subgroup_invocation_id) lane: u32,
+        #else
+        @builtin(local_invocation_index) index: u32,
         #end
         @builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u) {
-    thread = index;
     #if SUBGROUP > 1
+    thread = (subgroup * lanes + lane) % THREADS; // the remainder only tells a compiler the range
     subgroup_lane = lane;
+    #else
+    thread = index;
     #end
     let group = p.first_group + id.x + grid.x * (id.y + grid.y * id.z);
     if group < p.groups {

@@ -1,10 +1,12 @@
 // probe: tries the operations that fast variants rest on. No address depends on their answers.
 // Layout  The words of the verdict are named in shaders.h.
 // Work    One workgroup.
-// Sync    None.
+// Sync    Each thread marks the bit of its number in shared memory.
 #include "gpu/common.wgsl"
 
 #write BINDING_VERDICT verdict: array<atomic<u32>>
+
+var<workgroup> numbered: array<atomic<u32>, (THREADS + 31) / 32>;
 
 // The least subnormal, and the negative of the greatest. Each way is tried by itself, or a compiler could cancel them.
 fn keeps_f16_subnormals(one: u32) -> bool {
@@ -32,5 +34,8 @@ fn run(group: u32) {
     #end
     atomicAdd(&verdict[NIB_PROBE_KEPT], u32(keeps_f16_subnormals(one)));
     atomicOr(&verdict[NIB_PROBE_FAILED], failed);
-    atomicAdd(&verdict[NIB_PROBE_THREADS], 1u);
+    atomicStore(&numbered[thread / 32], 0u);
+    workgroupBarrier();
+    let bit = 1u << (thread % 32);
+    atomicAdd(&verdict[NIB_PROBE_THREADS], u32((atomicOr(&numbered[thread / 32], bit) & bit) == 0));
 }

@@ -3,6 +3,7 @@
 #include "gpu/harness.h"
 #include "gpu/webgpu/device.h"
 #include "gpu/webgpu/native.h"
+#include "kernels/shaders.h"
 #include "nibble/sort.h"
 
 static nib_wg_host *host_of(harness *h) {
@@ -82,11 +83,31 @@ static void directives_expand(void **state) {
                      "cannot expand #");
 }
 
+static bool numbers_threads_by_index(uint32_t subgroup_size) {
+    nib_pipeline_key key = {.common = {.threads = 128, .subgroup = subgroup_size}};
+    const nib_wgsl_constant facts[] = {
+        NIB_WGSL_CONSTANT("INTEGER_DOT", 0), NIB_WGSL_CONSTANT("HAS_F16", 0), NIB_WGSL_CONSTANT("IN_BROWSER", 1), {0}};
+    nib_wgsl wgsl;
+    ASSERT_OK(
+        nib_wgsl_expand(nib_shader_probe.wgsl, key.constants, facts, (uint8_t[NIB_MAX_BINDINGS]){0}, &wgsl, &err));
+    bool has_index = strstr(wgsl.text, "local_invocation");
+    free(wgsl.text);
+    return has_index;
+}
+
+// WGSL relates a subgroup's lanes to no local index.
+static void threads_of_subgroups_are_numbered_by_lane(void **state) {
+    (void)state;
+    assert_true(numbers_threads_by_index(1));
+    assert_false(numbers_threads_by_index(32));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_record_into_a_callers_encoder),
         cmocka_unit_test(what_webgpu_forbids_is_an_error),
         cmocka_unit_test(directives_expand),
+        cmocka_unit_test(threads_of_subgroups_are_numbered_by_lane),
     };
     setenv("NIBBLE_TEST_BACKEND", "webgpu", true);
     setenv("NIBBLE_TEST_RUN", "baseline", true);

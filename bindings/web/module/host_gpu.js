@@ -95,6 +95,8 @@ export class GpuHost {
   #describe(at) {
     const { limits, features, adapterInfo: info = {} } = this.#device;
     const hasDot = navigator.gpu.wgslLanguageFeatures?.has("packed_4x8_integer_dot_product");
+    // Shaders number their threads by subgroup and lane.
+    const hasSubgroups = features.has("subgroups") && navigator.gpu.wgslLanguageFeatures?.has("subgroup_id");
     this.#wasm.write(abi.nib_wg_description, at, {
       maxBindingBytes: limits.maxStorageBufferBindingSize,
       maxBufferBytes: limits.maxBufferSize,
@@ -104,7 +106,7 @@ export class GpuHost {
       maxWorkgroups: limits.maxComputeWorkgroupsPerDimension,
       maxBindings: limits.maxStorageBuffersPerShaderStage,
       features:
-        (features.has("subgroups") ? abi.nib_feature.subgroups : 0) |
+        (hasSubgroups ? abi.nib_feature.subgroups : 0) |
         (hasDot ? abi.nib_feature.integer_dot : 0) |
         (features.has("shader-f16") ? abi.nib_feature.f16 : 0),
       subgroupSize: info.subgroupMinSize || LEAST_SUBGROUP_SIZE,
