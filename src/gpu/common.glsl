@@ -37,6 +37,10 @@ uint div_up(uint a, uint b) {
     return (a + b - 1) / b;
 }
 
+// Keeps a compiler from rearranging the arithmetic on either side. `precise` would too, but in Metal it makes each
+// operation a call that is not optimized.
+#define OPAQUE(value) uintBitsToFloat(floatBitsToUint(value) ^ p.zero)
+
 float sum_of(vec4 v) {
     return (v.x + v.y) + (v.z + v.w);
 }

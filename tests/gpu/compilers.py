@@ -89,12 +89,17 @@ def debian_program(*command, preload=None):
     return [loader, *search, *(["--preload", preload] if preload else []), *command]
 
 
-def run_on_stub(chip, *command, env=None):
+def on_stub(chip, *command, env=None):
+    """The command that runs another on that chip, with nothing of this environment."""
     root = Path(os.environ["NIBBLE_MESA"])
     driver = root / f"usr/share/vulkan/icd.d/{chip.driver}_icd.json"
     env = chip.choice | {"VK_DRIVER_FILES": str(driver), "MESA_SHADER_CACHE_DISABLE": "true"} | (env or {})
     start = debian_program(*command, preload=f"lib{chip.stub}_noop_drm_shim.so")
-    done = subprocess.run(start, env=env, capture_output=True, text=True)
+    return ["env", "-i", *(f"{name}={value}" for name, value in env.items()), *start]
+
+
+def run_on_stub(chip, *command, env=None):
+    done = subprocess.run(on_stub(chip, *command, env=env), capture_output=True, text=True)
     if done.returncode != 0 or "going on without" in done.stderr:
         raise RuntimeError(f"{command[0]} ended with status {done.returncode}:\n{done.stderr}")
     return done
@@ -146,15 +151,19 @@ def translate_to_metal(module):
     return subprocess.run([*command, "--msl", "--msl-version", "20300"], env={}, capture_output=True, text=True)
 
 
+def metal_fault(module):
+    """None if it has none. SPIRV-Cross makes each operation of a `precise` value a call that Metal may not optimize."""
+    done = translate_to_metal(module)
+    if done.returncode != 0:
+        return done.stderr.strip()
+    calls = sorted(set(re.findall(r"optnone\]\][^(]*?(\w+)\(", done.stdout)))
+    return f"calls functions that are not optimized: {', '.join(calls)}" if "optnone" in done.stdout else None
+
+
 def metal_faults(build):
     """MoltenVK has no cooperative matrices, so those variants are left out. Returns how many were tried too."""
     modules = [path for path in sorted(build.glob("shaders/*/*.spv")) if "MATRIX" not in path.name]
-    faults = {}
-    for module in modules:
-        done = translate_to_metal(module)
-        if done.returncode != 0:
-            faults[module.name] = done.stderr.strip()
-    return len(modules), faults
+    return len(modules), {module.name: fault for module in modules if (fault := metal_fault(module)) is not None}
 
 
 def check_metal(build):

@@ -161,11 +161,11 @@ uvec4 block_bytes(Block b, uint h) {
 }
 
 // Puts the nibble in the mantissa of a float whose unit it is: quicker than a shift and a conversion. The mask and the
-// bias make one instruction only if the compiler does not know both, hence p.zero.
+// bias make one instruction only if the compiler does not know both, hence p.zero. Nor can it then fold the bias into
+// later arithmetic, which would round.
 float nibble_value(uint word, uint shift) {
-    uint bias = (150 - shift) << 23 | 8 << shift;
-    precise float value = uintBitsToFloat((word & 15 << shift) ^ (bias + p.zero)) - uintBitsToFloat(bias);
-    return value;
+    uint bias = ((150 - shift) << 23 | 8 << shift) + p.zero;
+    return uintBitsToFloat((word & 15 << shift) ^ bias) - uintBitsToFloat(bias);
 }
 
 // Codes 8w to 8w+7, four to a column.

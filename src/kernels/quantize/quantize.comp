@@ -25,9 +25,8 @@ vec4 load_quad(uint quad) {
 
 // A GPU's division may be off by more than 2 units in the last place. The remainder is exact, and mends that.
 vec4 over_127(vec4 v) {
-    precise vec4 guess = v * (1.0 / 127), remainder = (v * (1.0 / 128) - guess) * 128 + guess;
-    precise vec4 mended = guess + remainder * (1.0 / 127);
-    return mix(mended, v, isinf(v));
+    vec4 guess = OPAQUE(v * (1.0 / 127)), remainder = OPAQUE(OPAQUE(v * (1.0 / 128) - guess) * 128 + guess);
+    return mix(OPAQUE(guess + remainder * (1.0 / 127)), v, isinf(v));
 }
 
 void main() {

@@ -111,12 +111,11 @@ void find_range() {
 }
 
 float distance_of(float score) {
-    precise float nats = (best - score) / settings.temperature;
-    return nats;
+    return OPAQUE(OPAQUE(best - score) / settings.temperature);
 }
 
 uint bin_of(float score) {
-    precise float bin = distance_of(score) * bins_a_nat;
+    float bin = distance_of(score) * bins_a_nat;
     return distance_of(score) < REACH ? min(uint(bin), BINS - 1) : BINS;
 }
 
