@@ -44,6 +44,7 @@ struct nib_gpu {
     // What the planners go by, beside `info`.
     nib_tuning tuning;
     nib_matrix_shape matrix;     // zeros if it has none
+    bool mixes_signs;            // only dot products of unsigned bytes with signed ones are accelerated
     atomic_bool knows_fragments; // see fragments.glsl
     bool keeps_f16_subnormals;   // the self-test has seen that it does: see common.glsl
 

@@ -44,6 +44,7 @@ void nib_plan_call(nib_plan *plan, const nib_call *call) {
     nib_pipeline_key key = {.shader = call->shader};
     key.common.threads = call->threads;
     key.common.keeps_f16_subnormals = plan->gpu->keeps_f16_subnormals;
+    key.common.mixes_signs = plan->gpu->mixes_signs;
     copy_part(key.own, call, call->shader->constants);
     if (!plan->gpu->ops->choose_variant(plan->gpu, dispatch.spans, &key)) {
         nib_plan_fail(plan, NIB_UNSUPPORTED, "%s has no variant for this GPU", name);

@@ -83,6 +83,26 @@ static void set_heads(nib_tuning *t, uint32_t value) {
     t->registers.heads = value;
 }
 
+// The next two keep the size of a tile, and share it among fewer threads or more.
+static void set_subgroup_matrices(nib_tuning *t, uint32_t value) {
+    nib_tile_tuning *s = &t->tiles[NIB_TILE_MATRICES];
+    s->row_parts = s->row_parts * s->row_units / value;
+    s->busy_threads = s->busy_threads * s->row_units / value;
+    s->row_units = value;
+}
+
+static void set_thread_tokens(nib_tuning *t, uint32_t value) {
+    for (nib_tile_tuning *s = t->tiles; s < t->tiles + NIB_TILE_MATRICES; s++) {
+        s->token_parts = s->token_parts * s->token_units / value;
+        s->busy_threads = s->busy_threads * s->token_units / value;
+        s->token_units = value;
+    }
+}
+
+static void set_step_blocks(nib_tuning *t, uint32_t value) {
+    t->tiles[NIB_TILE_BYTES].step_blocks = t->tiles[NIB_TILE_FLOATS].step_blocks = value;
+}
+
 enum {
     DECODING = 1 << NIB_WORKLOAD_DECODING,
     BATCH = 1 << NIB_WORKLOAD_BATCH,
@@ -107,6 +127,9 @@ static const nib_knob knobs[NIB_KNOB_COUNT] = {
     {"workgroups that share keys", DEPTH, set_split_groups, {64, 128, 256}},
     {"threads for heads that share keys", DEPTH, set_attention_threads, {128, 256}},
     {"heads for a workgroup", DEPTH, set_heads, {1, 2, 4}},
+    {"matrices along a subgroup's rows", PROMPT, set_subgroup_matrices, {2, 4}},
+    {"tokens for a thread of a prompt", PROMPT, set_thread_tokens, {2, 4, 8}},
+    {"blocks in a step of a prompt", PROMPT, set_step_blocks, {1, 2, 4}},
 };
 
 const nib_knob *nib_knob_at(size_t index) {

@@ -13,7 +13,7 @@ typedef enum nib_workload {
     NIB_WORKLOAD_COUNT,
 } nib_workload;
 
-enum { NIB_KNOB_COUNT = 15, NIB_MAX_KNOB_VALUES = 4 };
+enum { NIB_KNOB_COUNT = 18, NIB_MAX_KNOB_VALUES = 4 };
 
 typedef struct nib_knob {
     const char *name;

@@ -18,7 +18,7 @@
 #include "nibble/gpu.h"
 
 // Vulkan promises 128 bytes of push constants, and WebGPU 8 storage buffers.
-enum { NIB_MAX_CONSTANTS = 32, NIB_MAX_PARAM_WORDS = 32, NIB_MAX_BINDINGS = 8 };
+enum { NIB_MAX_CONSTANTS = 40, NIB_MAX_PARAM_WORDS = 32, NIB_MAX_BINDINGS = 8 };
 
 // The bindings that follow the storage buffers.
 enum { NIB_WG_PARAMS_BINDING = NIB_MAX_BINDINGS };
@@ -32,6 +32,7 @@ typedef struct nib_common_constants {
     uint32_t threads;              // in a workgroup
     uint32_t subgroup;             // its size, or 1 in a variant without subgroups
     nib_flag keeps_f16_subnormals; // see common.glsl
+    nib_flag mixes_signs;          // see dot_bytes in inputs.glsl
 } nib_common_constants;
 
 typedef struct nib_common_params {

@@ -65,6 +65,26 @@ static const nib_tuning software = {
     .submission_work = 50,
 };
 
+// Measured on an H100, and checked against other vendors' compilers.
+static const nib_tile_tuning usual_tiles[NIB_TILE_KINDS] = {
+    [NIB_TILE_BYTES] = {.row_parts = 1, .token_parts = 4, .token_units = 4, .step_blocks = 2, .busy_threads = 16 << 10},
+    [NIB_TILE_FLOATS] =
+        {.row_parts = 1, .token_parts = 4, .token_units = 4, .step_blocks = 2, .busy_threads = 16 << 10},
+    [NIB_TILE_MATRICES] = {.row_parts = 4,
+                           .token_parts = 2,
+                           .row_units = 2,
+                           .token_units = 4,
+                           .step_blocks = 2,
+                           .busy_threads = 32 << 10},
+};
+
+// A software driver has no latency to hide, and no tile repays it the time that compiling another takes.
+static const nib_tile_tuning software_tiles[NIB_TILE_KINDS] = {
+    [NIB_TILE_BYTES] = {.row_parts = 1, .token_parts = 4, .token_units = 4, .step_blocks = 2},
+    [NIB_TILE_FLOATS] = {.row_parts = 1, .token_parts = 4, .token_units = 4, .step_blocks = 1},
+    [NIB_TILE_MATRICES] = {.row_parts = 8, .token_parts = 4, .row_units = 1, .token_units = 2, .step_blocks = 2},
+};
+
 typedef struct device_class {
     const char *name;
     uint32_t vendor;
@@ -104,6 +124,7 @@ nib_tuning nib_tuning_named(const char *name, uint32_t cores) {
     nib_tuning t = *named->tuning;
     t.name = named->name;
     t.registers = named->registers;
+    memcpy(t.tiles, named->tuning == &software ? software_tiles : usual_tiles, sizeof t.tiles);
     if (!cores && t.cores) // it may be the smallest of its kind, with a tenth of the measured one's speed
         t.submission_work /= 10;
     if (!cores || !t.cores)

@@ -29,6 +29,18 @@ typedef struct nib_fragment_tuning {
     uint32_t alone, shared;
 } nib_fragment_tuning;
 
+// What a tiled product multiplies: int8 or floats in matmul.comp, or f16 in matmul_matrix.comp.
+typedef enum nib_tile_kind { NIB_TILE_BYTES, NIB_TILE_FLOATS, NIB_TILE_MATRICES, NIB_TILE_KINDS } nib_tile_kind;
+
+// The largest workgroup of such a product; all are powers of two. Its parts are patches in matmul.comp, and subgroups
+// in matmul_matrix.comp. A part's units are each thread's tokens in the first, and matrices in the second.
+typedef struct nib_tile_tuning {
+    uint32_t row_parts, token_parts;
+    uint32_t row_units, token_units;
+    uint32_t step_blocks;  // of 32 columns, between barriers
+    uint32_t busy_threads; // a product that would have fewer shares its work among more; 0 if it never changes size
+} nib_tile_tuning;
+
 // The most that a thread keeps sums for at once, which its registers bound.
 typedef struct nib_register_tuning {
     uint32_t integer_tokens, float_tokens; // in matvec.comp, by the type of the activations; powers of two
@@ -43,6 +55,7 @@ typedef struct nib_tuning {
     uint32_t max_threads;  // in a workgroup
 
     nib_register_tuning registers;
+    nib_tile_tuning tiles[NIB_TILE_KINDS];
 
     nib_matvec_tuning bytes;   // for one token whose activations are integers
     nib_matvec_tuning split;   // for one token of floats, which the shader splits into integers

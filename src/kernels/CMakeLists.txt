@@ -1,5 +1,5 @@
 nibble_layer(nib_kernels kernels.c open.c plans.c self_test.c product/known_product.c product/product.c
-             product/weight.c sort/plans.c sort/sort.c sort/tuning.c strided/strided.c)
+             product/tiles.c product/weight.c sort/plans.c sort/sort.c sort/tuning.c strided/strided.c)
 nibble_shader(nib_kernels probe BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
 nibble_shader(nib_kernels stream BASELINE)
 nibble_shader(nib_kernels quantize/quantize BASELINE SUBGROUPS)

@@ -10,6 +10,7 @@ enum { GUARD = 256 };
 // cmocka gives a group's set-up no argument.
 static nib_gpu_options group_options;
 static uint32_t group_vendor;
+static bool group_mixes_signs;
 
 // Uses even a software driver's matrices, and a vendor's tuning unless that is 0.
 static void treat_as_hardware(nib_gpu *gpu, uint32_t vendor) {
@@ -35,6 +36,7 @@ static int open_gpu(void **state) {
     *state = h;
     harness_open(h, group_options);
     treat_as_hardware(h->gpu, group_vendor);
+    h->gpu->mixes_signs |= group_mixes_signs;
     h->info = nib_gpu_get_info(h->gpu);
     h->clamped = group_options.max_binding_bytes != 0;
     printf("%s, features %u, subgroups of %u\n", h->info->name, h->info->features, h->info->subgroup_size);
@@ -56,10 +58,11 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         uint32_t disabled;
         bool clamped;
         uint32_t vendor;
+        bool mixes_signs;
     } runs[] = {
         {"every feature"},
         {"subgroups alone", NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX, true, NIB_VENDOR_INTEL},
-        {"integer dot alone", NIB_FEATURE_SUBGROUPS, false, NIB_VENDOR_INTEL},
+        {"integer dot alone", NIB_FEATURE_SUBGROUPS, false, NIB_VENDOR_INTEL, .mixes_signs = true},
         {"no matrix", NIB_FEATURE_MATRIX, false, NIB_VENDOR_NVIDIA},
         {"baseline", UINT32_MAX, true},
     };
@@ -73,6 +76,7 @@ int harness_main(const struct CMUnitTest *tests, size_t count) {
         group_options = (nib_gpu_options){sizeof group_options, .disabled_features = runs[i].disabled,
                                           .device = device ? (uint32_t)strtoul(device, NULL, 10) : 0};
         group_vendor = runs[i].vendor;
+        group_mixes_signs = runs[i].mixes_signs;
         if (runs[i].clamped) {
             group_options.max_invocations = 128;
             group_options.max_shared_bytes = 16384;

@@ -2,6 +2,7 @@
 #include "base/arith.h"
 #include "gpu/vulkan/choices.h"
 #include "gpu/vulkan/heaps.h"
+#include "kernels/product/tiles.h"
 #include "unit.h"
 
 enum { SUBGROUPS = NIB_FEATURE_SUBGROUPS, DOT = NIB_FEATURE_INTEGER_DOT, MATRIX = NIB_FEATURE_MATRIX, ARM = 0x13B5 };
@@ -152,8 +153,15 @@ static void full_subgroups_need_no_pinned_size(void **state) {
 static void dot_products_are_used_only_if_they_are_quick(void **state) {
     (void)state;
     assert_int_equal(choose(vega).features, SUBGROUPS);
-    assert_int_equal(choose(adreno).features, SUBGROUPS);
-    assert_int_equal(choose(adreno).subgroup_size, 64);
+    assert_int_equal(choose(m1).features, SUBGROUPS);
+}
+
+static void signs_are_mixed_only_where_nothing_else_is_quick(void **state) {
+    (void)state;
+    nib_vk_choices c = choose(adreno);
+    assert_int_equal(c.features, SUBGROUPS | DOT);
+    assert_true(c.mixes_signs && c.subgroup_size == 64);
+    assert_false(choose(h100).mixes_signs || choose(rdna2_on_windows).mixes_signs || choose(lavapipe).mixes_signs);
 }
 
 static void software_matrices_are_only_for_testing_a_tuning(void **state) {
@@ -185,6 +193,38 @@ static void each_vendor_has_its_tuning(void **state) {
         ASSERT_OK(nib_check_tuning_name(classes[i].name, &err));
     }
     assert_int_equal(nib_tuning_named("other", 132).cores, 0); // an H100's cores do not change it
+}
+
+// Any shape of matrix, any limits from the least up, and any tuning that measuring may leave.
+static void describe_at_random(nib_gpu *gpu, uint64_t *seed) {
+    const nib_vk_report *reports[] = {&h100, &battlemage, &arc, &lavapipe};
+    nib_vk_choices c = choose(*reports[random_below(seed, NIB_COUNT(reports))]);
+    gpu->matrix = c.matrix;
+    gpu->info = (nib_gpu_info){.subgroup_size = c.subgroup_size,
+                               .max_invocations = 128U << random_below(seed, 4),
+                               .max_shared_bytes = 16384 * (1 + random_below(seed, 4)),
+                               .is_software = random_below(seed, 4) == 0};
+    gpu->tuning = nib_tuning_for(c.vendor, 0, &gpu->info);
+    for (size_t k = 0; k < NIB_KNOB_COUNT; k++) {
+        uint32_t value = nib_knob_at(k)->values[random_below(seed, NIB_MAX_KNOB_VALUES)];
+        if (value)
+            nib_knob_at(k)->set(&gpu->tuning, value);
+    }
+}
+
+static void tiles_stay_within_any_devices_limits(void **state) {
+    static nib_gpu gpu;
+    uint64_t seed = 1;
+    (void)state;
+    for (uint32_t i = 0; i < 30000; i++) {
+        describe_at_random(&gpu, &seed);
+        nib_tile_kind kind = (nib_tile_kind)(i % NIB_TILE_KINDS);
+        uint32_t rows = 1U << random_below(&seed, 17), tokens = 1 + random_below(&seed, 1U << random_below(&seed, 12));
+        uint32_t routed = i % 2 ? nib_tile_for_slots(&gpu, kind == NIB_TILE_MATRICES, tokens / 8.0) : 0;
+        nib_tile tile = nib_shape_tile(&gpu, kind, rows, tokens, routed);
+        assert_true(tile.threads <= gpu.info.max_invocations && tile.shared_bytes <= gpu.info.max_shared_bytes);
+        assert_true(tile.tokens >= 16 && (!routed || tile.tokens == routed));
+    }
 }
 
 enum { LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT };
@@ -252,8 +292,10 @@ int main(void) {
         cmocka_unit_test(amds_own_driver_gets_matrices_only_with_matrix_units),
         cmocka_unit_test(full_subgroups_need_no_pinned_size),
         cmocka_unit_test(dot_products_are_used_only_if_they_are_quick),
+        cmocka_unit_test(signs_are_mixed_only_where_nothing_else_is_quick),
         cmocka_unit_test(software_matrices_are_only_for_testing_a_tuning),
         cmocka_unit_test(each_vendor_has_its_tuning),
+        cmocka_unit_test(tiles_stay_within_any_devices_limits),
         cmocka_unit_test(a_card_has_its_budget_and_the_hosts_memory_beside_it),
         cmocka_unit_test(an_apu_uses_all_of_its_memory),
         cmocka_unit_test(a_mac_has_its_working_set_and_not_its_ram),

@@ -44,7 +44,7 @@ static void choose_subgroups(const nib_vk_report *r, nib_vk_choices *c) {
 // drivers lavapipe gains by it, and SwiftShader takes many minutes to compile it.
 static bool has_quick_dot(const nib_vk_report *r) {
     bool is_lavapipe = r->type == VK_PHYSICAL_DEVICE_TYPE_CPU && r->vendor == VK_VENDOR_ID_MESA;
-    return r->has_dot && (r->accelerates_signed_dot || is_lavapipe);
+    return r->has_dot && (r->accelerates_signed_dot || r->accelerates_mixed_dot || is_lavapipe);
 }
 
 // The first of the known shapes that the device has. lavapipe offers 8x8x8 at any subgroup size, but computes it only
@@ -81,6 +81,7 @@ nib_status nib_vk_choose(const nib_vk_report *report, uint32_t allowed, const ch
     NIB_TRY(check_driver(report, err));
     *choices = (nib_vk_choices){.vendor = (int)report->driver == HONEYKRISP ? NIB_VENDOR_APPLE : report->vendor,
                                 .max_invocations = UINT32_MAX,
+                                .mixes_signs = report->accelerates_mixed_dot && !report->accelerates_signed_dot,
                                 .defers_timestamps = report->driver == VK_DRIVER_ID_MOLTENVK};
     if (allowed & NIB_FEATURE_SUBGROUPS)
         choose_subgroups(report, choices);

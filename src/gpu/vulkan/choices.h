@@ -30,6 +30,7 @@ typedef struct nib_vk_choices {
     uint32_t max_invocations; // that subgroups of that size allow
     bool pins_subgroup_size, asks_full_subgroups;
     nib_matrix_shape matrix; // it may be right and yet too slow to be among the features
+    bool mixes_signs;        // in dot products
     bool defers_timestamps;  // the driver takes one only when a run of dispatches ends
 } nib_vk_choices;
 

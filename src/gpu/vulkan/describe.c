@@ -151,6 +151,7 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     info->unbuilt_features = (NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_MATRIX) & ~BUILT_FEATURES;
     info->subgroup_size = vk->choices.subgroup_size;
     gpu->matrix = vk->choices.matrix;
+    gpu->mixes_signs = vk->choices.mixes_signs;
     gpu->has_costly_marks = vk->choices.defers_timestamps;
     gpu->has_statistics = gpu->options.logs_statistics && nib_vk_is_enabled(vk, enabled, NIB_VK_STATISTICS);
     nib_gpu_settle(gpu, vk->choices.vendor, count_cores(vk));

@@ -104,11 +104,16 @@ ByteBlock load_byte_block(uint token, uint block, uint digit) {
 }
 
 #ifdef INTEGER_DOT
-// Not the saturating form, which NVIDIA's compiler spends five more instructions on.
+// Not the saturating form, which NVIDIA's compiler spends five more instructions on. A GPU that MIXES_SIGNS takes `a` as
+// unsigned bytes that are 128 more. The excess depends only on `b`, so a compiler works it out once for all rows.
 int dot_bytes(uvec4 a, uvec4 b, int sum) {
-    UNROLLED(i, 4)
-        sum += dotPacked4x8EXT(int(a[i]), int(b[i]));
-    return sum;
+    const uint SIGNS = 0x80808080u;
+    int excess = 0;
+    UNROLLED(i, 4) {
+        sum += MIXES_SIGNS ? dotPacked4x8EXT(a[i] ^ SIGNS, int(b[i])) : dotPacked4x8EXT(int(a[i]), int(b[i]));
+        excess += MIXES_SIGNS ? dotPacked4x8EXT(SIGNS, int(b[i])) : 0;
+    }
+    return sum - excess;
 }
 
 // The sum of a block's integers, and that of its first half, given those of its higher digits.

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "kernels/product/tiles.h"
 
 // The most that any shape of matmul_fragments.comp or attend_fragments.comp needs. The binding is for activations
 // with their NIB_MAX_TILE_TOKENS spare rows.
@@ -23,7 +24,7 @@ bool nib_may_know_fragments(const nib_gpu *gpu) {
 uint32_t nib_routed_tile(const nib_gpu *gpu, nib_activation_format input, uint32_t slots, uint32_t experts) {
     static const uint32_t sizes[] = {16, 32, 48, 64, 96};
     if (input != NIB_ACT_F16 || !gpu->knows_fragments)
-        return NIB_MATMUL_TILE;
+        return nib_tile_for_slots(gpu, input == NIB_ACT_F16, (double)slots / experts);
     double mean = (double)slots / experts;
     for (size_t i = 0; i < NIB_COUNT(sizes); i++)
         if (sizes[i] >= mean + 2 * sqrt(mean))
@@ -54,7 +55,7 @@ static void plan_with_fragments(nib_plan *plan, const nib_product *p) {
     nib_fragment_tuning routed = {
         .token_tiles = p->routes.tile / NIB_FRAGMENT_SIDE, .row_subgroups = ROUTED_ROW_SUBGROUPS, .column_splits = 1};
     const nib_fragment_tuning *t = p->routes.tile ? &routed : quickest_tiles(&plan->gpu->tuning, p);
-    nib_matmul_args common = nib_product_args(p);
+    nib_product_common common = nib_product_args(p);
     common.constants.whole_tiles = p->rows % (SUBGROUP_ROWS * t->row_subgroups) == 0;
     nib_matmul_fragments_args args = {
         .constants = {.product = common.constants,

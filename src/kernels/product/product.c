@@ -2,6 +2,7 @@
 #include "kernels/product/product.h"
 
 #include "base/arith.h"
+#include "kernels/product/tiles.h"
 
 // What matvec.comp may take of shared memory, which has to fit the 16 KiB that every device has.
 enum {
@@ -164,8 +165,8 @@ static nib_product_bindings bindings_of(const nib_product *p) {
     return bindings;
 }
 
-nib_matmul_args nib_product_args(const nib_product *p) {
-    return (nib_matmul_args){
+nib_product_common nib_product_args(const nib_product *p) {
+    return (nib_product_common){
         .constants = {.weight = nib_weight_constants_of(p->format),
                       .input = p->input,
                       .gathers = p->gather.size != 0,
@@ -213,7 +214,7 @@ static void plan_matvec(nib_plan *plan, const nib_product *p) {
     nib_product planned = *p;
     planned.tokens = nib_planned_rows(plan, p->tokens);
     matvec_shape shape = shape_matvec(plan, &planned);
-    nib_matmul_args common = nib_product_args(p);
+    nib_product_common common = nib_product_args(p);
     common.constants.whole_tiles = p->rows % shape.tile == 0;
     nib_matvec_args args = {
         .constants = {.product = common.constants,
@@ -237,10 +238,20 @@ static void plan_matvec(nib_plan *plan, const nib_product *p) {
 }
 
 static void plan_matmul(nib_plan *plan, const nib_product *p) {
-    nib_matmul_args args = nib_product_args(p);
-    uint32_t threads = 2 * NIB_MATMUL_TILE; // one for each row and one for each token
-    uint64_t tiles = (uint64_t)NIB_DIV_UP(p->rows, NIB_MATMUL_TILE) * nib_count_token_tiles(p, NIB_MATMUL_TILE);
-    nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul, &args), .threads = threads, .groups = tiles});
+    nib_tile tile = nib_shape_tile(plan->gpu, uses_bytes(plan, p) ? NIB_TILE_BYTES : NIB_TILE_FLOATS, p->rows,
+                                   p->tokens, p->routes.tile);
+    nib_product_common common = nib_product_args(p);
+    nib_matmul_args args = {
+        .constants = {.product = common.constants,
+                      .row_patches = tile.shape.row_parts,
+                      .token_patches = tile.shape.token_parts,
+                      .thread_tokens = tile.shape.token_units,
+                      .step_blocks = tile.shape.step_blocks},
+        .params = common.params,
+        .bindings = common.bindings,
+    };
+    uint64_t groups = (uint64_t)NIB_DIV_UP(p->rows, tile.rows) * nib_count_token_tiles(p, tile.tokens);
+    nib_plan_product_call(plan, p, (nib_call){NIB_SHADER(matmul, &args), .threads = tile.threads, .groups = groups});
 }
 
 void nib_plan_product(nib_plan *plan, const nib_product *p) {

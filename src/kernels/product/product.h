@@ -63,7 +63,7 @@ static inline uint32_t nib_count_token_tiles(const nib_product *product, uint32_
 }
 
 // For the planners of products: the arguments that all their shaders have, and nib_plan_call with the product's costs.
-nib_matmul_args nib_product_args(const nib_product *product);
+nib_product_common nib_product_args(const nib_product *product);
 void nib_plan_product_call(nib_plan *plan, const nib_product *product, nib_call call);
 
 #endif

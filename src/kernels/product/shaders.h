@@ -162,11 +162,19 @@ typedef struct nib_matvec_args {
     nib_product_bindings bindings;
 } nib_matvec_args;
 
-// A workgroup of matmul.comp or matmul_matrix.comp takes this many rows and this many tokens.
-enum { NIB_MATMUL_TILE = 64 };
+typedef struct nib_product_common {
+    nib_product_constants constants;
+    nib_product_params params;
+    nib_product_bindings bindings;
+} nib_product_common;
 
 typedef struct nib_matmul_args {
-    nib_product_constants constants;
+    struct {
+        nib_product_constants product;
+        uint32_t row_patches, token_patches; // in a workgroup
+        uint32_t thread_tokens;
+        uint32_t step_blocks; // 1, 2 or 4
+    } constants;
     nib_product_params params;
     nib_product_bindings bindings;
 } nib_matmul_args;
@@ -174,7 +182,10 @@ typedef struct nib_matmul_args {
 typedef struct nib_matmul_matrix_args {
     struct {
         nib_product_constants product;
-        uint32_t matrix_m, matrix_n, matrix_k; // the device's nib_matrix_shape
+        uint32_t matrix_m, matrix_n, matrix_k;   // the device's nib_matrix_shape
+        uint32_t row_matrices, token_matrices;   // of a subgroup's sums
+        uint32_t row_subgroups, token_subgroups; // in a workgroup
+        uint32_t step_blocks;                    // 1, 2 or 4
     } constants;
     nib_product_params params;
     nib_product_bindings bindings;
