@@ -78,6 +78,19 @@ static const nib_tile_tuning usual_tiles[NIB_TILE_KINDS] = {
                            .busy_threads = 32 << 10},
 };
 
+// With the usual ones, Intel's compiler spills.
+static const nib_tile_tuning intel_tiles[NIB_TILE_KINDS] = {
+    [NIB_TILE_BYTES] = {.row_parts = 1, .token_parts = 8, .token_units = 2, .step_blocks = 2, .busy_threads = 16 << 10},
+    [NIB_TILE_FLOATS] =
+        {.row_parts = 1, .token_parts = 8, .token_units = 2, .step_blocks = 1, .busy_threads = 16 << 10},
+    [NIB_TILE_MATRICES] = {.row_parts = 8,
+                           .token_parts = 4,
+                           .row_units = 1,
+                           .token_units = 2,
+                           .step_blocks = 2,
+                           .busy_threads = 32 << 10},
+};
+
 // A software driver has no latency to hide, and no tile repays it the time that compiling another takes.
 static const nib_tile_tuning software_tiles[NIB_TILE_KINDS] = {
     [NIB_TILE_BYTES] = {.row_parts = 1, .token_parts = 4, .token_units = 4, .step_blocks = 2},
@@ -119,12 +132,16 @@ nib_status nib_check_tuning_name(const char *name, nib_error *err) {
                           "the tuning is '%.40s', needs nvidia, amd, intel, apple, adreno, other or software", name);
 }
 
+static const nib_tile_tuning *tiles_of(const device_class *named) {
+    return named->tuning == &software ? software_tiles : named->vendor == NIB_VENDOR_INTEL ? intel_tiles : usual_tiles;
+}
+
 nib_tuning nib_tuning_named(const char *name, uint32_t cores) {
     const device_class *named = class_named(name);
     nib_tuning t = *named->tuning;
     t.name = named->name;
     t.registers = named->registers;
-    memcpy(t.tiles, named->tuning == &software ? software_tiles : usual_tiles, sizeof t.tiles);
+    memcpy(t.tiles, tiles_of(named), sizeof t.tiles);
     if (!cores && t.cores) // it may be the smallest of its kind, with a tenth of the measured one's speed
         t.submission_work /= 10;
     if (!cores || !t.cores)
