@@ -41,7 +41,7 @@ set(NIBBLE_KERNEL_LAYERS nib_kernels nib_webgpu nib_gpu nib_base)
 if(NOT EMSCRIPTEN)
     list(APPEND NIBBLE_KERNEL_LAYERS nib_vulkan)
 endif()
-set(NIBBLE_ENGINE_LAYERS nib_engine nib_model nib_cache nib_ops nib_kernels_engine nib_chat nib_tokenizer
+set(NIBBLE_ENGINE_LAYERS nib_engine nib_model nib_cache nib_ops nib_chat nib_tokenizer
     nib_formats nib_text nib_base_engine ${NIBBLE_KERNEL_LAYERS})
 
 include(cmake/Compiler.cmake)

@@ -6,7 +6,7 @@
 #include "bench/bench.h"
 #include "nibble/kernels.h"
 
-enum { POOL_BUFFERS = 8, PATTERN_BYTES = 1 << 20, ROTATED_BYTES = 512 << 20, ROUNDS = 9 };
+enum { POOL_BUFFERS = 8, PATTERN_BYTES = 1 << 20, ROTATED_BYTES = 512 << 20, ROUNDS = 9, MOST_M = 512 };
 
 typedef struct rig {
     nib_gpu *gpu;
@@ -27,6 +27,7 @@ typedef struct kernel {
     nib_layout layout;
     uint32_t group_size;
     nib_type scale_type;
+    uint32_t m; // if not 0: so many rows of activations, which may be rounded to f16
 } kernel;
 
 static nib_status record_stream(const rig *r, const kernel *k, nib_span data, double *bytes, nib_error *err) {
@@ -45,8 +46,14 @@ static nib_status record_quantize(const rig *r, const kernel *k, nib_span data, 
 // Any bytes are a valid prepared weight, and the pool's make finite scales.
 static nib_status record_linear(const rig *r, const kernel *k, nib_span data, double *bytes, nib_error *err) {
     nib_weight_shape shape = {sizeof shape, k->layout, r->rows, r->cols, k->group_size, k->scale_type};
-    nib_linear_params params = {sizeof params,         &shape,  data,  nib_buffer_span(r->x),
-                                nib_buffer_span(r->y), k->type, .m = 1};
+    nib_linear_params params = {sizeof params,
+                                &shape,
+                                data,
+                                nib_buffer_span(r->x),
+                                nib_buffer_span(r->y),
+                                k->type,
+                                .m = k->m ? k->m : 1,
+                                .allows_f16_operands = k->m != 0};
     uint64_t size;
     TRY(nib_weight_size(&shape, &size, err));
     *bytes = (double)size;
@@ -71,6 +78,9 @@ static nib_status record_matvec(const rig *r, const kernel *k, nib_span data, do
     return nib_cmd_matvec(r->cmd, &params, err);
 }
 
+#define LINEAR_ROWS(count) \
+    {"linear Q4_0, " #count " x f16", record_linear, .type = NIB_TYPE_F16, .layout = NIB_LAYOUT_Q4_0, .m = (count)}
+
 static const kernel kernels[] = {
     {"read", record_stream},
     {"copy", record_stream, true},
@@ -86,6 +96,15 @@ static const kernel kernels[] = {
     {"linear W4A16, f16", record_linear, false, NIB_TYPE_F16, NIB_LAYOUT_W4A16, 32, NIB_TYPE_F16},
     {"linear W4A16, f32", record_linear, false, NIB_TYPE_F32, NIB_LAYOUT_W4A16, 32, NIB_TYPE_F16},
     {"strided mat-vec", record_matvec},
+    LINEAR_ROWS(1),
+    LINEAR_ROWS(4),
+    LINEAR_ROWS(8),
+    LINEAR_ROWS(16),
+    LINEAR_ROWS(32),
+    LINEAR_ROWS(64),
+    LINEAR_ROWS(128),
+    LINEAR_ROWS(256),
+    LINEAR_ROWS(512),
 };
 
 // Random words whose halves, and the words themselves, are floats of ordinary size.
@@ -121,7 +140,7 @@ static nib_status open_rig(rig *r, nib_error *err) {
         r->rows /= 2;
     r->calls = info->is_software ? 1 : 4 * POOL_BUFFERS;
     TRY(nib_cmd_create(r->gpu, &r->cmd, err));
-    TRY(nib_buffer_create(r->gpu, 4 * (uint64_t)r->cols, &r->x, err));
+    TRY(nib_buffer_create(r->gpu, sizeof(uint16_t) * MOST_M * r->cols, &r->x, err));
     TRY(nib_buffer_create(r->gpu, r->buffer_bytes, &r->y, err));
     r->pattern_bytes = r->buffer_bytes < PATTERN_BYTES ? r->buffer_bytes : PATTERN_BYTES;
     TRY(write_pattern(r, err));
@@ -171,15 +190,21 @@ static nib_status time_kernels(rig *r, size_t count, double *limits, json_object
     for (size_t i = 0; i < count; i++) {
         const kernel *k = &kernels[i];
         double seconds = 0, bytes = 0;
+        if (k->m > 1 && nib_gpu_get_info(r->gpu)->is_software) // it would take minutes
+            continue;
         TRY(time_kernel(r, k, &seconds, &bytes, err));
         if (i < 2)
             limits[i] = bytes / seconds;
         double share = bytes / seconds / limits[k->copies];
         json_append(results, JSON_OBJECT({"kernel", json_text(k->name)}, {"seconds", json_real(seconds)},
                                          {"bytes", json_real(bytes)}, {"share", json_real(share)}));
-        if (print)
-            printf("%-28s%10.1f%10.1f%6.0f%% of a %s\n", k->name, seconds * 1e6, bytes / seconds / 1e9, 100 * share,
-                   kernels[k->copies].name);
+        if (!print)
+            continue;
+        printf("%-28s%10.1f%10.1f%6.0f%% of a %s", k->name, seconds * 1e6, bytes / seconds / 1e9, 100 * share,
+               kernels[k->copies].name);
+        if (k->m)
+            printf("%8.1f Tops/s", 2e-12 * k->m * r->rows * r->cols / seconds);
+        putchar('\n');
     }
     return NIB_OK;
 }
@@ -199,7 +224,9 @@ nib_status bench_kernels(const bench_settings *settings, json_object *report, ni
     TRY(cli_open_gpu(&settings->gpu, &r.gpu, err));
     json_object *results = json_object_new_array();
     JSON_ADD(report, {"device", json_text(nib_gpu_get_info(r.gpu)->name)}, {"results", json_object_get(results)});
-    nib_status status = time_kernels(&r, COUNT(kernels), limits, results, !settings->json, err);
+    nib_status status = nib_gpu_verify_matrices(r.gpu, err);
+    if (!status)
+        status = time_kernels(&r, COUNT(kernels), limits, results, !settings->json, err);
     json_object_put(results);
     close_rig(&r);
     cli_close_gpu(r.gpu);

@@ -78,6 +78,7 @@ int bench_command(int count, char **args) {
         {"--json", NULL, CLI_FLAG, &s.json, "print JSON"},
         CLI_DRAFT_OPTION(&s.weights, "none"),
         CLI_DETERMINISTIC_OPTION(&s.weights),
+        CLI_INT8_OPTION(&s.weights),
         CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),

@@ -295,6 +295,7 @@ int chat_command(int count, char **args) {
         REPLY_OPTIONS(&c.replier),
         CLI_DRAFT_OPTION(&c.weights, "none"),
         CLI_DETERMINISTIC_OPTION(&c.weights),
+        CLI_INT8_OPTION(&c.weights),
         CLI_ADAPTER_OPTIONS(&c.weights),
         CLI_WEIGHT_OPTIONS(&c.weights),
         CLI_GPU_OPTIONS(&c.gpu),

@@ -58,6 +58,7 @@ int logits_command(int count, char **args) {
         {"--step", NULL, CLI_FLAG, &job.step, "feed one token at a time, as decoding does"},
         {"--batch", "N", CLI_U32, &job.batch, "feed this many at a time (512)"},
         CLI_DETERMINISTIC_OPTION(&job.weights),
+        CLI_INT8_OPTION(&job.weights),
         CLI_ADAPTER_OPTIONS(&job.weights),
         CLI_WEIGHT_OPTIONS(&job.weights),
         CLI_GPU_OPTIONS(&job.gpu),

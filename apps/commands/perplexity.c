@@ -109,6 +109,7 @@ int perplexity_command(int count, char **args) {
         {"--ctx", "N", CLI_U32, &s.context_tokens, "a longer text is scored in windows of this many tokens (4096)"},
         {"--step", NULL, CLI_FLAG, &s.step, "feed one token at a time, as decoding does"},
         CLI_ADAPTER_OPTIONS(&s.weights),
+        CLI_INT8_OPTION(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

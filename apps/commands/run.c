@@ -149,6 +149,7 @@ int run_command(int count, char **args) {
         REPLY_OPTIONS(&r.replier),
         CLI_DRAFT_OPTION(&r.weights, "none"),
         CLI_DETERMINISTIC_OPTION(&r.weights),
+        CLI_INT8_OPTION(&r.weights),
         CLI_ADAPTER_OPTIONS(&r.weights),
         CLI_WEIGHT_OPTIONS(&r.weights),
         CLI_GPU_OPTIONS(&r.gpu),

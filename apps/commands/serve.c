@@ -338,6 +338,7 @@ int serve_command(int count, char **args) {
          "leave reasoning in a chat's content, between <think> and </think>"},
         CLI_DRAFT_OPTION(&s.weights, "none"),
         CLI_DETERMINISTIC_OPTION(&s.weights),
+        CLI_INT8_OPTION(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

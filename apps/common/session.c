@@ -139,6 +139,7 @@ nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *
     TRY(status);
     session->strength = weights.strength;
     session->is_deterministic = weights.is_deterministic;
+    session->prefers_int8 = weights.prefers_int8;
     return weights.adapter ? nib_adapter_open(session->model, weights.adapter, NULL, &session->adapter, err) : NIB_OK;
 }
 
@@ -146,6 +147,7 @@ nib_status cli_create_context(cli_session *session, nib_context_options options,
     options.struct_size = sizeof options;
     options.adapters = session->adapter != NULL;
     options.is_deterministic = session->is_deterministic;
+    options.prefers_int8 = session->prefers_int8;
     options.draft = session->draft;
     options.draft_model = session->draft_model;
     nib_context_destroy(session->context);

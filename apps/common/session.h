@@ -14,7 +14,7 @@ typedef struct cli_weights {
     bool per_layer_in_file;
     const char *adapter; // a path, or NULL
     float strength;
-    bool is_deterministic;
+    bool is_deterministic, prefers_int8;
     const char *draft; // see draft.h; may be NULL
 } cli_weights;
 
@@ -26,6 +26,10 @@ typedef struct cli_weights {
 #define CLI_DETERMINISTIC_OPTION(weights) \
     {"--deterministic", NULL, CLI_FLAG, &(weights)->is_deterministic, \
      "the same logits in any batch, cached or not; prompts are slower"}
+
+#define CLI_INT8_OPTION(weights) \
+    {"--int8", NULL, CLI_FLAG, &(weights)->prefers_int8, \
+     "round a batch's activations to int8: less accurate, but quicker without cooperative matrices"}
 
 // The strength starts as 1.
 #define CLI_ADAPTER_OPTIONS(weights) \
@@ -71,7 +75,7 @@ typedef struct cli_session {
     nib_model *model;
     nib_adapter *adapter;
     float strength;
-    bool is_deterministic;
+    bool is_deterministic, prefers_int8;
     nib_draft draft;
     nib_model *draft_model;
     nib_context *context;

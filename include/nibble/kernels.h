@@ -72,9 +72,15 @@ typedef struct nib_linear_params {
     uint32_t batch; // 0 means 1
     float alpha;    // 0 means 1
     nib_span order; // as the weight was prepared with, for floats. It is quicker to give none, and x[order[k]] as x[k]
+    // Floats of x, which have to be within f16's range, and the weights may be rounded to f16 for cooperative matrices.
+    bool allows_f16_operands;
 } nib_linear_params;
 
 NIB_API nib_status nib_cmd_linear(nib_cmd *cmd, const nib_linear_params *params, nib_error *err);
+
+// As nib_gpu_verify, for cooperative matrices; until then allows_f16_operands changes nothing. It submits and waits,
+// once. Opening a model does it too.
+NIB_API nib_status nib_gpu_verify_matrices(nib_gpu *gpu, nib_error *err);
 
 // For batch b, channel c and row r, with o = y_offset + b * y_batch_stride + c * rows + r:
 //

@@ -154,8 +154,11 @@ typedef struct nib_context_options {
     // by the model's texts. A model that does not generate needs no telling.
     bool embeds;
     // A token's logits have the same bits on this device whatever else is in the batch, however its prompt was cut or
-    // cached, and with or without drafts. Prompts are several times slower.
+    // cached, and with or without drafts. It is slower, and on some GPUs prompts take several times as long.
     bool is_deterministic;
+    // Steps of several rows round activations to int8 if they can use integer dot products. That is less accurate, and
+    // quicker on a GPU with no cooperative matrices. Otherwise only such a GPU's long prompts do.
+    bool prefers_int8;
     nib_draft draft;
     // A smaller model with the same tokens, on the same GPU, which drafts where the look-up has less to offer. It gets
     // a cache as long as this one, and has to outlast the context. May be NULL; otherwise `draft` NONE means LOOKUP.

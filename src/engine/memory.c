@@ -166,6 +166,7 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
         .max_outputs = outputs,
         .drafter = find_drafter(model, options),
         .is_deterministic = options->is_deterministic,
+        .prefers_int8 = options->prefers_int8,
         .max_samples = NIB_MIN(count_wanted_samples(options), outputs),
         .history_stride = options->sequence_tokens,
         .page_stride = NIB_DIV_UP(options->sequence_tokens, NIB_PAGE_TOKENS),

@@ -22,13 +22,8 @@ static const nib_tuning nvidia = {
     .has_large_sort_tiles = true,
     .row_cost = 0.06F,
     .submission_work = 2000,
-    .fragments = {{.token_tiles = 8, .row_subgroups = 4, .column_splits = 1, .alone = 800, .shared = 560},
-                  {.token_tiles = 6, .row_subgroups = 4, .column_splits = 1, .alone = 550, .shared = 385},
-                  {.token_tiles = 4, .row_subgroups = 4, .column_splits = 1, .alone = 480, .shared = 300},
-                  {.token_tiles = 4, .row_subgroups = 4, .column_splits = 2, .alone = 350, .shared = 350},
-                  {.token_tiles = 2, .row_subgroups = 2, .column_splits = 4, .alone = 170, .shared = 148},
-                  {.token_tiles = 1, .row_subgroups = 2, .column_splits = 4, .alone = 140, .shared = 87},
-                  {.token_tiles = 1, .row_subgroups = 1, .column_splits = 8, .alone = 90, .shared = 55}},
+    .fragment_tokens = 3,
+    .emitting_tokens = 32,
 };
 
 // Not measured: workgroups and register use that desktop and phone GPUs all take well.

@@ -21,14 +21,6 @@ typedef struct nib_matvec_tuning {
     uint32_t threads;  // the fewest in a workgroup
 } nib_matvec_tuning;
 
-// A shape of matmul_fragments.comp's workgroups. The planner takes the one whose busiest core would end first.
-typedef struct nib_fragment_tuning {
-    uint32_t token_tiles, row_subgroups, column_splits; // the shader's constants
-    // Measured times of one workgroup, which count only relative to each other: with a core to itself, and as its share
-    // of a core that is busy.
-    uint32_t alone, shared;
-} nib_fragment_tuning;
-
 // What a tiled product multiplies: int8 or floats in matmul.comp, or f16 in matmul_matrix.comp.
 typedef enum nib_tile_kind { NIB_TILE_BYTES, NIB_TILE_FLOATS, NIB_TILE_MATRICES, NIB_TILE_KINDS } nib_tile_kind;
 
@@ -62,6 +54,8 @@ typedef struct nib_tuning {
     nib_matvec_tuning floats;  // for one token of floats that stay floats
     nib_matvec_tuning several; // for more than one token
     uint32_t matvec_tokens;    // more tokens than this go to a tiled product
+    uint32_t fragment_tokens;  // so do this many, if it is matmul_fragments.comp; 0 where that is not to be tried
+    uint32_t emitting_tokens;  // up to this many, that shader writes the next product's activations itself
 
     uint32_t attention_threads; // in a workgroup that takes several heads which share their keys
     uint32_t head_threads;      // in one that takes a single head with few keys
@@ -74,7 +68,6 @@ typedef struct nib_tuning {
     float row_cost; // of a further row's arithmetic, as a share of a decoding step. It decides how many drafts pay
 
     double submission_work; // the most in one submission, in 10^9 of nib_dispatch_work: well under a second's worth
-    nib_fragment_tuning fragments[7]; // all zero where the order of a cooperative matrix's elements is not known
 } nib_tuning;
 
 // `cores` is 0 where the driver does not say.

@@ -1,11 +1,15 @@
-nibble_layer(nib_kernels kernels.c open.c plans.c self_test.c product/known_product.c product/product.c
-             product/tiles.c product/weight.c sort/plans.c sort/sort.c sort/tuning.c strided/strided.c)
+nibble_layer(nib_kernels kernels.c open.c plans.c self_test.c product/known_product.c product/matmul_fragments.c
+             product/matmul_matrix.c product/matrices.c product/matrix_self_test.c product/product.c product/tiles.c
+             product/weight.c sort/plans.c sort/sort.c sort/tuning.c strided/strided.c)
 nibble_shader(nib_kernels probe BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
 nibble_shader(nib_kernels stream BASELINE)
 nibble_shader(nib_kernels quantize/quantize BASELINE SUBGROUPS)
 nibble_shader(nib_kernels product/prepare BASELINE)
 nibble_shader(nib_kernels product/matvec BASELINE INTEGER_DOT SUBGROUPS SUBGROUPS+INTEGER_DOT)
 nibble_shader(nib_kernels product/matmul BASELINE INTEGER_DOT)
+nibble_shader(nib_kernels product/matmul_matrix SUBGROUPS+MATRIX)
+nibble_shader(nib_kernels product/matmul_fragments SUBGROUPS+MATRIX)
+nibble_shader(nib_kernels product/fragment_probe SUBGROUPS+MATRIX)
 nibble_shader(nib_kernels strided/strided BASELINE SUBGROUPS)
 nibble_shader(nib_kernels sort/radix_clear BASELINE)
 nibble_shader(nib_kernels sort/radix_histogram BASELINE)
@@ -22,12 +26,4 @@ if(NOT EMSCRIPTEN)
     foreach(shader image_read image_write16 image_write32)
         nibble_shader(nib_kernels images/${shader} BASELINE)
     endforeach()
-endif()
-
-# Only the engine multiplies on cooperative matrices.
-if(NIBBLE_ENGINE)
-    nibble_layer(nib_kernels_engine product/matmul_matrix.c product/matrices.c product/matrix_self_test.c)
-    nibble_shader(nib_kernels_engine product/matmul_matrix SUBGROUPS+MATRIX)
-    nibble_shader(nib_kernels_engine product/fragment_probe SUBGROUPS+MATRIX)
-    nibble_shader(nib_kernels_engine product/matmul_fragments SUBGROUPS+MATRIX)
 endif()

@@ -3,7 +3,7 @@
 
 #include "base/arith.h"
 #include "base/error.h"
-#include "kernels/product/product.h"
+#include "kernels/product/matrices.h"
 #include "kernels/quantize/shaders.h"
 #include "kernels/shaders.h"
 
@@ -165,6 +165,12 @@ static nib_activation_format activation_format_of(nib_type type) {
     return formats[type];
 }
 
+// matmul_fragments.comp reads a caller's floats only in whole blocks and in order.
+static bool takes_fragments(const nib_plan *plan, const nib_weight_format *format, const nib_linear_params *p) {
+    return p->allows_f16_operands && plan->gpu->knows_fragments && p->m >= plan->gpu->tuning.fragment_tokens &&
+           !nib_is_q8_1(p->x_type) && format->cols && format->cols % NIB_BLOCK_VALUES == 0 && !p->order.buffer;
+}
+
 void nib_plan_linear(nib_plan *plan, const nib_weight_format *format, const nib_linear_params *p) {
     uint32_t all_rows = p->shape->rows, most_rows = piece_rows(plan, format->row_bytes, QUAD_ROWS);
     uint64_t y_row = nib_array_size(p->y_type, all_rows);
@@ -190,7 +196,7 @@ void nib_plan_linear(nib_plan *plan, const nib_weight_format *format, const nib_
                 .alpha = p->alpha,
                 .gather = p->order,
             };
-            nib_plan_product(plan, &product);
+            (takes_fragments(plan, format, p) ? nib_plan_matrix_product : nib_plan_product)(plan, &product);
         }
     }
 }

@@ -17,7 +17,8 @@ static nib_reader mixer_input(const nib_mixer *mixer) {
 
 static nib_reader feed_forward_input(const nib_feed_forward *part) {
     return (nib_reader){.matrix = part->settings.dense.width ? &part->dense.gate : &part->mixture.experts.gate,
-                        .norm = part->norm};
+                        .norm = part->norm,
+                        .is_routed = part->settings.experts.count != 0};
 }
 
 static nib_reader head_input(const nib_model *model) {

@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
-#include "kernels/product/matrix_self_test.h"
 #include "model/layout.h"
 #include "model/quant.h"
+#include "nibble/kernels.h"
 
 struct nib_loading {
     nib_checkpoint *checkpoint;
@@ -41,7 +41,7 @@ static nib_status take_turn(nib_loading *l, bool block, bool *finished, nib_erro
     NIB_TRY(nib_gpu_verify(l->model->gpu, block ? NULL : &is_verified, err));
     if (!is_verified)
         return NIB_OK;
-    NIB_TRY(nib_verify_matrices(l->model->gpu, err));
+    NIB_TRY(nib_gpu_verify_matrices(l->model->gpu, err));
     return nib_uploader_advance(l->uploader, block, finished, err);
 }
 

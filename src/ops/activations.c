@@ -4,20 +4,47 @@
 #include "kernels/product/matrices.h"
 #include "ops/shaders.h"
 
-// With cooperative matrices, many rows are f16. With integer dot products, one row is int16, because its product is
-// bound by memory and has time for twice the bits, and several rows are int8. All else is f32.
+// Whether a matrix takes these rows on the tensor cores, and not in matvec.comp. Experts share no weights among a few
+// rows, and matvec.comp keeps the loads of weights that are floats further ahead.
+static bool takes_fragments(const nib_step *step, nib_reader reader, uint32_t rows) {
+    const nib_gpu *gpu = step->plan->gpu;
+    if (!gpu->knows_fragments)
+        return false;
+    if (!nib_is_matvec(step->plan, rows))
+        return true;
+    return nib_planned_rows(step->plan, rows) >= gpu->tuning.fragment_tokens && !step->memory->prefers_int8 &&
+           !reader.is_routed && !reader.matrix->experts && nib_weight_has_bytes(&reader.matrix->segments[0].format);
+}
+
+// int8 costs a thousand times the KL divergence of the other formats, so unasked it is only for long prompts.
+static bool takes_int8(const nib_step *step, uint32_t rows) {
+    enum { LONG_PROMPT = 128 };
+    const nib_step_shape *shape = &step->shape;
+    if (rows == 1 || step->plan->is_batch_invariant)
+        return false;
+    return step->memory->prefers_int8 || (!nib_is_matvec(step->plan, rows) &&
+                                          shape->rows - (shape->sampling ? shape->outputs - 1 : 0) >= LONG_PROMPT);
+}
+
+// Cooperative matrices take f16. With integer dot products a mat-vec takes int16, since it is bound by memory and has
+// time for twice the bits. All else is f32.
 static nib_activation_format fastest_format(const nib_step *step, nib_reader reader, uint32_t rows) {
+    const nib_gpu *gpu = step->plan->gpu;
     if (!reader.matrix)
         return NIB_ACT_NONE;
-    if (!nib_is_matvec(step->plan, rows) && nib_has_matrix_product(step->plan->gpu))
+    if (takes_fragments(step, reader, rows))
+        return nib_planned_rows(step->plan, rows) <= gpu->tuning.emitting_tokens ? NIB_ACT_F16_BLOCKS : NIB_ACT_F16;
+    bool is_matvec = nib_is_matvec(step->plan, rows), has_integers = gpu->info.features & NIB_FEATURE_INTEGER_DOT;
+    if (!is_matvec && nib_has_matrix_product(gpu))
         return NIB_ACT_F16;
-    bool has_integers = step->plan->gpu->info.features & NIB_FEATURE_INTEGER_DOT;
     for (size_t i = 0; i < reader.matrix->segment_count; i++)
         has_integers &= nib_weight_has_bytes(&reader.matrix->segments[i].format);
-    // Drafts must not make a sequence's logits any less accurate than one row at a time does.
-    bool is_precise =
-        rows == 1 || step->plan->is_batch_invariant || (step->shape.has_drafts && nib_is_matvec(step->plan, rows));
-    return !has_integers ? NIB_ACT_F32 : is_precise ? NIB_ACT_I16 : NIB_ACT_I8;
+    return !has_integers ? NIB_ACT_F32 : takes_int8(step, rows) ? NIB_ACT_I8 : is_matvec ? NIB_ACT_I16 : NIB_ACT_F32;
+}
+
+bool nib_takes_pending_norm(const nib_step *step, nib_reader reader, uint32_t rows) {
+    return reader.matrix &&
+           (nib_is_matvec(step->plan, rows) || fastest_format(step, reader, rows) == NIB_ACT_F16_BLOCKS);
 }
 
 static nib_span order_of(nib_reader reader) {
@@ -53,7 +80,8 @@ typedef struct conversion {
     nib_span source; // f32 [rows][cols]
     uint32_t rows, cols;
     bool picks_outputs;
-    nib_span added; // if the addition has a norm
+    nib_span added; // if the addition has a norm, or there are parts
+    uint32_t parts;
     nib_addition addition;
 } conversion;
 
@@ -62,8 +90,9 @@ typedef struct conversion {
 static uint32_t count_threads(const nib_plan *plan, uint32_t rows, uint32_t cols) {
     enum { USUAL_THREADS = 256, BLOCK_THREADS = NIB_BLOCK_VALUES / 4 };
     const nib_tuning *tuning = &plan->gpu->tuning;
-    uint32_t wanted = NIB_MAX(tuning->busy_threads / nib_planned_rows(plan, rows), USUAL_THREADS),
-             most = NIB_MIN(tuning->max_threads, cols / 4);
+    uint32_t fewest = NIB_MAX(nib_pow2_ceil(NIB_DIV_UP(cols / 4, MOST_HELD_QUADS)), USUAL_THREADS);
+    uint32_t wanted = NIB_MAX(tuning->busy_threads / nib_planned_rows(plan, rows), fewest);
+    uint32_t most = NIB_MIN(tuning->max_threads, cols / 4);
     return nib_plan_threads(plan, NIB_MAX(NIB_MIN(wanted, most), BLOCK_THREADS));
 }
 
@@ -71,31 +100,38 @@ static nib_activations convert(nib_step *step, conversion job, nib_reader reader
     uint32_t rows = job.rows;
     nib_activations result = nib_new_activations(step, reader, fastest_format(step, reader, rows), rows);
     bool adds = job.addition.norm.size != 0;
-    if (!reader.matrix && !adds)
+    bool changes_source = adds || job.parts;
+    if (!reader.matrix && !changes_source)
         return result;
     if (!job.picks_outputs)
         result.source = job.source;
     // A binding that the shader could write needs a span, even if these constants leave it alone.
     nib_span written = reader.matrix ? result.span : nib_step_take(step, sizeof(float));
-    uint32_t threads = count_threads(step->plan, rows, job.cols), held = NIB_DIV_UP(job.cols / 4, threads);
-    bool holds = adds && reader.matrix && nib_is_matvec(step->plan, rows) && !result.order.size &&
+    uint32_t quads = NIB_ROUND_UP(job.cols, NIB_F16_ROW_MULTIPLE) / 4;
+    uint32_t threads = count_threads(step->plan, rows, job.cols), held = NIB_DIV_UP(quads, threads);
+    bool is_f16 = result.format == NIB_ACT_F16;
+    bool holds = (is_f16 || (changes_source && nib_takes_pending_norm(step, reader, rows))) && !result.order.size &&
                  job.cols >= FEWEST_HELD_COLUMNS && held <= MOST_HELD_QUADS;
-    result.is_norm_pending = holds && reader.norm.size;
+    result.is_norm_pending = holds && !is_f16 && reader.norm.size;
     nib_stage_args args = {
         .constants = {.emit = result.format,
                       .has_norm = reader.norm.size != 0,
                       .picks = job.picks_outputs,
                       .gathers = result.order.size != 0,
                       .adds = adds,
+                      .parts = job.parts,
                       .held_quads = holds ? held : 0},
-        .params = {.cols = job.cols, .epsilon = step->norm_epsilon, .scale = job.addition.scale},
+        .params = {.rows = rows,
+                   .cols = job.cols,
+                   .epsilon = step->norm_epsilon,
+                   .scale = job.parts ? job.addition.gain : job.addition.scale},
         .bindings = {.source = job.source,
                      .norm_weights = reader.norm,
                      .outputs = step->memory->outputs,
                      .added = job.added,
                      .emitted = written,
                      .added_weights = job.addition.norm,
-                     .total = adds ? job.source : written,
+                     .total = changes_source ? job.source : written,
                      .order = result.order},
     };
     const char *callers_stage = step->plan->stage;
@@ -126,10 +162,14 @@ nib_activations nib_end_emission(nib_step *step, nib_emission emission, nib_read
     return emission.format ? emission.emitted : nib_convert_rows(step, emission.span, step->shape.rows, reader);
 }
 
-nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_addition addition,
-                                    nib_reader reader) {
-    conversion job = {
-        .source = step->rows.residual, .rows = step->shape.rows, .cols = cols, .added = added, .addition = addition};
+nib_activations nib_add_rows(nib_step *step, nib_span added, uint32_t parts, uint32_t cols, nib_addition addition,
+                             nib_reader reader) {
+    conversion job = {.source = step->rows.residual,
+                      .rows = step->shape.rows,
+                      .cols = cols,
+                      .added = added,
+                      .parts = parts,
+                      .addition = addition};
     return convert(step, job, reader);
 }
 
@@ -145,7 +185,7 @@ nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segm
     if (order.size == input.order.size && order.offset == input.order.offset)
         return input;
     nib_matrix alone = {.segments = &segment, .segment_count = 1, .rows = segment.rows, .cols = segment.format.cols};
-    nib_reader reader = {.matrix = &alone, .norm = input.norm};
+    nib_reader reader = {.matrix = &alone, .norm = input.norm, .is_routed = !nib_is_f16(input.format)};
     // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the result copies the reader's norm, and not its matrix
     return convert(step, (conversion){.source = input.source, .rows = input.rows, .cols = alone.cols}, reader);
 }

@@ -13,6 +13,7 @@
 typedef struct nib_reader {
     const nib_matrix *matrix; // NULL if nothing reads the result
     nib_span norm;            // its weights, f32 [cols], or empty
+    bool is_routed;           // experts will read the same activations
 } nib_reader;
 
 typedef struct nib_activations {
@@ -24,6 +25,9 @@ typedef struct nib_activations {
     nib_span order;       // of their columns, as in nib_column_order.sources
     nib_span source;      // the same rows as plain f32 and before the norm, or empty if they were not kept so
 } nib_activations;
+
+// Whether the reader can do its norm's division. Only then can a dispatch that sees a part of each row write for it.
+bool nib_takes_pending_norm(const nib_step *step, nib_reader reader, uint32_t rows);
 
 // The format in which the dispatch that computes `rows` rows can itself write them for `reader`, scattered if that has
 // an order. NIB_ACT_NONE if it has to leave that to nib_convert_rows.
@@ -55,9 +59,10 @@ typedef struct nib_addition {
     nib_span layer_norm; // its weights and its bias, if the sum then goes through one
 } nib_addition;
 
-// Adds f32 [rows][cols] to the residual, through a norm, and returns the residual.
-nib_activations nib_add_normed_rows(nib_step *step, nib_span added, uint32_t cols, nib_addition addition,
-                                    nib_reader reader);
+// Adds to the residual, and returns it. `added` is f32 [rows][cols] if the addition has a norm, with 0 for `parts`, and
+// otherwise f32 [parts][rows][cols].
+nib_activations nib_add_rows(nib_step *step, nib_span added, uint32_t parts, uint32_t cols, nib_addition addition,
+                             nib_reader reader);
 
 // The residual of those rows that are the step's outputs.
 nib_activations nib_op_pick_outputs(nib_step *step, nib_reader reader);

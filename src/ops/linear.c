@@ -1,5 +1,6 @@
 #include "ops/linear.h"
 
+#include "kernels/product/matmul_fragments.h"
 #include "kernels/product/matrices.h"
 #include "ops/encoder/encoder.h"
 
@@ -11,7 +12,7 @@ void nib_plan_segment(nib_step *step, const nib_segment *segment, nib_activation
     product.x.span = input.span;
     product.input = input.format;
     product.norm_pending = input.is_norm_pending;
-    (input.format == NIB_ACT_F16 ? nib_plan_matrix_product : nib_plan_product)(step->plan, &product);
+    (nib_is_f16(input.format) ? nib_plan_matrix_product : nib_plan_product)(step->plan, &product);
 }
 
 static void plan_segments(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product) {
@@ -84,7 +85,11 @@ nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activ
     nib_activations emitted = {0};
     product.tokens = input.rows;
     product.alpha = product.alpha != 0 ? product.alpha : 1;
-    if (next.matrix && nib_is_matvec(step->plan, input.rows))
+    const nib_step_adapter *adapters[NIB_MAX_STEP_ADAPTERS];
+    uint32_t adapter_count = find_adapters(step, matrix, adapters);
+    // An adapter's product takes no matrices, and of the others only a mat-vec emits.
+    bool can_emit = next.matrix && (!adapter_count || nib_is_matvec(step->plan, input.rows));
+    if (can_emit && nib_takes_pending_norm(step, next, input.rows))
         product.emit = nib_format_to_emit(step, next, input.rows);
     if (product.emit) {
         // No workgroup sees a whole row, so the norm's division is left to the reader.
@@ -95,8 +100,6 @@ nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activ
         product.norm = next.norm;
         product.scatter = next.matrix->segments[0].order.places;
     }
-    const nib_step_adapter *adapters[NIB_MAX_STEP_ADAPTERS];
-    uint32_t adapter_count = find_adapters(step, matrix, adapters);
     if (adapter_count)
         plan_adapted(step, matrix, adapters, adapter_count, input, product);
     else
@@ -111,14 +114,38 @@ nib_span nib_op_linear(nib_step *step, const nib_matrix *matrix, nib_activations
     return product.y.span;
 }
 
+static uint32_t count_parts(const nib_step *step, const nib_matrix *matrix, nib_activations input, nib_reader next) {
+    const nib_step_adapter *adapters[NIB_MAX_STEP_ADAPTERS];
+    if (!step->plan->gpu->knows_fragments || !nib_is_f16(input.format) || step->plan->is_batch_invariant ||
+        matrix->segment_count > 1 || matrix->bias.size || find_adapters(step, matrix, adapters))
+        return 1;
+    nib_product product = {.format = &matrix->segments[0].format, .rows = matrix->rows, .tokens = input.rows};
+    return nib_count_parts(step->plan->gpu, &product, next.matrix && !nib_takes_pending_norm(step, next, input.rows));
+}
+
+static nib_activations add_product(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product,
+                                   nib_addition addition, nib_reader next) {
+    const nib_gpu *gpu = step->plan->gpu;
+    if (!nib_may_know_fragments(gpu))
+        return nib_multiply(step, matrix, input, product, next);
+    // Every step takes the room, since scratch is sized by the largest.
+    nib_span room = nib_step_take(step, nib_room_for_parts(gpu, (uint64_t)input.rows * matrix->rows));
+    uint32_t parts = count_parts(step, matrix, input, next);
+    if (parts == 1)
+        return nib_multiply(step, matrix, input, product, next);
+    product = (nib_product){.output = NIB_Y_PART, .y.span = room, .y_stride = matrix->rows, .parts = parts};
+    nib_multiply(step, matrix, input, product, (nib_reader){0});
+    return nib_add_rows(step, room, parts, matrix->rows, addition, next);
+}
+
 nib_activations nib_op_add_linear(nib_step *step, const nib_matrix *matrix, nib_activations input,
                                   nib_addition addition, nib_reader next) {
     if (addition.norm.size)
-        return nib_add_normed_rows(step, nib_op_linear(step, matrix, input), matrix->rows, addition, next);
+        return nib_add_rows(step, nib_op_linear(step, matrix, input), 0, matrix->rows, addition, next);
     nib_product product = {
         .output = NIB_Y_ADD, .y.span = step->rows.residual, .y_stride = matrix->rows, .alpha = addition.gain};
     if (!addition.layer_norm.size)
-        return nib_multiply(step, matrix, input, product, next);
+        return add_product(step, matrix, input, product, addition, next);
     nib_multiply(step, matrix, input, product, (nib_reader){0});
     nib_op_norm(step, matrix->rows, &(nib_norm){.weights = addition.layer_norm, .centers = true});
     return nib_convert_rows(step, step->rows.residual, input.rows, next);

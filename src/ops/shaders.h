@@ -25,16 +25,16 @@ typedef struct nib_stage_args {
     struct {
         nib_activation_format emit; // or NIB_ACT_NONE, only to add
         nib_flag has_norm;
-        nib_flag picks;   // takes the rows of the step's outputs
-        nib_flag gathers; // takes the columns by `order`
-        nib_flag adds;    // first adds other rows to the source, through a norm of their own
-        uint32_t
-            held_quads; // unless it is 0: it adds, a thread has this many quads, and the reader divides for the norm
+        nib_flag picks;      // takes the rows of the step's outputs
+        nib_flag gathers;    // takes the columns by `order`
+        nib_flag adds;       // first adds other rows to the source, through a norm of their own
+        uint32_t parts;      // or first adds so many parts of a product
+        uint32_t held_quads; // if not 0, a thread holds this many, and only NIB_ACT_F16 is divided for its norm
     } constants;
     struct {
-        uint32_t cols;
+        uint32_t rows, cols;
         float epsilon;
-        float scale; // on the sum, if it adds
+        float scale; // on the sum, if it adds; or on the parts
     } params;
     struct {
         nib_span source, norm_weights;

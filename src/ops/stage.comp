@@ -1,7 +1,7 @@
 // stage: f32 rows to a product's activations, through any norm. It is for rows whose producer could not emit them.
 // Layout  The source is f32 [rows][cols]; activations.glsl for the result. PICKS takes the rows of the step's outputs,
 //         and GATHERS takes the columns in the reader's order. ADDS first adds other rows, through a norm of their own,
-//         to the source.
+//         to the source; or else it adds a product's PARTS, which are f32 [part][rows][cols].
 // Work    A workgroup takes a row, and a thread four values at a time.
 // Sync    A sum over the workgroup for the norm, and sums and maxima over each block.
 // Bound   Memory.
@@ -26,6 +26,12 @@ uint first, quads;
 float added_factor;
 
 vec4 own_value(uint i) {
+    if (PARTS > 0) {
+        vec4 sum = added.v[first + i];
+        UNROLLED(part, PARTS - 1)
+            sum += added.v[(part + 1) * p.rows * quads + first + i];
+        return source.v[first + i] + sum * p.scale;
+    }
     return ADDS ? (source.v[first + i] + added.v[first + i] * added_factor * added_weights.v[i]) * p.scale : source.v[first + i];
 }
 
@@ -52,16 +58,25 @@ float norm_factor(float squares) {
     return inversesqrt(reduce_over(THREADS, vec4(squares, 0, 0, 0), false).x / p.cols + p.epsilon);
 }
 
-// With a second round of shuffles, where a subgroup can hold all the subgroups' sums.
-float sum_over_workgroup(float value) {
+// The sum of x and the largest y. With a second round of shuffles, where a subgroup can hold all the subgroups' results.
+vec2 over_workgroup(vec2 v) {
 #ifdef SUBGROUPS
     if (THREADS > SUBGROUP && THREADS <= SUBGROUP * SUBGROUP) {
-        run_parts[gl_SubgroupID].x = subgroupAdd(value);
+        run_parts[gl_SubgroupID].xy = vec2(subgroupAdd(v.x), EMIT == NIB_ACT_F16 ? subgroupMax(v.y) : 0);
         barrier();
-        return subgroupAdd(gl_SubgroupInvocationID < THREADS / SUBGROUP ? run_parts[gl_SubgroupInvocationID].x : 0);
+        v = gl_SubgroupInvocationID < THREADS / SUBGROUP ? run_parts[gl_SubgroupInvocationID].xy : vec2(0);
+        return vec2(subgroupAdd(v.x), EMIT == NIB_ACT_F16 ? subgroupMax(v.y) : 0);
     }
 #endif
-    return reduce_over(THREADS, vec4(value, 0, 0, 0), false).x;
+    return vec2(reduce_over(THREADS, v.xxxx, false).x, EMIT == NIB_ACT_F16 ? reduce_over(THREADS, v.yyyy, true).x : 0);
+}
+
+float divisor_for(float largest) {
+    return max(largest / 32768, 1e-30);
+}
+
+uint padded_quads() {
+    return div_up(p.cols, NIB_F16_ROW_MULTIPLE) * (NIB_F16_ROW_MULTIPLE / 4);
 }
 
 void write_activations() {
@@ -78,8 +93,8 @@ void write_activations() {
     if (HAS_NORM)
         factor = norm_factor(squares);
     if (EMIT == NIB_ACT_F16) {
-        float divisor = max(reduce_over(THREADS, vec4(largest, 0, 0, 0), true).x * factor / 32768, 1e-30);
-        uint padded = div_up(p.cols, NIB_F16_ROW_MULTIPLE) * (NIB_F16_ROW_MULTIPLE / 4);
+        float divisor = divisor_for(reduce_over(THREADS, vec4(largest, 0, 0, 0), true).x * factor);
+        uint padded = padded_quads();
         for (uint start = THREAD; start < padded; start += 4 * THREADS) {
             vec4 values[4];
             UNROLLED(u, 4)
@@ -97,27 +112,42 @@ void write_activations() {
     }
 }
 
-// For a few rows latency is the bound. So everything is loaded at once and held, and the reader divides for the norm.
-void add_held() {
+// Everything is loaded at once and held. Unless the result is NIB_ACT_F16, its reader divides for the norm.
+void convert_held() {
     const uint COUNT = HELD_QUADS + uint(HELD_QUADS == 0);
     vec4 values[COUNT], more[COUNT], more_weights[COUNT], weights[COUNT];
     float squares = 0;
     UNROLLED(u, COUNT) {
         uint i = min(u * THREADS + THREAD, quads - 1);
-        values[u] = source.v[first + i];
-        more[u] = added.v[first + i];
-        more_weights[u] = added_weights.v[i];
+        values[u] = ADDS ? source.v[first + i] : own_value(i);
         weights[u] = weight_at(i);
-        squares += u * THREADS + THREAD < quads ? dot(more[u], more[u]) : 0;
+        if (ADDS) {
+            more[u] = added.v[first + i];
+            more_weights[u] = added_weights.v[i];
+            squares += u * THREADS + THREAD < quads ? dot(more[u], more[u]) : 0;
+        }
     }
-    float factor = inversesqrt(sum_over_workgroup(squares) / p.cols + p.epsilon);
+    float factor = ADDS ? inversesqrt(over_workgroup(vec2(squares, 0)).x / p.cols + p.epsilon) : 0;
+    vec2 sizes = vec2(0);
     UNROLLED(u, COUNT) {
         uint i = u * THREADS + THREAD, blocks = div_up(p.cols, 32);
-        vec4 value = i < quads ? (values[u] + more[u] * factor * more_weights[u]) * p.scale : vec4(0);
-        if (i < quads)
-            total.v[first + i] = value;
-        emit(i < 8 * blocks, blocks, GROUP, 4 * i, value, weights[u], uvec4(0));
+        values[u] = i >= quads ? vec4(0) : ADDS ? (values[u] + more[u] * factor * more_weights[u]) * p.scale : values[u];
+        if (i < quads && (ADDS || PARTS > 0))
+            total.v[first + i] = values[u];
+        if (EMIT == NIB_ACT_F16)
+            sizes = vec2(sizes.x + dot(values[u], values[u]), max(sizes.y, max_of(abs(values[u] * weights[u]))));
+        else
+            emit(i < 8 * blocks, blocks, GROUP, 4 * i, values[u], weights[u], uvec4(0));
     }
+    if (EMIT != NIB_ACT_F16)
+        return;
+    if (ADDS)
+        barrier();
+    sizes = over_workgroup(sizes);
+    factor = HAS_NORM ? inversesqrt(sizes.x / p.cols + p.epsilon) : 1;
+    UNROLLED(u, COUNT)
+        if (u * THREADS + THREAD < padded_quads())
+            emit_halves(p.cols, GROUP, 4 * (u * THREADS + THREAD), values[u] * factor * weights[u], divisor_for(sizes.y * factor));
 }
 
 void main() {
@@ -126,7 +156,7 @@ void main() {
     quads = p.cols / 4;
     first = (PICKS ? outputs.v[GROUP].row : GROUP) * quads;
     if (HELD_QUADS > 0) {
-        add_held();
+        convert_held();
         return;
     }
     if (ADDS) {
@@ -137,7 +167,7 @@ void main() {
     }
     if (EMIT != NIB_ACT_NONE)
         write_activations();
-    if (ADDS) {
+    if (ADDS || PARTS > 0) {
         memoryBarrierBuffer(); // others may still have to read what this thread writes
         barrier();
         for (uint i = THREAD; i < quads; i += THREADS)

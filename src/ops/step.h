@@ -81,7 +81,7 @@ typedef struct nib_step_memory {
     nib_layer_cache texts; // if it embeds: a text runs whole in one step, so all layers take turns with one cache
     nib_arenas scratch;
     uint32_t sequences, max_outputs, history_stride, page_stride;
-    bool is_deterministic;
+    bool is_deterministic, prefers_int8;
     uint32_t max_samples; // outputs that one step samples
 } nib_step_memory;
 

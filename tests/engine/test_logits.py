@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches
+from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches, row_errors
 from formats.tiny_models import (
     LINEAR_ROPE,
     LLAMA3_ROPE,
@@ -35,7 +35,6 @@ MODELS = {
     ),
     "long": lambda path: write_gguf(path, Tiny(layers=1, heads=4, kv_heads=1, head_size=64, context=4096), "Q8_0"),
 }
-FLOAT_MODELS = ["odd folder", "floats"]
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +51,13 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def check(logits, backend):
-    def run(path, count, *flags, quant=None, env=None, has_float_weights=False):
+    def run(path, count, *flags, quant=None, env=None):
         reference = reference_model(path, quant)
         ids = np.random.default_rng(count).integers(0, reference.config.vocab_size, count)
         out = logits(path, ids, *flags, *(["--quant", quant] if quant else []), env=env)
-        avoids_int8 = has_float_weights or backend == "bare webgpu" or {"--no-integer-dot", "--step"} & set(flags)
-        assert_matches(out, reference_logits(reference, ids.tolist()), FLOAT_BOUND if avoids_int8 else INT8_BOUND)
+        is_long_prompt = count >= 128 and not {"--no-integer-dot", "--step"} & set(flags)
+        bound = INT8_BOUND if "--int8" in flags or is_long_prompt else FLOAT_BOUND
+        assert_matches(out, reference_logits(reference, ids.tolist()), bound)
         return out
 
     return run
@@ -66,13 +66,22 @@ def check(logits, backend):
 @pytest.mark.parametrize("name", ["mixed", "tied folder", "odd folder", "floats"])
 @pytest.mark.parametrize("feed", [[], pytest.param(["--step"], marks=pytest.mark.long)], ids=["prompt", "step"])
 def test_models_match(check, checked_shaders, model, name, feed):
-    check(model(name), 70, *feed, has_float_weights=name in FLOAT_MODELS)
+    check(model(name), 70, *feed)
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", ["mixed", "odd folder"])
 def test_a_few_rows_at_a_time_match(check, model, name):
-    check(model(name), 70, "--batch", 5, has_float_weights=name in FLOAT_MODELS)
+    check(model(name), 70, "--batch", 5)
+
+
+@pytest.mark.long
+@pytest.mark.webgpu("webgpu")
+def test_int8_is_by_choice(check, model, backend):
+    precise, rounded = (
+        check(model("tied folder"), 33, "--batch", 28, "--no-matrix", *flags) for flags in ([], ["--int8"])
+    )
+    assert backend == "bare webgpu" or row_errors(rounded, precise).min() > 1e-3
 
 
 VARIANTS = {
@@ -80,7 +89,7 @@ VARIANTS = {
     "matrices without fragments": ["--max-shared", 32768],
     "no integer dot": ["--no-integer-dot"],
     "subgroups alone": ["--no-matrix", "--no-integer-dot"],
-    "integer dot alone": ["--no-subgroups"],
+    "integer dot alone": ["--no-subgroups", "--int8"],
     "baseline": BASELINE,
     "clamped": CLAMPED,
     "clamped baseline": CLAMPED + BASELINE,

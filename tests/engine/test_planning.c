@@ -2,6 +2,7 @@
 #include "base/arith.h"
 #include "gpu/fallback.h"
 #include "gpu/null/null.h"
+#include "kernels/product/shaders.h"
 #include "nibble/embed.h"
 #include "ops/sample/shaders.h"
 #include "unit.h"
@@ -68,10 +69,31 @@ static void scratch_suits_every_step_as_features_are_given_up(void **state) {
     }
 }
 
+// Of a workgroup of matmul_fragments.comp, only the number of chains that make a sum may change its bits.
+static nib_pipeline_key what_decides_bits(nib_pipeline_key key) {
+    nib_matmul_fragments_args args;
+    if (key.shader != &nib_shader_matmul_fragments)
+        return key;
+    memcpy(&args.constants, key.own, sizeof args.constants);
+    args.constants.chains *= args.constants.column_splits;
+    args.constants.tokens = args.constants.runs = args.constants.row_subgroups = args.constants.column_splits = 0;
+    args.constants.shares_input = args.constants.product.whole_tiles = key.common.threads = 0;
+    args.constants.lookahead = NIB_AHEAD_NONE;
+    memcpy(key.own, &args.constants, sizeof args.constants);
+    return key;
+}
+
 static size_t count_pipelines(const nib_gpu *gpu) {
     size_t count = 0;
-    for (const nib_pipeline *p = gpu->pipelines.first; p; p = p->next)
-        count += p->key.shader != &nib_shader_sample && p->key.shader != &nib_shader_logprobs;
+    for (const nib_pipeline *p = gpu->pipelines.first; p; p = p->next) {
+        nib_pipeline_key key = what_decides_bits(p->key);
+        bool counts = key.shader != &nib_shader_sample && key.shader != &nib_shader_logprobs;
+        for (const nib_pipeline *later = p->next; later && counts; later = later->next) {
+            nib_pipeline_key other = what_decides_bits(later->key);
+            counts = other.shader != key.shader || memcmp(other.constants, key.constants, sizeof key.constants) != 0;
+        }
+        count += counts;
+    }
     return count;
 }
 

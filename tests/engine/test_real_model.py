@@ -27,14 +27,17 @@ def expected(real_model, ids):
 
 
 @pytest.fixture
-def check(logits, backend, real_model, ids, expected, record_property):
+def check(logits, backend, real_model, ids, expected, has_gpu, record_property):
     def run(count, *flags):
         ours = torch.tensor(logits(real_model, ids[:count], *flags)).double().log_softmax(1)
         theirs = torch.tensor(expected[:count]).double().log_softmax(1)
         divergence = (theirs.exp() * (theirs - ours)).sum(1).mean().item()
         perplexities = [(-x[range(count), ids[1 : count + 1]].mean()).exp().item() for x in (ours, theirs)]
         record_property("accuracy", {"divergence": divergence, "perplexities": perplexities})
-        assert divergence < 0.01
+        is_long_prompt = count >= 128 and not {"--step", "--batch"} & set(flags)
+        has_matrices = has_gpu and backend == "vulkan" and not flags
+        may_take_int8 = "--int8" in flags or (is_long_prompt and not has_matrices)
+        assert divergence < (0.01 if may_take_int8 else 2e-5)
         if count >= 1024:
             assert perplexities[0] == pytest.approx(perplexities[1], rel=0.01)
 
@@ -45,7 +48,9 @@ def test_token_ids_equal_tokenizers(nibble, real_model, ids):
     assert list(map(int, nibble("tokenize", real_model, stdin=PROSE.encode()).stdout.split())) == ids
 
 
-@pytest.mark.parametrize("flags", [["--step"], ["--batch", 20, *CLAMPED]], ids=["step", "clamped"])
+@pytest.mark.parametrize(
+    "flags", [["--step"], ["--batch", 7], ["--batch", 20, *CLAMPED]], ids=["step", "sevens", "clamped"]
+)
 def test_a_few_tokens_match(check, flags):
     check(21, *flags)
 
@@ -59,12 +64,13 @@ def test_prose_matches(check):
     [
         ["--no-matrix"],
         ["--step"],
-        ["--batch", 8],
+        *(["--batch", rows] for rows in (2, 8, 16, 100)),
+        ["--batch", 8, "--int8"],
         ["--step", "--no-integer-dot"],
         CLAMPED,
         ["--no-subgroups", "--no-integer-dot"],
     ],
-    ids=["int8 prompt", "step", "eights", "float step", "clamped", "baseline"],
+    ids=["int8 prompt", "step", "2", "8", "16", "100", "int8", "float step", "clamped", "baseline"],
 )
 def test_prose_matches_however_it_is_fed(real_gpu, check, flags):
     check(1024, *flags)

@@ -18,6 +18,7 @@ typedef struct linear_case {
     float alpha;
     bool is_ordered;
     bool is_subnormal; // the weight's f16 values are
+    bool allows_f16;
 } linear_case;
 
 // A normal deviate times this is all but always a subnormal f16.
@@ -167,7 +168,7 @@ static double run_case(harness *h, linear_case c, const float *values, bool agai
     float *normal = random_floats(&seed, tokens * c.cols);
     void *x = encode(values ? values : normal, tokens * c.cols, c.x_type);
     nib_linear_params p = {sizeof p, &w.shape, w.prepared, .x_type = c.x_type, c.y_type,
-                           c.m,      c.batch,  c.alpha,    w.order_span};
+                           c.m,      c.batch,  c.alpha,    w.order_span,       c.allows_f16};
     float *y = multiply(h, p, x);
     double *expected = must_alloc(count, sizeof *expected);
     p.x_type = against_unrounded ? NIB_TYPE_F32 : c.x_type;
@@ -183,7 +184,7 @@ static double run_case(harness *h, linear_case c, const float *values, bool agai
 }
 
 static void check(harness *h, linear_case c) {
-    double error = run_case(h, c, NULL, false), bound = c.y_type == NIB_TYPE_F16 ? 2e-3 : 1e-5;
+    double error = run_case(h, c, NULL, false), bound = c.y_type == NIB_TYPE_F16 || c.allows_f16 ? 2e-3 : 1e-5;
     if (!(error <= bound))
         STOP("%s %u x %u in groups of %u, m %u, types %d %d %d: error %g", nib_layout_traits_of(c.layout)->name, c.rows,
              c.cols, c.group_size, c.m, c.scale_type, c.x_type, c.y_type, error);
@@ -416,6 +417,27 @@ static void work_splits_match(void **state) {
         check(*state, cases[i]);
 }
 
+// Only a GPU with fragments takes up the offer, so any other gets one case.
+static void f16_operands_match(void **state) {
+    static const linear_case cases[] = {
+        {NIB_LAYOUT_Q4_0, .rows = 67, .cols = 96, .m = 67},
+        {NIB_LAYOUT_Q4_0, .rows = 131, .cols = 1184, .m = 3, .x_type = F16, .y_type = F16},
+        {NIB_LAYOUT_Q4_K, .rows = 1024, .cols = 2304, .m = 13, .alpha = 0.5F},
+        {NIB_LAYOUT_W4A16, .rows = 4099, .cols = 256, .m = 100, .x_type = F16, .scale_type = F16, .batch = 5},
+        {NIB_LAYOUT_MXFP4, .rows = 37, .cols = 192, .m = 33, .x_type = F16},
+        {NIB_LAYOUT_W4A16, .rows = 35, .cols = 333, .m = 9, .group_size = 128, .scale_type = F16},
+    };
+    harness *h = *state;
+    ASSERT_OK(nib_gpu_verify_matrices(h->gpu, &err));
+    for (size_t i = 0; i < (h->gpu->knows_fragments ? NIB_COUNT(cases) : 1); i++) {
+        linear_case c = cases[i];
+        c.allows_f16 = true;
+        check(h, c);
+        if (i == 0 && h->gpu->knows_fragments) // rounding shows that the matrices ran
+            assert_true(run_case(h, c, NULL, false) > 1e-5);
+    }
+}
+
 static void wrong_calls_are_refused(void **state) {
     harness *h = *state;
     uint64_t size;
@@ -464,6 +486,7 @@ int main(void) {
         cmocka_unit_test(activations_of_any_size_match),
         cmocka_unit_test(a_nan_is_not_lost),
         cmocka_unit_test(work_splits_match),
+        cmocka_unit_test(f16_operands_match),
         cmocka_unit_test(wrong_calls_are_refused),
     };
     return harness_main(tests, NIB_COUNT(tests));

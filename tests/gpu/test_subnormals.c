@@ -2,7 +2,6 @@
 #include "base/half.h"
 #include "gpu/backend.h"
 #include "gpu/harness.h"
-#include "kernels/product/matrix_self_test.h"
 #include "nibble/kernels.h"
 
 static bool driver_flushes(void) {
@@ -54,7 +53,7 @@ static void trusting_a_driver_that_flushes_loses_them(void **state) {
 static void matrices_that_flush_are_given_up(void **state) {
     harness *h = *state;
     bool has_matrices = h->info->features & NIB_FEATURE_MATRIX;
-    ASSERT_OK(nib_verify_matrices(h->gpu, &err));
+    ASSERT_OK(nib_gpu_verify_matrices(h->gpu, &err));
     assert_int_equal((h->info->features & NIB_FEATURE_MATRIX) != 0, has_matrices && !driver_flushes());
 }
 

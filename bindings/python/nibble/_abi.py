@@ -203,6 +203,7 @@ nib_linear_params = struct(
     batch=c_uint32,
     alpha=c_float,
     order=nib_span,
+    allows_f16_operands=c_bool,
 )
 nib_model_options = struct(
     "nib_model_options",
@@ -242,6 +243,7 @@ nib_context_options = struct(
     adapters=c_uint32,
     embeds=c_bool,
     is_deterministic=c_bool,
+    prefers_int8=c_bool,
     draft=c_int,
     draft_model=c_void_p,
 )

@@ -153,6 +153,7 @@ nib_status nib_vk_describe(nib_vk *vk, const VkDeviceCreateInfo *enabled, nib_er
     gpu->matrix = vk->choices.matrix;
     gpu->mixes_signs = vk->choices.mixes_signs;
     gpu->has_costly_marks = vk->choices.defers_timestamps;
+    vk->controls_robustness = nib_vk_is_enabled(vk, enabled, NIB_VK_ROBUSTNESS_CONTROL);
     gpu->has_statistics = gpu->options.logs_statistics && nib_vk_is_enabled(vk, enabled, NIB_VK_STATISTICS);
     nib_gpu_settle(gpu, vk->choices.vendor, count_cores(vk));
     return NIB_OK;

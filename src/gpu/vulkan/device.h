@@ -24,7 +24,7 @@ typedef struct nib_vk {
 
     VkPhysicalDeviceProperties properties;
     VkPhysicalDeviceMemoryProperties memory;
-    bool has_budget;
+    bool has_budget, controls_robustness;
     _Atomic uint64_t heap_usage[VK_MAX_MEMORY_HEAPS]; // by our own allocations
     char driver[2 * VK_MAX_DRIVER_INFO_SIZE];
     uint32_t timestamp_bits;
@@ -52,6 +52,7 @@ typedef enum nib_vk_capability {
     NIB_VK_DEVICE_SCOPE,
     NIB_VK_STATISTICS,
     NIB_VK_MATRIX,
+    NIB_VK_ROBUSTNESS_CONTROL,
     NIB_VK_CAPABILITY_COUNT,
 } nib_vk_capability;
 

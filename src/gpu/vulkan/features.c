@@ -48,6 +48,9 @@ static const struct {
     [NIB_VK_STATISTICS] = {"VK_KHR_pipeline_executable_properties", UINT32_MAX,
                            PLACE(PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR, PipelineExecutablePropertiesFeaturesKHR,
                                  pipelineExecutableInfo)},
+    [NIB_VK_ROBUSTNESS_CONTROL] = {"VK_EXT_pipeline_robustness", UINT32_MAX,
+                                   PLACE(PIPELINE_ROBUSTNESS_FEATURES_EXT, PipelineRobustnessFeaturesEXT,
+                                         pipelineRobustness)},
 #ifdef VK_KHR_cooperative_matrix
     [NIB_VK_MATRIX] = {"VK_KHR_cooperative_matrix", UINT32_MAX,
                        PLACE(COOPERATIVE_MATRIX_FEATURES_KHR, CooperativeMatrixFeaturesKHR, cooperativeMatrix)},

@@ -116,6 +116,13 @@ static void compile_one(void *jobs, size_t index) {
     // Shaders number their threads by subgroup and lane.
     if (variant->features & NIB_FEATURE_SUBGROUPS && vk->choices.asks_full_subgroups)
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    // NVIDIA's driver checks every address unless it is told not to, even on a device with no robust access.
+    VkPipelineRobustnessCreateInfoEXT unchecked = {
+        VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO_EXT,
+        .storageBuffers = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
+    };
+    if (vk->controls_robustness)
+        info.pNext = &unchecked;
     VkPipeline handle;
     job->result =
         vk->api.CreateComputePipelines(vk->device, vk->pipeline_cache, 1, &info, vk->theirs.host_allocator, &handle);

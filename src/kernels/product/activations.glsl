@@ -15,6 +15,11 @@
 // that it was divided by to fit f16's range. Each four values go in the order 0, 2, 1, 3, because the weights' nibbles
 // are quickest to decode in that order. Four blocks take turns, a piece of 8 values at a time, which is how the lanes of
 // matmul_fragments.comp load them.
+//
+// NIB_ACT_F16_BLOCKS has the same order, and is for writers that do not see a whole row. Each block is scaled by a power
+// of two that puts its largest value just under 2^15, and the reader brings them all to the row's largest. The padding
+// is not written. Then come the headers, a word for each block: the f32 sum of its squares, as in z above, with the
+// exponent of its largest value in place of the lowest byte.
 
 // Where a token's row of NIB_ACT_F16 starts, in uvec4.
 uint f16_row_at(uint cols, uint token) {
@@ -33,6 +38,23 @@ uint f16_quad_at(uint cols, uint token, uint column) {
 
 uint divisor_at(uint cols, uint token) {
     return f16_row_at(cols, token + 1) - NIB_F16_TAIL_BYTES / 16;
+}
+
+// In a row of NIB_ACT_F16_BLOCKS, in uvec4.
+uint block_headers_at(uint blocks) {
+    return 16 * div_up(blocks, 4);
+}
+
+// Rows are an odd number of 64 bytes apart, so that neighbouring tokens meet different banks of the cache.
+uint block_row_at(uint blocks, uint token) {
+    return token * (block_headers_at(blocks) + (4 * div_up(blocks, 16) | 4));
+}
+
+// What a stored 1 stands for, given an f32's exponent field that is at least this one.
+const uint LEAST_BLOCK_EXPONENT = 15;
+
+float block_unit(uint exponent) {
+    return uintBitsToFloat(exponent - 14 << 23);
 }
 
 uvec2 pack_f16_operand(vec4 v) {

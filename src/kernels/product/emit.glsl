@@ -28,6 +28,13 @@ void emit(bool live, uint blocks, uint token, uint column, vec4 value, vec4 norm
     float top = EMIT == NIB_ACT_I16 ? 127 * 256 : 127;
     if (!live)
         return;
+    if (EMIT == NIB_ACT_F16_BLOCKS) {
+        uint exponent = max(floatBitsToUint(largest) >> 23, LEAST_BLOCK_EXPONENT), row = block_row_at(blocks, token);
+        emitted_pairs.v[2 * (row + piece_at(block, quad / 2)) + quad % 2] = pack_f16_operand(v * (1 / block_unit(exponent)));
+        if (quad == 0)
+            emitted_words.v[4 * (row + block_headers_at(blocks)) + block] = floatBitsToUint(sums.y) + 128 & ~255u | exponent;
+        return;
+    }
     if (SCATTERS) {
         UNROLLED(i, 4)
             emitted_words.v[4 * plane_at(EMIT, blocks, token, places[i] / 4 % 8, places[i] / 32) + places[i] % 4] = floatBitsToUint(v[i]);

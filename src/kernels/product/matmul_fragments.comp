@@ -1,153 +1,220 @@
 // matmul_fragments: a weight times f16 activations, with the weights decoded straight into the tensor cores' registers.
-// Layout  layouts.glsl for the weight, activations.glsl for the input, outputs.glsl for the result.
-// Work    A subgroup owns 32 rows for 16 * TOKEN_TILES tokens. In a step of 128 columns, lane (g, t) takes block t of
-//         four neighbouring rows, which are also the sums that it ends up with. ROW_SUBGROUPS subgroups share the tokens
-//         through shared memory, half a step at a time. Where rows are too few to fill the device, the columns are split
-//         as well: COLUMN_SPLITS such sets of subgroups take turns at the steps, and add their sums at the end.
-// Sync    One barrier each half step: the next is loaded while this one is multiplied.
-// Bound   Arithmetic for many tokens, memory for few.
+// Layout  layouts.glsl for the weight, fragment_inputs.glsl for the input, outputs.glsl for the result.
+// Work    A subgroup owns RUNS runs of 32 rows for TOKENS tokens. In a step of 128 columns, lane (g, t) takes block t of
+//         four neighbouring rows of each run. ROW_SUBGROUPS subgroups take different rows. Where rows are too few to
+//         fill the device, the columns are split as well: COLUMN_SPLITS such sets of subgroups take turns at the steps,
+//         and for NIB_Y_PART each workgroup takes only a stretch of them. Nothing else decides the order of a sum's
+//         terms. With CHAINS, one set does the work of so many splits, one after the other, and gets the same bits.
+// Sync    If the subgroups share the input, one barrier each half step. At the end two for each 16 tokens, whose sums
+//         go through shared memory to threads that finish four outputs each.
+// Bound   Memory for few tokens. For many, instructions: on an H100 decoding does not overlap the products, and takes as
+//         long as those of 45 tokens. Weights interleaved in tiles would gain under 4%. Loads that are two steps ahead
+//         leave their arrays in local memory.
 #version 460
 #include "gpu/common.glsl"
 #include "kernels/product/product.glsl"
 #include "kernels/product/halves.glsl"
 #include "kernels/product/fragments.glsl"
 
-const uint TOKENS = 16 * TOKEN_TILES, SPLIT_THREADS = 32 * ROW_SUBGROUPS, STEP_COUNT = (BLOCKS + 3) / 4;
-const uint HALF_QUADS = 8 * TOKENS, COPIES = HALF_QUADS / SPLIT_THREADS;
-const uint INPUT_QUADS = 2 * COLUMN_SPLITS * HALF_QUADS, SUM_QUADS = COLUMN_SPLITS > 1 ? 4 * THREADS : 0;
-// In which half the next weights are loaded: early if memory is the bound, late if registers are scarce.
-const uint LOADING_HALF = TOKEN_TILES >= 8 ? 1 : 0;
+const uint TOKEN_TILES = (TOKENS + 15) / 16, TILE_TOKENS = TOKENS < 16 ? TOKENS : 16;
+const uint SPLIT_THREADS = 32 * ROW_SUBGROUPS, TILE_ROWS = RUNS * SPLIT_THREADS, LANE_ROWS = 4 * RUNS;
+const uint STEP_COUNT = (BLOCKS + 3) / 4, HALVES = SHARES_INPUT ? 2 : 1;
+const bool IS_EVEN = BLOCKS % (4 * COLUMN_SPLITS) == 0; // no lane meets a block past the end
+// A token's sums are an odd number of quads apart, so that the eight lanes that store together meet eight banks.
+const uint TOKEN_QUADS = TILE_ROWS / 4 + 1, SUM_QUADS = COLUMN_SPLITS * TILE_TOKENS * TOKEN_QUADS;
+const uint HALF_QUADS = 8 * TOKENS, INPUT_QUADS = SHARES_INPUT ? 2 * COLUMN_SPLITS * HALF_QUADS : 0;
+const uint RESULTS = TILE_ROWS / ROWS_PER_QUAD, ROUNDS = (TILE_TOKENS * RESULTS + THREADS - 1) / THREADS;
 
-// Two half steps of the input for each split; at the end, one token tile of every thread's sums.
+// Two half steps of the input for each split; at the end, the sums of one tile of tokens.
 shared uvec4 buffered[INPUT_QUADS > SUM_QUADS ? INPUT_QUADS : SUM_QUADS];
 
-Sums sums[2 * TOKEN_TILES];
-Block coming[4];
-uvec4 coming_input[COPIES];
-uint first_row, split, member;
-uint routed_rows[COPIES]; // where the inputs start that this thread copies
+uint first_row, split, member, part, first_step, end_step;
 
-// The input has room for whole tiles of tokens, and the sums of those past the last are dropped.
-void load_input(uint step, uint h) {
-    uint at = (IS_ROUTED ? 0 : f16_row_at(COLS, first_token + member / 8)) + 16 * min(step, STEP_COUNT - 1) + piece_at(member % 8 / 2, member % 2);
-    UNROLLED(i, COPIES)
-        coming_input[i] = x_quads.v[at + (IS_ROUTED ? routed_rows[i] : f16_row_at(COLS, i * SPLIT_THREADS / 8)) + 8 * h];
+// One past the end reads as the last, and its weights count as zeros.
+uint loaded_block(uint step, uint t) {
+    return IS_EVEN ? 4 * step + t : min(4 * step + t, BLOCKS - 1);
+}
+
+const uint LONGEST_RUN = 8;
+const bool SCATTERS = false;
+#include "gpu/reduce.glsl"
+#include "kernels/product/emit.glsl"
+#include "kernels/product/fragment_inputs.glsl"
+
+BUFFER(BINDING_NORM_WEIGHTS, readonly, vec4, norm_weights);
+
+const uint SUM_TILES = 2 * RUNS * TOKEN_TILES;
+
+Sums sums[SUM_TILES], chained[SUM_TILES];
+Block coming[LANE_ROWS];
+
+// In the workgroup's tile.
+uint lane_row(uint r) {
+    return (member / 32 * RUNS + r / 4) * 32 + 4 * LANE_G + r % 4;
 }
 
 void load_weights(uint step) {
-    UNROLLED(r, 4)
-        coming[r] = load_block(row_at(first_row + r), min(4 * step + LANE_T, BLOCKS - 1));
+    UNROLLED(r, LANE_ROWS)
+        coming[r] = load_block(row_at(first_row + lane_row(r)), loaded_block(step, LANE_T));
 }
 
-// Odd tokens swap neighbouring quads, so that the eight lanes that load together meet eight different banks.
-void share_input(uint at) {
-    UNROLLED(i, COPIES)
-        buffered[at + i * SPLIT_THREADS + (member ^ member / 8 % 2)] = coming_input[i];
+Block weights[LANE_ROWS];
+f16vec4 scales[LANE_ROWS];
+
+void open_weights(uint step) {
+    UNROLLED(r, LANE_ROWS) {
+        coming[r].index = loaded_block(step, LANE_T); // cheaper to work out again than to keep
+        weights[r] = open_block(coming[r]);
+        scales[r] = IS_EVEN || 4 * step + LANE_T < BLOCKS ? half_scales(weights[r]) : f16vec4(0);
+    }
 }
 
-void multiply_word(Block weights[4], f16vec4 scales[4], uint w, uint at) {
-    MatrixA a[4];
-    UNROLLED(i, 4)
+void multiply_word(uint w) {
+    MatrixA a[LANE_ROWS];
+    UNROLLED(i, LANE_ROWS)
         a[i] = matrix_a(half_quad(weights[i / 2 * 2], scales[i / 2 * 2], 2 * w + i % 2),
                         half_quad(weights[i / 2 * 2 + 1], scales[i / 2 * 2 + 1], 2 * w + i % 2));
     UNROLLED(t, TOKEN_TILES) {
-        uint quad = at + (16 * t + LANE_G) * 8 + ((2 * LANE_T + w % 2) ^ LANE_G % 2);
-        uvec4 first = buffered[quad], second = buffered[quad + 64];
+        uvec4 first = input_word(2 * t, w), second = TOKENS > 8 ? input_word(2 * t + 1, w) : uvec4(0);
         UNROLLED(h, 2) {
             MatrixB b = h == 0 ? matrix_b(first.xy, second.xy) : matrix_b(first.zw, second.zw);
-            UNROLLED(r, 2)
-                sums[2 * t + r] = coopMatMulAdd(a[2 * r + h], b, sums[2 * t + r]);
+            UNROLLED(r, 2 * RUNS)
+                sums[2 * RUNS * t + r] = coopMatMulAdd(a[2 * r + h], b, sums[2 * RUNS * t + r]);
         }
+    }
+}
+
+// `next` counts only if there is `more`. Branches keep the compiler from moving the loads down among the products, where
+// they would be late.
+void multiply_step(uint step, uint next, bool more) {
+    open_weights(step);
+    UNROLLED(h, HALVES) {
+        open_input(h);
+        if (LOOKAHEAD == NIB_AHEAD_STEP ? more : LOOKAHEAD != NIB_AHEAD_NONE && (h == 0 ? p.zero == 0 : more)) {
+            load_input(LOOKAHEAD == NIB_AHEAD_STEP || h == 1 ? next : step, LOOKAHEAD == NIB_AHEAD_STEP ? h : 1 - h);
+            if (h == (LOOKAHEAD == NIB_AHEAD_HALF ? 1 : 0) && more)
+                load_weights(next);
+        }
+        if (SHARES_INPUT)
+            barrier();
+        UNROLLED(w, 4 / HALVES)
+            multiply_word(2 * h + w);
     }
 }
 
 void multiply_steps() {
-    load_input(split, 0);
-    load_weights(split);
-    [[dont_unroll]] for (uint start = 0; 4 * start < p.blocks; start += COLUMN_SPLITS) {
-        uint step = start + split;
-        bool more = 4 * (start + COLUMN_SPLITS) < p.blocks;
-        Block weights[4];
-        f16vec4 scales[4];
-        UNROLLED(r, 4) {
-            weights[r] = open_block(coming[r]);
-            scales[r] = STEP_COUNT % COLUMN_SPLITS == 0 || step < STEP_COUNT ? half_scales(weights[r]) : f16vec4(0);
+    UNROLLED(i, SUM_TILES)
+        sums[i] = chained[i] = Sums(0);
+    [[dont_unroll]] for (uint start = first_step;;) {
+        uint next = start + COLUMN_SPLITS * CHAINS;
+        bool ends_chain = next >= end_step, more = !ends_chain;
+        if (CHAINS > 1 && ends_chain) {
+            next = start % CHAINS + 1;
+            more = next < min(CHAINS, end_step);
         }
-        UNROLLED(h, 2) {
-            share_input((2 * split + h) * HALF_QUADS);
-            // A branch keeps the compiler from moving these loads down among the products, where they would be late.
-            if (h == 0 ? p.zero == 0 : more) {
-                load_input(step + h * COLUMN_SPLITS, 1 - h);
-                if (h == LOADING_HALF)
-                    load_weights(step + COLUMN_SPLITS);
+        multiply_step(start + split, next + split, more);
+        if (CHAINS > 1 && ends_chain) {
+            UNROLLED(i, SUM_TILES) {
+                chained[i] += sums[i];
+                sums[i] = Sums(0);
             }
-            barrier();
-            UNROLLED(w, 2)
-                multiply_word(weights, scales, 2 * h + w, (2 * split + h) * HALF_QUADS);
         }
+        if (!more)
+            break;
+        start = next;
+        if (LOOKAHEAD == NIB_AHEAD_NONE) {
+            load_input(start + split, 0);
+            load_weights(start + split);
+        }
+    }
+    if (CHAINS > 1)
+        UNROLLED(i, SUM_TILES)
+            sums[i] = chained[i];
+}
+
+// Four outputs of one token, and what finishing them reads.
+struct Result {
+    uint tile_token, tile_row, token;
+    Extras extras;
+    vec4 norm_weight;
+};
+
+Result results[ROUNDS];
+
+void load_results(uint t) {
+    UNROLLED(i, ROUNDS) {
+        uint index = min(i * THREADS + THREAD, TILE_TOKENS * RESULTS - 1);
+        results[i].tile_token = index / RESULTS;
+        results[i].tile_row = index % RESULTS * ROWS_PER_QUAD;
+        results[i].token = output_token(first_token + 16 * t + results[i].tile_token);
+        uint row = min(first_row + results[i].tile_row, (p.rows - 1) / ROWS_PER_QUAD * ROWS_PER_QUAD);
+        results[i].extras = load_extras(results[i].token, row);
+        results[i].norm_weight = EMITS_NORM ? norm_weights.v[output_column(row) / 4] : vec4(1);
     }
 }
 
-// The lane's four rows, for its c-th token of tile t.
-vec4 own_quad(uint t, uint c) {
-    return vec4(sums[2 * t][c], sums[2 * t][4 + c], sums[2 * t + 1][c], sums[2 * t + 1][4 + c]);
+void share_sums(uint t) {
+    UNROLLED(run, RUNS) {
+        uint s = 2 * (RUNS * t + run);
+        UNROLLED(c, TILE_TOKENS / 4)
+            buffered[(split * TILE_TOKENS + sum_column(c)) * TOKEN_QUADS + lane_row(4 * run) / 4] =
+                floatBitsToUint(vec4(sums[s][c], sums[s][4 + c], sums[s + 1][c], sums[s + 1][4 + c]));
+    }
 }
 
-vec4 total_quad(uint t, uint c) {
-    if (COLUMN_SPLITS == 1)
-        return own_quad(t, c);
-    vec4 total = vec4(0);
-    UNROLLED(other, COLUMN_SPLITS)
-        total += uintBitsToFloat(buffered[c * THREADS + other * SPLIT_THREADS + member]);
+vec4 total_quad(uint t, uint tile_token, uint tile_row) {
+    precise vec4 total = uintBitsToFloat(buffered[tile_token * TOKEN_QUADS + tile_row / 4]);
+    UNROLLED(other, COLUMN_SPLITS - 1)
+        total += uintBitsToFloat(buffered[((other + 1) * TILE_TOKENS + tile_token) * TOKEN_QUADS + tile_row / 4]);
+    total *= token_factor(16 * t + tile_token);
     return total;
 }
 
-// The splits share out a lane's four tokens.
-void finish_tile(uint t) {
-    const uint OWN = COLUMN_SPLITS < 4 ? 4 / COLUMN_SPLITS : 1;
-    Extras extras[OWN];
-    float divisors[OWN];
-    uint tokens[OWN];
-    UNROLLED(i, OWN) {
-        tokens[i] = output_token(first_token + 16 * t + sum_column(i * COLUMN_SPLITS + split));
-        extras[i] = load_extras(tokens[i], min(first_row, p.rows - 1) / ROWS_PER_QUAD * ROWS_PER_QUAD);
-        divisors[i] = input_divisor(input_token(tokens[i]));
-    }
-    if (COLUMN_SPLITS > 1) {
-        barrier();
-        UNROLLED(c, 4)
-            buffered[c * THREADS + THREAD] = floatBitsToUint(own_quad(t, c));
-        barrier();
-    }
-    vec4 values[OWN];
-    UNROLLED(i, OWN) {
-        vec4 sum = total_quad(t, (i * COLUMN_SPLITS + split) % 4) * divisors[i];
-        // A gate's four rows are followed by the up's, which lane g + 1 has.
-        values[i] = activate(sum, OUTPUT == NIB_Y_GLU ? subgroupShuffleXor(sum, 4) : sum, extras[i]);
-    }
-    UNROLLED(i, OWN) {
-        uint c = i * COLUMN_SPLITS + split, token = first_token + 16 * t + sum_column(c);
-        if (c < 4 && token < end_token && first_row < p.rows && first_row % ROWS_PER_QUAD == 0)
-            store_quad(IS_ROUTED ? tokens[i] : token, first_row, values[i], extras[i]);
-    }
+void finish(uint t, Result r) {
+    uint row = first_row + r.tile_row;
+    bool has_token = first_token + 16 * t + r.tile_token < end_token, is_output = WHOLE_TILES || row < p.rows;
+    vec4 up = OUTPUT == NIB_Y_GLU ? total_quad(t, r.tile_token, r.tile_row + 4) : vec4(0);
+    vec4 value = activate(total_quad(t, r.tile_token, r.tile_row), up, r.extras);
+    if (has_token && is_output && (OUTPUT == NIB_Y_ADD || EMIT == NIB_ACT_NONE))
+        store_quad(part * p.tokens + r.token, row, value, r.extras);
+    if (EMIT != NIB_ACT_NONE)
+        emit(has_token && row - row % (8 * ROWS_PER_QUAD) < p.rows, div_up(p.y_stride, 32), r.token, output_column(row),
+             is_output ? value : vec4(0), r.norm_weight, uvec4(0));
 }
 
 void main() {
     if (GROUP >= p.groups)
         return;
-    uint token_groups = div_up(p.tokens, TOKENS);
+    uint token_groups = div_up(p.tokens, TOKENS), parts = OUTPUT == NIB_Y_PART ? div_up(STEP_COUNT, p.part_steps) : 1;
     split = COLUMN_SPLITS > 1 ? THREAD / SPLIT_THREADS : 0;
     member = THREAD % SPLIT_THREADS;
+    part = GROUP / token_groups % parts;
+    first_row = GROUP / token_groups / parts * TILE_ROWS;
+    first_step = part * p.part_steps;
+    end_step = min(first_step + p.part_steps, STEP_COUNT);
     if (!enter_tile(GROUP % token_groups, TOKENS))
         return;
     start_weights();
-    if (IS_ROUTED)
-        UNROLLED(i, COPIES)
-            routed_rows[i] = f16_row_at(COLS, input_token(output_token(first_token + (i * SPLIT_THREADS + member) / 8)));
-    first_row = GROUP / token_groups * SPLIT_THREADS + member / 4 * 4;
-    UNROLLED(i, 2 * TOKEN_TILES)
-        sums[i] = Sums(0);
+    start_scan();
+    start_input(first_step + split);
+    load_weights(first_step + split);
+    const bool HAS_SPARE_REGISTERS = TOKEN_TILES == 1 && ROUNDS == 1;
+    if (HAS_SPARE_REGISTERS)
+        load_results(0);
+    end_scan();
     multiply_steps();
-    UNROLLED(t, TOKEN_TILES)
-        finish_tile(t);
+
+    [[dont_unroll]] for (uint t = 0; t < TOKEN_TILES; t++) {
+        if (!HAS_SPARE_REGISTERS)
+            load_results(t);
+        if (t > 0 || SHARES_INPUT)
+            barrier();
+        UNROLLED(each, TOKEN_TILES) // so that the sums stay in registers
+            if (each == t)
+                share_sums(each);
+        barrier();
+        UNROLLED(i, ROUNDS)
+            if (i * THREADS + THREAD < TILE_TOKENS * RESULTS) // whole subgroups
+                finish(t, results[i]);
+    }
 }

@@ -1,4 +1,4 @@
-// Products on cooperative matrices, which only the engine uses. Their input is NIB_ACT_F16.
+// Products on cooperative matrices. Their input is NIB_ACT_F16, or with fragments what fragment_inputs.glsl reads.
 #ifndef NIB_KERNELS_PRODUCT_MATRICES_H
 #define NIB_KERNELS_PRODUCT_MATRICES_H
 
@@ -9,6 +9,10 @@ enum { NIB_MAX_TILE_TOKENS = 128 };
 
 // The size of subgroup, and the side of a matrix, for which fragments.glsl knows which lane holds which element.
 enum { NIB_FRAGMENT_LANES = 32, NIB_FRAGMENT_SIDE = 16 };
+
+static inline bool nib_is_f16(nib_activation_format format) {
+    return format == NIB_ACT_F16 || format == NIB_ACT_F16_BLOCKS;
+}
 
 // Whether the device is one on which to try fragment_probe.comp.
 bool nib_may_know_fragments(const nib_gpu *gpu);

@@ -1,5 +1,4 @@
-#include "kernels/product/matrix_self_test.h"
-
+// Known answers for the products on cooperative matrices. Sets gpu->knows_fragments.
 #include <string.h>
 
 #include "base/error.h"
@@ -116,7 +115,7 @@ static nib_status try_matrices(nib_gpu *gpu, matrix_test *test, nib_error *err) 
     return NIB_OK;
 }
 
-nib_status nib_verify_matrices(nib_gpu *gpu, nib_error *err) {
+nib_status nib_gpu_verify_matrices(nib_gpu *gpu, nib_error *err) {
     matrix_test test = {0};
     nib_mutex_lock(gpu->self_testing);
     bool is_due = !gpu->has_tried_matrices && nib_gpu_features(gpu) & NIB_FEATURE_MATRIX && nib_has_matrix_product(gpu);

@@ -31,6 +31,7 @@ typedef struct nib_product {
     nib_span gather;      // the order in which to read a caller's floats
     nib_activation activation;
     nib_routes routes;
+    uint32_t parts; // for NIB_Y_PART, from nib_count_parts
     bool concurrent;
     bool is_thin; // it has so few columns that tiles pay only for more tokens than usual
 

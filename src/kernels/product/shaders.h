@@ -17,7 +17,8 @@ typedef enum nib_activation_format {
     NIB_ACT_I8,
     NIB_ACT_I16,
     NIB_ACT_F32,
-    NIB_ACT_F16, // for cooperative matrices
+    NIB_ACT_F16,        // for cooperative matrices
+    NIB_ACT_F16_BLOCKS, // for those of matmul_fragments.comp
     // The arrays that callers of the linear kernel pass:
     NIB_ACT_ARRAY_F32,
     NIB_ACT_ARRAY_F16,
@@ -39,6 +40,7 @@ typedef enum nib_product_output {
     NIB_Y_QKV,       // rope is applied; the queries go to y, and the keys and values to the KV cache
     NIB_Y_ACTIVATED, // y = gating(sum)
     NIB_Y_ADAPTED,   // y = alpha * sum * the row's strength, or 0 in the rows that have another adapter
+    NIB_Y_PART,      // y[part] = the sum over a stretch of the columns; only with fragments
 } nib_product_output;
 
 // For layouts.glsl. Layouts that agree in these are alike once they are prepared, and share their pipelines.
@@ -120,6 +122,7 @@ typedef struct nib_product_params {
     uint32_t first_expert, experts; // whose weights are bound
     uint32_t slots_per_input;
     uint32_t bias_stride, adapter;
+    uint32_t part_steps; // for matmul_fragments.comp: the steps that a workgroup takes
 } nib_product_params;
 
 // There are more uses than bindings, so those that never occur together share one.
@@ -191,12 +194,24 @@ typedef struct nib_matmul_matrix_args {
     nib_product_bindings bindings;
 } nib_matmul_matrix_args;
 
+// How far ahead of their use matmul_fragments.comp loads its operands. Further takes more registers.
+typedef enum nib_lookahead {
+    NIB_AHEAD_NONE,    // other subgroups fill the wait; only if the input is not shared
+    NIB_AHEAD_HALF,    // half a step; this and the next only if it is shared
+    NIB_AHEAD_WEIGHTS, // the weights a step, and the input half
+    NIB_AHEAD_STEP,
+} nib_lookahead;
+
 typedef struct nib_matmul_fragments_args {
     struct {
         nib_product_constants product;
-        uint32_t token_tiles;   // of 16 tokens each
-        uint32_t row_subgroups; // subgroups that take different rows, 32 each
-        uint32_t column_splits; // sets of those that take different columns
+        nib_activation_format emit; // these three are as in nib_matvec_args
+        nib_flag emits_norm, norm_pending;
+        uint32_t tokens; // matmul_fragments.comp has the meaning of this and the rest
+        uint32_t runs, row_subgroups, column_splits;
+        nib_flag shares_input;
+        nib_lookahead lookahead;
+        uint32_t chains;
     } constants;
     nib_product_params params;
     nib_product_bindings bindings;

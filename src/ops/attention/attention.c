@@ -139,6 +139,8 @@ static void plan_parts(attend_call *c, uint32_t splits, nib_span parts) {
 static nib_activation_format format_to_emit(const attend_call *c, nib_reader next) {
     const nib_attention_settings *s = c->settings;
     nib_activation_format format = nib_format_to_emit(c->step, next, c->step->shape.rows);
+    if (format == NIB_ACT_F16_BLOCKS && c->call.shader == &nib_shader_attend_fragments)
+        format = NIB_ACT_F16;
     uint32_t excess =
         format == NIB_ACT_F16 ? s->heads * s->head_size % NIB_F16_ROW_MULTIPLE : s->head_size % NIB_BLOCK_VALUES;
     return excess ? NIB_ACT_NONE : format;

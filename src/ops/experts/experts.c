@@ -29,8 +29,9 @@ static nib_activations run_gates(nib_step *step, const nib_dense_weights *weight
         multiply_slots(step, &weights->gate, input, product);
     nib_activations hidden = {0};
     product.output = is_joined ? NIB_Y_GLU : NIB_Y_GATED;
-    if (!product.routes.tile) { // each slot is then a product with one token
-        hidden = nib_new_activations(step, down, nib_format_to_emit(step, down, 1), product.tokens);
+    uint32_t rows = product.routes.tile ? input.rows : 1; // untiled, each slot is a product with one token
+    if (nib_takes_pending_norm(step, down, rows)) {
+        hidden = nib_new_activations(step, down, nib_format_to_emit(step, down, rows), product.tokens);
         product.emit = hidden.format;
         product.emitted = hidden.span;
     }
@@ -76,13 +77,12 @@ static nib_activations combine(nib_step *step, nib_combine_args args, nib_additi
     // A binding that the shader could write needs a span, even if these constants leave it alone.
     args.bindings.emitted = args.bindings.total =
         args.constants.adds ? step->rows.residual : nib_step_take_rows(step, args.constants.width);
-    if (args.constants.adds && nib_is_matvec(step->plan, rows))
+    if (args.constants.adds && nib_takes_pending_norm(step, next, rows))
         args.constants.emit = nib_format_to_emit(step, next, rows);
     if (!args.constants.emit) {
         plan_combine(step, &args);
-        return args.constants.adds
-                   ? nib_convert_rows(step, step->rows.residual, rows, next)
-                   : nib_add_normed_rows(step, args.bindings.total, args.constants.width, addition, next);
+        return args.constants.adds ? nib_convert_rows(step, step->rows.residual, rows, next)
+                                   : nib_add_rows(step, args.bindings.total, 0, args.constants.width, addition, next);
     }
     nib_activations emitted = nib_new_activations(step, next, args.constants.emit, rows);
     args.constants.emits_norm = next.norm.size != 0;
@@ -100,9 +100,9 @@ static nib_activations combine(nib_step *step, nib_combine_args args, nib_additi
 static nib_activations input_for(nib_step *step, const nib_matrix *matrix, nib_span norm, nib_activations input,
                                  bool overlaps) {
     size_t first = step->plan->count;
-    input = norm.size
-                ? nib_convert_rows(step, step->rows.residual, input.rows, (nib_reader){.matrix = matrix, .norm = norm})
-                : nib_in_order_for(step, input, matrix->segments[0]);
+    input = norm.size ? nib_convert_rows(step, step->rows.residual, input.rows,
+                                         (nib_reader){.matrix = matrix, .norm = norm, .is_routed = true})
+                      : nib_in_order_for(step, input, matrix->segments[0]);
     if (overlaps)
         nib_plan_overlap(step->plan, first);
     return input;
