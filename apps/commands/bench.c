@@ -80,6 +80,7 @@ int bench_command(int count, char **args) {
         CLI_DETERMINISTIC_OPTION(&s.weights),
         CLI_INT8_OPTION(&s.weights),
         CLI_ADAPTER_OPTIONS(&s.weights),
+        CLI_KV_OPTION(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

@@ -297,6 +297,7 @@ int chat_command(int count, char **args) {
         CLI_DETERMINISTIC_OPTION(&c.weights),
         CLI_INT8_OPTION(&c.weights),
         CLI_ADAPTER_OPTIONS(&c.weights),
+        CLI_KV_OPTION(&c.weights),
         CLI_WEIGHT_OPTIONS(&c.weights),
         CLI_GPU_OPTIONS(&c.gpu),
         {0},

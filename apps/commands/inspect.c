@@ -93,7 +93,8 @@ static void print_fit(const nib_gpu_info *device, const nib_memory_estimate *nee
 // For the context that `nibble run` would make.
 static void print_memory(const inspection *job, const nib_model_options *model_options, const char *why_no_gpu) {
     uint32_t tokens = cli_context_tokens(job->description->info, job->context_tokens, CLI_USUAL_CONTEXT);
-    nib_context_options options = {.struct_size = sizeof options, .tokens = tokens, .sequence_tokens = tokens};
+    nib_context_options options = {
+        .struct_size = sizeof options, .tokens = tokens, .sequence_tokens = tokens, .kv = (nib_kv)job->weights.kv};
     nib_memory_estimate *needs;
     nib_error why;
     if (nib_estimate_memory(job->gpu, job->found.path, model_options, &options, &needs, &why)) {
@@ -140,6 +141,7 @@ int inspect_command(int count, char **args) {
         CLI_EXAMPLE("owner/name --ctx 32k"),
         CLI_MODEL_OPTION(&job.model_name),
         {"--ctx", "N", CLI_U32, &job.context_tokens, "the context to count memory for (4096)"},
+        CLI_KV_OPTION(&job.weights),
         CLI_WEIGHT_OPTIONS(&job.weights),
         CLI_GPU_OPTIONS(&job.settings),
         {0},

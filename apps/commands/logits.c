@@ -60,6 +60,7 @@ int logits_command(int count, char **args) {
         CLI_DETERMINISTIC_OPTION(&job.weights),
         CLI_INT8_OPTION(&job.weights),
         CLI_ADAPTER_OPTIONS(&job.weights),
+        CLI_KV_OPTION(&job.weights),
         CLI_WEIGHT_OPTIONS(&job.weights),
         CLI_GPU_OPTIONS(&job.gpu),
         {0},

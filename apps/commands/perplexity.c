@@ -110,6 +110,7 @@ int perplexity_command(int count, char **args) {
         {"--step", NULL, CLI_FLAG, &s.step, "feed one token at a time, as decoding does"},
         CLI_ADAPTER_OPTIONS(&s.weights),
         CLI_INT8_OPTION(&s.weights),
+        CLI_KV_OPTION(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

@@ -151,6 +151,7 @@ int run_command(int count, char **args) {
         CLI_DETERMINISTIC_OPTION(&r.weights),
         CLI_INT8_OPTION(&r.weights),
         CLI_ADAPTER_OPTIONS(&r.weights),
+        CLI_KV_OPTION(&r.weights),
         CLI_WEIGHT_OPTIONS(&r.weights),
         CLI_GPU_OPTIONS(&r.gpu),
         {0},

@@ -339,6 +339,7 @@ int serve_command(int count, char **args) {
         CLI_DRAFT_OPTION(&s.weights, "none"),
         CLI_DETERMINISTIC_OPTION(&s.weights),
         CLI_INT8_OPTION(&s.weights),
+        CLI_KV_OPTION(&s.weights),
         CLI_WEIGHT_OPTIONS(&s.weights),
         CLI_GPU_OPTIONS(&s.gpu),
         {0},

@@ -37,6 +37,7 @@ static nib_status check_fit(const cli_needs *needs, const char *path, const nib_
     context.struct_size = sizeof context;
     context.draft = cli_draft_of(needs->weights);
     context.is_deterministic = needs->weights.is_deterministic;
+    context.kv = (nib_kv)needs->weights.kv;
     context.adapters = needs->weights.adapter != NULL;
     context.sequence_tokens =
         cli_context_tokens(info, needs->context_tokens, needs->usual_context ? needs->usual_context : SMALLEST_CONTEXT);
@@ -137,6 +138,7 @@ nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *
     nib_loading_destroy(loading);
     cli_activity_end();
     TRY(status);
+    session->kv = (nib_kv)weights.kv;
     session->strength = weights.strength;
     session->is_deterministic = weights.is_deterministic;
     session->prefers_int8 = weights.prefers_int8;
@@ -145,6 +147,7 @@ nib_status cli_load_model(cli_session *session, cli_weights weights, nib_error *
 
 nib_status cli_create_context(cli_session *session, nib_context_options options, nib_error *err) {
     options.struct_size = sizeof options;
+    options.kv = session->kv;
     options.adapters = session->adapter != NULL;
     options.is_deterministic = session->is_deterministic;
     options.prefers_int8 = session->prefers_int8;

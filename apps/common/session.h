@@ -10,7 +10,7 @@
 
 // How a model's weights are to be loaded.
 typedef struct cli_weights {
-    uint32_t quant;
+    uint32_t quant, kv;
     bool per_layer_in_file;
     const char *adapter; // a path, or NULL
     float strength;
@@ -22,6 +22,9 @@ typedef struct cli_weights {
     {"--quant", "q4|q8|none", CLI_CHOICE, &(weights)->quant, "what float weights become as they load"}, \
         {"--per-layer-in-file", NULL, CLI_FLAG, &(weights)->per_layer_in_file, \
          "keep Gemma 4's per-layer embeddings off the GPU"}
+
+#define CLI_KV_OPTION(weights) \
+    {"--kv", "f16|q8", CLI_CHOICE, &(weights)->kv, "the KV cache's format; q8 takes about half the memory (f16)"}
 
 #define CLI_DETERMINISTIC_OPTION(weights) \
     {"--deterministic", NULL, CLI_FLAG, &(weights)->is_deterministic, \
@@ -73,6 +76,7 @@ typedef struct cli_session {
     nib_gpu *gpu;
     uint64_t spare_bytes; // for the context, if some weights have to go to host memory
     nib_model *model;
+    nib_kv kv;
     nib_adapter *adapter;
     float strength;
     bool is_deterministic, prefers_int8;

@@ -144,8 +144,9 @@ static void print_engine(void) {
     ENUM(nib_draft, VALUE(NIB_DRAFT, NONE), VALUE(NIB_DRAFT, AUTO), VALUE(NIB_DRAFT, LOOKUP), VALUE(NIB_DRAFT, SELF));
     STRUCT(nib_model_info, POINTER(family), MEMBER(trained_context), MEMBER(weight_bytes), MEMBER(embedding_size),
            MEMBER(text_tokens), MEMBER(scores), MEMBER(generates));
+    ENUM(nib_kv, VALUE(NIB_KV, F16), VALUE(NIB_KV, Q8));
     STRUCT(nib_context_options, MEMBER(struct_size), MEMBER(tokens), MEMBER(batch), MEMBER(sequence_tokens),
-           MEMBER(adapters), MEMBER(embeds), MEMBER(is_deterministic), CHOICE(draft, nib_draft));
+           MEMBER(adapters), MEMBER(embeds), MEMBER(is_deterministic), CHOICE(draft, nib_draft), CHOICE(kv, nib_kv));
     STRUCT(nib_adapter_options, MEMBER(struct_size), POINTER(source), MEMBER(is_polled));
     STRUCT(nib_embed_input, MEMBER(struct_size), POINTER(text), MEMBER(length), POINTER(second), MEMBER(second_length),
            POINTER(prompt), MEMBER(cuts));

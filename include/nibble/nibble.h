@@ -135,6 +135,13 @@ typedef enum nib_draft {
     NIB_DRAFT_SELF = 3,   // from the checkpoint's own draft head: Qwen's MTP layer
 } nib_draft;
 
+// The format of the KV cache.
+typedef enum nib_kv {
+    NIB_KV_AUTO = 0, // today, the next
+    NIB_KV_F16 = 1,
+    NIB_KV_Q8 = 2, // 8 bits after a Hadamard rotation: little over half the memory, and quicker at depth
+} nib_kv;
+
 typedef struct nib_context_options {
     size_t struct_size;
     uint32_t tokens;    // that the sequences hold between them; 0 means 4,096, or the trained context if that is less
@@ -164,6 +171,7 @@ typedef struct nib_context_options {
     // a cache as long as this one, and has to outlast the context. May be NULL; otherwise `draft` NONE means LOOKUP.
     // It takes the place of the checkpoint's own head. Gemma 4's assistant is such a model, and needs no cache.
     const nib_model *draft_model;
+    nib_kv kv; // the draft model's too. A context that embeds keeps no cache, and ignores it
 } nib_context_options;
 
 // `options` may be NULL. Allocates all the GPU memory that the context will use. Destroying it waits for its work, and

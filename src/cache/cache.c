@@ -40,12 +40,14 @@ static pool_sizes size_pools(const nib_cache_params *p) {
     return sizes;
 }
 
-static nib_status allocate_layer(const nib_layer_keeps *keeps, const pool_sizes *sizes, nib_buffers *buffers,
-                                 nib_layer_cache *layer, nib_error *err) {
+static nib_status allocate_layer(const nib_cache_params *params, uint32_t index, const pool_sizes *sizes,
+                                 nib_buffers *buffers, nib_layer_cache *layer, nib_error *err) {
+    const nib_layer_keeps *keeps = &params->layers[index];
+    layer->is_q8 = params->is_q8;
     layer->has_window_pages = keeps->window && keeps->window <= sizes->window;
     uint64_t tokens = (uint64_t)(layer->has_window_pages ? sizes->window_pages : sizes->pages) * NIB_PAGE_TOKENS;
     if (keeps->token_bytes)
-        NIB_TRY(nib_buffers_add(buffers, tokens * keeps->token_bytes, &layer->keys_and_values, err));
+        NIB_TRY(nib_buffers_add(buffers, tokens * nib_cached_token_bytes(params, index), &layer->keys_and_values, err));
     if (keeps->state_bytes)
         NIB_TRY(nib_buffers_add(buffers, sizes->states * keeps->state_bytes, &layer->states, err));
     return NIB_OK;
@@ -54,7 +56,7 @@ static nib_status allocate_layer(const nib_layer_keeps *keeps, const pool_sizes 
 void nib_cache_measure(const nib_cache_params *params, nib_buffers *buffers) {
     pool_sizes sizes = size_pools(params);
     for (uint32_t i = 0; i < params->layer_count; i++)
-        allocate_layer(&params->layers[i], &sizes, buffers, &(nib_layer_cache){0}, NULL);
+        allocate_layer(params, i, &sizes, buffers, &(nib_layer_cache){0}, NULL);
 }
 
 nib_status nib_cache_create(nib_cache *cache, const nib_cache_params *params, nib_buffers *buffers, nib_error *err) {
@@ -69,7 +71,7 @@ nib_status nib_cache_create(nib_cache *cache, const nib_cache_params *params, ni
     if (!cache->layers || !nib_pages_create(&cache->pages, sizes.pages, sizes.window_pages, sizes.states))
         return nib_out_of_memory(err);
     for (uint32_t i = 0; i < params->layer_count; i++)
-        NIB_TRY(allocate_layer(&params->layers[i], &sizes, buffers, &cache->layers[i], err));
+        NIB_TRY(allocate_layer(params, i, &sizes, buffers, &cache->layers[i], err));
     return NIB_OK;
 }
 

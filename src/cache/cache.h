@@ -19,7 +19,7 @@ enum {
 
 // What one layer keeps.
 typedef struct nib_layer_keeps {
-    uint32_t token_bytes; // of keys and values
+    uint32_t token_bytes; // of keys and values, in f16
     uint32_t head_bytes;  // of one head's key, or its value; a page has those of its 32 tokens together
     uint32_t window;      // how many of the last tokens it looks at; 0 for all
     uint64_t state_bytes; // for each sequence, whatever its length
@@ -29,6 +29,7 @@ typedef struct nib_cache_params {
     const nib_layer_keeps *layers;
     uint32_t layer_count;
     uint32_t tokens, sequences, sequence_tokens, batch; // as in nib_context_options, with no zeros
+    bool is_q8;
     bool reuses_prefixes;
     bool ends_steps_at_checkpoints; // since its recurrent shaders keep a state only at a step's end
     bool has_drafts;
@@ -46,6 +47,17 @@ typedef struct nib_cache {
     nib_pages pages;
     uint32_t unreserved_pages;
 } nib_cache;
+
+// In q8, each KV head of a token has a word for the scales of its key and its value.
+enum { NIB_Q8_SCALE_BYTES = 4 };
+
+// What a token's keys and values take of a layer in this cache.
+static inline uint32_t nib_cached_token_bytes(const nib_cache_params *params, uint32_t layer) {
+    const nib_layer_keeps *keeps = &params->layers[layer];
+    if (!params->is_q8 || !keeps->token_bytes)
+        return keeps->token_bytes;
+    return keeps->token_bytes / (2 * keeps->head_bytes) * (keeps->head_bytes + NIB_Q8_SCALE_BYTES);
+}
 
 // The first page that a token at `position`, or `slack` before it, has in its window.
 static inline uint32_t nib_first_in_window(const nib_cache *cache, uint32_t position, uint32_t slack) {

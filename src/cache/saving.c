@@ -21,7 +21,7 @@ void nib_cache_list_layers(const nib_sequence_cache *own, uint32_t length, nib_s
     const nib_cache *cache = own->cache;
     uint32_t window_start = NIB_MAX(own->window_start, nib_first_in_window(cache, length, NIB_WINDOW_SLACK));
     for (uint32_t i = 0; i < cache->params.layer_count; i++)
-        layers[i] = (nib_state_layer){.token_bytes = cache->params.layers[i].token_bytes,
+        layers[i] = (nib_state_layer){.token_bytes = nib_cached_token_bytes(&cache->params, i),
                                       .first_page = cache->layers[i].has_window_pages ? window_start : 0,
                                       .state_bytes = cache->params.layers[i].state_bytes};
 }
@@ -38,8 +38,8 @@ bool nib_cache_has_layers(const nib_cache *cache, const nib_state_layer *layers,
         return false;
     for (uint32_t i = 0; i < count; i++) {
         const nib_layer_keeps *keeps = &cache->params.layers[i];
-        if (layers[i].token_bytes != keeps->token_bytes || layers[i].state_bytes != keeps->state_bytes ||
-            layers[i].first_page > NIB_DIV_UP(length, NIB_PAGE_TOKENS))
+        if (layers[i].token_bytes != nib_cached_token_bytes(&cache->params, i) ||
+            layers[i].state_bytes != keeps->state_bytes || layers[i].first_page > NIB_DIV_UP(length, NIB_PAGE_TOKENS))
             return false;
     }
     return true;
@@ -64,7 +64,7 @@ static uint64_t page_offset(const nib_sequence_cache *own, uint32_t layer, uint3
     nib_step_row row;
     nib_cache_locate(own, index * NIB_PAGE_TOKENS, &row, 1);
     uint64_t page = own->cache->layers[layer].has_window_pages ? row.window_page : row.page;
-    return page * own->cache->params.layers[layer].token_bytes * NIB_PAGE_TOKENS;
+    return page * nib_cached_token_bytes(&own->cache->params, layer) * NIB_PAGE_TOKENS;
 }
 
 // From `at` among a layer's saved bytes, as far as its pages are neighbours.
@@ -99,12 +99,23 @@ nib_extent nib_cache_next_extent(const nib_sequence_cache *own, const nib_state_
     return (nib_extent){0};
 }
 
+// Clears all but the first `used` of a page's items, and returns their end.
+static uint8_t *clear_items(uint8_t *items, size_t size, size_t used) {
+    memset(items + used * size, 0, (NIB_PAGE_TOKENS - used) * size);
+    return items + NIB_PAGE_TOKENS * size;
+}
+
 void nib_cache_clear_unused(const nib_sequence_cache *own, const nib_state_layer *layers, uint8_t *saved) {
+    const nib_cache_params *params = &own->cache->params;
     size_t used = own->length % NIB_PAGE_TOKENS;
-    for (uint32_t i = 0; used && i < own->cache->params.layer_count; saved += layer_bytes(&layers[i++], own->length)) {
-        size_t size = own->cache->params.layers[i].head_bytes;
+    for (uint32_t i = 0; used && i < params->layer_count; saved += layer_bytes(&layers[i++], own->length)) {
+        size_t size = params->layers[i].head_bytes / (params->is_q8 ? 2 : 1);
         uint8_t *end = saved + all_page_bytes(&layers[i], own->length);
-        for (uint8_t *head = end - page_bytes(&layers[i]); head < end; head += NIB_PAGE_TOKENS * size)
-            memset(head + used * size, 0, (NIB_PAGE_TOKENS - used) * size);
+        for (uint8_t *head = end - page_bytes(&layers[i]); head < end;) {
+            head = clear_items(head, size, used); // keys
+            head = clear_items(head, size, used); // values
+            if (params->is_q8)
+                head = clear_items(head, NIB_Q8_SCALE_BYTES, used);
+        }
     }
 }

@@ -40,6 +40,7 @@ static nib_status settle_embedding_options(const nib_model *model, nib_context_o
     o->adapters = 0;
     o->draft = NIB_DRAFT_NONE;
     o->draft_model = NULL;
+    o->kv = NIB_KV_F16;
     o->embeds = true;
     return NIB_OK;
 }
@@ -88,6 +89,7 @@ nib_context_options nib_draft_context_options(const nib_context_options *options
                                  .sequences = options->sequences,
                                  .batch = options->batch,
                                  .sequence_tokens = options->sequence_tokens,
+                                 .kv = options->kv,
                                  .reuses_prefixes = options->reuses_prefixes,
                                  .is_sliced = options->is_sliced};
 }
@@ -107,6 +109,8 @@ nib_status nib_read_context_options(const nib_model *model, const nib_context_op
                         NIB_MAX_STEP_ADAPTERS);
     if (nib_is_assistant(model))
         return nib_fail(err, NIB_BAD_ARGUMENT, "the model is an assistant, which runs only as another's draft model");
+    if ((uint32_t)ours->kv > NIB_KV_Q8)
+        return nib_fail(err, NIB_BAD_ARGUMENT, "kv is %d, which is no nib_kv", (int)ours->kv);
     if (ours->embeds || !model->info.generates)
         return settle_embedding_options(model, ours, err);
     if (ours->tokens == 0)
@@ -126,6 +130,7 @@ static nib_cache_params cache_params(const nib_model *model, const nib_context_o
         .sequences = options->sequences,
         .sequence_tokens = options->sequence_tokens,
         .batch = options->batch,
+        .is_q8 = options->kv == NIB_KV_Q8,
         .reuses_prefixes = options->reuses_prefixes,
         .ends_steps_at_checkpoints = options->is_deterministic,
         .has_drafts = options->draft != NIB_DRAFT_NONE,
@@ -184,6 +189,8 @@ static nib_status plan_working_memory(const nib_model *model, const nib_context_
     nib_layer_cache *no_caches = NIB_NEW(nib_layer_cache, model->info.layers + 1);
     if (!no_caches)
         return nib_out_of_memory(err);
+    for (uint32_t i = 0; i <= model->info.layers; i++)
+        no_caches[i].is_q8 = options->kv == NIB_KV_Q8;
     nib_plan plan = {.gpu = model->gpu};
     nib_mutex_lock(model->gpu->planning);
     for (size_t i = 0; i < (options->embeds ? 1 : NIB_COUNT(largest)); i++) {

@@ -26,7 +26,7 @@ static nib_state_origin origin_of(const nib_sequence *s) {
         .settings = nib_xxh64(settings, sizeof settings, 0),
         .adapter = s->adapter ? s->adapter->identity : 0,
         .strength = s->strength,
-        .cache_format = NIB_STATE_CACHE_FORMAT,
+        .cache_format = s->context->options.kv == NIB_KV_Q8 ? NIB_STATE_Q8_CACHE : NIB_STATE_F16_CACHE,
     };
     snprintf(origin.name, sizeof origin.name, "%s with %u layers of %u", model->info.family, model->info.layers,
              model->info.width);

@@ -296,19 +296,18 @@ static nib_status compile_shapes(const nib_context *context, nib_compile_queue *
     decoding.sampling = mixed.sampling = NIB_SAMPLE_RANDOM;
     decoding.has_logprobs = true;
     mixed.rows = o->batch;
-    mixed.keys = most_keys;
     for (uint32_t rows = 1; rows <= o->batch; rows++) {
         bool may_decode = !usual.pools && rows <= most_samples;
         prompt.rows = decoding.rows = decoding.outputs = mixed.outputs = rows;
         prompt.outputs = usual.pools ? NIB_MIN(rows, context->memory.max_outputs) : 0;
         for (uint32_t keys = FEWEST_KEYS; keys <= most_keys; keys *= 2) {
-            prompt.keys = decoding.keys = keys;
+            prompt.keys = decoding.keys = mixed.keys = keys;
             NIB_TRY(queue_shape(context, queue, prompt, err));
             if (may_decode)
                 NIB_TRY(queue_shape(context, queue, decoding, err));
+            if (may_decode && rows < o->batch)
+                NIB_TRY(queue_shape(context, queue, mixed, err));
         }
-        if (may_decode && rows < o->batch)
-            NIB_TRY(queue_shape(context, queue, mixed, err));
     }
     return NIB_OK;
 }

@@ -4,7 +4,8 @@
 
 #include "nibble/text.h"
 
-enum { NIB_STATE_VERSION = 1, NIB_STATE_CACHE_FORMAT = 1, NIB_STATE_NAME_BYTES = 64 };
+enum { NIB_STATE_VERSION = 1, NIB_STATE_NAME_BYTES = 64 };
+enum { NIB_STATE_F16_CACHE = 1, NIB_STATE_Q8_CACHE = 2 };
 
 // What a cache was computed with.
 typedef struct nib_state_origin {

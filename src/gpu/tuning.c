@@ -95,22 +95,28 @@ static const nib_tile_tuning software_tiles[NIB_TILE_KINDS] = {
 
 typedef struct device_class {
     const char *name;
-    uint32_t vendor;
     const nib_tuning *tuning;
+    uint32_t vendor;
     nib_register_tuning registers;
 } device_class;
 
-#define MANY_REGISTERS {.integer_tokens = 8, .float_tokens = 4, .heads = 4}
+#define MANY_REGISTERS {.integer_tokens = 8, .float_tokens = 4, .heads = 4, .attention_sums = 64}
 
 // The registers' numbers are the largest with which `./dev compilers` finds no spill.
 static const device_class classes[] = {
-    {"nvidia", NIB_VENDOR_NVIDIA, &nvidia, MANY_REGISTERS},
-    {"amd", NIB_VENDOR_AMD, &other, MANY_REGISTERS},
-    {"intel", NIB_VENDOR_INTEL, &other, {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .has_short_chunks = true}},
-    {"apple", NIB_VENDOR_APPLE, &other, {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .has_short_chunks = true}},
-    {"adreno", NIB_VENDOR_QUALCOMM, &other, {.integer_tokens = 8, .float_tokens = 4, .heads = 2}},
-    {"other", .tuning = &other, MANY_REGISTERS},
-    {"software", .tuning = &software, MANY_REGISTERS},
+    {"nvidia", &nvidia, NIB_VENDOR_NVIDIA, MANY_REGISTERS},
+    {"amd", &other, NIB_VENDOR_AMD, MANY_REGISTERS},
+    {"intel",
+     &other,
+     NIB_VENDOR_INTEL,
+     {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .attention_sums = 32, .has_short_chunks = true}},
+    {"apple",
+     &other,
+     NIB_VENDOR_APPLE,
+     {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .attention_sums = 32, .has_short_chunks = true}},
+    {"adreno", &other, NIB_VENDOR_QUALCOMM, {.integer_tokens = 8, .float_tokens = 4, .heads = 2, .attention_sums = 32}},
+    {"other", &other, 0, MANY_REGISTERS},
+    {"software", &software, 0, MANY_REGISTERS},
 };
 
 static const device_class *class_named(const char *name) {

@@ -1,12 +1,15 @@
 nibble_layer(nib_ops activations.c embed.c linear.c narrow.c per_layer.c scratch.c attention/attention.c attention/qkv.c
-             encoder/encoder.c experts/experts.c experts/routing.c hidden/hidden.c recurrent/convolution.c recurrent/delta.c
-             sample/sample.c)
+             attention/workgroups.c encoder/encoder.c experts/experts.c experts/routing.c hidden/hidden.c
+             recurrent/convolution.c recurrent/delta.c sample/sample.c)
 nibble_shader(nib_ops embed BASELINE)
 nibble_shader(nib_ops per_layer BASELINE SUBGROUPS)
 nibble_shader(nib_ops pick BASELINE)
 nibble_shader(nib_ops stage BASELINE SUBGROUPS)
 nibble_shader(nib_ops attention/heads BASELINE SUBGROUPS)
 nibble_shader(nib_ops attention/attend BASELINE SUBGROUPS)
+nibble_shader(nib_ops attention/attend_heads SUBGROUPS+MATRIX)
+nibble_shader(nib_ops attention/attend_tiles BASELINE)
+nibble_shader(nib_ops attention/attend_matrix SUBGROUPS+MATRIX)
 nibble_shader(nib_ops attention/attend_fragments SUBGROUPS+MATRIX)
 nibble_shader(nib_ops encoder/norm BASELINE SUBGROUPS)
 nibble_shader(nib_ops encoder/pool BASELINE)

@@ -45,7 +45,8 @@ static inline bool nib_rows_are_runs(const nib_step_shape *shape) {
 
 // Where one layer keeps what it needs of earlier tokens. A span is empty if it keeps no such thing.
 typedef struct nib_layer_cache {
-    nib_span keys_and_values; // f16 [page][KV head][keys, values][NIB_PAGE_TOKENS][head size]
+    nib_span keys_and_values; // as kv_cache.glsl describes
+    bool is_q8;               // and not f16
     bool has_window_pages;    // its pages are the rows' `window_page`, and not their `page`
     nib_span states;          // [slot][the layer's state]; see the rows' `state_before` and `state_after`
 } nib_layer_cache;

@@ -74,6 +74,7 @@ static nib_status start_context(nib_error *err) {
     is_sliced = options.is_sliced = number();
     options.draft = (nib_draft)number();
     options.is_deterministic = number();
+    options.kv = (nib_kv)number();
     options.draft_model = draft_model;
     nib_context_destroy(context);
     h.gpu->tuning.row_cost = 0; // or a software driver would never draft

@@ -2,7 +2,8 @@
 
 adapter PATH; use SEQUENCE ADAPTER STRENGTH; assign SEQUENCE IDS...; generate COUNT SEQUENCES...;
 save SEQUENCE PATH; restore SEQUENCE PATH; add IDS...; take; clear; drafter PATH, for later contexts;
-sampling SEED PENALTY PREDICTION...; temperature T; watch COUNT, which lists a draft head's steps; and the one that `context` makes.
+sampling SEED PENALTY PREDICTION...; temperature T; watch COUNT, which lists a draft head's steps;
+and the one that `context` makes.
 """
 
 import json
@@ -12,7 +13,9 @@ import torch
 from formats.tiny_models import reference_logits
 
 
-def context(tokens=256, sequences=1, adapters=0, embeds=False, sliced=False, drafts=False, deterministic=False):
+def context(
+    tokens=256, sequences=1, adapters=0, embeds=False, sliced=False, drafts=False, deterministic=False, kv="f16"
+):
     return (
         "context",
         tokens,
@@ -22,6 +25,7 @@ def context(tokens=256, sequences=1, adapters=0, embeds=False, sliced=False, dra
         int(sliced),
         int(drafts),
         int(deterministic),
+        ["auto", "f16", "q8"].index(kv),
     )
 
 

@@ -53,6 +53,7 @@ static void scratch_suits_every_step_as_features_are_given_up(void **state) {
         nib_context *context;
         nib_context_options options = OPTIONS[i % NIB_COUNT(OPTIONS)];
         options.struct_size = sizeof options;
+        options.kv = i % 2 ? NIB_KV_Q8 : NIB_KV_F16;
         ASSERT_OK(nib_null_open(&DEVICES[i / NIB_COUNT(OPTIONS)], &gpu, &err));
         ASSERT_OK(nib_model_open(gpu, model_path, NULL, &model, &err));
         ASSERT_OK(nib_context_create(model, &options, &context, &err));
@@ -103,7 +104,7 @@ static void one_row_has_all_the_pipelines_of_a_deterministic_context(void **stat
         nib_gpu *gpu;
         nib_model *model;
         nib_context *one_row, *context;
-        nib_context_options options = {sizeof options, .tokens = 1, .is_deterministic = true};
+        nib_context_options options = {sizeof options, .tokens = 2000, .batch = 1, .is_deterministic = true};
         ASSERT_OK(nib_null_open(&DEVICES[i], &gpu, &err));
         nib_model_options headless = {sizeof headless, .skips_draft_head = true}; // a head has no say in the logits
         ASSERT_OK(nib_model_open(gpu, model_path, &headless, &model, &err));

@@ -76,6 +76,15 @@ def test_prose_matches_however_it_is_fed(real_gpu, check, flags):
     check(1024, *flags)
 
 
+def test_a_cache_in_q8_changes_little(logits, backend, has_gpu, real_model, ids, expected, record_property):
+    count = 1024 if has_gpu else 96
+    ours = torch.tensor(logits(real_model, ids[:count], "--kv", "q8", "--no-integer-dot")).double().log_softmax(1)
+    theirs = torch.tensor(expected[:count]).double().log_softmax(1)
+    divergence = (theirs.exp() * (theirs - ours)).sum(1).mean().item()
+    record_property("accuracy", {"divergence": divergence})
+    assert divergence < 5e-4
+
+
 def test_it_answers(nibble, backend, real_model):
     done = nibble("run", real_model, "--temp", 0, "-n", 30, stdin=QUESTION.encode())
     assert done.stdout.decode().startswith("The capital of France is Paris.")

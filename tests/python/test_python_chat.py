@@ -55,6 +55,12 @@ def test_a_prediction_changes_no_reply(package, tool_caller):
         package.Model(tool_caller, draft="other")
 
 
+def test_a_cache_in_q8_saves_smaller_states(package, caller, tool_caller):
+    with package.Model(tool_caller, kv="q8") as small:
+        assert [model.chat("Warm?", **CALLING).text for model in (caller, small)] == [TEXT, TEXT]
+        assert len(small.save_state()) < 0.7 * len(caller.save_state())
+
+
 def test_a_restored_state_spares_the_prompt(package, caller, tool_caller):
     first = caller.chat("Warm in Köln?", **CALLING)
     state = caller.save_state()

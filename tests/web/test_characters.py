@@ -187,3 +187,12 @@ def test_saved_states_and_adapters(page, site, load, program, speaker, tmp_path)
     assert info["weightBytes"] < load(folder, quant="none", batch=1)["gpuBytes"] < info["gpuBytes"]
     assert site.requests["/speaker/config.json"] == 1
     assert_fail(page, {"model.loadAdapter('/a.gguf')": "adapters: true"})
+
+
+def test_a_state_in_q8_is_the_native_librarys(page, load, program, speaker, tmp_path):
+    folder, reference = speaker
+    run(program, folder, context(kv="q8"), ("assign", 0, *IDS[:9]), ("save", 0, tmp_path / "native"))
+    load(folder, quant="none", batch=1, kv="q8")
+    state = list((tmp_path / "native").read_bytes())
+    assert page.evaluate("(bytes) => model.restoreState(Uint8Array.from(bytes))", state)["hasCache"]
+    assert is_greedy(reply(page), reference)

@@ -87,6 +87,7 @@ Backend = enum("Backend", "AUTO VULKAN WEBGPU")
 Constraint = enum("Constraint", "NONE SCHEMA JSON REGEX CHOICES GBNF")
 Draft = enum("Draft", "NONE AUTO LOOKUP SELF")
 Key = enum("Key", "U32 I32 F32 U64 I64 F64")
+Kv = enum("Kv", "AUTO F16 Q8")
 Outcome = enum("Outcome", "IDLE WAITING TOKEN STOP LIMIT FULL")
 Piece = enum("Piece", "TEXT REASONING CALL")
 Quant = enum("Quant", "AUTO Q4 Q8 NONE")
@@ -246,6 +247,7 @@ nib_context_options = struct(
     prefers_int8=c_bool,
     draft=c_int,
     draft_model=c_void_p,
+    kv=c_int,
 )
 nib_logit_bias = struct("nib_logit_bias", token=c_uint32, value=c_float)
 nib_generate_params = struct(

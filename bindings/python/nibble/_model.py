@@ -85,8 +85,9 @@ class Model:
 
     `context` is the room for a conversation, in tokens; 0 means 4,096, or the trained context if that is less. `quant`
     is what becomes of float weights: by default, 4 bits for a folder. `adapter` is a LoRA's PEFT folder or GGUF
-    file. `draft` is the source of guesses for speculative decoding, which `prediction` needs. With `deterministic` a seed gives
-    the same text whatever the cache held. Threads may share a model, and take turns.
+    file. `draft` is the source of guesses for speculative decoding, which `prediction` needs. With `deterministic` a
+    seed gives the same text whatever the cache held. `kv` is that cache's format. Threads may share a model, and take
+    turns.
     """
 
     path: Path
@@ -107,6 +108,7 @@ class Model:
         adapter_strength: float = 1,
         draft: Literal["auto", "none", "lookup", "self"] = "none",
         deterministic: bool = False,
+        kv: Literal["f16", "q8"] = "f16",
         gpu: Gpu | None = None,
     ) -> None:
         self._context_options = abi.nib_context_options(
@@ -114,6 +116,7 @@ class Model:
             adapters=int(adapter is not None),
             draft=choose(abi.Draft, draft, "draft"),
             is_deterministic=deterministic,
+            kv=choose(abi.Kv, kv, "kv"),
         )
         self._strength = adapter_strength
         chosen = choose(abi.Quant, quant, "quant")

@@ -22,6 +22,7 @@ export { NibbleError };
  * @property {number} [batch] The most tokens of a prompt in one submission: 128.
  * @property {"q4" | "q8" | "none"} [quant] What becomes of float matrices: q4 for a folder, unless it embeds and
  *   is small; else none.
+ * @property {"f16" | "q8"} [kv] The KV cache's format: f16. q8 takes about half the memory.
  * @property {boolean} [reload] Download again what is in storage.
  * @property {boolean} [baseline] Use WebGPU's default limits, and none of its optional features.
  * @property {boolean} [adapters] Keep working memory for `loadAdapter`'s adapters.
@@ -120,7 +121,7 @@ export { NibbleError };
  *   the context.
  */
 
-const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "reload", "baseline", "adapters", "draft", "deterministic"];
+const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "kv", "reload", "baseline", "adapters", "draft", "deterministic"];
 const SAMPLING_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "logitBias"];
 const TEXT_OPTIONS = [...SAMPLING_OPTIONS, "prediction", "stop", "schema", "json", "regex", "choices", "grammar"];
 const CHAT_OPTIONS = [...TEXT_OPTIONS, "tools", "toolChoice", "oneCall", "think", "variables", "continues"];

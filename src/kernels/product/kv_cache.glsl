@@ -1,18 +1,19 @@
-// Finding a token in a layer's KV cache, which is f16 [page][KV head][keys, values][token][head size].
+// Finding a token in a layer's KV cache, which is one of these for each [page][KV head]:
+//
+//   f16  [keys, values][token][head size]
+//   q8   The same in int8, and then a word for each token: its key's scale in the low half, and its value's in the high,
+//        as bf16. Keys and values have been through ops/attention/rotation.glsl.
 
-// In runs of one head's size.
+// For f16, in runs of one head's size.
 uint cache_at(uint page, uint kv_heads, uint head, uint is_value, uint position) {
     return ((page * kv_heads + head) * 2 + is_value) * NIB_PAGE_TOKENS + position % NIB_PAGE_TOKENS;
 }
 
-// Of those that a row sees. A window of 0 has no end.
-uint oldest_key(uint position, uint window) {
-    return window == 0 ? 0 : position + 1 - min(window, position + 1);
+// For q8, in words.
+uint q8_codes_at(uint page, uint kv_heads, uint head, uint is_value, uint position) {
+    return cache_at(page, kv_heads, head, is_value, position) * (HEAD_SIZE / 4) + (page * kv_heads + head) * NIB_PAGE_TOKENS;
 }
 
-// Shares out the keys from `oldest` to `newest` in whole pages, `share` keys to each split.
-uint split_start(uint oldest, uint newest, uint splits, uint split, out uint share) {
-    uint start = oldest / NIB_PAGE_TOKENS * NIB_PAGE_TOKENS;
-    share = div_up(div_up(newest + 1 - start, splits), NIB_PAGE_TOKENS) * NIB_PAGE_TOKENS;
-    return start + split * share;
+uint q8_scales_at(uint page, uint kv_heads, uint head, uint position) {
+    return q8_codes_at(page, kv_heads, head, 2, 0) + position % NIB_PAGE_TOKENS;
 }

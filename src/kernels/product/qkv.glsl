@@ -17,13 +17,18 @@ QkvPlace load_qkv_place(uint token, uint column) {
     return QkvPlace(rope.v[column % HEAD_SIZE / 4], step_rows.v[token].position, page);
 }
 
-void store_qkv(uint token, uint column, vec4 v, QkvPlace place) {
-    uint kv_width = p.kv_heads * HEAD_SIZE;
-    if (column < p.y_stride + kv_width) {
+vec4 with_rope(uint column, vec4 v, QkvPlace place) {
+    if (column < p.y_stride + p.kv_heads * HEAD_SIZE) {
         // Whole turns overflow away, so the angle is as exact at position 100,000 as at 1.
         vec2 angle = vec2(ivec2(place.rope.xy * place.position)) * (6.283185307179586 / 4294967296.0);
         v = (v * cos(angle).xxyy + vec4(-v.y, v.x, -v.w, v.z) * sin(angle).xxyy) * uintBitsToFloat(place.rope.zzww);
     }
+    return v;
+}
+
+// For a cache of f16.
+void store_qkv(uint token, uint column, vec4 v, QkvPlace place) {
+    v = with_rope(column, v, place);
     if (column < p.y_stride) {
         y_quads.v[(token * p.y_stride + column) / 4] = v;
         return;

@@ -1,5 +1,5 @@
 // attend_fragments: attention for a prompt on the tensor cores, with an online softmax. No score is stored.
-// Layout  As attend.comp, whose MERGE finishes the parts if there are splits.
+// Layout  attention.glsl.
 // Work    Each of a workgroup's 8 subgroups takes 16 rows of one head, all with the same KV head. The keys and values
 //         pass through shared memory a page at a time; scores and sums stay in registers. If the rows are from several
 //         sequences, the workgroup goes through each sequence's keys with the other rows masked.
@@ -8,29 +8,18 @@
 // Sync    One barrier a turn: the next keys are loaded while these are multiplied. With slices, one or two more.
 // Bound   Shared memory's bandwidth.
 #version 460
-#include "gpu/common.glsl"
-#include "kernels/product/activations.glsl"
-#include "kernels/product/kv_cache.glsl"
+#include "ops/attention/attention.glsl"
 #include "kernels/product/fragments.glsl"
-#include "ops/attention/options.glsl"
 
-const uint SLICES = (HEAD_SIZE + NIB_SLICE_SIZE - 1) / NIB_SLICE_SIZE, PIECES = HEAD_SIZE / SLICES / 16, TILES = THREADS / 32 / SLICES;
-const uint KEY_TILES = SLICES > 1 ? 1 : 2, KEYS = 16 * KEY_TILES, BUFFERS = SLICES > 2 ? 1 : 2;
-const uint RUNS = HEAD_SIZE / 8, LINE = RUNS + 1; // padded against conflicts
+const uint PIECES = HEAD_SIZE / SLICES / 16, TILES = THREADS / 32 / SLICES;
+const uint KEY_TILES = SLICES > 1 ? 1 : 2, KEYS = 16 * KEY_TILES;
+const uint LINE = RUNS + 1; // padded against conflicts
 const uint TURN_LINES = 2 * KEYS, COPIES = TURN_LINES * RUNS / THREADS;
-const float NO_SCORE = -1e30;
-
-BUFFER(BINDING_SOURCE, readonly, vec4, source);
-BUFFER(BINDING_CACHE, readonly, uvec4, cache);
-BUFFER(BINDING_ROWS, readonly, nib_step_row, rows);
-BUFFER(BINDING_PAGES, readonly, uint, pages);
-BUFFER(BINDING_RESULT, writeonly, vec4, result);
-BUFFER(BINDING_EMITTED, writeonly, uvec2, emitted);
 
 shared uvec4 lines[BUFFERS * TURN_LINES * LINE]; // keys and then values, for each buffer; at first, every tile's queries
 shared vec4 slice_scores[SLICES > 1 ? 2 * THREADS : 1];
 
-// Vectors of two are for rows g and g + 8. Scores are in powers of two.
+// Vectors of two are for rows g and g + 8.
 MatrixA queries[PIECES];
 Sums sums[PIECES];
 vec2 largest = vec2(NO_SCORE), weights = vec2(0);
@@ -42,7 +31,7 @@ void load_queries(uint first_row, uint head) {
     uint first_line = gl_SubgroupID / SLICES * 16;
     UNROLLED(u, PIECES) {
         uint i = 32 * u + gl_SubgroupInvocationID, line = i / (2 * PIECES), run = first_run + i % (2 * PIECES);
-        uint row = min(first_row + line, p.row_count - 1), at = ((row * ALL_HEADS + head) * RUNS + run) * 2;
+        uint row = min(first_row + line, p.end_row - 1), at = ((row * ALL_HEADS + head) * RUNS + run) * 2;
         float scale = query_scale(rows.v[row].position);
         lines[(first_line + line) * LINE + run] = uvec4(pack_f16(clamp(source.v[at] * scale, -65504, 65504)),
                                                         pack_f16(clamp(source.v[at + 1] * scale, -65504, 65504)));
@@ -53,11 +42,10 @@ void load_queries(uint first_row, uint head) {
     barrier();
 }
 
-// What lies past the last key may not be a number, so the last key stands in for it.
-void load_keys(uint page, uint start, uint last) {
+void load_keys(uint page, uint start, uint end) {
     UNROLLED(i, COPIES) {
-        uint line = (i * THREADS + THREAD) / RUNS, position = min(start + line % KEYS, last);
-        coming[i] = cache.v[cache_at(page, KV_HEADS, kv_head, line / KEYS, position) * RUNS + (i * THREADS + THREAD) % RUNS];
+        uint line = (i * THREADS + THREAD) / RUNS;
+        coming[i] = load_run(page, kv_head, line / KEYS, start + line % KEYS, end, (i * THREADS + THREAD) % RUNS);
     }
 }
 
@@ -124,20 +112,21 @@ void add_keys(uint at, uint start, uvec2 ends) {
 }
 
 void add_sequence(nib_step_row first_row, nib_step_row last_row, uvec2 ends, uint split) {
-    uint share, first = split_start(oldest_key(first_row.position, WINDOW), newest_key(last_row), SPLITS, split, share);
-    uint last = min(first + share - 1, newest_key(last_row)), pages_at = last_row.sequence * p.page_stride;
-    uint next_page = pages.v[pages_at + min(first + KEYS, last) / NIB_PAGE_TOKENS];
-    load_keys(pages.v[pages_at + min(first, last) / NIB_PAGE_TOKENS], first, last);
-    [[dont_unroll]] for (uint start = first; start <= last; start += KEYS) {
+    uvec2 range = keys_of_split(first_row, last_row, split);
+    uint end = range.y, next_page = page_of(last_row.sequence, range.x + KEYS, end);
+    load_keys(page_of(last_row.sequence, range.x, end), range.x, end);
+    [[dont_unroll]] for (uint start = range.x; start < end; start += KEYS) {
         if (BUFFERS == 2)
             turn = TURN_LINES * LINE - turn;
         else
             barrier();
-        UNROLLED(i, COPIES)
-            lines[turn + (i * THREADS + THREAD) / RUNS * LINE + (i * THREADS + THREAD) % RUNS] = coming[i];
-        if (start + KEYS <= last) {
-            load_keys(next_page, start + KEYS, last);
-            next_page = pages.v[pages_at + min(start + 2 * KEYS, last) / NIB_PAGE_TOKENS];
+        UNROLLED(i, COPIES) {
+            uint line = (i * THREADS + THREAD) / RUNS;
+            lines[turn + line * LINE + (i * THREADS + THREAD) % RUNS] = run_halves(coming[i], line / KEYS);
+        }
+        if (start + KEYS < end) {
+            load_keys(next_page, start + KEYS, end);
+            next_page = page_of(last_row.sequence, start + 2 * KEYS, end);
         }
         barrier();
         add_keys(turn + first_run, start, ends);
@@ -148,33 +137,21 @@ void add_sequence(nib_step_row first_row, nib_step_row last_row, uvec2 ends, uin
 void store_rows(uvec2 own, uint head, uint split) {
     weights += subgroupShuffleXor(weights, 1);
     weights += subgroupShuffleXor(weights, 2);
-    if (MODE != NIB_ATTEND_PART)
-        UNROLLED(h, 2)
-            weights[h] = with_sink(weights[h], head, largest[h]);
     bool odd = LANE_T % 2 == 1;
     vec4 quads[2 * PIECES];
     UNROLLED(i, 2 * PIECES) {
         vec4 v = vec4(sums[i / 2][i % 2 * 4], sums[i / 2][i % 2 * 4 + 1], sums[i / 2][i % 2 * 4 + 2], sums[i / 2][i % 2 * 4 + 3]);
         vec2 other = subgroupShuffleXor(odd ? v.xy : v.zw, 1);
-        quads[i] = (odd ? vec4(other, v.zw) : vec4(v.xy, other)) * (MODE == NIB_ATTEND_PART ? 1 : 1 / weights[i % 2]);
+        quads[i] = odd ? vec4(other, v.zw) : vec4(v.xy, other);
     }
     UNROLLED(h, 2) {
-        if (own[h] >= p.row_count)
+        if (own[h] >= p.end_row)
             continue;
-        uint cols = ALL_HEADS * HEAD_SIZE, at = own[h] * ALL_HEADS + head;
-        at = MODE == NIB_ATTEND_PART ? (at * SPLITS + split) * (2 * RUNS + 1) : at * 2 * RUNS;
         UNROLLED(i, PIECES) {
             uint quad = 2 * first_run + 4 * i + LANE_T % 2 * 2 + LANE_T / 2;
-            vec4 value = MODE == NIB_ATTEND_PART ? quads[2 * i + h] : with_gates(quads[2 * i + h], own[h], head, 4 * quad);
-            if (EMIT == NIB_ACT_F16)
-                emitted.v[f16_quad_at(cols, own[h], 4 * (head * 2 * RUNS + quad))] = pack_f16_operand(clamp(value, -65504, 65504));
-            else
-                result.v[at + quad] = value;
+            vec4 value = finished(own[h], head, quad, quads[2 * i + h], largest[h], weights[h]);
+            store_finished(own[h], head, split, quad, value, largest[h], weights[h]);
         }
-        if (LANE_T == 0 && first_run == 0 && MODE == NIB_ATTEND_PART)
-            result.v[at + 2 * RUNS] = vec4(largest[h], weights[h], 0, 0);
-        if (LANE_T == 0 && first_run == 0 && head == 0 && EMIT == NIB_ACT_F16)
-            result.v[divisor_at(cols, own[h])] = vec4(1);
     }
 }
 
@@ -182,25 +159,23 @@ void main() {
     if (GROUP >= p.groups)
         return;
     // The last rows have the most keys, so they start first.
-    uint sharing = ALL_HEADS / KV_HEADS, split = GROUP / KV_HEADS % SPLITS;
+    uint split = GROUP / KV_HEADS % SPLITS;
     uint first_tile = (p.groups - 1 - GROUP) / KV_HEADS / SPLITS * TILES, tile = first_tile + gl_SubgroupID / SLICES;
     first_run = gl_SubgroupID % SLICES * 2 * PIECES;
     kv_head = GROUP % KV_HEADS;
-    uint head = kv_head * sharing + tile % sharing;
-    uvec2 own = tile / sharing * 16 + LANE_G + uvec2(0, 8);
-    nib_step_row upper = rows.v[min(own.x, p.row_count - 1)], lower = rows.v[min(own.y, p.row_count - 1)];
+    uint head = kv_head * SHARING + tile % SHARING;
+    uvec2 own = p.first_row + tile / SHARING * 16 + LANE_G + uvec2(0, 8);
+    nib_step_row upper = rows.v[min(own.x, p.end_row - 1)], lower = rows.v[min(own.y, p.end_row - 1)];
     uvec2 ends = uvec2(newest_key(upper), newest_key(lower)) + 1;
     positions = uvec2(upper.position, lower.position);
-    load_queries(tile / sharing * 16, head);
+    load_queries(p.first_row + tile / SHARING * 16, head);
     UNROLLED(i, PIECES)
         sums[i] = Sums(0);
 
-    // A sequence's rows stand together, in order.
-    uint first = first_tile / sharing * 16, end = min(((first_tile + TILES - 1) / sharing + 1) * 16, p.row_count);
+    uint first = p.first_row + first_tile / SHARING * 16;
+    uint end = min(p.first_row + ((first_tile + TILES - 1) / SHARING + 1) * 16, p.end_row);
     while (first < end) {
-        uint last = (IS_TWO_WAY ? min(end, first + rows.v[first].text_tokens - rows.v[first].position) : end) - 1;
-        while (rows.v[last].sequence != rows.v[first].sequence)
-            last--;
+        uint last = last_of_sequence(first, end);
         add_sequence(rows.v[first], rows.v[last], mix(uvec2(0), ends, lessThanEqual(own - first, uvec2(last - first))), split);
         first = last + 1;
     }

@@ -2,11 +2,6 @@
 BUFFER(BINDING_GATES, readonly, float, gates);
 BUFFER(BINDING_SINKS, readonly, float, sinks);
 
-// Of the keys that a row sees.
-uint newest_key(nib_step_row row) {
-    return !IS_TWO_WAY ? row.position : (WINDOW == 0 ? row.text_tokens : min(row.position + WINDOW, row.text_tokens)) - 1;
-}
-
 float query_scale(uint position) {
     return GROWS_QUERIES ? p.scale * (1 + p.query_growth * log(float(1 + position / p.growth_interval))) : p.scale;
 }

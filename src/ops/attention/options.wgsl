@@ -1,14 +1,5 @@
 // What some families add to attention. Scores are in powers of two.
 
-// Of the keys that a row sees.
-fn newest_key(row: nib_step_row) -> u32 {
-    #if IS_TWO_WAY
-    return select(min(row.position + WINDOW, row.text_tokens), row.text_tokens, WINDOW == 0) - 1;
-    #else
-    return row.position;
-    #end
-}
-
 fn query_scale(position: u32) -> f32 {
     #if GROWS_QUERIES
     return p.scale * (1 + p.query_growth * log(f32(1 + position / p.growth_interval)));
