@@ -28,6 +28,10 @@ var<workgroup> tile: array<SharedBlock, STEP_BLOCKS>;
 #let BLOCK_PIECES = USES_BYTES ? 1 : 4, TILE_PIECES = TILE_TOKENS * STEP_BLOCKS * BLOCK_PIECES
 #let COPIES = (TILE_PIECES + THREADS - 1) / THREADS
 
+// This saves converting the dots to floats: see matmul.comp.
+#let BIASES_DOTS = INPUT == NIB_ACT_I8 && !HALF_SCALES
+const DOT_BIAS = 12582912f;
+
 struct Piece { first: vec4u, second: vec4u, header: vec4f }
 
 var<private> sums: array<mat2x4f, THREAD_TOKENS>;
@@ -74,7 +78,8 @@ fn load_piece(token: u32, block: u32, piece: u32) -> Piece {
 fn share_weights(b: Block, slot: u32) {
     share_row(0, slot, block_bytes(b, 0));
     share_row(1, slot, block_bytes(b, 1));
-    share_row(2, slot, bitcast<vec4u>(block_scales(b)));
+    let scales = block_scales(b);
+    share_row(2, slot, bitcast<vec4u>(vec4f(select(scales.x, -DOT_BIAS * scales.y, BIASES_DOTS != 0), scales.yzw)));
 }
 
 fn multiply_block(b: u32, row_thread: u32, token_thread: u32) {
@@ -88,7 +93,12 @@ fn multiply_block(b: u32, row_thread: u32, token_thread: u32) {
         let codes = ByteBlock(tile[b].rows[0][r][row_thread], tile[b].rows[1][r][row_thread]);
         let scales = bitcast<vec4f>(tile[b].rows[2][r][row_thread]);
         #for t THREAD_TOKENS
+            #if BIASES_DOTS
+            let dots = block_dots(codes, digits[t], vec2i(bitcast<i32>(DOT_BIAS) + i32(p.zero)));
+            let sum = sums[t][r / 4][r % 4] + fma(bitcast<f32>(dots.y), scales.y, scales.x) * (x_scales[t].x * BYTE_UNIT);
+            #else
             let sum = add_dots(block_dots(codes, digits[t], vec2i()), scales, x_scales[t].x, sums[t][r / 4][r % 4]);
+            #end
             sums[t][r / 4][r % 4] = add_offsets(scales, x_scales[t].yz, sum);
         #end
     #end

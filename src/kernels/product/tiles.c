@@ -49,13 +49,20 @@ static bool halve_tokens(nib_tile_tuning *s) {
     return halve(&s->token_units) || halve(&s->token_parts);
 }
 
-// What costs least is given up first.
+// Gives up what costs least. On matrices a step of one block is dearer than half of a large tile's rows.
+static bool use_less_memory(nib_tile t, nib_tile_tuning *s) {
+    enum { MANY_ROWS = 128 };
+    if (t.rows >= MANY_ROWS && s->step_blocks == 2 && halve(&s->row_parts))
+        return true;
+    return halve(&s->step_blocks) || halve(&s->row_parts) || halve_tokens(s);
+}
+
 static nib_tile fit(const nib_gpu *gpu, nib_tile_kind kind, nib_tile_tuning s) {
     while (measure(gpu, kind, s).threads > gpu->info.max_invocations)
         if (!halve(&s.row_parts) && !halve(&s.token_parts))
             break;
     while (measure(gpu, kind, s).shared_bytes > gpu->info.max_shared_bytes)
-        if (!halve(&s.step_blocks) && !halve(&s.row_parts) && !halve_tokens(&s))
+        if (!use_less_memory(measure(gpu, kind, s), &s))
             break;
     return measure(gpu, kind, s);
 }
