@@ -279,8 +279,7 @@ void nib_free_step_plans(nib_context *context) {
     }
 }
 
-static nib_status queue_shape(const nib_context *context, nib_compile_queue *queue, nib_step_shape shape,
-                              nib_error *err) {
+nib_status nib_queue_shape(const nib_context *context, nib_compile_queue *queue, nib_step_shape shape, nib_error *err) {
     return nib_queue_pipelines(queue, plan_step, &(step_job){context, shape}, err);
 }
 
@@ -302,11 +301,11 @@ static nib_status compile_shapes(const nib_context *context, nib_compile_queue *
         prompt.outputs = usual.pools ? NIB_MIN(rows, context->memory.max_outputs) : 0;
         for (uint32_t keys = FEWEST_KEYS; keys <= most_keys; keys *= 2) {
             prompt.keys = decoding.keys = mixed.keys = keys;
-            NIB_TRY(queue_shape(context, queue, prompt, err));
+            NIB_TRY(nib_queue_shape(context, queue, prompt, err));
             if (may_decode)
-                NIB_TRY(queue_shape(context, queue, decoding, err));
+                NIB_TRY(nib_queue_shape(context, queue, decoding, err));
             if (may_decode && rows < o->batch)
-                NIB_TRY(queue_shape(context, queue, mixed, err));
+                NIB_TRY(nib_queue_shape(context, queue, mixed, err));
         }
     }
     return NIB_OK;
@@ -325,7 +324,7 @@ static nib_status compile_head_steps(const nib_context *context, nib_compile_que
     uint32_t most_rows = NIB_MIN(context->options.sequences, context->draft_costs.rows / 2);
     for (shape.rows = shape.outputs = 1; shape.rows <= most_rows; shape.outputs = ++shape.rows)
         for (shape.keys = FEWEST_KEYS; shape.keys <= planned_keys(context->options.sequence_tokens); shape.keys *= 2)
-            NIB_TRY(queue_shape(context, queue, shape, err));
+            NIB_TRY(nib_queue_shape(context, queue, shape, err));
     return NIB_OK;
 }
 

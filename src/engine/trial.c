@@ -10,6 +10,11 @@
 enum { FILLING_ROUND, ANSWERING_ROUND, FIRST_TIMED_ROUND, ROUNDS = FIRST_TIMED_ROUND + 3 };
 enum { BATCH = 256 };
 
+// A GPU's clocks fall while pipelines compile, and rise only under load. So a quick one goes through the rounds in
+// several laps, until it has worked for this long.
+static const double BUSY_SECONDS = 0.2;
+enum { MOST_LAPS = 16 };
+
 // A round adds some tokens to each sequence, and has it generate some more.
 typedef struct routine {
     const char *name;
@@ -58,6 +63,8 @@ static nib_status start_round(nib_trial *t, nib_error *err) {
     }
     t->round_seconds = 0;
     for (uint32_t i = 0; i < w->sequences; i++) {
+        if (t->round == FILLING_ROUND)
+            nib_sequence_truncate(t->sequences[i], 0);
         NIB_TRY(append(t, i, t->round == FILLING_ROUND ? w->depth : w->added, err));
         if (t->round != FILLING_ROUND)
             NIB_TRY(nib_sequence_generate(t->sequences[i], &params, err));
@@ -65,16 +72,20 @@ static nib_status start_round(nib_trial *t, nib_error *err) {
     return NIB_OK;
 }
 
-static nib_status begin(nib_trial *t, nib_error *err) {
-    const routine *w = &workloads[t->workload];
+static nib_status create_context(const nib_model *model, const routine *w, nib_context **context, nib_error *err) {
     nib_context_options options = {.struct_size = sizeof options,
                                    .tokens = w->sequences * sequence_tokens(w),
                                    .sequences = w->sequences,
                                    .batch = BATCH,
                                    .sequence_tokens = sequence_tokens(w),
                                    .is_sliced = true};
+    return nib_context_create(model, &options, context, err);
+}
+
+static nib_status begin(nib_trial *t, nib_error *err) {
+    const routine *w = &workloads[t->workload];
     NIB_TRY(nib_cmd_create(t->model->gpu, &t->cmd, err));
-    NIB_TRY(nib_context_create(t->model, &options, &t->context, err));
+    NIB_TRY(create_context(t->model, w, &t->context, err));
     for (uint32_t i = 0; i < w->sequences; i++)
         NIB_TRY(nib_sequence_create(t->context, &t->sequences[i], err));
     return start_round(t, err);
@@ -101,6 +112,7 @@ static nib_status retire_slice(nib_trial *t, nib_error *err) {
     double seconds;
     NIB_TRY(nib_context_retire(t->context, t->cmd, &seconds, err));
     t->round_seconds += seconds;
+    t->seconds += seconds;
     t->is_running = false;
     for (uint32_t i = 0; i < workloads[t->workload].sequences; i++)
         NIB_TRY(take_tokens(t, t->sequences[i], err));
@@ -135,7 +147,8 @@ nib_status nib_trial_advance(nib_trial *t, double budget, bool *finished, nib_er
         if (t->is_running)
             return nib_cmd_submit(t->cmd, err);
         NIB_TRY(end_round(t, err));
-        *finished = t->round == ROUNDS;
+        *finished = t->round == ROUNDS && (++t->laps == MOST_LAPS || t->seconds >= BUSY_SECONDS);
+        t->round %= ROUNDS;
         if (!*finished)
             NIB_TRY(start_round(t, err));
     }
@@ -146,6 +159,24 @@ void nib_trial_close(nib_trial *t) {
     nib_cmd_destroy(t->cmd); // which waits for its slice
     nib_context_destroy(t->context);
     *t = (nib_trial){0};
+}
+
+nib_trial_steps nib_trial_steps_taken(const nib_trial *t) {
+    nib_trial_steps steps = {0};
+    for (const nib_step_plan *plan = t->context->plans; plan < t->context->plans + NIB_KEPT_PLANS; plan++)
+        if (plan->last_used)
+            steps.shapes[steps.count++] = plan->shape;
+    return steps;
+}
+
+nib_status nib_queue_trial(const nib_model *model, nib_workload workload, const nib_trial_steps *steps,
+                           nib_compile_queue *queue, nib_error *err) {
+    nib_context *context;
+    nib_status status = create_context(model, &workloads[workload], &context, err);
+    for (size_t i = 0; i < steps->count && !status; i++)
+        status = nib_queue_shape(context, queue, steps->shapes[i], err);
+    nib_context_destroy(context);
+    return status;
 }
 
 bool nib_answers_agree(const nib_trial_answer *reference, const nib_trial_answer *answer) {

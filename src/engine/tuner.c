@@ -24,10 +24,12 @@ typedef struct contender {
 struct nib_tuner {
     const nib_model *model;
     uint32_t workloads; // a bit for each that can run
-    // The untuned GPU gives the answers, and warms up meanwhile. So it is timed again, as the first `best`.
+    // The untuned GPU gives the answers, and warms up meanwhile. It is timed again at the end.
     contender untuned, best, candidate;
     nib_trial_answer answers[NIB_WORKLOAD_COUNT];
+    nib_trial_steps steps[NIB_WORKLOAD_COUNT];
     uint32_t knob, choice; // of the candidate; the choice is 0 before the first
+    uint32_t knobs_begun;  // the end of the search counts as one more
     bool has_won_once;
     contender *running; // in the trial, or NULL
     nib_trial trial;
@@ -108,6 +110,26 @@ static void choose_next_candidate(nib_tuner *t) {
     }
 }
 
+// Compiling is most of the time, and a trial alone has too few pipelines for many cores. So all of a knob's values are
+// compiled together. Whatever fails here fails again in its trial, which then tells of it.
+static void compile_ahead(nib_tuner *t) {
+    nib_gpu *gpu = t->model->gpu;
+    const nib_knob *knob = nib_knob_at(t->knob);
+    nib_compile_queue queue = {.latest.gpu = gpu, .waiting.gpu = gpu};
+    nib_knob_settings settings = t->best.settings;
+    for (uint32_t i = 0; i < NIB_MAX_KNOB_VALUES && knob->values[i]; i++) {
+        settings.choices[t->knob] = (uint8_t)(i + 1);
+        nib_planning_state before = nib_gpu_begin_trial(gpu, &settings);
+        for (nib_workload w = 0; w < NIB_WORKLOAD_COUNT; w++)
+            if ((knob->workloads & t->workloads) >> w & 1)
+                nib_queue_trial(t->model, w, &t->steps[w], &queue, NULL);
+        nib_gpu_end_trial(gpu, &before);
+    }
+    nib_compile(gpu, queue.waiting.dispatches, queue.waiting.count, NULL);
+    nib_plan_free(&queue.latest);
+    nib_plan_free(&queue.waiting);
+}
+
 // A candidate may lose on one workload if it gains more on another. It has to win twice, with both timed anew, or one
 // lucky time would beat all that come after it. Returns whether the matter is settled.
 static bool judge_candidate(nib_tuner *t) {
@@ -151,17 +173,33 @@ static void finish(nib_tuner *t) {
     t->is_finished = true;
 }
 
+// A GPU's speed drifts with its heat and with other programs, so old times are not compared with new ones.
+static void begin_knob(nib_tuner *t) {
+    t->knobs_begun = t->knob + 1;
+    memset(t->best.speeds, 0, sizeof t->best.speeds);
+    if (t->knob < NIB_KNOB_COUNT)
+        compile_ahead(t);
+    else
+        memset(t->untuned.speeds, 0, sizeof t->untuned.speeds);
+}
+
 // At the end the best settings run every workload, since a knob may bear on more of them than it was judged by.
 static void start_next_trial(nib_tuner *t) {
-    if (start_trial(t, &t->untuned, EVERY_WORKLOAD))
-        return;
-    if (t->knob == 0 && t->choice == 0)
-        choose_next_candidate(t);
-    while (t->knob < NIB_KNOB_COUNT && !t->best.fault) {
+    for (;;) {
+        if (start_trial(t, &t->untuned, EVERY_WORKLOAD))
+            return;
+        if (t->knob == 0 && t->choice == 0)
+            choose_next_candidate(t);
+        if (t->knobs_begun <= t->knob) {
+            begin_knob(t);
+            continue;
+        }
+        if (t->knob == NIB_KNOB_COUNT || t->best.fault)
+            break;
         uint32_t workloads = nib_knob_at(t->knob)->workloads;
         if (start_trial(t, &t->best, workloads) || start_trial(t, &t->candidate, workloads))
             return;
-        if (!t->best.fault && judge_candidate(t))
+        if (judge_candidate(t))
             choose_next_candidate(t);
     }
     if (!start_trial(t, &t->best, EVERY_WORKLOAD))
@@ -170,14 +208,13 @@ static void start_next_trial(nib_tuner *t) {
 
 static void take_result(nib_tuner *t) {
     nib_workload w = t->trial.workload;
-    if (t->running == &t->untuned)
+    if (t->running == &t->untuned) {
         t->answers[w] = t->trial.answer;
+        t->steps[w] = nib_trial_steps_taken(&t->trial);
+    }
     if (!nib_answers_agree(&t->answers[w], &t->trial.answer))
         t->running->fault = "its answer is wrong";
     t->running->speeds[w] = t->trial.tokens_a_second;
-    // The untuned GPU's later time, when it is warm, is the one to compare with.
-    if (!t->running->fault && memcmp(&t->running->settings, &t->untuned.settings, sizeof t->untuned.settings) == 0)
-        t->untuned.speeds[w] = t->trial.tokens_a_second;
 }
 
 // Only a lost device, or the untuned GPU's failure to decode, ends the search.

@@ -10,18 +10,20 @@ enum { FEATURES = NIB_FEATURE_SUBGROUPS | NIB_FEATURE_INTEGER_DOT | NIB_FEATURE_
 static const char *model_path;
 
 // Its matrices are slow, and its matvec is quicker with fewer rows for a thread. But with one row it gets wrong
-// answers.
+// answers. It gets hot, and three times slower, once the tuner has reported anything.
 typedef struct machine {
     nib_gpu *gpu;
     nib_model *model;
     uint32_t warnings, wrong_answers;
     uint64_t seed;
+    bool is_hot;
 } machine;
 
 static double slowness(void *user, const nib_dispatch *d) {
     const machine *m = user;
     const char *name = d->pipeline->key.shader->name;
-    return strcmp(name, "matmul_matrix") == 0 ? 10 : strcmp(name, "matvec") == 0 ? m->gpu->tuning.bytes.rows : 1;
+    double cold = strcmp(name, "matmul_matrix") == 0 ? 10 : strcmp(name, "matvec") == 0 ? m->gpu->tuning.bytes.rows : 1;
+    return m->is_hot ? 3 * cold : cold;
 }
 
 static void run(void *user, const nib_dispatch *d) {
@@ -40,6 +42,7 @@ static bool has_progressed(void *user) {
 
 static void count_message(void *user, nib_log_level level, const char *message) {
     machine *m = user;
+    m->is_hot = true;
     m->warnings += level == NIB_LOG_WARNING;
     m->wrong_answers += strcmp(message, "rows for a thread = 1: its answer is wrong") == 0;
 }
