@@ -109,7 +109,7 @@ static const device_class classes[] = {
     {"intel",
      &other,
      NIB_VENDOR_INTEL,
-     {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .attention_sums = 32, .has_short_chunks = true}},
+     {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .attention_sums = 16, .has_short_chunks = true}},
     {"apple",
      &other,
      NIB_VENDOR_APPLE,

@@ -37,7 +37,7 @@ typedef struct nib_tile_tuning {
 typedef struct nib_register_tuning {
     uint32_t integer_tokens, float_tokens; // in matvec.comp, by the type of the activations; powers of two
     uint32_t heads;                        // in attend.comp; at most 4
-    uint32_t attention_sums;               // floats of the result, in a prompt's attention; 32 or 64
+    uint32_t attention_sums;               // floats of the result, in a prompt's attention; 16, 32 or 64
     bool has_short_chunks;                 // delta_chunks.comp never takes its longer ones
 } nib_register_tuning;
 

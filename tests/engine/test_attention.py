@@ -25,7 +25,7 @@ def hadamard(size):
 
 
 def test_matrices_in_slices_with_a_cap_and_a_window(logits, tmp_path):
-    """lavapipe has matrices of 8x8x8 under a GPU's tuning. Intel's makes two slices of these heads."""
+    """lavapipe has matrices of 8x8x8 under a GPU's tuning. Intel's makes four slices of these heads."""
     sizes = {"head_dim": 64, "query_pre_attn_scalar": 8, "sliding_window": 70, "attn_logit_softcapping": 20.0}
     model = make("gemma2", num_hidden_layers=1, layer_types=["sliding_attention"], **sizes)
     model.save_pretrained(tmp_path)

@@ -17,7 +17,7 @@ const uint SUBGROUP_COUNT = THREADS / SUBGROUP, QUERIES = SUBGROUP_COUNT / SLICE
 const uint SLICE = HEAD_SIZE / SLICES, QUERY_PIECES = SLICE / MATRIX_K, SUM_PIECES = SLICE / MATRIX_N, SCORE_PIECES = TURN_KEYS / MATRIX_N;
 const uint QUERY_LANES = SUBGROUP / MATRIX_M, OWN_QUADS = TURN_KEYS / 4 / QUERY_LANES;
 // A query's line holds its scores, and later its shares and then 16 factors. Lines are padded against conflicts.
-const uint LINE = RUNS + 1, FACTORS_AT = TURN_KEYS / 8, SCORE_LINE = FACTORS_AT + 5;
+const uint LINE = RUNS + 1, FACTORS_AT = TURN_KEYS / 8, SCORE_LINE = FACTORS_AT + 16 / 4 + 1;
 const uint TURN_RUNS = 2 * TURN_KEYS * RUNS, COPIES = (TURN_RUNS + THREADS - 1) / THREADS;
 const uint SCORES_AT = 2 * TURN_KEYS * LINE, SCORES_SIZE = MATRIX_M * SCORE_LINE, TURN_SIZE = SCORES_AT + SUBGROUP_COUNT * SCORES_SIZE;
 // Rescaling the sums is a trip through shared memory. So it waits until a share would pass 2^8, which f16 still holds.

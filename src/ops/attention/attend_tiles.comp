@@ -1,7 +1,7 @@
 // attend_tiles: attention for a prompt in f32, on any device.
 // Layout  attention.glsl. A KV head's queries are numbered row by row.
-// Work    The threads are 8 bands by 16 lanes. Each has the scores of SIDE queries for SIDE keys, and 8 dimensions of those
-//         queries' sums, so a workgroup takes one of the result's SLICES. Each turn is two products through shared memory,
+// Work    The threads are 8 bands by 16 lanes. Each has the scores of SIDE queries for SIDE keys, and 4 or 8 dimensions of
+//         their sums, so a workgroup takes one of the result's SLICES. Each turn is two products through shared memory,
 //         16 terms at a time: queries times keys, and then shares times values. If the rows are from several sequences, the
 //         workgroup goes through each sequence's keys with the other rows masked.
 // Sync    For each 16 terms two barriers, or one with two BUFFERS. The next terms are loaded while these are multiplied.
@@ -68,9 +68,8 @@ void find_scores(uvec2 own_pages, uint start, uint end, uint query_at) {
         }
         load_keys(own_pages, start, end, query_at, done + 2);
         barrier();
-        [[dont_unroll]] for (uint quad = 0; quad < 4; quad += KEY_UNROLL)
-            UNROLLED(i, KEY_UNROLL)
-                multiply_keys(quad + i);
+        UNROLLED(quad, 4)
+            multiply_keys(quad);
     }
 }
 
@@ -147,8 +146,8 @@ void add_values(uint sequence, uint start, uint end) {
         load_values(page, start + done + TERMS, end);
         page = page_of(sequence, start + done + 2 * TERMS, end);
         barrier();
-        [[dont_unroll]] for (uint line = 0; line < TERMS; line += UNROLL)
-            UNROLLED(i, UNROLL)
+        [[dont_unroll]] for (uint line = 0; line < TERMS; line += TERMS / 2)
+            UNROLLED(i, TERMS / 2)
                 multiply_values(line + i);
     }
 }

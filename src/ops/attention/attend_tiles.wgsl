@@ -1,10 +1,10 @@
 // attend_tiles: attention for a prompt in f32, on any device.
 // Layout  attention.wgsl. A KV head's queries are numbered row by row.
-// Work    The threads are 8 bands by 16 lanes. Each has the scores of SIDE queries for SIDE keys, and 8 dimensions of those
-//         queries' sums, so a workgroup takes one of the result's SLICES. Each turn is two products through shared memory,
+// Work    The threads are 8 bands by 16 lanes. Each has the scores of SIDE queries for SIDE keys, and 4 or 8 dimensions of
+//         their sums, so a workgroup takes one of the result's SLICES. Each turn is two products through shared memory,
 //         16 terms at a time: queries times keys, and then shares times values. If the rows are from several sequences, the
 //         workgroup goes through each sequence's keys with the other rows masked.
-// Sync    For each 16 terms two barriers, or one with two BUFFERS. The next terms are loaded while these are multiplied.
+// Sync    For each 16 terms two barriers. The next terms are loaded while these are multiplied.
 // Bound   Arithmetic, and shared memory's bandwidth.
 #include "ops/attention/attention.wgsl"
 #let BANDS = 8, TERMS = 16, QUERIES = BANDS * SIDE, KEYS = TERMS * SIDE, SIDE_QUADS = SIDE / 4
@@ -12,8 +12,8 @@
 
 // The first product has keys in the first two planes and queries in the third, and line 4k + q has the q-th four dimensions
 // of the k-th 16 of them. The second has values and shares likewise, with a line for each key. Lines are padded against
-// conflicts. WebGPU clamps each index that is no constant, so with one flat array every load would pay for that.
-var<workgroup> planes: array<array<array<array<vec4f, TERMS + 2>, TERMS>, 3>, BUFFERS>;
+// conflicts. WebGPU clamps each index that is no constant, so a flat array, or a second buffer, would slow every load.
+var<workgroup> planes: array<array<array<vec4f, TERMS + 2>, TERMS>, 3>;
 var<workgroup> masks: array<vec4u, QUERIES>; // the oldest key that a query sees, how many it sees, and its scale
 
 // The thread's i-th query is number i * BANDS + band, and its i-th key number i * TERMS + lane.
@@ -25,24 +25,14 @@ var<private> band: u32;
 var<private> lane: u32;
 var<private> kv_head: u32;
 var<private> first_run: u32;
-var<private> current: u32;
-
-// Before writing to shared memory.
-fn take_buffer() {
-    #if BUFFERS == 2
-    current = 1 - current;
-    #else
-    workgroupBarrier();
-    #end
-}
 
 fn multiply_keys(quad: u32) {
     var keys: array<mat4x4f, SIDE_QUADS>;
     #for k SIDE
-        keys[k / 4][k % 4] = planes[current][k / 4][k % 4 * 4 + quad][lane];
+        keys[k / 4][k % 4] = planes[k / 4][k % 4 * 4 + quad][lane];
     #end
     #for i SIDE
-        let query = planes[current][2][i / 2 * 4 + quad][i % 2 * BANDS + band];
+        let query = planes[2][i / 2 * 4 + quad][i % 2 * BANDS + band];
         #for d 4
             #for k SIDE_QUADS
                 scores[i][k] = fma(vec4f(query[d]), transpose(keys[k])[d], scores[i][k]);
@@ -69,13 +59,13 @@ fn find_scores(own_pages: vec2u, start: u32, end: u32, query_at: u32) {
         scores[i] = mat2x4f();
     #end
     for (var done = 0u; done < RUNS + p.zero; done += 2) {
-        take_buffer();
+        workgroupBarrier();
         #for h 2
             let line = thread / 32 * 4 + thread % 2 * 2 + h;
             #for k SIDE_QUADS
-                planes[current][k][line][lane] = run_floats(coming[k], 0)[h];
+                planes[k][line][lane] = run_floats(coming[k], 0)[h];
             #end
-            planes[current][2][line][lane] = select(vec4f(), coming_query[h], RUNS % 2 == 0 || done + thread % 2 < RUNS);
+            planes[2][line][lane] = select(vec4f(), coming_query[h], RUNS % 2 == 0 || done + thread % 2 < RUNS);
         #end
         load_keys(own_pages, start, end, query_at, done + 2);
         workgroupBarrier();
@@ -88,15 +78,15 @@ fn find_scores(own_pages: vec2u, start: u32, end: u32, query_at: u32) {
 // The maxima or the sums over the band's lanes. All threads call.
 fn over_lanes(own: mat2x4f, maximum: bool) -> mat2x4f {
     var v = own;
-    take_buffer();
+    workgroupBarrier();
     #for quad SIDE_QUADS
-        planes[current][2][lane][quad * BANDS + band] = v[quad];
+        planes[2][lane][quad * BANDS + band] = v[quad];
     #end
     workgroupBarrier();
     #for quad SIDE_QUADS
-        v[quad] = planes[current][2][0][quad * BANDS + band];
+        v[quad] = planes[2][0][quad * BANDS + band];
         #for line TERMS - 1
-            let other = planes[current][2][line + 1][quad * BANDS + band];
+            let other = planes[2][line + 1][quad * BANDS + band];
             v[quad] = select(v[quad] + other, max(v[quad], other), maximum);
         #end
     #end
@@ -129,9 +119,9 @@ fn find_shares(start: u32) {
 
 fn multiply_values(line: u32) {
     #for quad SIDE_QUADS
-        let shares = planes[current][2][line][quad * BANDS + band];
+        let shares = planes[2][line][quad * BANDS + band];
         #for j OWN_QUADS
-            let values = planes[current][j][line][lane];
+            let values = planes[j][line][lane];
             #for c 4
                 sums[4 * quad + c][j] = fma(vec4f(shares[c]), values, sums[4 * quad + c][j]);
             #end
@@ -151,12 +141,12 @@ fn load_values(page: u32, start: u32, end: u32) {
 fn add_values(sequence: u32, start: u32, end: u32) {
     var page = page_of(sequence, start + TERMS, end);
     for (var done = 0u; done < min(KEYS, end - start); done += TERMS) {
-        take_buffer();
+        workgroupBarrier();
         #for j 2 * OWN_QUADS
-            planes[current][j / 2][thread / 8][j % 2 * 8 + thread % 8] = run_floats(coming[j / 2], 1)[j % 2];
+            planes[j / 2][thread / 8][j % 2 * 8 + thread % 8] = run_floats(coming[j / 2], 1)[j % 2];
         #end
         #for quad SIDE_QUADS
-            planes[current][2][lane][quad * BANDS + band] =
+            planes[2][lane][quad * BANDS + band] =
                 vec4f(scores[4 * quad][0].x, scores[4 * quad + 1][0].x, scores[4 * quad + 2][0].x, scores[4 * quad + 3][0].x);
         #end
         #for i SIDE
@@ -165,16 +155,8 @@ fn add_values(sequence: u32, start: u32, end: u32) {
         load_values(page, start + done + TERMS, end);
         page = page_of(sequence, start + done + 2 * TERMS, end);
         workgroupBarrier();
-        #if UNROLL == 16
         #for line TERMS
             multiply_values(line);
-        #end
-        #else
-        for (var line = 0u; line < TERMS; line += UNROLL) {
-            #for i UNROLL
-                multiply_values(line + i);
-            #end
-        }
         #end
     }
 }

@@ -14,7 +14,7 @@ enum { FRAGMENT_SUBGROUPS = 8, FRAGMENT_SLICE = 128, SLICED_FRAGMENT_BYTES = 420
 
 enum { USUAL_ROW_THREADS = 128 };                                                         // attend_heads.comp
 enum { MATRIX_THREADS = 256, MATRIX_TERMS = 16 };                                         // attend_matrix.comp
-enum { TILE_THREADS = 128, TILE_BANDS = 8, TILE_SLICE = 128, DOUBLE_TILE_BYTES = 28672 }; // attend_tiles.comp
+enum { TILE_BANDS = 8, TILE_LANES = 16, LEAST_TILE_SIDE = 4, DOUBLE_TILE_BYTES = 28672 }; // attend_tiles.comp
 
 static uint32_t count_rows(const nib_attend_call *c) {
     return c->args.params.end_row - c->args.params.first_row;
@@ -100,7 +100,8 @@ static uint64_t count_tiles(const nib_attend_call *c, uint32_t queries) {
 static bool try_matrix_shape(nib_attend_call *c, uint32_t slices, uint32_t subgroups, uint32_t keys) {
     const nib_gpu *gpu = c->plan->gpu;
     uint32_t m = gpu->matrix.m, lanes = gpu->info.subgroup_size, queries = subgroups / slices * m;
-    uint32_t line = c->args.constants.head_size / RUN_VALUES + 1, score_line = keys / RUN_VALUES + 5;
+    // As the shader lays out its shared memory.
+    uint32_t line = c->args.constants.head_size / RUN_VALUES + 1, score_line = keys / RUN_VALUES + MATRIX_TERMS / 4 + 1;
     uint32_t shared_bytes = QUAD_BYTES * NIB_MAX(2 * keys * line + subgroups * m * score_line, queries * line);
     if (subgroups * lanes > gpu->info.max_invocations || shared_bytes > gpu->info.max_shared_bytes ||
         queries > NIB_MOST_TILE_QUERIES || keys * m < RUN_VALUES * lanes) // a lane writes a run of shares at least
@@ -131,17 +132,15 @@ static bool try_matrices(nib_attend_call *c) {
     return false;
 }
 
-// A thread sums 8 dimensions for each of its queries.
+// A thread sums 4 or 8 dimensions for each of its queries.
 static void use_floats(nib_attend_call *c) {
     const nib_gpu *gpu = c->plan->gpu;
-    uint32_t side = gpu->tuning.registers.attention_sums / RUN_VALUES;
+    uint32_t sums = gpu->tuning.registers.attention_sums, side = NIB_MAX(sums / RUN_VALUES, LEAST_TILE_SIDE);
     c->args.constants.side = side;
     c->args.constants.buffers = gpu->info.max_shared_bytes >= DOUBLE_TILE_BYTES ? 2 : 1;
-    c->args.constants.unroll = 8;
-    c->args.constants.key_unroll = 4;
-    c->args.constants.slices = NIB_DIV_UP(c->args.constants.head_size, TILE_SLICE);
+    c->args.constants.slices = NIB_DIV_UP(c->args.constants.head_size, sums / side * TILE_LANES);
     c->call.shader = &nib_shader_attend_tiles;
-    c->call.threads = TILE_THREADS;
+    c->call.threads = TILE_BANDS * TILE_LANES;
     c->call.groups = count_tiles(c, TILE_BANDS * side) * c->args.constants.slices;
 }
 
