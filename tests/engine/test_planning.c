@@ -126,6 +126,37 @@ static void one_row_has_all_the_pipelines_of_a_deterministic_context(void **stat
     }
 }
 
+// Attention takes the rows that are decoding one at a time, and the prompt's in tiles.
+static void steps_that_mix_replies_and_a_prompt_are_compiled_ahead(void **state) {
+    enum { REPLIES = 5, LONGEST = 1100 };
+    static const nib_token zeros[LONGEST];
+    (void)state;
+    for (size_t i = 0; i < NIB_COUNT(DEVICES); i++) {
+        nib_gpu *gpu;
+        nib_model *model;
+        nib_context *context;
+        nib_sequence *s;
+        nib_context_options options = {sizeof options, .tokens = 3000, .sequences = REPLIES + 1, .batch = 70};
+        ASSERT_OK(nib_null_open(&DEVICES[i], &gpu, &err));
+        ASSERT_OK(nib_model_open(gpu, model_path, NULL, &model, &err));
+        ASSERT_OK(nib_context_create(model, &options, &context, &err));
+        ASSERT_OK(nib_context_compile(context, &err));
+        size_t pipelines = count_pipelines(gpu);
+        for (uint32_t j = 0; j <= REPLIES && nib_model_get_info(model)->generates; j++) {
+            nib_generate_params params = {sizeof params, .max_tokens = 20};
+            ASSERT_OK(nib_sequence_create(context, &s, &err));
+            ASSERT_OK(nib_sequence_append(s, zeros, j < REPLIES ? 1 : LONGEST, &err));
+            ASSERT_OK(nib_sequence_generate(s, &params, &err));
+        }
+        for (bool busy = true; busy;)
+            ASSERT_OK(nib_context_wait(context, &busy, &err));
+        assert_int_equal(count_pipelines(gpu), pipelines);
+        nib_context_destroy(context);
+        nib_model_close(model);
+        nib_gpu_close(gpu);
+    }
+}
+
 // Returns the estimate, after checking it against what opening the model and creating the context really do.
 static nib_memory_estimate compare_with_estimate(nib_null_device device, uint64_t memory_bytes) {
     nib_gpu *gpu;
@@ -171,6 +202,7 @@ static void the_estimate_is_exact_and_the_batch_shrinks_to_fit(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scratch_suits_every_step_as_features_are_given_up),
+        cmocka_unit_test(steps_that_mix_replies_and_a_prompt_are_compiled_ahead),
         cmocka_unit_test(one_row_has_all_the_pipelines_of_a_deterministic_context),
         cmocka_unit_test(the_estimate_is_exact_and_the_batch_shrinks_to_fit),
     };

@@ -59,7 +59,7 @@ typedef struct nib_attend_args {
         // For those that take tiles of rows:
         uint32_t slices;                                  // of a head, which are summed apart
         uint32_t buffers;                                 // of shared memory, which take turns
-        uint32_t side;                // attend_tiles.comp
+        uint32_t side;                                    // attend_tiles.comp
         uint32_t turn_keys, matrix_m, matrix_n, matrix_k; // attend_matrix.comp
     } constants;
     struct {
