@@ -68,8 +68,8 @@ def mixed(port: int, requests: int = MIXED_REQUESTS) -> Figures:
 
 @contextmanager
 def serving(nibble: Path, model: Path, *options: str) -> Iterator[int]:
-    """Gives the port."""
-    command = [str(nibble), "serve", str(model), "--port", "0", *options]
+    """Gives the port. Random weights soon repeat themselves, which drafts would turn into a false speed."""
+    command = [str(nibble), "serve", str(model), "--port", "0", "--draft", "none", *options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             said = []

@@ -293,7 +293,7 @@ int chat_command(int count, char **args) {
         {"-n", "N", CLI_U32, &c.replier.params.max_tokens, "the most tokens in a reply"},
         {"--ctx", "N", CLI_U32, &c.context_tokens, "room for the whole conversation (4096)"},
         REPLY_OPTIONS(&c.replier),
-        CLI_DRAFT_OPTION(&c.weights, "none"),
+        CLI_DRAFT_OPTION(&c.weights, "auto"),
         CLI_DETERMINISTIC_OPTION(&c.weights),
         CLI_INT8_OPTION(&c.weights),
         CLI_ADAPTER_OPTIONS(&c.weights),

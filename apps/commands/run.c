@@ -147,7 +147,7 @@ int run_command(int count, char **args) {
         {"-n", "N", CLI_U32, &r.replier.params.max_tokens, "the most tokens to generate"},
         {"--ctx", "N", CLI_U32, &r.context_tokens, "room for the prompt and the reply (the prompt plus -n, or 4096)"},
         REPLY_OPTIONS(&r.replier),
-        CLI_DRAFT_OPTION(&r.weights, "none"),
+        CLI_DRAFT_OPTION(&r.weights, "auto"),
         CLI_DETERMINISTIC_OPTION(&r.weights),
         CLI_INT8_OPTION(&r.weights),
         CLI_ADAPTER_OPTIONS(&r.weights),

@@ -336,7 +336,7 @@ int serve_command(int count, char **args) {
          "read control tokens in a completion's prompt: only for trusted clients"},
         {"--inline-reasoning", NULL, CLI_FLAG, &s.server.model.inlines_reasoning,
          "leave reasoning in a chat's content, between <think> and </think>"},
-        CLI_DRAFT_OPTION(&s.weights, "none"),
+        CLI_DRAFT_OPTION(&s.weights, "auto"),
         CLI_DETERMINISTIC_OPTION(&s.weights),
         CLI_INT8_OPTION(&s.weights),
         CLI_KV_OPTION(&s.weights),

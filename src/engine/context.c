@@ -97,6 +97,7 @@ static void estimate_draft_costs(nib_context *context) {
     double further_row = nib_estimate_step(context, (nib_step_shape){.rows = 2, .has_drafts = true}) / one_row - 1;
     nib_draft_costs *costs = &context->draft_costs;
     costs->row = (float)NIB_MAX(further_row, 0) + gpu->tuning.row_cost;
+    costs->later_saving = gpu->knows_fragments ? NIB_MAX(gpu->tuning.row_cost - gpu->tuning.tile_row_cost, 0) : 0;
     costs->wait = (float)(context->options.is_sliced ? SLICED_WAIT_STEPS
                                                      : WAIT_DISPATCHES * nib_estimate_dispatch(gpu) / one_row);
     costs->lag = context->slot_count - 1;

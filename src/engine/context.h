@@ -79,6 +79,7 @@ struct nib_context {
     uint32_t *mask; // room to make one in
 
     nib_draft_costs draft_costs;
+    uint32_t compiled_keys;     // the most for which a lone sequence's steps with drafts have been compiled
     nib_context *draft_context; // the draft model's, or NULL
 
     struct nib_slicer *slicer; // NULL unless it is sliced

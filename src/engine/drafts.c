@@ -22,7 +22,9 @@ uint32_t nib_draft_length_within(uint32_t most) {
 
 // If every stream has so many drafts.
 static float step_time(const nib_draft_costs *costs, uint32_t drafts) {
-    return 1 + costs->row * (float)(costs->streams * (1 + drafts) - 1) + (drafts ? costs->wait : 0);
+    enum { FIRST_FEW = 4 };
+    uint32_t rows = costs->streams * (1 + drafts), later = rows - NIB_MIN(rows, FIRST_FEW);
+    return 1 + costs->row * (float)(rows - 1) - costs->later_saving * (float)later + (drafts ? costs->wait : 0);
 }
 
 // The count of drafts that gives more tokens in a step's time than *best does, which it then raises; or 0.

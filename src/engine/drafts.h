@@ -17,6 +17,7 @@ enum { NIB_MAX_DRAFTS = 15 };
 // What a context's generations choose by. Times are in steps of one row.
 typedef struct nib_draft_costs {
     float row;           // each further row of a step
+    float later_saving;  // by how much less each costs after the first few
     float wait;          // for which the GPU is idle, once for each step with drafts
     float model_step;    // of the draft model, or the draft head
     uint32_t model_most; // tokens that it can draft at a time; 0 if there is none

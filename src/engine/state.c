@@ -100,7 +100,7 @@ static nib_state_layer *list_layers(const nib_sequence *s, const nib_state *stat
     const nib_cache_params *params = &s->context->cache.params;
     nib_state_layer *layers = NIB_NEW(nib_state_layer, NIB_MAX(state->layer_count, params->layer_count));
     if (layers) {
-        layers[params->layer_count - 1].token_bytes = params->layers[params->layer_count - 1].token_bytes;
+        layers[params->layer_count - 1].token_bytes = nib_cached_token_bytes(params, params->layer_count - 1);
         memcpy(layers, state->layers, state->layer_count * sizeof *layers);
     }
     return layers;

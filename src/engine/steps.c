@@ -229,10 +229,40 @@ static uint32_t planned_keys(uint32_t keys) {
     return nib_pow2_ceil(NIB_MAX(keys, FEWEST_KEYS));
 }
 
+// A lone sequence's decoding steps, with each count of drafts that it may have, and its first step, which is the job's.
+static nib_status plan_lone_steps(nib_plan *plan, const void *argument, nib_error *err) {
+    step_job job = *(const step_job *)argument;
+    const nib_draft_costs *costs = &job.context->draft_costs;
+    NIB_TRY(plan_step(plan, &job, err));
+    uint32_t most =
+        nib_draft_length_within(NIB_MIN(costs->rows - 1, costs->looks_up ? NIB_MAX_DRAFTS : costs->model_most));
+    for (uint32_t rows = 1; rows <= 1 + most; rows *= 2) {
+        job.shape.rows = job.shape.outputs = rows;
+        job.shape.has_drafts = rows > 1;
+        NIB_TRY(plan_step(plan, &job, err));
+    }
+    job.shape = (nib_step_shape){
+        .rows = 1, .outputs = 1, .keys = job.shape.keys, .sampling = job.shape.sampling, .head_drafts = 2};
+    return job.context->memory.drafter ? plan_step(plan, &job, err) : NIB_OK;
+}
+
+// Pipelines compile side by side, so all of these take little longer than one step's, and no reply stops for them.
+static nib_status compile_lone_steps(nib_context *context, nib_step_shape shape, nib_error *err) {
+    if (shape.keys <= context->compiled_keys || context->options.profile || !shape.sampling ||
+        context->options.sequences > 1 || context->draft_costs.rows <= 1)
+        return NIB_OK;
+    context->compiled_keys = shape.keys;
+    nib_plan plan = {.gpu = context->model->gpu};
+    nib_status status = nib_plan_and_compile(&plan, plan_lone_steps, &(step_job){context, shape}, err);
+    nib_plan_free(&plan);
+    return status;
+}
+
 nib_status nib_step_start(nib_context *context, nib_slot *slot, nib_error *err) {
     nib_step_shape shape = slot->shape;
     if (!context->options.profile) // a profile wants the true count, for its bytes
         shape.keys = planned_keys(shape.keys);
+    NIB_TRY(compile_lone_steps(context, shape, err));
     NIB_TRY(find_plan(context, shape, &slot->plan, err));
     if (!shape.piece)
         aim_at_slot(slot->plan, slot);

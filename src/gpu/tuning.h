@@ -66,7 +66,8 @@ typedef struct nib_tuning {
     uint32_t slow_features;    // nib_feature bits that measuring found to be a loss
     bool has_large_sort_tiles; // see sort/tuning.c
 
-    float row_cost; // of a further row's arithmetic, as a share of a decoding step. It decides how many drafts pay
+    float row_cost;      // of a further row's arithmetic, as a share of a decoding step. It decides how many drafts pay
+    float tile_row_cost; // the same from the fifth row on, where a tile of known fragments takes the rows together
 
     double submission_work; // the most in one submission, in 10^9 of nib_dispatch_work: well under a second's worth
 } nib_tuning;

@@ -52,7 +52,7 @@ def test_a_mixtures_head_from_llama_cpps_converter(program, tmp_path):
 
 @pytest.mark.long
 def test_the_tokens_stay_the_models_own(program, qwen, tmp_path):
-    """In a batch with penalties, in slices, after a shared prefix, and from states with and without the head's cache."""
+    """In a batch with penalties, in slices, after a shared prefix, and from states with and without the head."""
     path, model, _ = qwen
     start, reply = ("assign", 0, *PROMPT), ("generate", 24, 0)
     both = start, ("assign", 1, *PROMPT[:9]), ("generate", 24, 0, 1)
@@ -78,6 +78,15 @@ def test_a_saved_state_has_the_heads_cache(program, qwen, tmp_path):
     *_, steps = run(program, path, *saving, context(drafts=SELF), ("restore", 0, tmp_path / "state"), ("watch", 20))
     # The hidden state before the last token is not saved.
     check_steps(steps, partial(head.last_logits, model, lost=len(PROMPT) - 1))
+
+
+@pytest.mark.long
+def test_a_head_goes_on_from_a_q8_state_that_lacks_its_cache(program, qwen, tmp_path):
+    reply, state = ("generate", 12, 0), tmp_path / "state"
+    script = HOT, context(kv="q8"), ("assign", 0, *PROMPT), ("save", 0, state), reply
+    script += context(kv="q8", drafts=SELF), ("restore", 0, state), reply
+    *_, (plain,), _, has_cache, (drafted,) = run(program, qwen[0], *script)
+    assert has_cache and drafted["tokens"] == plain["tokens"] and drafted["accepted"] > 0
 
 
 @pytest.mark.long

@@ -87,7 +87,7 @@ def test_the_command_drafts_by_lookup_or_a_model(nibble, model):
 
     plain, no_counts = reply("--draft", "none")
     assert not no_counts
-    for flags in (("--draft", "auto"), ("--draft", model)):
+    for flags in ((), ("--draft", model)):
         text, (accepted,) = reply(*flags)
         assert text == plain and int(accepted) > 0
 

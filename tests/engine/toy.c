@@ -65,8 +65,9 @@ static uint64_t *state_of(nib_span states, uint32_t slot) {
     return item_of(states, 2 * (uint64_t)slot);
 }
 
+// A page's values, which follow its keys, stay unused.
 static uint64_t *key_at(const nib_layer_cache *cache, uint32_t page, uint32_t position) {
-    return item_of(cache->keys_and_values, (uint64_t)page * NIB_PAGE_TOKENS + position % NIB_PAGE_TOKENS);
+    return item_of(cache->keys_and_values, (uint64_t)page * 2 * NIB_PAGE_TOKENS + position % NIB_PAGE_TOKENS);
 }
 
 // What embed.comp does.
@@ -278,11 +279,11 @@ static bool has_progressed(void *user) {
 static void open_model(toy *t, nib_gpu *gpu, const char *path, toy_layers layers) {
     ASSERT_OK(nib_model_open(gpu, path, NULL, &t->model, &err));
     assert_int_equal(t->model->info.layers, 3);
-    t->model->keeps[0] = (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t)};
+    t->model->keeps[0] = (nib_layer_keeps){.token_bytes = 2 * sizeof(uint64_t), .head_bytes = sizeof(uint64_t)};
     t->model->keeps[1] =
-        (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window};
-    t->model->keeps[2] =
-        (nib_layer_keeps){.token_bytes = sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window / 2};
+        (nib_layer_keeps){.token_bytes = 2 * sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window};
+    t->model->keeps[2] = (nib_layer_keeps){
+        .token_bytes = 2 * sizeof(uint64_t), .head_bytes = sizeof(uint64_t), .window = layers.window / 2};
     if (layers.has_state)
         t->model->keeps[2] = (nib_layer_keeps){.state_bytes = 2 * sizeof(uint64_t)};
 }

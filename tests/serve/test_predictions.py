@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-DRAFTS = "--draft", "auto", "--tuning", "other"  # a software driver's own tuning makes none
+DRAFTS = "--tuning", "other"  # a software driver's own tuning makes none
 HI = [{"role": "user", "content": "hi"}]
 SCHEMA = {"type": "array", "items": {"enum": ["the quick brown fox"]}, "minItems": 8, "maxItems": 8}
 ASKED = {"messages": HI, "temperature": 0, "max_tokens": 200, "json_schema": SCHEMA}
@@ -22,8 +22,9 @@ def text_and_drafts(answer):
     return answer["choices"][0]["message"]["content"], *counts
 
 
-def test_drafts_keep_to_a_schema_and_are_counted(drafting, server):
-    plain, *none = text_and_drafts(server.post("/v1/chat/completions", **ASKED))
+def test_drafts_keep_to_a_schema_and_are_counted(drafting, launch):
+    with launch("--ctx", 256, *DRAFTS, "--draft", "none") as server:
+        plain, *none = text_and_drafts(server.post("/v1/chat/completions", **ASKED))
     before = drafting.metrics()
     text, accepted, rejected = text_and_drafts(drafting.post("/v1/chat/completions", **ASKED))
     assert text == plain and json.loads(text) == 8 * ["the quick brown fox"] and none == [0, 0] and accepted > 0

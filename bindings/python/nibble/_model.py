@@ -106,7 +106,7 @@ class Model:
         quant: Literal["auto", "q4", "q8", "none"] = "auto",
         adapter: str | os.PathLike[str] | None = None,
         adapter_strength: float = 1,
-        draft: Literal["auto", "none", "lookup", "self"] = "none",
+        draft: Literal["auto", "none", "lookup", "self"] = "auto",
         deterministic: bool = False,
         kv: Literal["f16", "q8"] = "f16",
         gpu: Gpu | None = None,

@@ -4,8 +4,9 @@
 #include "kernels/product/product.h"
 #include "ops/recurrent/convolution.h"
 
-// delta_step.comp's shared memory: two sums for each thread and its share of a reduction, and a head's vectors.
-enum { THREAD_SHARED_BYTES = 3 * 16, OTHER_SHARED_BYTES = 4096 };
+// delta_step.comp's shared memory: two sums for each thread and its share of a reduction, and a head's vectors for
+// each of the tokens that it takes together.
+enum { THREAD_SHARED_BYTES = 3 * 16, OTHER_SHARED_BYTES = 4096, TOKEN_SHARED_BYTES = 2048, MOST_TOGETHER = 4 };
 
 // delta_chunks.comp takes the longer chunks where it has the shared memory.
 enum { SHORT_CHUNK = 4, LONG_CHUNK = 8, LONG_CHUNK_BYTES = 27 << 10 };
@@ -36,8 +37,12 @@ static nib_activations go_by_tokens(nib_step *step, const nib_delta_settings *de
     args.constants.scatters = emission.places.size != 0;
     args.bindings.result = emission.span;
     args.bindings.places = emission.places;
-    nib_call call = {NIB_SHADER(delta_step, &args),
-                     .threads = nib_plan_threads(step->plan, NIB_MIN(threads, NIB_MIN(most, fitting))),
+    threads = nib_plan_threads(step->plan, NIB_MIN(threads, NIB_MIN(most, fitting)));
+    uint32_t spare_tokens = (fitting - NIB_MIN(threads, fitting)) * THREAD_SHARED_BYTES / TOKEN_SHARED_BYTES,
+             parts = threads / (delta->value_size / 4);
+    args.constants.together =
+        args.constants.rows_are_runs ? 1 : NIB_MIN(NIB_MIN(1 + spare_tokens, parts), MOST_TOGETHER);
+    nib_call call = {NIB_SHADER(delta_step, &args), .threads = threads,
                      .groups = (uint64_t)most_runs(step) * delta->value_heads};
     call = with_costs(step, delta, call);
     nib_plan_call(step->plan, &call);

@@ -2,7 +2,8 @@
 // Layout  shaders.h for the source and the state. The result is the next product's activations, or f32 [row][VALUES].
 // Work    A workgroup takes one value head for one run of rows, and holds its matrix in registers: a thread has four
 //         columns of one of PARTS runs of its rows. It saves the state after each row that is the last to name its slot.
-// Sync    For each token three barriers: after the convolution, after the parts' sums, and after the correction.
+//         What does not depend on the matrix is done for TOGETHER tokens at once, by different threads.
+// Sync    A barrier after the convolution, and for each token one after the parts' sums and one after the correction.
 // Bound   Latency for few sequences, memory for many.
 #version 460
 #include "gpu/common.glsl"
@@ -16,22 +17,35 @@ const uint PARTS = THREADS / VALUE_QUADS, OWN_QUADS = KEY_QUADS / PARTS, LONGEST
 
 BUFFER(BINDING_RESULT, writeonly, vec4, result);
 
-shared vec4 convolved[2 * KEY_QUADS + VALUE_QUADS]; // the query, the key and the value, before any norm
+const uint HEAD_QUADS = 2 * KEY_QUADS + VALUE_QUADS;
+
+shared vec4 convolved[TOGETHER * HEAD_QUADS]; // each token's query, key and value, before any norm
+shared vec2 token_gates[TOGETHER];
+shared uint token_slots[TOGETHER];
 shared vec4 key_sums[THREADS], query_sums[THREADS];
 shared vec4 part_dots[PARTS]; // q.q, k.k and q.k
 shared vec4 corrections[VALUE_QUADS];
 
 mat4 state[OWN_QUADS]; // a column of each is four values of one row
 
+uint first_row, count;
+
+// Where the state after one of the run's tokens is to be saved, or NIB_NO_STATE.
+uint slot_after(uint t) {
+    uint slot = rows.v[first_row + t].state_after;
+    return !ROWS_ARE_RUNS && t + 1 < count && rows.v[first_row + min(t + 1, count - 1)].state_after == slot ? NIB_NO_STATE : slot;
+}
+
 // Of the heads that share a key head, the first saves its channels.
-void convolve_head(uint row, uint earlier, uint head, uvec2 slots, bool saves) {
+void convolve_head(uint start, uint tokens, uint head, uint slot_before) {
     uint key_head = key_head_of(head);
     bool is_first = ARE_HEADS_TILED ? head < KEY_HEADS : head % (VALUE_HEADS / KEY_HEADS) == 0;
-    for (uint i = THREAD; i < 2 * KEY_QUADS + VALUE_QUADS; i += THREADS) {
+    for (uint at = THREAD; at < tokens * HEAD_QUADS; at += THREADS) {
+        uint t = start + (TOGETHER == 1 ? 0 : at / HEAD_QUADS), i = at % HEAD_QUADS, slot = slot_after(t);
         bool is_value = i >= 2 * KEY_QUADS;
         uint quad = is_value ? 2 * (KEY_HEADS - 1) * KEY_QUADS + head * VALUE_QUADS + i : (i / KEY_QUADS * KEY_HEADS + key_head) * KEY_QUADS + i % KEY_QUADS;
-        vec4 sum = convolve(row, earlier, quad, slots, saves && (is_value || is_first));
-        convolved[i] = sum * sigmoid(sum);
+        vec4 sum = convolve(first_row + t, t, quad, uvec2(slot_before, slot), slot != NIB_NO_STATE && (is_value || is_first));
+        convolved[at] = sum * sigmoid(sum);
     }
 }
 
@@ -49,59 +63,71 @@ void sum_own_part(uint first) {
         part_dots[THREAD / VALUE_QUADS] = dots;
 }
 
-// For the first VALUE_QUADS threads. Returns four outputs, and leaves what the matrix gains for each unit of the key.
-vec4 correct(vec2 gates) {
+// For VALUE_QUADS threads. Returns four outputs, and leaves what the matrix gains for each unit of the key.
+vec4 correct(uint t, uint quad) {
     vec4 key_sum = vec4(0), query_sum = vec4(0), dots = vec4(0);
     UNROLLED(part, PARTS) {
-        key_sum += key_sums[part * VALUE_QUADS + THREAD];
-        query_sum += query_sums[part * VALUE_QUADS + THREAD];
+        key_sum += key_sums[part * VALUE_QUADS + quad];
+        query_sum += query_sums[part * VALUE_QUADS + quad];
         dots += part_dots[part];
     }
-    vec2 factors = inversesqrt((dots.xy + 1e-6) * vec2(KEY_SIZE, 1));
-    vec4 correction = factors.y * gates.y * (convolved[2 * KEY_QUADS + THREAD] - gates.x * factors.y * key_sum);
-    corrections[THREAD] = correction;
+    vec2 gates = token_gates[t], factors = inversesqrt((dots.xy + 1e-6) * vec2(KEY_SIZE, 1));
+    vec4 correction = factors.y * gates.y * (convolved[t * HEAD_QUADS + 2 * KEY_QUADS + quad] - gates.x * factors.y * key_sum);
+    corrections[quad] = correction;
     return factors.x * (gates.x * query_sum + dots.z * correction);
+}
+
+// The threads of part t return the token's outputs, and the others `value`.
+vec4 take_token(uint t, uint own_at, vec4 value) {
+    uint quad = THREAD % VALUE_QUADS, part = THREAD / VALUE_QUADS, first = t * HEAD_QUADS + part * OWN_QUADS, slot = token_slots[t];
+    float decay = token_gates[t].x;
+    vec4 keys[OWN_QUADS];
+    sum_own_part(first);
+    UNROLLED(i, OWN_QUADS)
+        keys[i] = convolved[KEY_QUADS + first + i];
+    barrier();
+    if (part == t)
+        value = correct(t, quad);
+    barrier();
+    UNROLLED(i, OWN_QUADS)
+        state[i] = decay * state[i] + outerProduct(corrections[quad], keys[i]);
+    if (slot != NIB_NO_STATE)
+        UNROLLED(i, 4 * OWN_QUADS)
+            states.v[slot * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS] = state[i / 4][i % 4];
+    return value;
 }
 
 void main() {
     if (GROUP >= p.groups)
         return;
     uint head = GROUP % VALUE_HEADS, run = ROWS_ARE_RUNS ? GROUP / VALUE_HEADS + NIB_RUN_COUNT_UNIT : rows.v[GROUP / VALUE_HEADS].run;
-    uint first_row = run % NIB_RUN_COUNT_UNIT, count = ROWS_ARE_RUNS ? 1 : run / NIB_RUN_COUNT_UNIT;
+    first_row = run % NIB_RUN_COUNT_UNIT;
+    count = ROWS_ARE_RUNS ? 1 : run / NIB_RUN_COUNT_UNIT;
     if (count == 0)
         return;
-    uvec2 slots = uvec2(rows.v[first_row].state_before, rows.v[first_row].state_after);
-    uint quad = THREAD % VALUE_QUADS, first = THREAD / VALUE_QUADS * OWN_QUADS, column = head * VALUE_SIZE + 4 * quad;
-    uint own_at = MATRICES_AT / 4 + (head * KEY_SIZE + 4 * first) * VALUE_QUADS + quad;
-    bool finishes = THREAD < VALUE_QUADS;
+    uint slot_before = rows.v[first_row].state_before;
+    uint quad = THREAD % VALUE_QUADS, part = THREAD / VALUE_QUADS, column = head * VALUE_SIZE + 4 * quad;
+    uint own_at = MATRICES_AT / 4 + (head * KEY_SIZE + 4 * part * OWN_QUADS) * VALUE_QUADS + quad;
     uvec4 places = load_places(column);
     UNROLLED(i, 4 * OWN_QUADS)
-        state[i / 4][i % 4] = slots.x == NIB_NO_STATE ? vec4(0) : states.v[slots.x * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS];
+        state[i / 4][i % 4] = slot_before == NIB_NO_STATE ? vec4(0) : states.v[slot_before * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS];
 
-    for (uint t = 0; t < count; t++) {
-        uint row = first_row + t;
-        vec2 gates = head_gates(row, head);
-        vec4 gains = output_gates(row, head, quad), value = vec4(0), keys[OWN_QUADS];
-        uint next_slot = t + 1 < count ? rows.v[row + 1].state_after : NIB_NO_STATE;
-        convolve_head(row, t, head, slots, next_slot != slots.y);
+    for (uint start = 0; start < count; start += TOGETHER) {
+        uint tokens = TOGETHER == 1 ? 1 : min(count - start, TOGETHER), row = first_row + start + min(part, tokens - 1);
+        uint from_end = THREADS - 1 - THREAD; // the last threads have the least to convolve
+        vec4 gains = output_gates(row, head, quad), value = vec4(0);
+        if (from_end < tokens) {
+            token_gates[from_end] = head_gates(first_row + start + from_end, head);
+            token_slots[from_end] = slot_after(start + from_end);
+        }
+        convolve_head(start, tokens, head, slot_before);
         barrier();
-        sum_own_part(first);
-        UNROLLED(i, OWN_QUADS)
-            keys[i] = convolved[KEY_QUADS + first + i];
-        barrier();
-        if (finishes)
-            value = correct(gates);
-        barrier();
-        UNROLLED(i, OWN_QUADS)
-            state[i] = gates.x * state[i] + outerProduct(corrections[quad], keys[i]);
+        for (uint t = 0; t < tokens; t++)
+            value = take_token(t, own_at, value);
         value *= gains * inversesqrt(reduce_over(VALUE_QUADS, vec4(dot(value, value)), false).x / VALUE_SIZE + p.epsilon);
         if (EMIT != NIB_ACT_NONE)
-            emit(finishes, VALUES / 32, row, column, value, vec4(1), places);
-        else if (finishes)
+            emit(part < tokens, VALUES / 32, row, column, value, vec4(1), places);
+        else if (part < tokens)
             result.v[(row * VALUES + column) / 4] = value;
-        if (next_slot != slots.y)
-            UNROLLED(i, 4 * OWN_QUADS)
-                states.v[slots.y * (STATE_STRIDE / 4) + own_at + i * VALUE_QUADS] = state[i / 4][i % 4];
-        slots.y = next_slot;
     }
 }

@@ -49,7 +49,8 @@ typedef struct nib_delta_step_args {
         uint32_t key_heads, value_heads, key_size, value_size;
         nib_flag are_heads_tiled;
         uint32_t chunk;             // for delta_chunks.comp: the tokens that it takes together
-        nib_flag rows_are_runs;     // this and the next two are for delta_step.comp
+        nib_flag rows_are_runs;     // this and the next three are for delta_step.comp
+        uint32_t together;          // tokens that it convolves at once; the WGSL takes one
         nib_activation_format emit; // or NIB_ACT_NONE, for plain f32 rows
         nib_flag scatters;
     } constants;
