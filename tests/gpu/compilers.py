@@ -52,9 +52,6 @@ MODELS = {
     "mixture": SHAPES["qwen3-30b-a3b"]._replace(layers=8),
 }
 
-# docs/devices.md tells of these.
-KNOWN_SPILLS = {("m1", "delta_step")}
-
 # Each driver has its own names. Scalar registers that spill go to vector registers, and not to memory.
 REGISTERS = {"VGPRs", "Max live registers", "Registers used", "GPRs"}
 SPILLS = {"Spilled VGPRs", "Spill Count", "STP Count", "Spills"}
@@ -133,7 +130,7 @@ def print_table(pipelines):
 
 
 def check_chip(build, name, models, sequences, lists_all):
-    """Returns whether nothing spills but what is known to."""
+    """Returns whether nothing spills."""
     with ThreadPoolExecutor(2) as pool:  # planning has one thread, and compiling many
         results = list(pool.map(lambda path: compile_model(build, CHIPS[name], path, sequences), models))
     print(f"{name}: {results[0][0]}")
@@ -142,7 +139,7 @@ def check_chip(build, name, models, sequences, lists_all):
         for p in pipelines:
             if lists_all or p.get(SPILLS):
                 print(f"  {path.stem}{' SPILLS' if p.get(SPILLS) else ''}: {p.line}", flush=True)
-    return {(name, p.shader) for _, pipelines in results for p in pipelines if p.get(SPILLS)} <= KNOWN_SPILLS
+    return not any(p.get(SPILLS) for _, pipelines in results for p in pipelines)
 
 
 def translate_to_metal(module):

@@ -83,11 +83,11 @@ vec4 take_token(uint t, uint own_at, vec4 value) {
     float decay = token_gates[t].x;
     vec4 keys[OWN_QUADS];
     sum_own_part(first);
-    UNROLLED(i, OWN_QUADS)
-        keys[i] = convolved[KEY_QUADS + first + i];
     barrier();
     if (part == t)
         value = correct(t, quad);
+    UNROLLED(i, OWN_QUADS) // only now, since correcting needs the most registers
+        keys[i] = convolved[KEY_QUADS + first + i];
     barrier();
     UNROLLED(i, OWN_QUADS)
         state[i] = decay * state[i] + outerProduct(corrections[quad], keys[i]);
