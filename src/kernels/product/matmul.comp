@@ -22,12 +22,6 @@ const uint TILE_BLOCKS = TILE_ROWS * STEP_BLOCKS, DECODES = (TILE_BLOCKS + THREA
 const uint BLOCK_PIECES = USES_BYTES ? 1 : 4, TILE_PIECES = TILE_TOKENS * STEP_BLOCKS * BLOCK_PIECES;
 const uint COPIES = (TILE_PIECES + THREADS - 1) / THREADS;
 
-// Dots that start from the bits of 1.5 * 2^23 end as those of a float that exceeds them by as much, which saves
-// converting them. The excess, times the row's scale, takes the place of the first half's scale. This may round by a
-// unit of the dots, far less than int8 activations do, but a caller's Q8_1 is not the engine's to round.
-const bool BIASES_DOTS = INPUT == NIB_ACT_I8 && !HALF_SCALES;
-const float DOT_BIAS = 12582912;
-
 struct Piece {
     uvec4 first, second, header;
 };
@@ -77,7 +71,7 @@ void share_weights(Block b, uint at) {
     if (USES_BYTES) {
         UNROLLED(h, 2)
             tile[at + h * SLOTS] = block_bytes(b, h);
-        tile[at + 2 * SLOTS] = floatBitsToUint(vec4(BIASES_DOTS ? -DOT_BIAS * scales.y : scales.x, scales.yzw));
+        tile[at + 2 * SLOTS] = floatBitsToUint(scales);
         return;
     }
     UNROLLED(w, 4) {
@@ -121,10 +115,7 @@ void multiply_block(uint rows_at, uint tokens_at) {
             uvec4 first = tile[at], second = tile[at + SLOTS];
             vec4 scales = uintBitsToFloat(tile[at + 2 * SLOTS]);
             UNROLLED(t, THREAD_TOKENS) {
-                ivec2 dots = block_dots(first, second, x[t], ivec2(BIASES_DOTS ? floatBitsToUint(DOT_BIAS) + p.zero : 0));
-                float sum = sums[2 * t + r / 4][r % 4];
-                sum = BIASES_DOTS ? sum + fma(intBitsToFloat(dots.y), scales.y, scales.x) * (x_scales[t].x * BYTE_UNIT)
-                                  : add_dots(dots, scales, x_scales[t].x, sum);
+                float sum = add_dots(block_dots(first, second, x[t], ivec2(0)), scales, x_scales[t].x, sums[2 * t + r / 4][r % 4]);
                 sums[2 * t + r / 4][r % 4] = add_offsets(scales, x_scales[t].yz, sum);
             }
         }

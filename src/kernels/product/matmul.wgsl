@@ -28,7 +28,10 @@ var<workgroup> tile: array<SharedBlock, STEP_BLOCKS>;
 #let BLOCK_PIECES = USES_BYTES ? 1 : 4, TILE_PIECES = TILE_TOKENS * STEP_BLOCKS * BLOCK_PIECES
 #let COPIES = (TILE_PIECES + THREADS - 1) / THREADS
 
-// This saves converting the dots to floats: see matmul.comp.
+// Dots that start from the bits of 1.5 * 2^23 end as those of a float that exceeds them by as much, which saves
+// converting them. The excess, times the row's scale, takes the place of the first half's scale. This may round by a
+// unit of the dots, far less than int8 activations do, but a caller's Q8_1 is not the engine's to round. The GLSL gains
+// nothing by it.
 #let BIASES_DOTS = INPUT == NIB_ACT_I8 && !HALF_SCALES
 const DOT_BIAS = 12582912f;
 
