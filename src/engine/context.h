@@ -19,6 +19,8 @@ typedef struct nib_recording {
     nib_cmd **cmds;
     size_t count, capacity; // past `count`, the array has NULLs, or commands to be used again
     size_t unrestricted;    // how many come before the first that reads the restrictions
+    uint64_t limit;         // on the work in each
+    double timed_work;      // in the first, if marks time it, and otherwise 0
 } nib_recording;
 
 // The plan for a shape of step, which all slots share. A sliced context records it anew for each step.

@@ -6,6 +6,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "gpu/fallback.h"
+#include "gpu/submissions.h"
 #include "kernels/plans.h"
 #include "ops/hidden/hidden.h"
 #include "ops/sample/sample.h"
@@ -157,10 +158,20 @@ static nib_status add_submission(nib_recording *recording, nib_gpu *gpu, nib_cmd
     return NIB_OK;
 }
 
+// A queue with no clock goes untimed.
+static nib_status record_timed(nib_recording *recording, const nib_dispatch *dispatches, size_t count, nib_error *err) {
+    nib_cmd *cmd = recording->cmds[0];
+    bool has_clock = nib_cmd_mark(cmd, NULL) == NIB_OK;
+    NIB_TRY(cmd->gpu->ops->cmd_record(cmd, dispatches, count, err));
+    for (size_t i = 0; i < count && has_clock; i++)
+        recording->timed_work += nib_dispatch_work(&dispatches[i]);
+    return has_clock ? nib_cmd_mark(cmd, err) : NIB_OK;
+}
+
 // A submission takes whole dispatches while they fit, or else a part of one that is too long by itself.
-static nib_status record_range(nib_recording *recording, const nib_plan *plan, size_t start, size_t end,
+static nib_status record_range(nib_recording *recording, const nib_plan *plan, size_t start, size_t end, bool may_time,
                                nib_error *err) {
-    double most = 1e9 * plan->gpu->tuning.submission_work;
+    double most = (double)recording->limit;
     for (nib_plan_cursor at = {.dispatch = start}; at.dispatch < end;) {
         nib_cmd *cmd;
         NIB_TRY(add_submission(recording, plan->gpu, &cmd, err));
@@ -169,7 +180,9 @@ static nib_status record_range(nib_recording *recording, const nib_plan *plan, s
         for (double work = 0; at.dispatch + count < end && (work += nib_dispatch_work(&first[count])) <= most;)
             count++;
         if (count) {
-            NIB_TRY(plan->gpu->ops->cmd_record(cmd, first, count, err));
+            bool times = may_time && at.dispatch == 0 && count < end;
+            NIB_TRY(times ? record_timed(recording, first, count, err)
+                          : plan->gpu->ops->cmd_record(cmd, first, count, err));
             at.dispatch += count;
             continue;
         }
@@ -180,11 +193,15 @@ static nib_status record_range(nib_recording *recording, const nib_plan *plan, s
     return NIB_OK;
 }
 
+// If the limit cuts a step, its first submission is timed, and in only one of the slots, since clocks take memory. With
+// many keys the work is overstated, as if every row had them all.
 static nib_status record(nib_recording *recording, const nib_step_plan *p, nib_error *err) {
+    enum { FEW_KEYS = 4096 };
     size_t restricted = find_restricted(p);
-    NIB_TRY(record_range(recording, &p->plan, 0, restricted, err));
+    bool may_time = recording == p->recordings && p->shape.keys <= FEW_KEYS && nib_limit_may_rise(p->plan.gpu);
+    NIB_TRY(record_range(recording, &p->plan, 0, restricted, may_time, err));
     recording->unrestricted = recording->count;
-    return record_range(recording, &p->plan, restricted, p->plan.count, err);
+    return record_range(recording, &p->plan, restricted, p->plan.count, false, err);
 }
 
 static nib_status record_profiled(nib_recording *recording, const nib_step_plan *p, nib_error *err) {
@@ -216,8 +233,11 @@ static nib_status submit_sampling(nib_context *context, const nib_slot *slot, ni
 // The masks are made while the layers run.
 static nib_status submit(nib_context *context, const nib_slot *slot, nib_error *err) {
     nib_recording *recording = recording_of(context, slot);
-    if (recording->count == 0)
+    uint64_t limit = nib_submission_limit(context->model->gpu);
+    if (recording->count == 0 || (recording->count > 1 && recording->limit != limit)) {
+        *recording = (nib_recording){.cmds = recording->cmds, .capacity = recording->capacity, .limit = limit};
         NIB_TRY((context->options.profile ? record_profiled : record)(recording, slot->plan, err));
+    }
     for (size_t i = 0; i < recording->unrestricted; i++)
         NIB_TRY(nib_cmd_submit(recording->cmds[i], err));
     context->is_holding = slot->awaits_token;
@@ -293,6 +313,9 @@ nib_status nib_step_collect(nib_context *context, bool block, nib_slot **slot, n
     }
     context->finished++;
     *slot = oldest;
+    double marks[2];
+    if (recording->timed_work > 0 && nib_cmd_read_marks(recording->cmds[0], marks, 2, NULL) == NIB_OK)
+        nib_note_submission(context->model->gpu, recording->timed_work, marks[1]);
     if (!context->options.profile)
         return NIB_OK;
     return nib_profile_add(&context->profile, recording->cmds[0], &oldest->plan->plan, err);

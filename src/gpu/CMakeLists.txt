@@ -1,4 +1,4 @@
-nibble_layer(nib_gpu buffers.c call.c checks.c fallback.c gpu.c knobs.c measured.c pipeline.c plan.c stored.c tuning.c)
+nibble_layer(nib_gpu buffers.c call.c checks.c fallback.c gpu.c knobs.c measured.c pipeline.c plan.c stored.c submissions.c tuning.c)
 add_subdirectory(webgpu)
 if(NOT EMSCRIPTEN)
     add_subdirectory(vulkan)

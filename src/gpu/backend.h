@@ -31,9 +31,10 @@ struct nib_gpu {
     const struct nib_backend_ops *ops;
     nib_gpu_options options;
     nib_gpu_info info;
-    _Atomic uint64_t allocated; // bytes of device memory
-    uint64_t host_bytes;        // how much NIB_MEMORY_HOST it may take; 0 if it has none
-    uint64_t most_bytes;        // of device memory, whatever the budget
+    _Atomic uint64_t allocated;   // bytes of device memory
+    uint64_t host_bytes;          // how much NIB_MEMORY_HOST it may take; 0 if it has none
+    uint64_t most_bytes;          // of device memory, whatever the budget
+    _Atomic uint64_t proven_work; // see submissions.h
     nib_pipelines pipelines;
     nib_mutex *planning; // for the features, the subgroup's size and what follows from them: see fallback.h
 

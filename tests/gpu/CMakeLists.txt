@@ -28,4 +28,5 @@ nibble_test_program(gpu_choices SOURCES test_choices.c LINK ${NIBBLE_KERNEL_LAYE
 nibble_test_program(gpu_costly_marks SOURCES test_costly_marks.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
 nibble_test_program(gpu_compile_model SOURCES compile_model.c LINK ${NIBBLE_ENGINE_LAYERS})
 nibble_test_program(gpu_offload SOURCES test_offload.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
+nibble_test_program(gpu_submissions SOURCES test_submissions.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
 nibble_test_program(gpu_tuner SOURCES test_tuner.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})

@@ -14,6 +14,10 @@ def test_slices_where_marks_are_costly(program, tmp_path):
     assert b"OK ]" in program("tests/gpu_costly_marks", write_gguf(tmp_path / "m.gguf", Tiny(layers=3), "Q4_0")).stdout
 
 
+def test_submissions_grow_with_a_gpus_speed(program, tmp_path):
+    assert b"OK ]" in program("tests/gpu_submissions", write_gguf(tmp_path / "m.gguf", Tiny(layers=3), "Q4_0")).stdout
+
+
 def test_a_tuning_is_chosen_by_name(nibble, fails):
     assert b"tuning    intel\n" in nibble("devices", "--device", 0, "--tuning", "intel").stdout
     fails("the tuning is 'voodoo', needs nvidia, amd,", "devices", "--tuning", "voodoo")
