@@ -9,6 +9,7 @@ nibble_shader(nib_kernels product/matvec BASELINE INTEGER_DOT SUBGROUPS SUBGROUP
 nibble_shader(nib_kernels product/matmul BASELINE INTEGER_DOT)
 nibble_shader(nib_kernels product/matmul_matrix SUBGROUPS+MATRIX)
 nibble_shader(nib_kernels product/matmul_fragments SUBGROUPS+MATRIX)
+nibble_shader(nib_kernels product/rescale SUBGROUPS+MATRIX)
 nibble_shader(nib_kernels product/fragment_probe SUBGROUPS+MATRIX)
 nibble_shader(nib_kernels strided/strided BASELINE SUBGROUPS)
 nibble_shader(nib_kernels sort/radix_clear BASELINE)

@@ -189,3 +189,20 @@ nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segm
     // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the result copies the reader's norm, and not its matrix
     return convert(step, (conversion){.source = input.source, .rows = input.rows, .cols = alone.cols}, reader);
 }
+
+// Only a deterministic step has so many rows in blocks.
+nib_activations nib_rescaled(nib_step *step, nib_activations input, const nib_matrix *matrix) {
+    enum { THREADS = 256 };
+    if (input.format != NIB_ACT_F16_BLOCKS || input.rows <= step->plan->gpu->tuning.emitting_tokens)
+        return input;
+    nib_span y = nib_new_activations(step, (nib_reader){.matrix = matrix}, NIB_ACT_F16, input.rows).span;
+    nib_rescale_args args = {.constants = {.cols = matrix->cols, .norm_pending = input.is_norm_pending},
+                             .params.epsilon = step->norm_epsilon,
+                             .bindings = {.x = input.span, .y = y}};
+    nib_plan_call(step->plan, &(nib_call){NIB_SHADER(rescale, &args), .threads = THREADS, .groups = input.rows,
+                                          .bytes = 2.0 * sizeof(uint16_t) * input.rows * matrix->cols});
+    input.span = y;
+    input.format = NIB_ACT_F16;
+    input.is_norm_pending = false;
+    return input;
+}

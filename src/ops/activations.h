@@ -70,4 +70,7 @@ nib_activations nib_op_pick_outputs(nib_step *step, nib_reader reader);
 // The same activations, if their columns are in the segment's order, and otherwise new ones from their source.
 nib_activations nib_in_order_for(nib_step *step, nib_activations input, nib_segment segment);
 
+// Activations of which the matrix makes the same bits, in the format that is quickest for so many rows.
+nib_activations nib_rescaled(nib_step *step, nib_activations input, const nib_matrix *matrix);
+
 #endif

@@ -83,6 +83,7 @@ static void plan_adapted(nib_step *step, const nib_matrix *matrix, const nib_ste
 nib_activations nib_multiply(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product,
                              nib_reader next) {
     nib_activations emitted = {0};
+    input = nib_rescaled(step, input, matrix);
     product.tokens = input.rows;
     product.alpha = product.alpha != 0 ? product.alpha : 1;
     const nib_step_adapter *adapters[NIB_MAX_STEP_ADAPTERS];
@@ -119,8 +120,12 @@ static uint32_t count_parts(const nib_step *step, const nib_matrix *matrix, nib_
     if (!step->plan->gpu->knows_fragments || !nib_is_f16(input.format) || step->plan->is_batch_invariant ||
         matrix->segment_count > 1 || matrix->bias.size || find_adapters(step, matrix, adapters))
         return 1;
-    nib_product product = {.format = &matrix->segments[0].format, .rows = matrix->rows, .tokens = input.rows};
-    return nib_count_parts(step->plan->gpu, &product, next.matrix && !nib_takes_pending_norm(step, next, input.rows));
+    bool emits = nib_takes_pending_norm(step, next, input.rows);
+    nib_product product = {.format = &matrix->segments[0].format,
+                           .rows = matrix->rows,
+                           .tokens = input.rows,
+                           .emit = emits ? nib_format_to_emit(step, next, input.rows) : NIB_ACT_NONE};
+    return nib_count_parts(step->plan->gpu, &product, next.matrix && !product.emit);
 }
 
 static nib_activations add_product(nib_step *step, const nib_matrix *matrix, nib_activations input, nib_product product,

@@ -80,6 +80,8 @@ static nib_pipeline_key what_decides_bits(nib_pipeline_key key) {
     args.constants.tokens = args.constants.runs = args.constants.row_subgroups = args.constants.column_splits = 0;
     args.constants.shares_input = args.constants.product.whole_tiles = key.common.threads = 0;
     args.constants.lookahead = NIB_AHEAD_NONE;
+    args.constants.product.input = NIB_ACT_F16; // as rescale.comp leaves it
+    args.constants.norm_pending = false;
     memcpy(key.own, &args.constants, sizeof args.constants);
     return key;
 }
@@ -88,7 +90,8 @@ static size_t count_pipelines(const nib_gpu *gpu) {
     size_t count = 0;
     for (const nib_pipeline *p = gpu->pipelines.first; p; p = p->next) {
         nib_pipeline_key key = what_decides_bits(p->key);
-        bool counts = key.shader != &nib_shader_sample && key.shader != &nib_shader_logprobs;
+        bool counts =
+            key.shader != &nib_shader_sample && key.shader != &nib_shader_logprobs && key.shader != &nib_shader_rescale;
         for (const nib_pipeline *later = p->next; later && counts; later = later->next) {
             nib_pipeline_key other = what_decides_bits(later->key);
             counts = other.shader != key.shader || memcmp(other.constants, key.constants, sizeof key.constants) != 0;

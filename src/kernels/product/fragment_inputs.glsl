@@ -4,14 +4,11 @@
 // multiply; or, if the subgroups share the input, the threads of a split load a half step between them, and pass it
 // through shared memory.
 const bool HAS_BLOCKS = INPUT == NIB_ACT_F16_BLOCKS;
-const uint OWN_TOKENS = SHARES_INPUT ? 8 * TOKENS / SPLIT_THREADS : TOKENS / 8, TOKEN_GAP = SHARES_INPUT ? SPLIT_THREADS / 8 : 8;
+const uint OWN_TOKENS = SHARES_INPUT ? 8 * TOKENS / SPLIT_THREADS : (TOKENS + 7) / 8, TOKEN_GAP = SHARES_INPUT ? SPLIT_THREADS / 8 : 8;
 const uint PIECES = OWN_TOKENS * (SHARES_INPUT ? 1 : 4);
 const uint SETS = LOOKAHEAD == NIB_AHEAD_STEP ? HALVES : 1; // of pieces that are on their way
 // Otherwise the input has room for whole tiles of tokens, whose rows are then at fixed distances.
 const bool LOOKS_UP_TOKENS = IS_ROUTED || INPUT_IS_ARRAY || TOKENS <= 16;
-
-shared float token_factors[TOKENS];
-shared uint token_exponents[TOKENS];
 
 uint own_rows[OWN_TOKENS], coming_headers[OWN_TOKENS];
 f16vec2 block_factors[OWN_TOKENS];
@@ -19,7 +16,7 @@ uvec4 coming_input[SETS * PIECES], coming_floats[SETS * PIECES], opened_input[PI
 
 // In the tile.
 uint own_token(uint n) {
-    return n * TOKEN_GAP + (SHARES_INPUT ? member / 8 : LANE_G);
+    return n * TOKEN_GAP + (SHARES_INPUT ? member / 8 : LANE_G % TILE_TOKENS);
 }
 
 // Where a token's row starts, in uvec4.
@@ -33,8 +30,10 @@ uint tile_input(uint tile_token) {
     return input_token(output_token(first_token + tile_token));
 }
 
-void load_input(uint step, uint h) {
-    uint block = loaded_block(step, SHARES_INPUT ? member % 8 / 2 : LANE_T);
+#include "kernels/product/block_scan.glsl"
+
+void load_input(uint start, uint h) {
+    uint block = loaded_block(start + input_split, SHARES_INPUT ? member % 8 / 2 : LANE_T);
     UNROLLED(i, PIECES) {
         uint n = i % OWN_TOKENS, word = SHARES_INPUT ? 2 * h + member % 2 : i / OWN_TOKENS;
         uint row = LOOKS_UP_TOKENS ? own_rows[n] : own_rows[0] + input_row_at(n * TOKEN_GAP);
@@ -47,76 +46,19 @@ void load_input(uint step, uint h) {
     }
 }
 
-void start_input(uint step) {
+void start_input(uint start) {
     UNROLLED(n, LOOKS_UP_TOKENS ? OWN_TOKENS : 1)
         own_rows[n] = input_row_at(LOOKS_UP_TOKENS ? tile_input(own_token(n)) : first_token + own_token(n));
     UNROLLED(h, SETS)
-        load_input(step, h);
+        load_input(start, h);
 }
 
-// Some lanes read all of a token's headers, for its largest exponent and its norm. However many they are, they add the
-// squares in the order of 32 lanes.
-const uint SCAN_LANES = THREADS >= 32 * TOKENS ? 32 : THREADS >= 16 * TOKENS ? 16 : 8, SCAN_SUMS = 32 / SCAN_LANES;
-const uint SCAN_TURNS = (TOKENS * SCAN_LANES + THREADS - 1) / THREADS, SCAN_LOADS = (STEP_COUNT + SCAN_LANES - 1) / SCAN_LANES;
-
-uvec4 scanned[SCAN_LOADS];
-
-void load_headers(uint turn) {
-    uint at = input_row_at(tile_input((turn * THREADS + THREAD) / SCAN_LANES)) + block_headers_at(BLOCKS);
-    UNROLLED(i, SCAN_LOADS)
-        scanned[i] = x_quads.v[at + min(i * SCAN_LANES + THREAD % SCAN_LANES, STEP_COUNT - 1)];
-}
-
-void add_headers(uint turn) {
-    uint token = (turn * THREADS + THREAD) / SCAN_LANES, exponent = LEAST_BLOCK_EXPONENT;
-    precise vec4 squares = vec4(0);
-    UNROLLED(i, SCAN_LOADS) {
-        uvec4 blocks = 4 * (i * SCAN_LANES + THREAD % SCAN_LANES) + uvec4(0, 1, 2, 3);
-        uvec4 headers = mix(uvec4(0), scanned[i], lessThan(blocks, uvec4(BLOCKS))), exponents = headers & 255;
-        exponent = max(max(exponent, max(exponents.x, exponents.y)), max(exponents.z, exponents.w));
-        squares[i % SCAN_SUMS] += sum_of(uintBitsToFloat(headers & ~255u));
-    }
-    precise float sum = (squares.x + squares.z) + (squares.y + squares.w);
-    UNROLLED(s, 5) {
-        if (16u >> s < SCAN_LANES) {
-            exponent = max(exponent, subgroupShuffleXor(exponent, 16u >> s));
-            if (NORM_PENDING)
-                sum += subgroupShuffleXor(sum, 16u >> s);
-        }
-    }
-    if (token < TOKENS && THREAD % SCAN_LANES == 0) {
-        token_exponents[token] = exponent;
-        token_factors[token] = block_unit(exponent) * (NORM_PENDING ? inversesqrt(fma(sum, 1.0 / COLS, p.epsilon)) : 1);
-    }
-}
-
-// All threads call these two before they open any input, with the other first loads between them. A core's loads
-// return in order, so every subgroup's headers have to be on their way before any weights are.
-void start_scan() {
-    if (!HAS_BLOCKS)
-        return;
-    if (THREAD < TOKENS * SCAN_LANES + p.zero)
-        load_headers(0);
-    barrier();
-}
-
-void end_scan() {
-    if (INPUT == NIB_ACT_F16 && THREAD < TOKENS)
-        token_factors[THREAD] = input_divisor(tile_input(THREAD));
-    if (!HAS_BLOCKS)
-        return;
-    [[dont_unroll]] for (uint turn = 0; THREAD < TOKENS * SCAN_LANES;) {
-        add_headers(turn);
-        if (++turn == SCAN_TURNS + p.zero)
-            break;
-        load_headers(turn);
-    }
-    barrier();
-}
-
-// By which a token's sums have to be multiplied.
-float token_factor(uint tile_token) {
-    return INPUT_IS_ARRAY ? 1 : token_factors[tile_token];
+// All threads call this after their first loads, and before they open any input.
+void find_token_factors() {
+    if (HAS_BLOCKS)
+        end_scan();
+    else if (THREAD < TOKENS)
+        token_factors[THREAD] = INPUT_IS_ARRAY ? 1 : input_divisor(tile_input(THREAD));
 }
 
 uvec4 as_operand(uint i) {
@@ -125,21 +67,15 @@ uvec4 as_operand(uint i) {
         return uvec4(pack_f16_operand(uintBitsToFloat(v)), pack_f16_operand(uintBitsToFloat(coming_floats[i])));
     if (INPUT == NIB_ACT_ARRAY_F16)
         return uvec4(v.x & 0xFFFF | v.y << 16, v.x >> 16 | v.y & 0xFFFF0000u, v.z & 0xFFFF | v.w << 16, v.z >> 16 | v.w & 0xFFFF0000u);
-    if (HAS_BLOCKS)
-        UNROLLED(j, 4)
-            v[j] = packFloat2x16(unpackFloat2x16(v[j]) * block_factors[i % OWN_TOKENS]);
-    return v;
+    return HAS_BLOCKS ? rescaled(v, block_factors[i % OWN_TOKENS]) : v;
 }
 
 // Frees the registers for the next loads. In shared memory odd tokens swap neighbouring quads, so that the eight lanes
 // that load together meet eight different banks.
 void open_input(uint h) {
-    if (HAS_BLOCKS && h == 0) {
-        UNROLLED(n, OWN_TOKENS) {
-            int below = int(token_exponents[own_token(n)]) - int(coming_headers[n] & 255);
-            block_factors[n] = f16vec2(uintBitsToFloat(127 - clamp(below, 0, 127) << 23));
-        }
-    }
+    if (HAS_BLOCKS && h == 0)
+        UNROLLED(n, OWN_TOKENS)
+            block_factors[n] = block_factor(own_token(n), coming_headers[n]);
     UNROLLED(i, PIECES) {
         if (SHARES_INPUT)
             buffered[(2 * split + h) * HALF_QUADS + i * SPLIT_THREADS + (member ^ member / 8 % 2)] = as_operand(h % SETS * PIECES + i);

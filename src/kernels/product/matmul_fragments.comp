@@ -5,6 +5,8 @@
 //         fill the device, the columns are split as well: COLUMN_SPLITS such sets of subgroups take turns at the steps,
 //         and for NIB_Y_PART each workgroup takes only a stretch of them. Nothing else decides the order of a sum's
 //         terms. With CHAINS, one set does the work of so many splits, one after the other, and gets the same bits.
+//         With under 8 tokens, the matrices' spare columns let one subgroup be SPREAD splits at once, on shorter runs.
+//         Its loads are then longer stretches of fewer rows, and of its sums only those count whose splits agree.
 // Sync    If the subgroups share the input, one barrier each half step. At the end two for each 16 tokens, whose sums
 //         go through shared memory to threads that finish four outputs each.
 // Bound   Memory for few tokens. For many, instructions: on an H100 decoding does not overlap the products, and takes as
@@ -17,8 +19,9 @@
 #include "kernels/product/fragments.glsl"
 
 const uint TOKEN_TILES = (TOKENS + 15) / 16, TILE_TOKENS = TOKENS < 16 ? TOKENS : 16;
-const uint SPLIT_THREADS = 32 * ROW_SUBGROUPS, TILE_ROWS = RUNS * SPLIT_THREADS, LANE_ROWS = 4 * RUNS;
-const uint STEP_COUNT = (BLOCKS + 3) / 4, HALVES = SHARES_INPUT ? 2 : 1;
+const uint SPREAD = TOKENS < 8 ? 8 / TOKENS : 1, RUN_ROWS = 32 / SPREAD;
+const uint SPLIT_THREADS = 32 * ROW_SUBGROUPS, TILE_ROWS = ROW_SUBGROUPS * RUNS * RUN_ROWS, LANE_ROWS = 4 * RUNS;
+const uint HALVES = SHARES_INPUT ? 2 : 1;
 const bool IS_EVEN = BLOCKS % (4 * COLUMN_SPLITS) == 0; // no lane meets a block past the end
 // A token's sums are an odd number of quads apart, so that the eight lanes that store together meet eight banks.
 const uint TOKEN_QUADS = TILE_ROWS / 4 + 1, SUM_QUADS = COLUMN_SPLITS * TILE_TOKENS * TOKEN_QUADS;
@@ -28,7 +31,8 @@ const uint RESULTS = TILE_ROWS / ROWS_PER_QUAD, ROUNDS = (TILE_TOKENS * RESULTS 
 // Two half steps of the input for each split; at the end, the sums of one tile of tokens.
 shared uvec4 buffered[INPUT_QUADS > SUM_QUADS ? INPUT_QUADS : SUM_QUADS];
 
-uint first_row, split, member, part, first_step, end_step;
+uint split, input_split; // of the lane's weights, and of its activations
+uint first_row, member, part, first_step, end_step;
 
 // One past the end reads as the last, and its weights count as zeros.
 uint loaded_block(uint step, uint t) {
@@ -50,12 +54,12 @@ Block coming[LANE_ROWS];
 
 // In the workgroup's tile.
 uint lane_row(uint r) {
-    return (member / 32 * RUNS + r / 4) * 32 + 4 * LANE_G + r % 4;
+    return (member / 32 * RUNS + r / 4) * RUN_ROWS + LANE_G / SPREAD * 4 + r % 4;
 }
 
-void load_weights(uint step) {
+void load_weights(uint start) {
     UNROLLED(r, LANE_ROWS)
-        coming[r] = load_block(row_at(first_row + lane_row(r)), loaded_block(step, LANE_T));
+        coming[r] = load_block(row_at(first_row + lane_row(r)), loaded_block(start + split, LANE_T));
 }
 
 Block weights[LANE_ROWS];
@@ -86,12 +90,12 @@ void multiply_word(uint w) {
 
 // `next` counts only if there is `more`. Branches keep the compiler from moving the loads down among the products, where
 // they would be late.
-void multiply_step(uint step, uint next, bool more) {
-    open_weights(step);
+void multiply_step(uint start, uint next, bool more) {
+    open_weights(start + split);
     UNROLLED(h, HALVES) {
         open_input(h);
         if (LOOKAHEAD == NIB_AHEAD_STEP ? more : LOOKAHEAD != NIB_AHEAD_NONE && (h == 0 ? p.zero == 0 : more)) {
-            load_input(LOOKAHEAD == NIB_AHEAD_STEP || h == 1 ? next : step, LOOKAHEAD == NIB_AHEAD_STEP ? h : 1 - h);
+            load_input(LOOKAHEAD == NIB_AHEAD_STEP || h == 1 ? next : start, LOOKAHEAD == NIB_AHEAD_STEP ? h : 1 - h);
             if (h == (LOOKAHEAD == NIB_AHEAD_HALF ? 1 : 0) && more)
                 load_weights(next);
         }
@@ -112,7 +116,7 @@ void multiply_steps() {
             next = start % CHAINS + 1;
             more = next < min(CHAINS, end_step);
         }
-        multiply_step(start + split, next + split, more);
+        multiply_step(start, next, more);
         if (CHAINS > 1 && ends_chain) {
             UNROLLED(i, SUM_TILES) {
                 chained[i] += sums[i];
@@ -123,8 +127,8 @@ void multiply_steps() {
             break;
         start = next;
         if (LOOKAHEAD == NIB_AHEAD_NONE) {
-            load_input(start + split, 0);
-            load_weights(start + split);
+            load_input(start, 0);
+            load_weights(start);
         }
     }
     if (CHAINS > 1)
@@ -153,12 +157,20 @@ void load_results(uint t) {
     }
 }
 
-void share_sums(uint t) {
-    UNROLLED(run, RUNS) {
-        uint s = 2 * (RUNS * t + run);
-        UNROLLED(c, TILE_TOKENS / 4)
-            buffered[(split * TILE_TOKENS + sum_column(c)) * TOKEN_QUADS + lane_row(4 * run) / 4] =
-                floatBitsToUint(vec4(sums[s][c], sums[s][4 + c], sums[s + 1][c], sums[s + 1][4 + c]));
+void share_column(uint run, uint c, vec4 quad) {
+    uint column = sum_column(c);
+    if (SPREAD == 1 || column / TOKENS == LANE_G % SPREAD)
+        buffered[(split * TILE_TOKENS + column % TILE_TOKENS) * TOKEN_QUADS + lane_row(4 * run) / 4] = floatBitsToUint(quad);
+}
+
+// Elements are named by literals. With a loop's index NVIDIA's compiler may keep all the sums in local memory, which
+// takes eight times as long.
+void share_run(uint run, Sums a, Sums b) {
+    share_column(run, 0, vec4(a[0], a[4], b[0], b[4]));
+    share_column(run, 1, vec4(a[1], a[5], b[1], b[5]));
+    if (TOKENS > 8) {
+        share_column(run, 2, vec4(a[2], a[6], b[2], b[6]));
+        share_column(run, 3, vec4(a[3], a[7], b[3], b[7]));
     }
 }
 
@@ -166,7 +178,7 @@ vec4 total_quad(uint t, uint tile_token, uint tile_row) {
     precise vec4 total = uintBitsToFloat(buffered[tile_token * TOKEN_QUADS + tile_row / 4]);
     UNROLLED(other, COLUMN_SPLITS - 1)
         total += uintBitsToFloat(buffered[((other + 1) * TILE_TOKENS + tile_token) * TOKEN_QUADS + tile_row / 4]);
-    total *= token_factor(16 * t + tile_token);
+    total *= token_factors[16 * t + tile_token];
     return total;
 }
 
@@ -186,22 +198,29 @@ void main() {
     if (GROUP >= p.groups)
         return;
     uint token_groups = div_up(p.tokens, TOKENS), parts = OUTPUT == NIB_Y_PART ? div_up(STEP_COUNT, p.part_steps) : 1;
-    split = COLUMN_SPLITS > 1 ? THREAD / SPLIT_THREADS : 0;
+    uint first_split = COLUMN_SPLITS > SPREAD ? THREAD / SPLIT_THREADS * SPREAD : 0, row_group = GROUP, token_group = 0;
+    if (TOKENS > 16 || token_groups > 1) { // with few tokens, dividing would hold up the first loads
+        row_group = GROUP / token_groups;
+        token_group = GROUP % token_groups;
+    }
+    split = first_split + LANE_G % SPREAD;
+    input_split = first_split + (SPREAD > 1 ? LANE_G / TOKENS : 0);
     member = THREAD % SPLIT_THREADS;
-    part = GROUP / token_groups % parts;
-    first_row = GROUP / token_groups / parts * TILE_ROWS;
+    part = row_group % parts;
+    first_row = row_group / parts * TILE_ROWS;
     first_step = part * p.part_steps;
     end_step = min(first_step + p.part_steps, STEP_COUNT);
-    if (!enter_tile(GROUP % token_groups, TOKENS))
+    if (!enter_tile(token_group, TOKENS))
         return;
     start_weights();
-    start_scan();
-    start_input(first_step + split);
-    load_weights(first_step + split);
+    if (HAS_BLOCKS)
+        start_scan();
+    start_input(first_step);
+    load_weights(first_step);
     const bool HAS_SPARE_REGISTERS = TOKEN_TILES == 1 && ROUNDS == 1;
     if (HAS_SPARE_REGISTERS)
         load_results(0);
-    end_scan();
+    find_token_factors();
     multiply_steps();
 
     [[dont_unroll]] for (uint t = 0; t < TOKEN_TILES; t++) {
@@ -209,12 +228,12 @@ void main() {
             load_results(t);
         if (t > 0 || SHARES_INPUT)
             barrier();
-        UNROLLED(each, TOKEN_TILES) // so that the sums stay in registers
-            if (each == t)
-                share_sums(each);
+        UNROLLED(i, RUNS * TOKEN_TILES) // so that the sums stay in registers
+            if (i / RUNS == t)
+                share_run(i % RUNS, sums[2 * i], sums[2 * i + 1]);
         barrier();
         UNROLLED(i, ROUNDS)
-            if (i * THREADS + THREAD < TILE_TOKENS * RESULTS) // whole subgroups
+            if (i * THREADS + THREAD < TILE_TOKENS * RESULTS) // whole blocks
                 finish(t, results[i]);
     }
 }

@@ -6,7 +6,7 @@
 #include "kernels/product/matmul_fragments.h"
 #include "kernels/product/tiles.h"
 
-// The most that any shape of matmul_fragments.comp or attend_fragments.comp needs. The binding is for activations
+// The most that any shape of the shaders with fragments needs. The binding is for activations
 // with their NIB_MAX_TILE_TOKENS spare rows.
 enum { FRAGMENT_THREADS = 512, FRAGMENT_SHARED_BYTES = 40960, FRAGMENT_BINDING_BYTES = 64 << 20 };
 

@@ -8,7 +8,7 @@
 #include "kernels/product/step.h"
 
 extern const nib_shader nib_shader_prepare, nib_shader_matvec, nib_shader_matmul, nib_shader_matmul_matrix,
-    nib_shader_matmul_fragments, nib_shader_fragment_probe;
+    nib_shader_matmul_fragments, nib_shader_rescale, nib_shader_fragment_probe;
 
 // How activations are stored.
 typedef enum nib_activation_format {
@@ -216,6 +216,19 @@ typedef struct nib_matmul_fragments_args {
     nib_product_params params;
     nib_product_bindings bindings;
 } nib_matmul_fragments_args;
+
+typedef struct nib_rescale_args {
+    struct {
+        uint32_t cols;
+        nib_flag norm_pending;
+    } constants;
+    struct {
+        float epsilon;
+    } params;
+    struct {
+        nib_span x, y;
+    } bindings;
+} nib_rescale_args;
 
 typedef struct nib_fragment_probe_args {
     struct {

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "kernels/product/matrices.h"
 #include "ops/attention/workgroups.h"
 
 enum {
@@ -166,9 +167,9 @@ static void take_parts(nib_step *step, attention_job *job) {
 static nib_activation_format format_to_emit(const nib_step *step, const nib_attention_settings *s, nib_reader next,
                                             bool has_tiles) {
     nib_activation_format format = nib_format_to_emit(step, next, step->shape.rows);
-    if (format == NIB_ACT_F16 || (format == NIB_ACT_F16_BLOCKS && has_tiles))
-        return s->heads * s->head_size % NIB_F16_ROW_MULTIPLE ? NIB_ACT_NONE : NIB_ACT_F16;
-    return has_tiles || s->head_size % NIB_BLOCK_VALUES ? NIB_ACT_NONE : format;
+    if (nib_is_f16(format) && s->heads * s->head_size % NIB_F16_ROW_MULTIPLE == 0)
+        return NIB_ACT_F16; // which is the quicker to read
+    return has_tiles || format == NIB_ACT_F16 || s->head_size % NIB_BLOCK_VALUES ? NIB_ACT_NONE : format;
 }
 
 static void set_options(nib_attend_args *args, const nib_attention_settings *s, const nib_qkv *weights,
