@@ -28,7 +28,7 @@ typedef struct cli_weights {
 
 #define CLI_DETERMINISTIC_OPTION(weights) \
     {"--deterministic", NULL, CLI_FLAG, &(weights)->is_deterministic, \
-     "the same logits in any batch, cached or not; prompts are slower"}
+     "the same logits in any batch, cached or not; it is slower"}
 
 #define CLI_INT8_OPTION(weights) \
     {"--int8", NULL, CLI_FLAG, &(weights)->prefers_int8, \

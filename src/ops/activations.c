@@ -16,7 +16,7 @@ static bool takes_fragments(const nib_step *step, nib_reader reader, uint32_t ro
            !reader.is_routed && !reader.matrix->experts && nib_weight_has_bytes(&reader.matrix->segments[0].format);
 }
 
-// int8 costs a thousand times the KL divergence of the other formats, so unasked it is only for long prompts.
+// int8 has about a thousand times the KL divergence of the other formats, so unasked it is only for long prompts.
 static bool takes_int8(const nib_step *step, uint32_t rows) {
     enum { LONG_PROMPT = 128 };
     const nib_step_shape *shape = &step->shape;

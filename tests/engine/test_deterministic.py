@@ -13,9 +13,9 @@ IDS = [(7 * i + 3) % 101 for i in range(90)]
 EVERYWHERE = ["qwen3.5 mixture", "gemma4 e"]
 
 
-def assert_same_however_it_is_cut(logits, path, ids, *flags):
+def assert_same_however_it_is_cut(logits, path, ids, *flags, more_batches=()):
     whole = logits(path, ids, "--deterministic", *flags)
-    for feed in (["--batch", 7], ["--step"]):
+    for feed in (["--batch", 7], ["--step"], *(["--batch", rows] for rows in more_batches)):
         assert logits(path, ids, "--deterministic", *flags, *feed).tobytes() == whole.tobytes(), feed
     return whole
 
@@ -37,7 +37,7 @@ def test_quantized_weights_get_no_int8_activations(logits, backend, has_gpu, tmp
     """On a GPU there are enough keys, and columns, for other contexts to split them by the batch."""
     tiny = Tiny(width=1024, ffn=1536, heads=8, context=2048) if has_gpu else Tiny(layers=1)
     path, ids = write_gguf(tmp_path / "model.gguf", tiny, "Q4_0"), IDS * (15 if has_gpu else 1)
-    whole = assert_same_however_it_is_cut(logits, path, ids)
+    whole = assert_same_however_it_is_cut(logits, path, ids, more_batches=(3, 16, 29, 70) if has_gpu else ())
     assert_matches(whole, reference_logits(reference_model(path), ids), 2e-3)
 
 

@@ -160,10 +160,12 @@ def test_the_same_call_gives_the_same_bits(check, model, feed):
     ids=["residual", "hidden", "norms", "zeros", "tiny"],
 )
 @pytest.mark.long
-def test_values_outside_f16_match(check, tmp_path, gains):
+def test_values_outside_f16_match(check, has_gpu, tmp_path, gains):
     path = write_gguf(tmp_path / "model", Tiny(width=96, heads=3, kv_heads=1, gains=gains), "Q4_1")
     check(path, 34, "--batch", 33)
-    check(path, 34, "--batch", 33, "--no-matrix")
+    check(path, 34, "--batch", 33, "--no-matrix", "--int8")
+    if has_gpu:  # where a few rows are f16 too, with a scale for each block
+        check(path, 34, "--batch", 5)
 
 
 @pytest.mark.long
@@ -184,7 +186,7 @@ def test_real_sizes_match(logits, real_gpu, tmp_path, types):
     path = write_gguf(tmp_path / "model", tiny, types)
     ids = np.random.default_rng(0).integers(0, tiny.vocabulary, 1030).tolist()
     expected = reference_logits(reference_model(path), ids)
-    for flags in [["--step"], *(["--batch", rows, "--no-integer-dot"] for rows in (1030, 512, 200, 100, 48, 24, 9))]:
+    for flags in [["--step"], *(["--batch", rows] for rows in (1030, 512, 200, 100, 48, 24, 9, 6, 3))]:
         assert_matches(logits(path, ids, *flags), expected, FLOAT_BOUND, flags)
-    for flags in (["--batch", 8], ["--batch", 3], ["--no-matrix"], ["--max-shared", 32768]):
+    for flags in (["--batch", 8, "--int8"], ["--batch", 3, "--int8"], ["--no-matrix"], ["--max-shared", 32768]):
         assert_matches(logits(path, ids, *flags), expected, INT8_BOUND, flags)
