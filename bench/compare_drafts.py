@@ -26,7 +26,7 @@ MISSPELT = (
 )
 PROMPTS = {
     "proofreading": f"Correct the spelling in this text, and change nothing else:\n\n{MISSPELT}",
-    "code edit": f"```python\n{CODE}```\n\nRename `port` to `port_number` in this file. Answer with the whole new file.",
+    "code edit": f"```python\n{CODE}```\n\nRename `port` to `port_number` in this file. Answer with the whole file.",
     "prose": "Write a long story about a lighthouse keeper who finds a message in a bottle.",
 }
 

@@ -215,8 +215,11 @@ void main() {
     start_weights();
     if (HAS_BLOCKS)
         start_scan();
+    if (!SHARES_INPUT && p.zero == 0) // with few tokens memory should be set going first
+        load_weights(first_step);
     start_input(first_step);
-    load_weights(first_step);
+    if (SHARES_INPUT)
+        load_weights(first_step);
     const bool HAS_SPARE_REGISTERS = TOKEN_TILES == 1 && ROUNDS == 1;
     if (HAS_SPARE_REGISTERS)
         load_results(0);

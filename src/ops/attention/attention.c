@@ -155,6 +155,7 @@ static void take_parts(nib_step *step, attention_job *job) {
     uint64_t part_bytes = (job->args.constants.head_size + PART_EXTRA_FLOATS) * sizeof(float);
     uint64_t row_parts = job->args.constants.all_heads, step_parts = step->shape.rows * row_parts;
     uint64_t wanted = (uint64_t)gpu->tuning.split_groups * NIB_MOST_TILE_QUERIES / TILE_GROUP_WEIGHT;
+    wanted = NIB_MIN(wanted, step_parts * NIB_DIV_UP(nib_pow2_ceil(step->memory->history_stride), FEWEST_SPLIT_KEYS));
     uint64_t needed = job->args.constants.is_q8 ? step_parts : step->memory->max_samples * row_parts;
     job->most_parts = step->plan->is_batch_invariant
                           ? step_parts * FIXED_SPLITS
