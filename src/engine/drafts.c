@@ -20,6 +20,11 @@ uint32_t nib_draft_length_within(uint32_t most) {
     return nib_pow2_floor(NIB_MIN(most, NIB_MAX_DRAFTS) + 1) - 1;
 }
 
+uint32_t nib_share_of_drafts(const nib_draft_costs *costs) {
+    bool has_room = costs->streams && costs->rows > costs->streams;
+    return has_room ? nib_draft_length_within(costs->rows / costs->streams - 1) : 0;
+}
+
 // If every stream has so many drafts.
 static float step_time(const nib_draft_costs *costs, uint32_t drafts) {
     enum { FIRST_FEW = 4 };
@@ -46,9 +51,9 @@ static uint32_t find_better_count(const nib_draft_costs *costs, const float *cha
 
 nib_draft_choice nib_drafts_choose(const nib_drafts *drafts, const nib_draft_costs *costs) {
     nib_draft_choice choice = {0};
-    if (costs->streams == 0 || costs->rows <= costs->streams)
+    uint32_t most = nib_share_of_drafts(costs);
+    if (most == 0)
         return choice;
-    uint32_t most = nib_draft_length_within(costs->rows / costs->streams - 1);
     float chances[NIB_MAX_DRAFTS], best = 1 / step_time(costs, 0);
     uint32_t guessed = nib_lookup_guess(&drafts->lookup, costs->looks_up ? most : 0, choice.tokens, chances);
     choice.count = find_better_count(costs, chances, guessed, 0, &best);

@@ -65,4 +65,7 @@ nib_draft_choice nib_drafts_choose(const nib_drafts *drafts, const nib_draft_cos
 // The longest draft of at most `most` tokens. A sequence has 1, 2, 4, 8 or 16 rows, so that steps have few shapes.
 uint32_t nib_draft_length_within(uint32_t most);
 
+// The longest that all the streams can have in one step.
+uint32_t nib_share_of_drafts(const nib_draft_costs *costs);
+
 #endif

@@ -106,9 +106,10 @@ static bool awaits_drafts(const nib_sequence *s) {
     return nib_sequence_wants_drafts(s) && (s->ahead || nib_awaits_head(s) || (has_asked && !nib_has_model_drafts(s)));
 }
 
+// There may be more streams now than when the head was asked.
 static uint32_t take_head_drafts(nib_sequence *s, uint32_t most) {
     nib_drafts *drafts = &s->generation.drafts;
-    uint32_t count = NIB_MIN(drafts->from_head, most);
+    uint32_t count = NIB_MIN(NIB_MIN(drafts->from_head, most), nib_share_of_drafts(&s->context->draft_costs));
     drafts->is_drafting = drafts->are_models = true;
     drafts->promising = drafts->from_head = 0;
     return nib_sequence_place_drafts(s, s->tokens + s->known, count);

@@ -135,6 +135,40 @@ static void a_head_drafts_under_a_constraint(void **state) {
     toy_close(t);
 }
 
+static bool is_first_draft_allowed(const nib_sequence *s) {
+    return s->generation.drafts.from_head && toy_mask(s->known - 1) >> toy_next(s->tokens, s->known) & 1;
+}
+
+// Under a constraint the step that checks the drafts waits for them, and meanwhile the others take all its outputs.
+static void streams_that_start_after_a_head_has_drafted_leave_it_no_room(void **state) {
+    enum { STREAMS = 64 };
+    (void)state;
+    nib_context_options options = {.tokens = 2 * STREAMS * NIB_PAGE_TOKENS, .sequences = STREAMS, .batch = 2 * STREAMS};
+    toy *t = toy_open(model_path, (toy_layers){.has_head = true}, options, 1);
+    nib_sequence *streams[STREAMS];
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        ASSERT_OK(nib_sequence_create(t->context, &streams[i], &err));
+        ASSERT_OK(nib_sequence_append(streams[i], &(nib_token){0}, 1, &err));
+    }
+    nib_sequence *early = streams[STREAMS - 1];
+    nib_generate_params params = {.struct_size = sizeof params, .constraint = toy_constraint()};
+    ASSERT_OK(nib_sequence_generate(early, &params, &err));
+    bool busy = true;
+    while (busy && !is_first_draft_allowed(early))
+        ASSERT_OK(nib_context_poll(t->context, &busy, &err));
+    assert_true(busy);
+    params = (nib_generate_params){.struct_size = sizeof params, .max_tokens = 20};
+    for (uint32_t i = 0; i < STREAMS - 1; i++)
+        ASSERT_OK(nib_sequence_generate(streams[i], &params, &err));
+    while (busy) {
+        ASSERT_OK(nib_context_poll(t->context, &busy, &err));
+        for (uint32_t i = 0; i < t->context->slot_count; i++)
+            assert_true(t->context->slots[i].shape.outputs <= t->context->memory.max_outputs);
+    }
+    assert_int_equal(early->known, 1 + TOY_CONSTRAINED_TOKENS);
+    toy_close(t);
+}
+
 static void a_device_on_which_no_draft_pays_gets_no_draft_context(void **state) {
     (void)state;
     toy *t = toy_open(model_path, (toy_layers){.drafts_per_error = 2}, DRAFTING, 1);
@@ -277,6 +311,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_draft_model_is_used_as_far_as_it_is_right),
         cmocka_unit_test(a_head_drafts_for_each_stream_and_no_token_runs_twice),
         cmocka_unit_test(a_head_drafts_under_a_constraint),
+        cmocka_unit_test(streams_that_start_after_a_head_has_drafted_leave_it_no_room),
         cmocka_unit_test(a_device_on_which_no_draft_pays_gets_no_draft_context),
         cmocka_unit_test(a_lone_sequence_has_the_same_steps_whatever_the_timing),
         cmocka_unit_test(sequences_that_draft_stay_in_one_batch),
