@@ -1,4 +1,4 @@
-"""Measures how far nibble and llama.cpp are from a float pass over the same weights, each fed a token at a time.
+"""Measures how far nibble and llama.cpp are from a float pass over the same weights, however the tokens are fed.
 
     python bench/compare_accuracy.py --nibble build/nibble --llama-cpp PREFIX -o OUT.json MODEL.gguf...
 
@@ -45,8 +45,11 @@ def measure(nibble: Path, llama_cpp: Path, model: Path, out: Path) -> Figures:
     commands = {
         "llama.cpp": [sys.executable, Path(__file__).with_name("llama_logits.py"), llama_cpp, model, out, listed],
         "nibble": [*ours, "--step"],
-        "nibble, 8 at a time": [*ours, "--batch", 8],
+        **{f"nibble, {rows} at a time": [*ours, "--batch", rows] for rows in (2, 4, 16, 64)},
         "nibble, a prompt": ours,
+        "nibble --deterministic": [*ours, "--deterministic"],
+        "nibble --kv q8": [*ours, "--kv", "q8"],
+        "nibble --int8, 8 at a time": [*ours, "--int8", "--batch", 8],
     }
     figures = {"float": score(expected)}
     for name, command in commands.items():

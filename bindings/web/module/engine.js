@@ -90,7 +90,15 @@ export class Engine {
     const tokens = unsignedValue("contextTokens", contextTokens, abi.nib_context_options.members.tokens.size);
     const [batch, adapters] = [options.batch ?? USUAL_BATCH, options.adapters ? 1 : 0];
     const { kv, draft, deterministic: isDeterministic } = options;
-    c.context = await this.#createContext({ tokens, sequenceTokens: tokens, batch, adapters, kv, draft, isDeterministic });
+    c.context = await this.#createContext({
+      tokens,
+      sequenceTokens: tokens,
+      batch,
+      adapters,
+      kv,
+      draft,
+      isDeterministic,
+    });
     return (this.#info = {
       family: wasm.text(model.family),
       weightBytes: model.weightBytes,

@@ -121,7 +121,17 @@ export { NibbleError };
  *   the context.
  */
 
-const LOAD_OPTIONS = ["contextTokens", "batch", "quant", "kv", "reload", "baseline", "adapters", "draft", "deterministic"];
+const LOAD_OPTIONS = [
+  "contextTokens",
+  "batch",
+  "quant",
+  "kv",
+  "reload",
+  "baseline",
+  "adapters",
+  "draft",
+  "deterministic",
+];
 const SAMPLING_OPTIONS = ["maxTokens", "temperature", "topK", "topP", "minP", "repeatPenalty", "seed", "logitBias"];
 const TEXT_OPTIONS = [...SAMPLING_OPTIONS, "prediction", "stop", "schema", "json", "regex", "choices", "grammar"];
 const CHAT_OPTIONS = [...TEXT_OPTIONS, "tools", "toolChoice", "oneCall", "think", "variables", "continues"];
