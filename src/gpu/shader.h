@@ -42,10 +42,13 @@ typedef struct nib_common_params {
     uint32_t unused;
 } nib_common_params;
 
+// Most of SPIR-V's words are small, so each is stored as one half; or else as NIB_WIDE_WORD, its high half and its low.
+enum { NIB_WIDE_WORD = 0xFFFF };
+
 typedef struct nib_spirv {
     uint32_t features; // the nib_feature bits that it needs
-    const uint32_t *words;
-    size_t size;
+    const uint16_t *halves;
+    size_t size; // of the words, in bytes
 } nib_spirv;
 
 // Where a member lies in a shader's nib_NAME_args. The size is 0 if it has no such member.

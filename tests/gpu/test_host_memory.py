@@ -4,26 +4,27 @@ import re
 
 import numpy as np
 import pytest
-from formats.layer_kinds import clear_ids, make
+from formats.layer_kinds import make
 
 pytestmark = pytest.mark.of_host
 
 
 @pytest.fixture(scope="module")
 def mixture(tmp_path_factory):
-    """The layers' own tests have compiled its shaders."""
     model, folder = make("qwen3.5 mixture"), tmp_path_factory.mktemp("mixture")
     model.save_pretrained(folder)
-    return folder, clear_ids(model)
+    return folder
 
 
 def test_what_moves(program, mixture):
-    assert b"OK ]" in program("tests/gpu_offload", mixture[0]).stdout
+    assert b"OK ]" in program("tests/gpu_offload", mixture).stdout
 
 
 @pytest.mark.long
-def test_logits_are_the_same_with_experts_in_host_memory(nibble, fails, mixture, tmp_path):
-    folder, ids = mixture
+def test_logits_are_the_same_with_experts_in_host_memory(nibble, fails, tmp_path):
+    """So many experts outweigh the working memory, which differs between devices."""
+    folder, ids = tmp_path / "model", list(range(40))
+    make("qwen3.5 mixture", num_experts=64).save_pretrained(folder)
     sizes = ["--quant", "none", "--ctx", len(ids)]
 
     def inspect(*flags):
@@ -37,7 +38,7 @@ def test_logits_are_the_same_with_experts_in_host_memory(nibble, fails, mixture,
         return [*args, "-o", tmp_path / "out.npy"]
 
     roomy = inspect()
-    cap = ["--max-memory", round(1e6 * (0.9 * megabytes("weights", roomy) + megabytes("cache", roomy)))]
+    cap = ["--max-memory", round(1e6 * (0.6 * megabytes("weights", roomy) + megabytes("cache", roomy)))]
     assert re.search(r"fits +only with [\d.]+ MB of the weights in host memory", inspect(*cap))
     assert "host memory" not in nibble(*logits()).stderr
     expected = np.load(tmp_path / "out.npy")

@@ -5,6 +5,7 @@
 
 #include "base/arith.h"
 #include "base/system.h"
+#include "gpu/shader.h"
 #include "guest/host.h"
 
 typedef enum fault { NONE, HOST_MEMORY, DRIVER_MEMORY, COMPILING, LOSS } fault;
@@ -77,10 +78,12 @@ static VkResult WaitForFences(VkDevice device, uint32_t count, const VkFence *fe
     return VK_ERROR_DEVICE_LOST;
 }
 
-// Hundreds of runs cannot each compile, so pipelines are kept and only counted. A module is its code's address.
+// Hundreds of runs cannot each compile, so pipelines are kept and only counted. A module is its code's address,
+// and is known again by its size and its start.
 static struct kept_pipeline {
-    VkShaderModule code;
-    uint8_t constants[128];
+    uint8_t start[256];
+    size_t size;
+    uint32_t constants[NIB_MAX_CONSTANTS];
     VkPipeline pipeline;
 } kept[256];
 static size_t kept_count;
@@ -112,19 +115,21 @@ static VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, u
     if (strikes(DRIVER_MEMORY))
         return VK_ERROR_OUT_OF_HOST_MEMORY;
     const VkSpecializationInfo *constants = info->stage.pSpecializationInfo;
+    const uint32_t *code = (const uint32_t *)info->stage.module;
     nib_mutex_lock(kept_lock);
     struct kept_pipeline *k = kept;
-    while (k < kept + kept_count &&
-           (k->code != info->stage.module || memcmp(k->constants, constants->pData, constants->dataSize) != 0))
+    while (k < kept + kept_count && (k->size != code_size || memcmp(k->start, code, sizeof k->start) != 0 ||
+                                     memcmp(k->constants, constants->pData, constants->dataSize) != 0))
         k++;
     if (k == kept + kept_count) {
         if (++kept_count > NIB_COUNT(kept))
             abort();
         VkComputePipelineCreateInfo real = *info;
-        k->code = info->stage.module;
+        k->size = code_size;
+        memcpy(k->start, code, sizeof k->start);
         memcpy(k->constants, constants->pData, constants->dataSize);
         VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = code_size,
-                                           .pCode = (const uint32_t *)k->code};
+                                           .pCode = code};
         ASSERT_VK(vkCreateShaderModule(device, &source, NULL, &real.stage.module));
         ASSERT_VK(vkCreateComputePipelines(device, cache, count, &real, callbacks, &k->pipeline));
         vkDestroyShaderModule(device, real.stage.module, NULL);

@@ -75,7 +75,7 @@ bool nib_vk_choose_variant(const nib_gpu *gpu, const nib_span *spans, nib_pipeli
         const nib_spirv *variant = &key->shader->variants[key->variant];
         key->features = variant->features;
         key->common.subgroup = variant->features & NIB_FEATURE_SUBGROUPS ? gpu->info.subgroup_size : 1;
-        if (variant->words && !(variant->features & ~gpu->info.features))
+        if (variant->halves && !(variant->features & ~gpu->info.features))
             return true;
     }
     return false;
@@ -87,13 +87,24 @@ typedef struct compile_job {
     VkResult result;
 } compile_job;
 
-static void compile_one(void *jobs, size_t index) {
-    compile_job *job = (compile_job *)jobs + index;
+static uint32_t *unpack(const nib_spirv *variant) {
+    size_t count = variant->size / sizeof(uint32_t);
+    uint32_t *words = NIB_NEW(uint32_t, count);
+    const uint16_t *next = variant->halves;
+    for (size_t i = 0; words && i < count; i++) {
+        bool is_wide = *next == NIB_WIDE_WORD;
+        words[i] = is_wide ? (uint32_t)next[1] << 16 | next[2] : *next;
+        next += is_wide ? 3 : 1;
+    }
+    return words;
+}
+
+static void compile_words(compile_job *job, const uint32_t *words) {
     const nib_vk *vk = job->vk;
     const nib_pipeline_key *key = &job->pipeline->key;
     const nib_spirv *variant = &key->shader->variants[key->variant];
     VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = variant->size,
-                                       .pCode = variant->words};
+                                       .pCode = words};
     VkShaderModule module;
     job->result = vk->api.CreateShaderModule(vk->device, &source, vk->theirs.host_allocator, &module);
     if (job->result < 0)
@@ -129,6 +140,16 @@ static void compile_one(void *jobs, size_t index) {
     if (job->result >= 0)
         job->pipeline->handle = (uint64_t)handle;
     vk->api.DestroyShaderModule(vk->device, module, vk->theirs.host_allocator);
+}
+
+static void compile_one(void *jobs, size_t index) {
+    compile_job *job = (compile_job *)jobs + index;
+    const nib_pipeline_key *key = &job->pipeline->key;
+    uint32_t *words = unpack(&key->shader->variants[key->variant]);
+    job->result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (words)
+        compile_words(job, words);
+    free(words);
 }
 
 nib_status nib_vk_compile(nib_gpu *gpu, nib_pipeline **pipelines, size_t count, nib_error *err) {
