@@ -11,7 +11,7 @@ from accuracy import FLOAT_BOUND, INT8_BOUND, assert_matches, worst_row_error
 from formats.converter import convert
 from formats.draft_heads import assistant_for, with_mtp
 from formats.families import SIZES, randomized
-from formats.layer_kinds import CASES, clear_ids, make
+from formats.layer_kinds import CASES, MINISTRAL3_ROPE, clear_ids, make
 from formats.tiny_models import reference_logits
 from text import text_samples
 from transformers import AutoConfig, AutoModelForImageTextToText
@@ -85,15 +85,19 @@ REAL_HEADS = {
     "gemma4 e": {"head_dim": 256, "global_head_dim": 512, "sliding_window": 100},
     "gemma4 mixture": {"head_dim": 256, "global_head_dim": 512, "sliding_window": 100},
     "gpt-oss": {"head_dim": 64, "sliding_window": 128},
-    "granite": {"hidden_size": 384},  # heads of 96
+    "granite": {"hidden_size": 384, "attention_multiplier": 0.16},  # heads of 96
     "gemma2": {"head_dim": 256, "sliding_window": 100},
-    "ministral3": {"head_dim": 128},
+    "ministral3": {
+        "head_dim": 128,
+        "rope_parameters": MINISTRAL3_ROPE | {"original_max_position_embeddings": 64, "factor": 8.0},
+    },
 }
 
 
 @pytest.mark.parametrize("case", REAL_HEADS)
 def test_heads_of_real_sizes(backend, logits, save, real_gpu, case):
-    """Every expert is used, since among so many tokens some choice would be close."""
+    """Every expert is used, since among so many tokens some choice would be close. Granite's and Ministral's
+    scores are kept as sharp as in the small models: with sharper ones, f16 operands alone exceed the bound."""
     model = make(case, **WIDE | {"num_experts_per_tok": 4, "top_k_experts": 4} | REAL_HEADS[case])
     ids, folder = np.random.default_rng(0).integers(0, 101, 300).tolist(), save(model)
     for flags in ([], ["--batch", 70], ["--batch", 3], ["--step"]):

@@ -53,7 +53,11 @@ def assistant_for(model, **changes):
     text["per_layer_config"] = {1: text["per_layer_config"][max(text["per_layer_config"])]}
     config = Gemma4AssistantConfig(text_config=text | changes, backbone_hidden_size=model.config.hidden_size)
     config._attn_implementation = "eager"
-    return randomized(Gemma4AssistantForCausalLM(config), "gemma4")
+    assistant = randomized(Gemma4AssistantForCausalLM(config), "gemma4")
+    for name, weight in assistant.named_parameters():
+        if "q_norm" in name:  # each draft feeds the next, so sharp scores would multiply the model's f16 rounding
+            weight *= 0.5
+    return assistant
 
 
 def assistants_last_logits(assistant, model, tokens, known):
