@@ -66,7 +66,6 @@ int bench_command(int count, char **args) {
         {"--rows", "N", CLI_U32, &s.rows, "of the linear kernel's weight, whose columns are 4096 (28672)"},
         {"--temp", "T", CLI_FLOAT, &s.sampling.temperature, "sampling is part of the time (0.8)"},
         {"--top-k", "K", CLI_U32, &s.sampling.top_k, "0 keeps all tokens (40)"},
-        {"--top-k", "K", CLI_U32, &s.sampling.top_k, "(40)"},
         {"--top-p", "P", CLI_SHARE, &s.sampling.top_p, "(0.95)"},
         {"--schema", "FILE", CLI_TEXT, &s.schema_path,
          "decode under this JSON Schema, which must allow no reply shorter than -n"},
