@@ -64,8 +64,8 @@ static nib_status settle_draft_options(const nib_model *model, nib_context_optio
     }
     if (o->draft == NIB_DRAFT_SELF && !model->settings->has_draft_head)
         return nib_fail(err, NIB_UNSUPPORTED, "the model has no draft head of its own, such as Qwen's MTP layer");
-    if (model->gpu &&
-        model->gpu->tuning.row_cost >= 1) { // no draft could pay, so nothing is spent on getting ready for one
+    // Where no draft could pay, nothing is spent on getting ready for one.
+    if (model->gpu && model->gpu->tuning.row_cost >= 1) {
         o->draft = NIB_DRAFT_NONE;
         o->draft_model = NULL;
     }

@@ -97,6 +97,7 @@ static const nib_tile_tuning software_tiles[NIB_TILE_KINDS] = {
 typedef struct device_class {
     const char *name;
     const nib_tuning *tuning;
+    const nib_tile_tuning *tiles;
     uint32_t vendor;
     nib_register_tuning registers;
 } device_class;
@@ -105,19 +106,25 @@ typedef struct device_class {
 
 // The registers' numbers are the largest with which `./dev compilers` finds no spill.
 static const device_class classes[] = {
-    {"nvidia", &nvidia, NIB_VENDOR_NVIDIA, MANY_REGISTERS},
-    {"amd", &other, NIB_VENDOR_AMD, MANY_REGISTERS},
+    {"nvidia", &nvidia, usual_tiles, NIB_VENDOR_NVIDIA, MANY_REGISTERS},
+    {"amd", &other, usual_tiles, NIB_VENDOR_AMD, MANY_REGISTERS},
     {"intel",
      &other,
+     intel_tiles,
      NIB_VENDOR_INTEL,
      {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .attention_sums = 16, .has_short_chunks = true}},
     {"apple",
      &other,
+     usual_tiles,
      NIB_VENDOR_APPLE,
      {.integer_tokens = 8, .float_tokens = 2, .heads = 1, .attention_sums = 32, .has_short_chunks = true}},
-    {"adreno", &other, NIB_VENDOR_QUALCOMM, {.integer_tokens = 8, .float_tokens = 4, .heads = 2, .attention_sums = 32}},
-    {"other", &other, 0, MANY_REGISTERS},
-    {"software", &software, 0, MANY_REGISTERS},
+    {"adreno",
+     &other,
+     usual_tiles,
+     NIB_VENDOR_QUALCOMM,
+     {.integer_tokens = 8, .float_tokens = 4, .heads = 2, .attention_sums = 32}},
+    {"other", &other, usual_tiles, 0, MANY_REGISTERS},
+    {"software", &software, software_tiles, 0, MANY_REGISTERS},
 };
 
 static const device_class *class_named(const char *name) {
@@ -134,16 +141,12 @@ nib_status nib_check_tuning_name(const char *name, nib_error *err) {
                           "the tuning is '%.40s', needs nvidia, amd, intel, apple, adreno, other or software", name);
 }
 
-static const nib_tile_tuning *tiles_of(const device_class *named) {
-    return named->tuning == &software ? software_tiles : named->vendor == NIB_VENDOR_INTEL ? intel_tiles : usual_tiles;
-}
-
 nib_tuning nib_tuning_named(const char *name, uint32_t cores) {
     const device_class *named = class_named(name);
     nib_tuning t = *named->tuning;
     t.name = named->name;
     t.registers = named->registers;
-    memcpy(t.tiles, tiles_of(named), sizeof t.tiles);
+    memcpy(t.tiles, named->tiles, sizeof t.tiles);
     if (!cores && t.cores) // it may be the smallest of its kind, with a tenth of the measured one's speed
         t.submission_work /= 10;
     if (!cores || !t.cores)

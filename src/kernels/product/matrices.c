@@ -22,11 +22,11 @@ bool nib_may_know_fragments(const nib_gpu *gpu) {
 // An expert with one slot more than a tile holds has its weights decoded twice, so a tile has room above the mean.
 uint32_t nib_routed_tile(const nib_gpu *gpu, nib_activation_format input, uint32_t slots, uint32_t experts) {
     static const uint32_t sizes[] = {16, 32, 48, 64, 96};
+    double mean = (double)slots / experts, room = mean + 2 * sqrt(mean);
     if (!nib_is_f16(input) || !gpu->knows_fragments)
-        return nib_tile_for_slots(gpu, input == NIB_ACT_F16, (double)slots / experts);
-    double mean = (double)slots / experts;
+        return nib_tile_for_slots(gpu, input == NIB_ACT_F16, room);
     for (size_t i = 0; i < NIB_COUNT(sizes); i++)
-        if (sizes[i] >= mean + 2 * sqrt(mean))
+        if (sizes[i] >= room)
             return sizes[i];
     return NIB_MAX_TILE_TOKENS;
 }

@@ -1,7 +1,5 @@
 #include "kernels/product/tiles.h"
 
-#include <math.h>
-
 // A patch of matmul.comp: its threads, its rows, and its tokens for each of a thread's.
 enum { PATCH_THREADS = 32, PATCH_ROWS = 64, PATCH_TOKENS = 4 };
 
@@ -102,12 +100,11 @@ nib_tile nib_shape_tile(const nib_gpu *gpu, nib_tile_kind kind, uint32_t rows, u
     return adapts ? spread(gpu, kind, t, rows, tokens) : t;
 }
 
-// An expert with one slot more than a tile holds has its weights decoded twice, so a tile has room above the mean. The
-// weights' format is not known here, and it decides between bytes and floats.
-uint32_t nib_tile_for_slots(const nib_gpu *gpu, bool has_matrices, double mean) {
+// The weights' format is not known here, and it decides between bytes and floats.
+uint32_t nib_tile_for_slots(const nib_gpu *gpu, bool has_matrices, double slots) {
     nib_tile t = largest_tile(gpu, has_matrices ? NIB_TILE_MATRICES : NIB_TILE_FLOATS);
     uint32_t tokens = has_matrices ? t.tokens : NIB_MIN(t.tokens, largest_tile(gpu, NIB_TILE_BYTES).tokens);
-    while (t.shape.busy_threads && tokens > LEAST_TOKENS && tokens >= 2 * (mean + 2 * sqrt(mean)))
+    while (t.shape.busy_threads && tokens > LEAST_TOKENS && tokens >= 2 * slots)
         tokens /= 2;
     return tokens;
 }

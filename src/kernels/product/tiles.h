@@ -15,7 +15,7 @@ typedef struct nib_tile {
 // only if no tile is within them.
 nib_tile nib_shape_tile(const nib_gpu *gpu, nib_tile_kind kind, uint32_t rows, uint32_t tokens, uint32_t routed_tile);
 
-// The size of tile in which to group a routed product's slots, of which each expert has `mean`. It is at least 16.
-uint32_t nib_tile_for_slots(const nib_gpu *gpu, bool has_matrices, double mean);
+// The size of tile in which to group a routed product's slots, if an expert may have so many. It is at least 16.
+uint32_t nib_tile_for_slots(const nib_gpu *gpu, bool has_matrices, double slots);
 
 #endif
