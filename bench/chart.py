@@ -1,6 +1,6 @@
-"""Draws nibble's speed beside llama.cpp's from figures in the form that compare.py writes.
+"""Draws nibble's speed beside llama.cpp's from the figures that compare.py writes.
 
-python bench/chart.py bench/results/fastest_peer.json -o docs/charts/models.svg
+python bench/chart.py bench/results/models.json -o docs/charts/models.svg
 """
 
 from typing import Any
@@ -24,7 +24,7 @@ def draw(figures: Any) -> str:
             parts.append(box(LEFT, y + j * BAR, length, BAR - 1, color))
             parts.append(text(LEFT + length + 6, y + j * BAR + 11, label, "start"))
     title = f"Tokens a second on an {figures['versions']['device']}; bars are scaled to llama.cpp's"
-    peer = f"llama.cpp ({figures['versions']['peer_backends']})"
+    peer = "llama.cpp (the faster of CUDA and Vulkan)"
     return page(WIDTH, TOP + len(rows) * ROW + 8, title, ("nibble", peer), parts)
 
 

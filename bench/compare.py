@@ -1,15 +1,15 @@
-"""Measures nibble beside llama.cpp's llama-bench on one GPU, in one run, and writes the figures as JSON.
+"""Measures nibble beside llama.cpp on one GPU, in one run, and writes the figures as JSON.
 
     python bench/compare.py --nibble build/nibble --llama-bench PATH --models FOLDER -o bench/results/models.json
 
-The models are random, 15 GB in all, and are written to FOLDER if they are not there. GPU memory is read with
-nvidia-smi, and the logits are checked against transformers on CUDA.
+llama.cpp needs both its CUDA and Vulkan back ends, and llama-batched-bench beside llama-bench. The models are random,
+15 GB in all, and are written to FOLDER if they are not there. GPU memory is read with nvidia-smi, and the logits are
+checked against transformers on CUDA.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from synth_adapter import write_adapter
 from synth_gguf import write_model
 
 Figures = dict[str, Any]
@@ -33,7 +34,9 @@ MODELS = {
 }
 MAIN = "8B Q4_0"
 DEPTH = 8192
-ROWS = "1,2,3,4,5,8,9,16,17,32,33,64,65,96,128,129,192,256,257,384,512"
+PEER_DEVICES = ["CUDA0", "Vulkan0"]
+STREAMS = [1, 2, 4, 8, 16, 32, 64, 128]
+ROWS = "1,2,4,8,16,17,32,33,64,65,128,129,256,257,512"
 LONG_PROMPTS = [8192, 32768]
 BARE_WEBGPU = ["--no-subgroups", "--no-integer-dot", "--no-f16", "--max-binding", 128 << 20, "--max-buffer", 256 << 20]
 BARE_WEBGPU += ["--max-shared", 16384, "--max-invocations", 256]
@@ -44,6 +47,20 @@ def run(*command: object, env: dict[str, str] | None = None) -> str:
     if done.returncode:
         sys.exit(f"{command[0]} failed:\n{done.stderr[-2000:]}")
     return done.stdout
+
+
+def peer_speeds(llama_bench: Path, model: Path, device: str, depth: int = 0) -> Figures:
+    """llama.cpp's best run of each test, since on Vulkan its prompts take about ten to settle."""
+    flags = ["-dev", device, "-fa", "on", "-d", depth, "-p", ",".join(["512"] * 6), "-r", 2, "-o", "json"]
+    *prompts, decode = (max(test["samples_ts"]) for test in json.loads(run(llama_bench, "-m", model, *flags)))
+    return {"prompt": max(prompts), "decode": decode}
+
+
+def peer_batches(program: Path, model: Path, counts: list[int], depth: int) -> list[Figures]:
+    """llama-batched-bench on CUDA, its quicker back end for batches. Each stream makes 128 tokens after its prompt."""
+    sizes = ["-c", max(counts) * (depth + 256), "-npp", depth, "-ntg", 128, "-npl", ",".join(map(str, counts))]
+    said = run(program, "-m", model, "-dev", "CUDA0", "-ngl", 99, "-fa", "on", *sizes, "--output-format", "jsonl")
+    return [json.loads(line) for line in said.splitlines() if line.startswith("{")]
 
 
 @dataclass
@@ -58,19 +75,11 @@ class Bench:
     def ours(self, model: str, *flags: object, env: dict[str, str] | None = None) -> Any:
         return json.loads(run(self.nibble, "bench", self.path(model), "--json", *flags, env=env))
 
-    def peer(self, model: str, *flags: object, env: dict[str, str] | None = None) -> Any:
-        return json.loads(run(self.llama_bench, "-m", self.path(model), "-fa", 1, "-o", "json", *flags, env=env))
+    def results(self, model: str, *flags: object) -> Any:
+        return self.ours(model, "-r", 3, "--warm-up", 0.3, *flags)["results"]
 
-    def side_by_side(self, model: str, flags: list[object], warm_up: float) -> list[Figures]:
-        theirs, ours = self.peer(model, *flags), self.ours(model, *flags, "--warm-up", warm_up)["results"]
-        rows = []
-        for peer, own in zip(theirs, ours, strict=True):
-            if (peer["n_prompt"] + peer["n_gen"], peer["n_depth"]) != (own["tokens"], own["depth"]):
-                sys.exit("the two programs ran their tests in different orders")
-            row = {"model": model, "test": own["test"], "tokens": own["tokens"], "depth": own["depth"]}
-            # The median spares the peer its first run, for which the clocks may still be rising.
-            rows.append(row | {"nibble": own["tokens_per_second"], "peer": statistics.median(peer["samples_ts"])})
-        return rows
+    def peer(self, model: str, *flags: object, env: dict[str, str] | None = None) -> Any:
+        return json.loads(run(self.llama_bench, "-m", self.path(model), "-fa", "on", "-o", "json", *flags, env=env))
 
 
 def versions(b: Bench) -> Figures:
@@ -81,17 +90,47 @@ def versions(b: Bench) -> Figures:
 
 
 def speeds(b: Bench) -> list[Figures]:
-    depths = {model: f"0,{DEPTH}" if model == MAIN else "0" for model in MODELS}
-    return [row for model in MODELS for row in b.side_by_side(model, ["-p", 512, "-n", 128, "-d", depths[model]], 0.5)]
+    rows = []
+    for model, depth in (MAIN, 0), (MAIN, DEPTH), ("8B Q4_K_M", 0), ("1B Q4_0", 0):
+        theirs = {device: peer_speeds(b.llama_bench, b.path(model), device, depth) for device in PEER_DEVICES}
+        for own in b.results(model, "-d", depth):
+            row = {"model": model, "test": own["test"], "tokens": own["tokens"], "depth": depth}
+            peers = {device: figures[own["test"]] for device, figures in theirs.items()}
+            rows.append(row | {"nibble": own["tokens_per_second"], "peer": max(peers.values())} | peers)
+    return rows
 
 
-def rows(b: Bench) -> list[Figures]:
-    return b.side_by_side(MAIN, ["-p", ROWS, "-n", 0], 0.1)
+def streams(b: Bench) -> Figures:
+    flags = ["-r", 2, "--warm-up", 1e-9]  # one untimed run
+    counts = ["-d", 128, "--sequences", ",".join(map(str, STREAMS))]
+    theirs = peer_batches(b.llama_bench.with_name("llama-batched-bench"), b.path(MAIN), [1, *STREAMS], 128)[1:]
+    return {
+        "peer": {batch["pl"]: batch["speed_tg"] for batch in theirs},
+        MAIN: b.results(MAIN, *flags, *counts),
+        "8B Q4_K_M": b.results("8B Q4_K_M", *flags, "-d", 128, "--sequences", "1,4,16,64"),
+        "deterministic": b.results(MAIN, "-d", 128, "--sequences", "1,16", "--deterministic"),
+        "deep": b.results(MAIN, *flags, "-r", 1, "-p", 0, "-d", 2048, "--sequences", 64),
+        **{kind: b.results(MAIN, *flags, "-p", 0, "-d", 32768, "--kv", kind) for kind in ("f16", "q8")},
+    }
 
 
-def eight_sequences(b: Bench) -> Figures:
-    flags = ["-p", 0, "-n", 32, "--sequences", "1,8", "--warm-up", 0.3]
-    return {model: b.ours(model, *flags)["results"] for model in (MAIN, "8B Q4_K_M")}
+def rows(b: Bench) -> Any:
+    return b.results(MAIN, "-p", ROWS, "-n", 0, "--warm-up", 0.05)
+
+
+def other_vendors(b: Bench) -> Figures:
+    variants = {"matrices": [], "no matrices": ["--no-matrix"], "webgpu": ["--backend", "webgpu"]}
+    return {name: b.results(MAIN, "-n", 0, "-d", "0,4096", "--tuning", "other", *x) for name, x in variants.items()}
+
+
+def adapter(b: Bench) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        write_adapter("8b", 16, Path(folder))
+        return b.results(MAIN, "-d", 128, "--sequences", "1,16", "--lora", folder)
+
+
+def saved_state(b: Bench) -> Any:
+    return b.ours(MAIN, "--restore", "-p", 4096, "-r", 3, "--warm-up", 0.3)
 
 
 def profiles(b: Bench) -> Figures:
@@ -105,17 +144,18 @@ def profiles(b: Bench) -> Figures:
 
 
 def start_up(b: Bench) -> Figures:
-    """Seconds to start, make one token and exit: first with an empty shader cache, then twice with a full one."""
+    """Seconds to start, make one token and exit: first with an empty shader cache, then with a full one."""
     figures = {}
-    for name, measure, flags in [("peer", b.peer, ["--no-warmup"]), ("nibble", b.ours, ["--warm-up", "0"])]:
+    programs = [(device, b.peer, ["-dev", device, "--no-warmup"]) for device in PEER_DEVICES]
+    for name, measure, flags in [*programs, ("nibble", b.ours, ["--warm-up", "0"])]:
         with tempfile.TemporaryDirectory() as cache:
-            env = {"__GL_SHADER_DISK_CACHE_PATH": cache, "MESA_SHADER_CACHE_DIR": cache}
+            env = dict.fromkeys(["__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "NIBBLE_CACHE"], cache)
             seconds = []
-            for _ in range(3):
+            for _ in range(2):
                 start = time.monotonic()
                 measure(MAIN, "-p", 0, "-n", 1, "-r", 1, *flags, env=env)
                 seconds.append(time.monotonic() - start)
-        figures[name] = {"cold": seconds[0], "warm": statistics.mean(seconds[1:])}
+        figures[name] = {"cold": seconds[0], "warm": seconds[1]}
     return figures
 
 
@@ -137,23 +177,23 @@ def long_prompts(b: Bench) -> list[Figures]:
 
 
 def kernels(b: Bench) -> Any:
-    return json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.2))["results"]
+    return json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.1))["results"]
 
 
 def slices(b: Bench) -> Any:
-    return b.ours(MAIN, "--slice", 2, "-p", 4096, "-n", 512)
+    return b.ours(MAIN, "--slice", 2, "-p", 1024, "-n", 128)
 
 
 def webgpu(b: Bench) -> Figures:
-    """Through wgpu-native, with all that the device offers and with WebGPU's defaults. The peer is on Vulkan."""
+    """Through wgpu-native, with all that the device offers and with WebGPU's defaults."""
     backend = ["--backend", "webgpu"]
-    flags = ["-p", 512, "-n", 128, *backend, "--warm-up", 0.5]
     sorts = run(b.nibble.with_name("sort_bench"), "webgpu", 23).splitlines()[1:]
     return {
-        "peer": [statistics.median(test["samples_ts"]) for test in b.peer(MAIN, "-p", 512, "-n", 128)],
-        "speeds": {model: b.ours(model, *flags)["results"] for model in (MAIN, "8B Q4_K_M", "1B Q4_0")},
-        "bare": b.ours(MAIN, *flags, "-r", 2, *BARE_WEBGPU)["results"],
-        "kernels": json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.2, "--rows", 14336, *backend))["results"],
+        "speeds": {model: b.results(model, *backend) for model in (MAIN, "8B Q4_K_M", "1B Q4_0")},
+        "bare": b.results(MAIN, *backend, "-r", 2, *BARE_WEBGPU),
+        "kernels": json.loads(run(b.nibble, "bench", "--json", "--warm-up", 0.05, "--rows", 14336, *backend))[
+            "results"
+        ],
         "sorts": [row for row in map(json.loads, sorts) if row["keys"] == "uniform"],
     }
 
@@ -174,7 +214,8 @@ def logit_errors(b: Bench) -> Figures:
 
 
 PARTS: list[Callable[[Bench], Any]] = [
-    versions, speeds, kernels, start_up, eight_sequences, profiles, rows, long_prompts, slices, webgpu, logit_errors,
+    versions, speeds, streams, kernels, start_up, profiles, rows, other_vendors, long_prompts, adapter, saved_state,
+    slices, webgpu, logit_errors,
 ]  # fmt: skip
 
 

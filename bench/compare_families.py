@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from compare import Figures, run
+from compare import PEER_DEVICES, Figures, peer_speeds, run
 
 HERE = Path(__file__).parent
 FAMILIES = ["qwen35-9b", "qwen35-27b", "qwen35-35b-a3b", "gpt-oss-20b", "gemma4-e4b", "gemma4-26b-a4b", "lfm2-1.2b"]
@@ -43,18 +43,11 @@ def our_speed(nibble: Path, model: Path) -> Figures:
     return {result["test"]: result["tokens_per_second"] for result in results} | {"gpu_bytes": peak}
 
 
-def their_speed(llama_bench: Path, model: Path, device: str) -> Figures:
-    """The best of its runs, since on Vulkan its prompts take about ten to settle."""
-    flags = ["-dev", device, "-fa", "on", "-p", ",".join(["512"] * 6), "-r", 2, "-o", "json"]
-    *prompts, decode = (max(result["samples_ts"]) for result in json.loads(run(llama_bench, "-m", model, *flags)))
-    return {"prompt": max(prompts), "decode": decode}
-
-
 def logit_errors(nibble: Path, llama_cpp: Path, model: Path) -> Figures:
     """The median and the worst row's distance from llama.cpp's with float activations, on Vulkan.
 
     Random weights amplify rounding, each shape by its own amount, so its CUDA back end, which rounds activations to
-    int8 as nibble does, is the yardstick.
+    int8, is the yardstick.
     """
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "logits.npy"
@@ -74,7 +67,7 @@ def main() -> None:
     for name in ("--nibble", "--llama-cpp", "--models", "-o"):
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--llama-bench", type=Path)
-    parser.add_argument("--devices", nargs="+", default=["CUDA0", "Vulkan0"])
+    parser.add_argument("--devices", nargs="+", default=PEER_DEVICES)
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     args = parser.parse_args()
     paths = [args.models / f"{family}.gguf" for family in args.families]
@@ -84,7 +77,7 @@ def main() -> None:
     for path in paths:
         figures[path.stem] = {"file_bytes": path.stat().st_size, "nibble": our_speed(args.nibble, path)}
         for device in args.devices if args.llama_bench else []:
-            figures[path.stem][device] = their_speed(args.llama_bench, path, device)
+            figures[path.stem][device] = peer_speeds(args.llama_bench, path, device)
         args.o.write_text(json.dumps(figures, indent=1) + "\n")
     for path in sorted(paths, key=lambda path: path.stat().st_size):
         figures[path.stem]["logit_errors"] = logit_errors(args.nibble, args.llama_cpp, path)

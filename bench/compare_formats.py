@@ -16,7 +16,7 @@ from compare import Figures, run
 from synth_folder import SCHEMES, write_folder
 from synth_gguf import SHAPES, write_model
 
-FORMATS = ["Q4_0", "Q4_1", "Q4_K", "IQ4_NL", "IQ4_XS", *SCHEMES]
+FORMATS = ["Q4_0", "MXFP4", "NVFP4", "Q4_1", "Q4_K", "IQ4_NL", "IQ4_XS", *SCHEMES]
 
 
 def write(name: str, folder: Path) -> Path:

@@ -20,7 +20,7 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
-from compare import Figures, run
+from compare import Figures, peer_batches, run
 from synth_gguf import write_model
 
 SEQUENCES, PROMPT, NEW, RUNS = 16, 128, 128, 5
@@ -99,9 +99,7 @@ def ours_mixed(nibble: Path, model: Path) -> Figures:
 
 
 def peer(program: Path, model: Path) -> Figures:
-    sizes = ["-c", 2 * SEQUENCES * (PROMPT + NEW), "-npp", PROMPT, "-ntg", NEW, "-npl", ",".join([str(SEQUENCES)] * 4)]
-    lines = run(program, "-m", model, "-ngl", 99, "-fa", "on", *sizes, "--output-format", "jsonl").splitlines()
-    runs = [json.loads(line) for line in lines if line.startswith("{")][1:]
+    runs = peer_batches(program, model, [SEQUENCES] * 4, PROMPT)[1:]
     return {
         ours: statistics.median(r[key] for r in runs)
         for ours, key in [("generation", "speed_tg"), ("overall", "speed")]
