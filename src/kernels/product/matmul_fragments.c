@@ -9,11 +9,14 @@ enum {
     STEP_COLS = 4 * NIB_BLOCK_VALUES,
     LINE_TOKENS = 8, // the columns that a lane's first two sums are among
     MOST_PARTS = 8,
+    MOST_ARRAY_TOKENS = 64, // in a tile, since reading a caller's array takes more registers
     PART_FLOATS_A_CORE = 32 << 10, // two of the largest tiles
 };
 
 // On an H100. Times are in nanoseconds.
 static const double dispatch_time = 4500, bytes_a_nanosecond = 2700, part_floats_a_nanosecond = 400;
+// What it costs to start reading each plane of a row's codes somewhere new, in steps' worth of reading.
+static const double seek_steps = 0.6;
 
 // What a shape is for.
 typedef enum use {
@@ -51,6 +54,7 @@ static const shape shapes[] = {
     {  4, 1,  2, 16, OWN(NONE),       ANY,            1,       1720,  1720,  4390,  1490},
     {  4, 1,  2, 16, OWN(STEP),       PLAIN,          1,       1950,  1950,  4780,     0},
     {  4, 1,  4,  2, OWN(NONE),       ANY,            6,        930,   460,  4200,   100},
+    {  4, 2,  2,  4, OWN(NONE),       PLAIN,          4,       1200,   720,  4400,   125},
     {  4, 2,  2,  8, OWN(NONE),       PLAIN,          2,       1780,  1500,  4400,   250},
     {  8, 1,  1,  8, OWN(NONE),       ANY,            3,       1440,   880,  4100,   210},
     {  8, 1,  1,  8, OWN(STEP),       PLAIN,          2,       1270,   860,  3760,   160},
@@ -104,18 +108,28 @@ static bool suits(const shape *s, const nib_product *p, uint32_t splits) {
     uint32_t block_rows = NIB_BLOCK_VALUES * (p->output == NIB_Y_GLU ? 2 : 1);
     if ((p->emit && tile_rows(s) % block_rows) || (s->use == PLAIN && !is_plain(p->format)))
         return false;
+    if (s->tokens > MOST_ARRAY_TOKENS && (p->input == NIB_ACT_ARRAY_F16 || p->input == NIB_ACT_ARRAY_F32))
+        return false;
     if (splits)
         return s->use == CHAINS || s->column_splits == splits;
     return s->use != CHAINS && NIB_DIV_UP(count_steps(p), steps_a_part(p, s)) >= p->parts;
 }
 
-// Until the busiest core ends.
+static double reading_time(const nib_product *p) {
+    return (double)p->rows * p->format->row_bytes / bytes_a_nanosecond;
+}
+
+// Until the busiest core ends. The table is for codes of 4 bits. With few tokens wider ones are bound by memory, and
+// then it counts how long a stretch of a row the splits read together.
 static double time_of(const nib_gpu *gpu, const nib_product *p, const shape *s) {
     uint64_t groups = NIB_DIV_UP(count_groups(p, s), gpu->tuning.cores), last = groups % s->resident;
     uint64_t step = groups / s->resident * NIB_MAX(s->alone, (uint64_t)s->resident * s->shared) +
                     (last ? NIB_MAX(s->alone, last * s->shared) : 0);
     uint32_t turns = steps_a_part(p, s) / s->column_splits;
-    return (double)(s->first + groups * s->ends + turns * step);
+    double busy = (double)(groups * s->ends + turns * step);
+    if (p->tokens <= LINE_TOKENS / 2 && nib_layout_traits_of(p->format->layout)->code_bits > 4)
+        busy = fmax(busy, reading_time(p) * (1 + seek_steps / s->column_splits));
+    return s->first + busy;
 }
 
 // NULL only if the product has more parts than steps.
@@ -141,7 +155,7 @@ uint64_t nib_room_for_parts(const nib_gpu *gpu, uint64_t outputs) {
 uint32_t nib_count_parts(const nib_gpu *gpu, const nib_product *product, bool adding_is_free) {
     uint64_t outputs = (uint64_t)product->rows * product->tokens;
     double least = time_of(gpu, product, quickest(gpu, product, 0));
-    double reading = (double)product->rows * product->format->row_bytes / bytes_a_nanosecond + dispatch_time;
+    double reading = reading_time(product) + dispatch_time;
     nib_product p = {.format = product->format, .rows = product->rows, .tokens = product->tokens};
     uint32_t best = 1;
     for (p.parts = 2; p.parts * outputs * sizeof(float) <= nib_room_for_parts(gpu, outputs); p.parts *= 2) {
