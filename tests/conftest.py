@@ -13,6 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 from compare import BARE_WEBGPU
+from published import download
 
 gc.disable()  # until pytest_collection_finish
 
@@ -172,10 +173,7 @@ def real_model():
     """The real model's folder, fetched by the hub's own client unless NIBBLE_REAL_MODEL names a copy."""
     if "NIBBLE_REAL_MODEL" in os.environ:
         return Path(os.environ["NIBBLE_REAL_MODEL"])
-    from huggingface_hub import hf_hub_download
-
-    names = ["config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-    return [Path(hf_hub_download(REAL_MODEL, name)) for name in names][0].parent
+    return download(REAL_MODEL)
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from engine.scripts import context, run
 from formats import encoders
 from formats.converter import convert
 from formats.encoders import LIMIT, random_texts, spelled, write_json
+from published import download
 from safetensors.torch import load_file, save_file
 
 # They cross pages, tiles of rows and steps.
@@ -197,13 +198,6 @@ REAL_MODELS = [
     "intfloat/e5-small-v2",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 ]
-
-
-def download(name):
-    from huggingface_hub import snapshot_download
-
-    files = ["*config.json", "modules.json", "tokenizer.json", "model.safetensors"]
-    return snapshot_download(name, allow_patterns=files, ignore_patterns=["onnx/*", "openvino/*"])
 
 
 @pytest.mark.long

@@ -38,6 +38,7 @@ def convert(folder, path, **options):
     with (
         mock.patch.object(conversion.TextModel, "prepare_metadata", without_tokenizer),
         mock.patch.object(kind, "no_mtp", not has_drafter, create=True),
+        mock.patch.object(kind, "module_paths", [], create=True),  # EmbeddingGemma's would grow with each conversion
     ):
         kind(folder, gguf.LlamaFileType.ALL_F32, path, eager=True, **options).write()
     return path

@@ -43,7 +43,8 @@ def test_inspect_reads_only_headers(command, hub, serve, gguf, tool_caller):
         hub.files = hub.storage.files = files
         hub.commit = hub.storage.commit = ("a" if weights == Q4 else "b") * 40
         hub.storage.faults["GET", weights] = [cut_after(10)]
-        lines, expected = (command("inspect", name).stdout.decode().splitlines() for name in (REPO, local))
+        cap = "--max-memory", "1G"  # a real GPU's budget changes as other programs come and go
+        lines, expected = (command("inspect", name, *cap).stdout.decode().splitlines() for name in (REPO, local))
         assert [line for line in lines if not re.match("download|input", line)] == [
             line for line in expected if not line.startswith("input")
         ]

@@ -4,10 +4,9 @@ import base64
 import json
 from collections import Counter
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-from huggingface_hub import hf_hub_download
+from published import download
 from text.text_samples import texts
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
@@ -17,7 +16,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def real_folder(name):
-    return Path(hf_hub_download(name, "tokenizer.json")).parent
+    return download(name, "tokenizer.json")
 
 
 @cache

@@ -9,7 +9,7 @@ enum {
     STEP_COLS = 4 * NIB_BLOCK_VALUES,
     LINE_TOKENS = 8, // the columns that a lane's first two sums are among
     MOST_PARTS = 8,
-    MOST_ARRAY_TOKENS = 64, // in a tile, since reading a caller's array takes more registers
+    MOST_ARRAY_TOKENS = 64,        // in a tile, since reading a caller's array takes more registers
     PART_FLOATS_A_CORE = 32 << 10, // two of the largest tiles
 };
 
