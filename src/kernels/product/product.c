@@ -116,6 +116,13 @@ static matvec_shape shape_matvec(const nib_plan *plan, const nib_product *p) {
         NIB_MIN(NIB_MAX(want.resident / tiles, want.threads), nib_plan_threads(plan, plan->gpu->tuning.max_threads));
     threads = NIB_MIN(threads, MOST_SUBGROUPS * subgroup);
     uint32_t clusters = nib_pow2_floor(NIB_MIN(threads / lanes, tile / want.rows));
+    // Emitted blocks fix the tiles. Where some cores get two, the second workgroup must not wait for the first.
+    uint32_t cores = plan->gpu->tuning.cores;
+    if (p->emit && tiles > cores && tiles <= 2 * cores && 2 * clusters * lanes > plan->gpu->tuning.max_threads &&
+        clusters > 1) {
+        clusters /= 2;
+        want.rows *= 2;
+    }
     // There has to be a whole subgroup, and a thread for each four outputs.
     while (clusters * lanes < NIB_MAX(subgroup, tile / quad_rows * tokens) &&
            2 * clusters * lanes <= info->max_invocations)
