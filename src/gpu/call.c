@@ -41,7 +41,7 @@ void nib_plan_call(nib_plan *plan, const nib_call *call) {
         nib_plan_fail(plan, NIB_UNSUPPORTED, "%s needs %" PRIu64 " workgroups, more than this GPU can start", name,
                       call->groups);
 
-    nib_pipeline_key key = {.shader = call->shader};
+    nib_pipeline_key key = {.shader = call->shader, .checks_bounds = call->checks_bounds};
     key.common.threads = call->threads;
     key.common.keeps_f16_subnormals = plan->gpu->keeps_f16_subnormals;
     key.common.mixes_signs = plan->gpu->mixes_signs;

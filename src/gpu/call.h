@@ -10,7 +10,8 @@ typedef struct nib_call {
     uint32_t threads; // in a workgroup: whole subgroups, and mostly a power of two
     uint64_t groups;  // shaders number them in one run, whatever the grid
     nib_image_use image;
-    bool concurrent;          // needs no barrier after the dispatch before it
+    bool concurrent;    // needs no barrier after the dispatch before it
+    bool checks_bounds; // asks for the driver's checks of addresses, where a shader was timed to be quicker with them
     double bytes, operations; // the least memory traffic and arithmetic that it needs
 } nib_call;
 

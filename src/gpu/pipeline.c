@@ -22,7 +22,7 @@ void nib_pipelines_close(nib_gpu *gpu) {
 
 static bool same_key(const nib_pipeline_key *a, const nib_pipeline_key *b) {
     return a->shader == b->shader && a->variant == b->variant && a->features == b->features &&
-           memcmp(a->constants, b->constants, sizeof a->constants) == 0;
+           a->checks_bounds == b->checks_bounds && memcmp(a->constants, b->constants, sizeof a->constants) == 0;
 }
 
 nib_pipeline *nib_pipeline_for(nib_gpu *gpu, const nib_pipeline_key *key) {

@@ -10,8 +10,9 @@
 
 typedef struct nib_pipeline_key {
     const nib_shader *shader;
-    uint64_t variant;  // the back end's own number
-    uint32_t features; // that it uses
+    uint64_t variant;   // the back end's own number
+    uint32_t features;  // that it uses
+    bool checks_bounds; // see nib_call
     union {
         uint32_t constants[NIB_MAX_CONSTANTS]; // by id
         struct {

@@ -128,12 +128,13 @@ static void compile_words(compile_job *job, const uint32_t *words) {
     if (variant->features & NIB_FEATURE_SUBGROUPS && vk->choices.asks_full_subgroups)
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     // NVIDIA's driver checks every address unless it is told not to, even on a device with no robust access.
-    VkPipelineRobustnessCreateInfoEXT unchecked = {
+    VkPipelineRobustnessCreateInfoEXT robustness = {
         VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO_EXT,
-        .storageBuffers = VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
+        .storageBuffers = key->checks_bounds ? VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
+                                             : VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT,
     };
     if (vk->controls_robustness)
-        info.pNext = &unchecked;
+        info.pNext = &robustness;
     VkPipeline handle;
     job->result =
         vk->api.CreateComputePipelines(vk->device, vk->pipeline_cache, 1, &info, vk->theirs.host_allocator, &handle);

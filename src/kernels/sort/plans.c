@@ -178,9 +178,10 @@ static void plan_passes(nib_plan *plan, const nib_sort_job *job, const sort_plac
     };
     for (uint32_t pass = 0; pass < passes; pass++) {
         set_pass(&args, job, places, pass);
-        nib_plan_call(
-            plan, &(nib_call){NIB_SHADER(sort_pass, &args), .threads = shape.threads, .groups = (uint64_t)rows * tiles,
-                              .bytes = 2.0 * (double)nib_bytes_for_keys(&keys, keys.words + job->value_words)});
+        nib_plan_call(plan,
+                      &(nib_call){NIB_SHADER(sort_pass, &args), .threads = shape.threads,
+                                  .groups = (uint64_t)rows * tiles, .checks_bounds = shape.checks_bounds,
+                                  .bytes = 2.0 * (double)nib_bytes_for_keys(&keys, keys.words + job->value_words)});
     }
 }
 

@@ -20,6 +20,7 @@ typedef struct nib_pass_shape {
     uint32_t threads, items, look_ahead, patience;
     bool tickets;
     uint32_t rounds;
+    bool checks_bounds; // see nib_call
 } nib_pass_shape;
 
 // The keys in a large sort's tile, even if the device later has to give up its subgroups. Scratch is sized for this.

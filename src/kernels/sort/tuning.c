@@ -18,6 +18,8 @@ static nib_pass_shape nvidia_pass_shape(const nib_sort_job *job) {
         shape.items = 31;
         shape.rounds = 2;
     }
+    // Without the checks, 64-bit keys take 18% longer and many pairs 5%. The other sorts are quicker.
+    shape.checks_bounds = job->keys.words == 2 || (job->value_words > 0 && !job->argsort);
     return shape;
 }
 
