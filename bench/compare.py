@@ -101,7 +101,7 @@ def speeds(b: Bench) -> list[Figures]:
 
 
 def streams(b: Bench) -> Figures:
-    flags = ["-r", 2, "--warm-up", 1e-9]  # one untimed run
+    flags = ["-r", 2, "--warm-up", 1e-9, "-p", 0]  # one untimed run, which is too short a warm-up for a prompt
     counts = ["-d", 128, "--sequences", ",".join(map(str, STREAMS))]
     theirs = peer_batches(b.llama_bench.with_name("llama-batched-bench"), b.path(MAIN), [1, *STREAMS], 128)[1:]
     return {
@@ -109,8 +109,8 @@ def streams(b: Bench) -> Figures:
         MAIN: b.results(MAIN, *flags, *counts),
         "8B Q4_K_M": b.results("8B Q4_K_M", *flags, "-d", 128, "--sequences", "1,4,16,64"),
         "deterministic": b.results(MAIN, "-d", 128, "--sequences", "1,16", "--deterministic"),
-        "deep": b.results(MAIN, *flags, "-r", 1, "-p", 0, "-d", 2048, "--sequences", 64),
-        **{kind: b.results(MAIN, *flags, "-p", 0, "-d", 32768, "--kv", kind) for kind in ("f16", "q8")},
+        "deep": b.results(MAIN, *flags, "-r", 1, "-d", 2048, "--sequences", 64),
+        **{kind: b.results(MAIN, *flags, "-d", 32768, "--kv", kind) for kind in ("f16", "q8")},
     }
 
 
