@@ -30,3 +30,4 @@ nibble_test_program(gpu_compile_model SOURCES compile_model.c LINK ${NIBBLE_ENGI
 nibble_test_program(gpu_offload SOURCES test_offload.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
 nibble_test_program(gpu_submissions SOURCES test_submissions.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
 nibble_test_program(gpu_tuner SOURCES test_tuner.c LINK nib_null ${NIBBLE_ENGINE_LAYERS})
+nibble_test_program(gpu_prune_driver SOURCES prune_driver.c LINK ${NIBBLE_KERNEL_LAYERS})

@@ -1,5 +1,5 @@
 find_path(VULKAN_HEADERS vulkan/vulkan_core.h REQUIRED)
-nibble_layer(nib_vulkan api.c choices.c cmd.c describe.c features.c heaps.c memory.c open.c pipeline.c)
+nibble_layer(nib_vulkan api.c choices.c cmd.c describe.c features.c heaps.c memory.c open.c pipeline.c prune.c)
 target_include_directories(nib_vulkan SYSTEM PUBLIC ${VULKAN_HEADERS})
 list(TRANSFORM NIBBLE_SHADER_FEATURES PREPEND NIB_FEATURE_ OUTPUT_VARIABLE built)
 list(JOIN built "|" built)

@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "base/error.h"
 #include "gpu/vulkan/device.h"
+#include "gpu/vulkan/prune.h"
 
 enum { COMPILE_THREADS = 16, MAX_STATISTICS = 64 };
 
@@ -99,11 +100,14 @@ static uint32_t *unpack(const nib_spirv *variant) {
     return words;
 }
 
-static void compile_words(compile_job *job, const uint32_t *words) {
+static void compile_words(compile_job *job, uint32_t *words) {
     const nib_vk *vk = job->vk;
     const nib_pipeline_key *key = &job->pipeline->key;
     const nib_spirv *variant = &key->shader->variants[key->variant];
-    VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = variant->size,
+    size_t count = variant->size / sizeof *words;
+    if (vk->base.info.is_software)
+        count = nib_prune_spirv(words, count, key->constants);
+    VkShaderModuleCreateInfo source = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = count * sizeof *words,
                                        .pCode = words};
     VkShaderModule module;
     job->result = vk->api.CreateShaderModule(vk->device, &source, vk->theirs.host_allocator, &module);
