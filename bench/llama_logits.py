@@ -42,6 +42,7 @@ def main(prefix: str, model_path: str, out: str, ids: str) -> None:
     settings = call("context_default_params", Params)
     settings.words[0] = len(tokens)
     context = c_void_p(call("init_from_model", c_void_p, c_void_p(model), settings))
+    call("set_n_threads", None, context, 1, 1)  # more would spin while they wait for a busy core
     size = call("vocab_n_tokens", c_int32, c_void_p(call("model_get_vocab", c_void_p, c_void_p(model))))
     logits = np.empty((len(tokens), size), np.float32)
     for row, token in zip(logits, tokens, strict=True):

@@ -47,7 +47,8 @@ os.environ |= {
     "GALLIVM_PERF": "nopt",  # halves the time that lavapipe takes to compile, and quick_jit.c does so again
     "TORCHDYNAMO_DISABLE": "1",  # bitsandbytes would compile for over a minute
     "LD_PRELOAD": " ".join(str(BUILD / f"tests/lib{name}.so") for name in ("keep_loaded", "quick_jit")),
-    "ASAN_OPTIONS": "verify_asan_link_order=0",
+    # The default quarantine gives each of a driver's many allocations fresh pages, and faulting them in is slow.
+    "ASAN_OPTIONS": "verify_asan_link_order=0:quarantine_size_mb=32",
     "TSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_races.txt'}'",
     "LSAN_OPTIONS": f"suppressions='{Path(__file__).parent / 'outside_leaks.txt'}':print_suppressions=0",
 }
@@ -122,7 +123,7 @@ def is_sanitized():
 
 @pytest.fixture
 def optimized_shaders(monkeypatch):
-    """For tests in which lavapipe spends longer running shaders than compiling them."""
+    """Has lavapipe compile as it does for a user, which takes several times as long."""
     monkeypatch.delenv("GALLIVM_PERF")
 
 

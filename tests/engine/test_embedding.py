@@ -201,14 +201,14 @@ REAL_MODELS = [
 
 
 @pytest.mark.long
-def test_the_example_finds_the_memory(program, optimized_shaders):
+def test_the_example_finds_the_memory(program):
     found = program("examples/memories", download(REAL_MODELS[0]), "Has any animal attacked your flock?").stdout
     assert found.startswith(b"Wolves took") and found.count(b"\n") == 2
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", REAL_MODELS)
-def test_real_models_match(embed, optimized_shaders, name):
+def test_real_models_match(embed, name):
     import torch
     from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 

@@ -13,7 +13,7 @@ PROSE = re.sub(r"(?<!\n)\n(?!\n)", " ", topics["objects"] + topics["execmodel"])
 CLAMPED = ["--max-binding", 16 << 20, "--max-buffer", 16 << 20, "--max-shared", 16384, "--max-invocations", 128]
 QUESTION = "What is the capital of France?"
 
-pytestmark = [pytest.mark.long, pytest.mark.usefixtures("optimized_shaders")]
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +51,13 @@ def test_token_ids_equal_tokenizers(nibble, real_model, ids):
 @pytest.mark.parametrize(
     "flags", [["--step"], ["--batch", 7], ["--batch", 20, *CLAMPED]], ids=["step", "sevens", "clamped"]
 )
-def test_a_few_tokens_match(check, flags):
+def test_a_few_tokens_match(request, check, flags):
+    if flags == ["--step"]:
+        request.getfixturevalue("optimized_shaders")
     check(21, *flags)
 
 
-def test_prose_matches(check):
+def test_prose_matches(check, optimized_shaders):
     check(1024)
 
 

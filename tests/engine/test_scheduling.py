@@ -4,6 +4,8 @@ import pytest
 from formats import draft_heads, encoders, families, layer_kinds, packers
 from formats.tiny_models import Tiny, write_gguf
 
+pytestmark = pytest.mark.of_host
+
 
 @pytest.fixture(scope="module")
 def three_layers(tmp_path_factory):
