@@ -155,24 +155,29 @@ def haproxy(one, two):
                 process.kill()
 
 
+def converse(connection, number, turns):
+    """Each turn after the first has to find its prefix."""
+    messages = [{"role": "system", "content": "be brief"}][: number % 2]
+    messages += [{"role": "user", "content": f"{number} " + "naïve " * 30}]
+    for turn in range(turns):
+        connection.request("POST", "/v1/chat/completions", json.dumps({"messages": messages, "max_tokens": 5}))
+        response = connection.getresponse()
+        assert response.status == 200, response.read()
+        usage = json.load(response)["usage"]
+        assert turn == 0 or usage["prompt_tokens_details"]["cached_tokens"] >= 32
+        messages += [{"role": "assistant", "content": "yes"}, {"role": "user", "content": f"and {turn}?"}]
+
+
 @pytest.mark.long
 def test_two_replicas_and_one_is_killed(launch):
-    def talk(number, turns=1):
-        messages = [{"role": "system", "content": "be brief"}][: number % 2]
-        messages += [{"role": "user", "content": f"{number} " + "naïve " * 30}]
+    def talk(numbers, turns=1):
         # One connection, as clients keep. On a new one a turn can arrive while HAProxy still counts the last as load.
         with contextlib.closing(front.connect()) as connection:
-            for turn in range(turns):
-                connection.request("POST", "/v1/chat/completions", json.dumps({"messages": messages, "max_tokens": 5}))
-                response = connection.getresponse()
-                assert response.status == 200, response.read()
-                usage = json.load(response)["usage"]
-                assert turn == 0 or usage["prompt_tokens_details"]["cached_tokens"] >= 32
-                messages += [{"role": "assistant", "content": "yes"}, {"role": "user", "content": f"and {turn}?"}]
+            for number in numbers:
+                converse(connection, number, turns)
 
     with launch("--ctx", 65536, status=-9) as one, launch("--ctx", 65536) as two, haproxy(one, two) as front:
-        for number in range(12):
-            talk(number, 3)
+        talk(range(12), 3)
         assert min(replica.metrics()["first_token_seconds_count"] for replica in (one, two)) >= 6
 
         leaving = front.send("/v1/completions", {"prompt": [1], "max_tokens": 60000, "ignore_eos": True})
@@ -181,7 +186,7 @@ def test_two_replicas_and_one_is_killed(launch):
         wait_for(lambda: one.metrics()["hang_ups_total"] + two.metrics()["hang_ups_total"])
 
         with ThreadPoolExecutor(8) as pool:
-            replies = pool.map(talk, range(100, 160))
+            replies = pool.map(talk, [[number] for number in range(100, 160)])
             wait_for(lambda: one.metrics()["requests_running"])
             one.process.kill()
             assert len(list(replies)) == 60
