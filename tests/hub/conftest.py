@@ -19,7 +19,10 @@ def serve():
 
 
 @pytest.fixture
-def hub(serve):
+def hub(serve, monkeypatch):
+    """huggingface_hub reaches it too, even on a machine that is set to be offline or to use a proxy."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     return serve()
 
 

@@ -68,8 +68,7 @@ def test_huggingface_hub_reads_our_cache(client, hub):
     assert [(repo.repo_id, repo.nb_files, set(repo.refs)) for repo in scan.repos] == [(REPO, 5, {"main"})]
 
 
-def test_we_read_the_cache_of_huggingface_hub(client, hub, no_server, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_we_read_the_cache_of_huggingface_hub(client, hub, no_server):
     paths = [hf_hub_download(REPO, name, cache_dir=client.cache, endpoint=hub.url, token=False) for name in MODEL]
     hub.requests.clear()
     folder = Path(paths[0]).parent

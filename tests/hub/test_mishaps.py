@@ -267,8 +267,7 @@ def read_only(client):
 
 
 @pytest.mark.parametrize("has_moved_on", [False, True])
-def test_a_read_only_cache_with_no_ref(client, hub, read_only, monkeypatch, has_moved_on):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+def test_a_read_only_cache_with_no_ref(client, hub, read_only, has_moved_on):
     for name in MODEL:
         hf_hub_download(REPO, name, revision=hub.commit, cache_dir=client.cache, endpoint=hub.url, token=False)
     assert not (client.cached / "refs" / "main").exists()
