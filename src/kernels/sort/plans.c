@@ -131,6 +131,7 @@ static void set_pass(nib_sort_pass_args *args, const nib_sort_job *job, const so
     // The power of two that brings the digit to the top of a word, for whichever of the key's words it ends in.
     uint32_t end_bit = keys->first_bit + done + bits, scale = 1U << (64 - end_bit) % 32;
     args->constants.keeps_keys = !(job->argsort && last);
+    args->constants.straddles = end_bit > 32 && end_bit - bits < 32;
     args->params.this_pass = pass;
     args->params.keys = range_of(keys, keys->first_bit + done, bits);
     args->params.order = first ? order_of(keys) : (nib_key_order){0};

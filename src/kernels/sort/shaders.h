@@ -60,6 +60,7 @@ typedef struct nib_sort_pass_args {
         nib_flag tickets;    // tiles are taken in the order in which workgroups really start
         nib_flag keeps_keys; // argsort's last pass stores none
         uint32_t rounds;     // keys without values may go through shared memory a part at a time
+        nib_flag straddles;  // the digit has bits in both of a key's words
     } constants;
     struct {
         nib_key_range keys;    // its bits are this pass's digit

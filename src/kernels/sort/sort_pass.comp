@@ -39,13 +39,12 @@ uint digit_of(uvec2 key) {
 }
 
 // The same in a way that a compiler cannot recognize, or it would keep a register for each key's digit. The scales are
-// the powers of two that bring the digit to the top of a word.
+// the powers of two that bring the digit to the top of a word. One formula for straddling digits too makes 64-bit keys
+// 20% slower on an H100, unless it uses umulExtended, which Metal gets as an unoptimized call.
 uint digit_again(uvec2 key) {
-    uint top = key.x * p.low_scale;
-    // The low word's share of a digit that straddles both. A shift that stops at 31 leaves a bit far below the digit.
-    if (KEY_WORDS == 2)
-        top = top + key.y * p.high_scale | key.x >> min(32 - findLSB(p.high_scale), 31);
-    return top >> 32 - p.keys.bits;
+    if (STRADDLES)
+        return digit_of(key);
+    return key.x * p.low_scale + (KEY_WORDS == 2 ? key.y * p.high_scale : 0) >> 32 - p.keys.bits;
 }
 
 #define SCAN_SPACE staged
