@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from accuracy import assert_matches
+import torch
+from accuracy import assert_matches, worst_row_error
 from engine.scripts import context, run
 from formats.adapters import random_adapter
 from formats.layer_kinds import CASES, clear_ids, make
@@ -32,13 +33,25 @@ def test_each_family(logits, backend, has_gpu, tmp_path, case):
     )
 
 
+def with_f16_operands(model):
+    for linear in (module for module in model.modules() if isinstance(module, torch.nn.Linear)):
+        linear.weight.data = linear.weight.half().to(linear.weight.dtype)
+        linear.register_forward_pre_hook(lambda _, inputs: inputs[0].half().to(inputs[0].dtype))
+    return model
+
+
 @pytest.mark.webgpu("webgpu")
 def test_quantized_weights_get_no_int8_activations(logits, backend, has_gpu, tmp_path):
     """On a GPU there are enough keys, and columns, for other contexts to split them by the batch."""
     tiny = Tiny(width=1024, ffn=1536, heads=8, context=2048) if has_gpu else Tiny(layers=1)
     path, ids = write_gguf(tmp_path / "model.gguf", tiny, "Q4_0"), IDS * (15 if has_gpu else 1)
     whole = assert_same_however_it_is_cut(logits, path, ids, more_batches=(3, 16, 29, 70) if has_gpu else ())
-    assert_matches(whole, reference_logits(reference_model(path), ids), 2e-3)
+    expected, bound = reference_logits(reference_model(path), ids), 2e-3
+    if has_gpu and backend == "vulkan":
+        assert_matches(logits(path, ids, "--deterministic", "--no-matrix"), expected, bound)
+        # Cooperative matrices take f16 operands, which cost transformers 2.7e-3 here. int8 activations cost 6e-2.
+        bound += worst_row_error(reference_logits(with_f16_operands(reference_model(path)), ids), expected)
+    assert_matches(whole, expected, bound)
 
 
 @pytest.fixture
