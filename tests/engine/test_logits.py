@@ -180,13 +180,18 @@ def test_a_vocabulary_of_262144_matches_under_small_limits(check, tmp_path):
 @pytest.mark.parametrize(
     "types", [{"default": "Q4_0"}, {"default": "Q4_K", "attn_v": "Q6_K", "ffn_down": "Q6_K"}], ids=str
 )
-def test_real_sizes_match(logits, real_gpu, tmp_path, types):
+def test_real_sizes_match(logits, backend, real_gpu, tmp_path, types):
     """One layer of Llama 3.1 8B, at a batch size for each choice of tiles."""
     tiny = Tiny(layers=1, width=4096, ffn=14336, heads=32, kv_heads=8, vocabulary=2000, context=2048)
     path = write_gguf(tmp_path / "model", tiny, types)
     ids = np.random.default_rng(0).integers(0, tiny.vocabulary, 1030).tolist()
     expected = reference_logits(reference_model(path), ids)
-    for flags in [["--step"], *(["--batch", rows] for rows in (1030, 512, 200, 100, 48, 24, 9, 6, 3))]:
+    long_batches = [["--batch", rows] for rows in (1030, 512, 200)]
+    if backend == "webgpu":  # with integer dot products and no matrices, these get int8 activations by default
+        for flags in long_batches:
+            assert_matches(logits(path, ids, *flags), expected, INT8_BOUND, flags)
+        long_batches = [[*flags, "--no-integer-dot"] for flags in long_batches]
+    for flags in [["--step"], *long_batches, *(["--batch", rows] for rows in (100, 48, 24, 9, 6, 3))]:
         assert_matches(logits(path, ids, *flags), expected, FLOAT_BOUND, flags)
     for flags in (["--batch", 8, "--int8"], ["--batch", 3, "--int8"], ["--no-matrix"], ["--max-shared", 32768]):
         assert_matches(logits(path, ids, *flags), expected, INT8_BOUND, flags)
